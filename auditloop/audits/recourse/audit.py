@@ -1,0 +1,122 @@
+"""The recourse audit, from a frame and a model to tables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditloop.audits.recourse import tables
+from auditloop.audits.recourse.config import LIMITS, RecourseConfig
+from auditloop.audits.recourse.counterfactuals import Scorer
+from auditloop.audits.recourse.counting import count
+from auditloop.audits.recourse.definitions import score
+from auditloop.audits.recourse.features import Feature, describe_features
+from auditloop.audits.recourse.findings import explain_silence, report
+from auditloop.audits.recourse.plan import Plan, make_plan, min_group
+from auditloop.audits.recourse.stories import tell
+from auditloop.core.errors import InputError, suggest
+from auditloop.core.findings import Findings, Limits
+from auditloop.core.result import AuditResult, Table
+from auditloop.core.roles import Roles
+from auditloop.core.stats import generator
+from auditloop.models.adapter import Decider, decider
+
+
+@dataclass(frozen=True)
+class _Work:
+    favoured: np.ndarray
+    features: list[Feature]
+    groups: dict[str, pd.Categorical]
+    plans: dict[str, Plan]
+
+
+def audit_recourse(
+    frame: pd.DataFrame,
+    config: RecourseConfig | None = None,
+    *,
+    roles: Roles,
+    model: Any,
+    limits: Limits | None = None,
+    seed: int = 0,
+    baseline: pd.DataFrame | None = None,
+) -> AuditResult:
+    """Find the subgroups in which one protected group has a harder way past the model's refusal.
+
+    Bins and typical values are fitted to `baseline` if it is given, so that periods can be compared.
+    """
+    config = config or RecourseConfig()
+    model = decider(model, frame, roles)
+    work = _lay_out(frame, config, roles, model, seed, baseline)
+    n_counterfactuals = sum(plan.n_counterfactuals for plan in work.plans.values())
+    scorer = Scorer(frame, work.favoured, work.features, model, config.workers, n_counterfactuals)
+    findings = Findings("recourse", LIMITS, limits)
+    parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
+    parts[tables.FEATURES].append(tables.feature_rows(work.features))
+    for attribute, groups in work.groups.items():
+        plan, counts = work.plans.pop(attribute, None), None
+        if plan is None:
+            explain_silence(findings, attribute, work.favoured, config)
+        else:
+            flips = scorer.flips(plan)
+            counts = count(plan, flips)
+            scores = score(plan.pairs, counts, config)
+            stories = tell(plan, flips, counts, scores, config.false_discovery_rate)
+            for table, columns in tables.detail(plan, counts, scores, stories).items():
+                parts[table].append(table.build(columns))
+            search = {
+                "attribute": attribute,
+                "n_frequent": plan.n_frequent,
+                "n_subgroups": len(counts.n),
+                "n_pairs": len(plan.pairs.cost),
+                "n_significant": len(stories.told_by),
+                "n_stories": len(np.unique(stories.told_by)),
+                "max_rows": config.max_rows,
+            }
+            parts[tables.SEARCH].append([search])
+            report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
+        rows = tables.group_rows(attribute, groups, work.favoured, plan, counts, min_group(config))
+        parts[tables.GROUPS].append(rows)
+    return AuditResult.of(findings, {table: table.stack(each) for table, each in parts.items()})
+
+
+def check_recourse(frame: pd.DataFrame, config: RecourseConfig, *, roles: Roles, model: Decider | None) -> str:
+    """Raise what can be known to go wrong, and describe the work."""
+    _attributes(config, roles)
+    if model is None:
+        for name in (*config.fixed, *config.features):
+            if name not in frame:
+                raise InputError(f"[recourse] names {name!r}, which is no feature. {suggest(name, frame)}")
+        return "on the replay's last model; the work is estimated once that is trained"
+    plans = _lay_out(frame, config, roles, model, 0, None).plans.values()
+    return (
+        f"{sum(len(plan.pairs.subgroups) for plan in plans):,} subgroups, "
+        f"{sum(len(plan.pairs.cost) for plan in plans):,} subgroup-action pairs, "
+        f"at most {sum(plan.n_counterfactuals for plan in plans):,} rows for the model to score"
+    )
+
+
+def _attributes(config: RecourseConfig, roles: Roles) -> list[str]:
+    roles.require_protected("recourse")
+    attributes = config.attributes or roles.protected
+    for part in (part for attribute in attributes for part in roles.parts(attribute)):
+        if part not in roles.protected:
+            raise InputError(
+                f"recourse.attributes names {part!r}, which is not protected. {suggest(part, roles.protected)}"
+            )
+    return attributes
+
+
+def _lay_out(
+    frame: pd.DataFrame, config: RecourseConfig, roles: Roles, model: Decider, seed: int, baseline: pd.DataFrame | None
+) -> _Work:
+    groups = {attribute: roles.groups(frame, attribute) for attribute in _attributes(config, roles)}
+    favoured = model.decide(frame)
+    features = sorted(describe_features(frame, favoured, config, roles, model, baseline), key=lambda each: each.name)
+    order = generator(seed, "recourse").permutation(len(frame))
+    plans = {}
+    for attribute in groups:
+        usable = [feature for feature in features if feature.name not in roles.parts(attribute)]
+        if plan := make_plan(attribute, groups[attribute], favoured, usable, config, order):
+            plans[attribute] = plan
+    return _Work(favoured, features, groups, plans)

@@ -1,0 +1,130 @@
+"""Features as items: their bins, the values that actions set, and what a change costs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditloop.audits.recourse.config import FeatureRule, RecourseConfig
+from auditloop.core import values
+from auditloop.core.errors import InputError, listing, suggest
+from auditloop.core.roles import Roles
+from auditloop.models.adapter import Decider
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    codes: np.ndarray  # each row's level; -1 where the value is missing
+    shown: list[Any]  # each level, as a subgroup names it
+    targets: pd.Series  # each level's real value, which an action sets
+    steps: np.ndarray  # each level's place, for direction and max_step
+    places: np.ndarray  # each level's place, for cost
+    cost: str
+    weight: float
+    fixed: bool
+    rule: FeatureRule
+
+
+def describe_features(
+    frame: pd.DataFrame,
+    favoured: np.ndarray,
+    config: RecourseConfig,
+    roles: Roles,
+    model: Decider,
+    baseline: pd.DataFrame | None,
+) -> list[Feature]:
+    """Every feature of the model. Bins, typical values and ranges come from `baseline` if there is one."""
+    for key, names in (("fixed", config.fixed), ("features", config.features)):
+        for name in names:
+            if name not in frame:
+                raise InputError(f"recourse.{key} names {name!r}, which is no feature. {suggest(name, model.features)}")
+    fitted_on, fitted_favoured = (frame, favoured) if baseline is None else (baseline, model.decide(baseline))
+    features = []
+    for name in model.features:
+        rule = config.features.get(name, FeatureRule())
+        column = frame[name]
+        numeric = values.is_numeric(column) and name not in model.categories and rule.order is None
+        cost = rule.cost or ("distance" if numeric else "steps" if rule.order else "flat")
+        _require_sense(name, rule, cost, numeric)
+        bins = config.bins if rule.bins is None else rule.bins
+        if numeric and bins is not False and (isinstance(bins, list) or fitted_on[name].nunique() > bins):
+            codes, shown, targets = _binned(column, fitted_on[name], fitted_favoured, bins)
+        else:
+            codes, shown, targets = _levels(column, rule)
+        positions = np.arange(len(shown), dtype=float)
+        units = values.numbers(targets) if numeric else positions
+        weight = rule.weight
+        if weight is None:
+            spread = float(fitted_on[name].max()) - float(fitted_on[name].min()) if cost == "distance" else 1.0
+            weight = 1 / spread if spread > 0 else 1.0
+        fixed = name in config.fixed or name in roles.protected or column.dtype.kind == "M"
+        steps, places = units if bins is False else positions, units if cost == "distance" else positions
+        features.append(Feature(name, codes, shown, targets, steps, places, cost, weight, fixed, rule))
+    return features
+
+
+def plain(value: Any) -> Any:
+    """A cell as JSON can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def _require_sense(name: str, rule: FeatureRule, cost: str, numeric: bool) -> None:
+    if numeric:
+        return
+    if cost == "distance" or rule.bins:
+        raise InputError(f"recourse.features.{name}: distance and bins need numbers, and this is a category.")
+    if rule.order is None and (cost == "steps" or rule.direction or rule.max_step):
+        raise InputError(
+            f"recourse.features.{name}: steps, direction and max_step need its values in an order = [...]."
+        )
+
+
+def _levels(column: pd.Series, rule: FeatureRule) -> tuple[np.ndarray, list[Any], pd.Series]:
+    codes, distinct = pd.factorize(column, sort=column.dtype != object)
+    targets = pd.Series(distinct, dtype=column.dtype)
+    if rule.order is None:
+        return codes, [plain(value) for value in targets], targets
+    position = {values.fold(value): place for place, value in enumerate(rule.order)}
+    if unlisted := [value for value in distinct if values.fold(value) not in position]:
+        raise InputError(f"recourse.features.{column.name}.order lacks {listing(unlisted)}, which the data holds.")
+    places = np.array([position[values.fold(value)] for value in distinct], dtype=int)
+    # A level that no row has is never an action's target, so any value can stand in for it.
+    source = np.zeros(len(rule.order), dtype=int)
+    source[places] = np.arange(len(places))
+    targets = targets.take(source) if len(targets) else pd.Series([None] * len(source))
+    return np.append(places, -1)[codes], [plain(value) for value in targets], targets
+
+
+def _binned(
+    column: pd.Series, fitted_on: pd.Series, favoured: np.ndarray, bins: int | list[float]
+) -> tuple[np.ndarray, list[Any], pd.Series]:
+    reference, current = values.numbers(fitted_on), values.numbers(column)
+    edges = bins if isinstance(bins, list) else _edges(reference[np.isfinite(reference)], bins)
+    binned, reference_codes = values.bands(current, edges), values.bands(reference, edges).codes
+    shown: list[Any] = list(binned.categories)
+    typical = []
+    for level in range(len(shown)):
+        inside, now = reference_codes == level, current[binned.codes == level]
+        candidates = (reference[inside & favoured], reference[inside], now, np.array([edges[max(level - 1, 0)]]))
+        typical.append(np.quantile(next(each for each in candidates if len(each)), 0.5, method="lower"))
+        if (now == typical[-1]).all() and (reference[inside] == typical[-1]).all():
+            shown[level] = plain(typical[-1])
+    targets = pd.Series(typical)
+    return binned.codes.astype(int), shown, targets if (targets % 1).any() else targets.astype(column.dtype)
+
+
+def _edges(sample: np.ndarray, bins: int) -> list[float]:
+    """Quantile bins, after giving a bin of its own to any value that would overflow one (zero, as a rule)."""
+    distinct, counts = np.unique(sample, return_counts=True)
+    heavy = np.flatnonzero(counts > len(sample) * 1.5 / bins)
+    edges = {*distinct[heavy], *distinct[heavy[heavy < len(distinct) - 1] + 1]}
+    rest = sample[~np.isin(sample, distinct[heavy])]
+    parts = bins - len(heavy)
+    if len(rest):
+        edges.update(np.quantile(rest, np.arange(1, parts) / parts, method="higher"))
+    return sorted(float(edge) for edge in edges if edge > distinct[0]) or [float(distinct[-1])]

@@ -1,0 +1,66 @@
+"""What the recourse audit tells its reader."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.stats import norm
+
+from auditloop.audits.recourse.config import RecourseConfig
+from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.definitions import SHARES, Scores
+from auditloop.audits.recourse.plan import Plan, min_group
+from auditloop.core.findings import Findings
+
+# With no limit of the user's, silence counts as `ok` only if a gap of this size would have shown.
+NOTICEABLE = 0.25
+
+
+def explain_silence(findings: Findings, attribute: str, favoured: np.ndarray, config: RecourseConfig) -> None:
+    if favoured.all():
+        why = "the model refuses nobody"
+    elif not favoured.any():
+        why = "the model favours nobody, so there is no action to learn from"
+    else:
+        why = f"fewer than two groups have the {min_group(config)} refused people that a comparison needs"
+    findings.add("gap", attribute, f"Recourse by {attribute} could not be compared: {why}.", None)
+
+
+def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stories: pa.Table, top: int) -> None:
+    attribute, n_subgroups = plan.attribute, len(counts.n)
+    if not counts.helped.any():
+        tried = f"none of {len(plan.pairs.cost):,} actions helps anyone" if n_subgroups else "no subgroup has an action"
+        findings.add("gap", attribute, f"No recourse was found for any {attribute} group: {tried}.", None)
+        return
+    if not len(stories):
+        # The gap that the largest subgroup would show four times in five, if it were the only one with a gap.
+        pairs_of_groups = len(plan.groups) * (len(plan.groups) - 1)
+        z = norm.isf(0.05 / scores.q.size / pairs_of_groups) + norm.ppf(0.8)
+        visible = z * np.sqrt((0.25 / np.sort(counts.n, axis=1)[:, [0, -1]]).sum(axis=1).min())
+        message = f"None of {n_subgroups:,} subgroups shows a significant gap in recourse by {attribute}. "
+        message += (
+            f"Gaps under about {visible * 100:.0f} points could have been missed."
+            if visible < 1
+            else "There are too few people to see one."
+        )
+        enough = visible <= (findings.limits["gap"].bound or NOTICEABLE)
+        findings.add("gap", attribute, message, False if enough else None)
+    for story in stories.filter(pc.field("rank") <= top).to_pylist():
+        who = ", ".join(f"{name} = {value}" for name, value in json.loads(story["subgroup"]).items())
+        worst, best = story["bias_against"], story["favoured"]
+        how = "the best single action" if story["viewpoint"] == "macro" else "some action"
+        message = (
+            f"Among refused people with {who}, the {attribute} group {worst} is worse off: at a cost of up to "
+            f"{story['cost']:.3g}, {how} gets {story['effectiveness']:.0%} of them accepted, against "
+            f"{story['favoured_effectiveness']:.0%} of {best}."
+        )
+        if story["definition"] not in SHARES:
+            message += f" What is significant is their {story['definition'].replace('_', ' ')}."
+        figures = {"value": story["gap"], "low": story["ci_low"], "high": story["ci_high"]}
+        figures["n"] = min(story["n"], story["favoured_n"])
+        subject = f"{attribute} = {worst}: {who}"
+        if findings.limits["gap"].max == 0:
+            findings.add("gap", subject, message, True, **figures)
+        else:
+            findings.judge("gap", subject, message, **figures)

@@ -1,0 +1,103 @@
+"""Frequent itemsets. An itemset is a row of rising item numbers, padded with -1."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from auditloop.audits.recourse.bitmaps import Layout, count_both, kernel
+
+MAX_ITEMSETS = 500_000
+_TRIAL_WORDS = 64
+
+
+def least_count(share: float, n: np.ndarray) -> np.ndarray:
+    """The fewest of `n` that reach `share`, as the decimal that the user wrote: 7 of 25 reach 0.28."""
+    exact = Fraction(str(share)).limit_denominator(10**9)
+    return -(-n * exact.numerator // exact.denominator)
+
+
+def mine(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int, miner: str) -> np.ndarray | None:
+    """The itemsets that reach `support` in every group, shortest first; None if there are too many."""
+    if _plainly_too_many(bitmaps, layout, support, max_length):
+        return None
+    needed = least_count(support, layout.sizes)
+    found, count = _eclat(bitmaps, layout.offsets, needed, max_length, MAX_ITEMSETS)
+    if count > MAX_ITEMSETS:
+        return None
+    found = _fpgrowth(bitmaps, layout, needed, max_length) if miner == "mlxtend" else found[:count]
+    lengths = (found >= 0).sum(axis=1)
+    found = found[:, : lengths.max(initial=1)]
+    return np.ascontiguousarray(found[np.lexsort([*found.T[::-1], lengths])])
+
+
+def _plainly_too_many(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int) -> bool:
+    """Try a large table's first rows, which are in random order, so that a refusal is quick at any size."""
+    if layout.offsets[-1] < 32 * _TRIAL_WORDS:
+        return False
+    widths = np.minimum(np.diff(layout.offsets), max(_TRIAL_WORDS, int(0.5 / support)))
+    words = np.concatenate([start + np.arange(width) for start, width in zip(layout.offsets, widths, strict=False)])
+    needed = least_count(support, np.minimum(layout.sizes, widths * 64))
+    sample = np.ascontiguousarray(bitmaps[:, words])
+    return _eclat(sample, np.cumsum([0, *widths]), needed, max_length, 2 * MAX_ITEMSETS)[1] > 2 * MAX_ITEMSETS
+
+
+@kernel
+def _eclat(
+    bitmaps: np.ndarray, offsets: np.ndarray, needed: np.ndarray, max_length: int, limit: int
+) -> tuple[np.ndarray, int]:
+    """Depth-first search, in which an itemset is only extended by items that also extended its parent."""
+    n_items, n_words = bitmaps.shape
+    found = np.empty((limit + 1, max_length), dtype=np.int32)
+    count = 0
+    rows = np.empty((max_length + 1, n_words), dtype=np.uint64)
+    rows[0] = ~np.uint64(0)
+    path = np.full(max_length, -1, dtype=np.int32)
+    # Level d + 1 holds the items that extend the path's first d items; level 0 holds every item.
+    candidates = np.empty((max_length + 1, n_items), dtype=np.int32)
+    candidates[0] = np.arange(n_items)
+    ends = np.zeros(max_length + 1, dtype=np.int64)
+    cursors = np.zeros(max_length + 1, dtype=np.int64)
+    ends[0] = n_items
+    depth = 0
+    while True:
+        ends[depth + 1] = cursors[depth + 1] = 0
+        for item in candidates[depth, cursors[depth] : ends[depth]]:
+            frequent = True
+            for group in range(len(needed)):
+                start, end = offsets[group], offsets[group + 1]
+                if count_both(rows[depth, start:end], bitmaps[item, start:end]) < needed[group]:
+                    frequent = False
+                    break
+            if frequent:
+                candidates[depth + 1, ends[depth + 1]] = item
+                ends[depth + 1] += 1
+                for place in range(max_length):
+                    found[count, place] = path[place] if place < depth else -1
+                found[count, depth] = item
+                count += 1
+                if count > limit:
+                    return found, count
+        depth += 1
+        while depth > 0 and (depth == max_length or cursors[depth] >= ends[depth] - 1):
+            depth -= 1
+        if depth == 0:
+            return found, count
+        path[depth - 1] = candidates[depth, cursors[depth]]
+        cursors[depth] += 1
+        parent, added, child = rows[depth - 1], bitmaps[path[depth - 1]], rows[depth]
+        for word in range(n_words):
+            child[word] = parent[word] & added[word]
+
+
+def _fpgrowth(bitmaps: np.ndarray, layout: Layout, needed: np.ndarray, max_length: int) -> np.ndarray:
+    from mlxtend.frequent_patterns import fpgrowth
+
+    found = []
+    for start, end, size, count in zip(layout.offsets, layout.offsets[1:], layout.sizes, needed, strict=False):
+        words = np.ascontiguousarray(bitmaps[:, start:end])
+        table = np.unpackbits(words.view(np.uint8), axis=1, count=size, bitorder="little").T.astype(bool)
+        # Half a row less, so that mlxtend's float comparison cannot lose an itemset that is exactly at the count.
+        found.append(set(fpgrowth(pd.DataFrame(table), (count - 0.5) / size, max_len=max_length)["itemsets"]))
+    shared = [sorted(items) + [-1] * (max_length - len(items)) for items in set.intersection(*found)]
+    return np.array(shared, dtype=np.int32).reshape(-1, max_length)

@@ -1,0 +1,140 @@
+"""Folding the significant subgroups into different stories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditloop.audits.recourse.bitmaps import kernel
+from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.definitions import SHARES, Scores
+from auditloop.audits.recourse.plan import Plan
+from auditloop.core.stats import difference_interval
+
+CLEARLY = 3.0  # standard errors; more than usual, since each comparison is one of many
+
+
+@dataclass(frozen=True)
+class Stories:
+    """Every array has one entry a significant subgroup, those with the surest large gap first."""
+
+    subgroup: np.ndarray
+    definition: np.ndarray  # its most significant one
+    groups: np.ndarray  # worst, best
+    pair: np.ndarray  # where their curves are furthest apart
+    helped: np.ndarray  # worst, best
+    n: np.ndarray  # worst, best
+    gap: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    told_by: np.ndarray  # the entry that it is folded into, or its own position
+
+
+def tell(plan: Plan, flips: np.ndarray, counts: Counts, scores: Scores, rate: float) -> Stories:
+    significant = scores.q <= rate
+    subgroup = np.flatnonzero(significant.any(axis=0))
+    # A share of people helped is the easiest to read, so it leads wherever it is significant.
+    share = np.array([each.name in SHARES for each in scores.definitions])[:, None]
+    evidence = np.where(significant, scores.log_p.clip(min=-1e6) - 1e7 * share, np.inf)
+    definition = evidence[:, subgroup].argmin(axis=0)
+    groups = np.column_stack([scores.worst[definition, subgroup], scores.best[definition, subgroup]])
+    n = counts.n[subgroup[:, None], groups]
+    macro = np.array([each.viewpoint == "macro" for each in scores.definitions])[definition]
+    pair = _widest(counts.micro, counts.macro, macro, counts.last, plan.pairs.starts, subgroup, groups, n)
+    helped = np.where(macro[:, None], counts.macro[pair[:, None], groups], counts.micro[pair[:, None], groups])
+    gap = helped[:, 1] / n[:, 1] - helped[:, 0] / n[:, 0]
+    # The top stories are the extremes of everything tried, so their intervals hold for all of it at once.
+    tried = max(1, len(plan.pairs.cost)) * len(plan.groups) * (len(plan.groups) - 1) / 2
+    low, high = difference_interval(helped[:, 1], n[:, 1], helped[:, 0], n[:, 0], rate / tried)
+
+    simpler = _into_simpler(plan.pairs.subgroups[subgroup], groups[:, 0].copy(), gap, _error(helped, n), n.sum(axis=1))
+    order = np.argsort(-low, kind="stable")
+    told_by = np.argsort(order)[simpler[order]]
+    stories = Stories(
+        *(each[order] for each in (subgroup, definition, groups, pair, helped, n, gap, low, high)), told_by
+    )
+    _into_overlapping(stories, plan, flips)
+    return stories
+
+
+def _error(helped: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """The standard error of a gap between two shares, with Agresti and Caffo's added success and failure."""
+    rate = (helped + 1) / (n + 2)
+    return np.sqrt((rate * (1 - rate) / (n + 2)).sum(axis=-1))
+
+
+@kernel
+def _widest(
+    micro: np.ndarray,
+    macro: np.ndarray,
+    is_macro: np.ndarray,
+    last: np.ndarray,
+    starts: np.ndarray,
+    subgroups: np.ndarray,
+    groups: np.ndarray,
+    n: np.ndarray,
+) -> np.ndarray:
+    at = np.empty(len(subgroups), dtype=np.int64)
+    for entry, subgroup in enumerate(subgroups):
+        curve = macro if is_macro[entry] else micro
+        widest = -np.inf
+        for pair in range(starts[subgroup], starts[subgroup + 1]):
+            gap = curve[pair, groups[entry, 1]] * n[entry, 0] - curve[pair, groups[entry, 0]] * n[entry, 1]
+            if last[pair] and gap > widest:
+                widest, at[entry] = gap, pair
+    return at
+
+
+@kernel
+def _into_simpler(
+    itemsets: np.ndarray, worst: np.ndarray, gap: np.ndarray, error: np.ndarray, size: np.ndarray
+) -> np.ndarray:
+    """Fold each subgroup into a simpler one that contains it, unless its gap is clearly the wider."""
+    into = np.arange(len(itemsets))
+    kept = np.empty(len(itemsets), dtype=np.int64)
+    n_kept = 0
+    has = np.zeros(itemsets.max() + 2 if len(itemsets) else 0, dtype=np.bool_)
+    for entry in range(len(itemsets)):  # shortest first
+        has[:] = False
+        has[-1] = True
+        for item in itemsets[entry]:
+            has[item] = True
+        for other in kept[:n_kept]:
+            contains = worst[other] == worst[entry]
+            for item in itemsets[other]:
+                contains = contains and has[item]
+            if contains:
+                # The two share their people, so the smaller's noise counts only as far as they differ.
+                noise = error[entry] * np.sqrt(max(0.1, 1 - size[entry] / size[other]))
+                if gap[entry] - gap[other] <= CLEARLY * noise and (
+                    into[entry] == entry or gap[other] > gap[into[entry]]
+                ):
+                    into[entry] = other
+        if into[entry] == entry:
+            kept[n_kept] = entry
+            n_kept += 1
+    return into
+
+
+def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
+    """Fold a subgroup into a stronger story if they are mostly the same people, or no gap is left without those."""
+    told_by = stories.told_by
+    told: dict[int, dict[int, np.ndarray]] = {}
+    covered = np.zeros((len(plan.groups), plan.layout.offsets[-1]), dtype=np.uint64)
+    for entry in np.flatnonzero(told_by == np.arange(len(told_by))):
+        groups, subgroup = stories.groups[entry], stories.subgroup[entry]
+        earlier = told.setdefault(groups[0], {})
+        people = plan.members(subgroup)
+        rest = people & ~covered[groups[0]]
+        n = plan.layout.count(rest)[groups]
+        new = (n == stories.n[entry]).all()
+        if not new and n.all() and 2 * n[0] >= stories.n[entry, 0]:
+            changes = plan.pairs.change[plan.pairs.starts[subgroup] : stories.pair[entry] + 1]
+            helped = plan.layout.count(rest & np.bitwise_or.reduce(flips[changes], axis=0))[groups]
+            new = helped[1] / n[1] - helped[0] / n[0] > CLEARLY * _error(helped, n)
+        if new:
+            earlier[entry] = people
+            covered[groups[0]] |= people
+        else:
+            shared = np.bitwise_count(np.array(list(earlier.values())) & people).sum(axis=1)
+            told_by[entry] = list(earlier)[shared.argmax()]
+    told_by[:] = told_by[told_by]

@@ -1,0 +1,251 @@
+"""The tables of the recourse audit."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy.stats import rankdata
+
+from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.definitions import Scores
+from auditloop.audits.recourse.features import Feature, plain
+from auditloop.audits.recourse.plan import Plan
+from auditloop.audits.recourse.stories import Stories
+from auditloop.core.result import Table
+from auditloop.core.stats import ALPHA, wilson
+
+_KEY = {"attribute": "text: the protected attribute", "subgroup": "text: its features and values, as a JSON object"}
+_GROUP = {"group": "text: the protected group", "n": "int: the group's members of the subgroup that were scored"}
+GROUPS = Table(
+    "recourse_groups",
+    "attribute and group",
+    attribute=_KEY["attribute"],
+    group="text: the protected group; null for rows of unknown group",
+    n="int: its rows",
+    n_affected="int: those whom the model refuses",
+    compared="bool: whether the group took part",
+    n_tried="int: the affected on whom at least one action was tried",
+    n_with_recourse="int: those whom at least one action helps",
+    reason="text: why the group was set aside",
+)
+SEARCH = Table(
+    "recourse_search",
+    "attribute",
+    attribute=_KEY["attribute"],
+    n_frequent="int: subgroups that are frequent in every compared group",
+    n_subgroups="int: those with a valid action",
+    n_pairs="int: subgroup-action pairs",
+    n_significant="int: subgroups with a significant score",
+    n_stories="int: what is left of those after folding",
+    max_rows="int: the cap on people scored per subgroup and group",
+)
+FEATURES = Table(
+    "recourse_features",
+    "feature",
+    feature="text: its name",
+    cost="text: `flat`, `steps` or `distance`",
+    weight="float: the cost of one unit of change",
+    fixed="bool: whether no action may change it",
+    direction="text: the only way in which it may change",
+    max_step="float: the largest change",
+)
+SUBGROUPS = Table(
+    "recourse_subgroups",
+    "subgroup and group",
+    **_KEY,
+    **_GROUP,
+    n_members="int: the group's members of the subgroup; more than `n` only under `max_rows`",
+    coverage="float: their share of the group's affected",
+)
+ACTIONS = Table(
+    "recourse_actions",
+    "subgroup, action and group",
+    **_KEY,
+    action="text: the changed features and their new values, as a JSON object",
+    cost="float: the action's cost",
+    **_GROUP,
+    n_flipped="int: those whom the model then decides favourably",
+    effectiveness="float: `n_flipped / n`",
+    ci_low="float: the low end of its 95% Wilson interval",
+    ci_high="float: the high end",
+)
+CURVES = Table(
+    "recourse_curves",
+    "subgroup, cost and group",
+    **_KEY,
+    cost="float: a cost at which the subgroup has an action",
+    **_GROUP,
+    n_with_recourse="int: helped by any action of that cost or less (micro)",
+    n_best_action="int: helped by the best single one (macro)",
+    ci_low="float: the low end of the 95% Wilson interval of the micro share",
+    ci_high="float: the high end",
+)
+SCORES = Table(
+    "recourse_scores",
+    "subgroup and definition",
+    **_KEY,
+    definition="text: one of the seven",
+    viewpoint="text: `micro` or `macro`",
+    parameter="float: the threshold, budget or ceiling",
+    score="float: the largest value less the smallest",
+    rank="int: dense rank within the definition, 1 being the largest score; null for 0",
+    bias_against="text: the group that is worst off; null for a score of 0",
+    q_value="float: Benjamini-Hochberg, over all subgroups and definitions of the attribute",
+    p_value="float: before that correction",
+    worst_value="float: the worst-off group's value",
+    best_value="float: the best-off group's value",
+    critical_gap="float: for two micro curves, the closed-form 5% threshold of the FACTS paper",
+    reason="text: set where nobody has recourse",
+)
+STORIES = Table(
+    "recourse_stories",
+    "significant subgroup",
+    **_KEY,
+    rank="int: the story's place, surest large gap first; null if folded",
+    folded_into="text: the subgroup that tells its story",
+    definition="text: the definition under which it is most significant",
+    viewpoint="text: that definition's viewpoint",
+    q_value="float: under that definition",
+    bias_against="text: the group that is worst off",
+    favoured="text: the group that is best off",
+    cost="float: where their curves are furthest apart",
+    n="int: members of the worst-off group that were scored",
+    effectiveness="float: their share helped at that cost",
+    favoured_n="int: members of the best-off group that were scored",
+    favoured_effectiveness="float: their share helped at that cost",
+    gap="float: the difference",
+    ci_low="float: the low end of its interval, which holds for all subgroups and actions at once",
+    ci_high="float: the high end",
+)
+TABLES = (GROUPS, SEARCH, FEATURES, SUBGROUPS, ACTIONS, CURVES, SCORES, STORIES)
+
+
+def feature_rows(features: list[Feature]) -> list[dict[str, Any]]:
+    return [
+        {"feature": each.name, "cost": each.cost, "weight": each.weight, "fixed": each.fixed}
+        | each.rule.model_dump(include={"direction", "max_step"})
+        for each in features
+    ]
+
+
+def group_rows(
+    attribute: str, groups: pd.Categorical, favoured: np.ndarray, plan: Plan | None, counts: Counts | None, least: int
+) -> list[dict[str, Any]]:
+    names = [None, *groups.categories]
+    n, affected = (np.bincount(codes + 1, minlength=len(names)) for codes in (groups.codes, groups.codes[~favoured]))
+    rows = []
+    for name, size, refused in zip(names, n, affected, strict=True):
+        row = {"attribute": attribute, "group": name, "n": size, "n_affected": refused, "compared": False}
+        if plan and counts and name in plan.groups:
+            index = plan.groups.index(name)
+            row |= {"compared": True, "n_tried": counts.tried[index], "n_with_recourse": counts.helped[index]}
+        elif name is None:
+            row["reason"] = "the group is unknown"
+        else:
+            row["reason"] = f"fewer than {least} refused people" if refused < least else "nothing to compare it with"
+        if size:
+            rows.append(row)
+    return rows
+
+
+def _pick(names: Sequence[str | None] | pa.Array, index: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
+    return pa.array(names, pa.large_string()).take(pa.array(index.ravel(), mask=missing))
+
+
+def _as_json(itemsets: np.ndarray, plan: Plan, real: bool) -> pa.Array:
+    parts = []
+    for feature, level in zip(plan.items.feature, plan.items.level, strict=True):
+        each = plan.features[feature]
+        parts.append(json.dumps({each.name: plain(each.targets.iloc[level]) if real else each.shown[level]})[1:-1])
+    # Features are in order of name, and items in order of feature, so the keys come out sorted.
+    text = ["{" + ", ".join([parts[item] for item in items if item >= 0]) + "}" for items in itemsets.tolist()]
+    return pa.array(text, pa.large_string())
+
+
+def detail(plan: Plan, counts: Counts, scores: Scores, stories: Stories) -> dict[Table, dict[str, Any]]:
+    """The columns of the tables that have rows for each subgroup."""
+    pairs, width = plan.pairs, len(plan.groups)
+    subgroups, owner = _as_json(pairs.subgroups, plan, real=False), pairs.owner
+
+    def keyed(subgroup: np.ndarray) -> dict[str, Any]:
+        return {"attribute": _pick([plan.attribute], np.zeros_like(subgroup)), "subgroup": subgroups.take(subgroup)}
+
+    def by_group(subgroup: np.ndarray) -> dict[str, Any]:
+        group = _pick(plan.groups, np.tile(np.arange(width), len(subgroup)))
+        return keyed(subgroup.repeat(width)) | {"group": group, "n": counts.n[subgroup].ravel()}
+
+    def interval(helped: np.ndarray, subgroup: np.ndarray) -> dict[str, Any]:
+        return dict(zip(("ci_low", "ci_high"), wilson(helped.ravel(), counts.n[subgroup].ravel()), strict=True))
+
+    last = counts.last
+    everyone = np.arange(len(subgroups))
+    return {
+        SUBGROUPS: by_group(everyone)
+        | {"n_members": counts.size.ravel(), "coverage": (counts.size / plan.layout.sizes).ravel()},
+        ACTIONS: by_group(owner)
+        | interval(counts.flipped, owner)
+        | {
+            "action": _as_json(pairs.changes, plan, real=True).take(pairs.change.repeat(width)),
+            "cost": pairs.cost.repeat(width),
+            "n_flipped": counts.flipped.ravel(),
+            "effectiveness": (counts.flipped / counts.n[owner]).ravel(),
+        },
+        CURVES: by_group(owner[last])
+        | interval(counts.micro[last], owner[last])
+        | {
+            "cost": pairs.cost[last].repeat(width),
+            "n_with_recourse": counts.micro[last].ravel(),
+            "n_best_action": counts.macro[last].ravel(),
+        },
+        SCORES: keyed(np.tile(everyone, len(scores.definitions))) | _score_columns(plan, counts, scores),
+        STORIES: keyed(stories.subgroup) | _story_columns(plan, scores, stories, subgroups),
+    }
+
+
+def _score_columns(plan: Plan, counts: Counts, scores: Scores) -> dict[str, Any]:
+    names, viewpoints, parameters = zip(*scores.definitions, strict=True)
+    which = np.arange(len(names)).repeat(len(counts.n))
+    zero = scores.score.ravel() == 0
+    critical = np.full(scores.score.shape, np.nan)
+    if len(plan.groups) == 2:
+        row = [each[:2] for each in scores.definitions].index(("tradeoff", "micro"))
+        critical[row] = np.sqrt(-np.log(ALPHA / 2) * (1 / counts.n).sum(axis=1) / 2)
+    nobody = np.isinf(scores.best_value) | (counts.micro[plan.pairs.starts[1:] - 1].sum(axis=1) == 0)
+    return {
+        "definition": _pick(names, which),
+        "viewpoint": _pick(viewpoints, which),
+        "parameter": np.array(parameters)[which],
+        "score": scores.score.ravel(),
+        "rank": pa.array(rankdata(-scores.score, method="dense", axis=1).ravel(), mask=zero),
+        "bias_against": _pick(plan.groups, scores.worst, zero),
+        "q_value": scores.q.ravel(),
+        "p_value": np.exp(scores.log_p).ravel(),
+        "worst_value": scores.worst_value.ravel(),
+        "best_value": scores.best_value.ravel(),
+        "critical_gap": critical.ravel(),
+        "reason": _pick([None, "no recourse for anyone"], nobody.astype(int)),
+    }
+
+
+def _story_columns(plan: Plan, scores: Scores, stories: Stories, subgroups: pa.Array) -> dict[str, Any]:
+    kept = stories.told_by == np.arange(len(stories.told_by))
+    return {
+        "rank": pa.array(kept.cumsum(), mask=~kept),
+        "folded_into": _pick(subgroups, stories.subgroup[stories.told_by], kept),
+        "definition": _pick([each.name for each in scores.definitions], stories.definition),
+        "viewpoint": _pick([each.viewpoint for each in scores.definitions], stories.definition),
+        "q_value": scores.q[stories.definition, stories.subgroup],
+        "bias_against": _pick(plan.groups, stories.groups[:, 0]),
+        "favoured": _pick(plan.groups, stories.groups[:, 1]),
+        "cost": plan.pairs.cost[stories.pair],
+        "n": stories.n[:, 0],
+        "effectiveness": stories.helped[:, 0] / stories.n[:, 0],
+        "favoured_n": stories.n[:, 1],
+        "favoured_effectiveness": stories.helped[:, 1] / stories.n[:, 1],
+        "gap": stories.gap,
+        "ci_low": stories.low,
+        "ci_high": stories.high,
+    }

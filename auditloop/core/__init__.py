@@ -1,0 +1,1 @@
+"""What every layer shares: errors, column roles, periods, findings and results."""

@@ -1,0 +1,38 @@
+"""Mistakes in what the user gave, and the messages that name them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The config, data or model cannot be audited. The message names the cause and the way out."""
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    names = [repr(str(value)) for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def suggest(name: str, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = {str(each).casefold(): str(each) for each in known}
+    nearest = get_close_matches(name.casefold(), names, n=1)
+    return f"Did you mean {names[nearest[0]]!r}?" if nearest else f"Choose from {listing(names.values(), 20)}."
+
+
+def require_columns(present: Iterable[object], wanted: Iterable[str], key: str) -> None:
+    columns = list(present)
+    for name in wanted:
+        if name not in columns:
+            raise InputError(f"{key} names the column {name!r}, which the data lacks. {suggest(name, columns)}")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs {module}. Install the {extra} extra: in a clone, pip install '.[{extra}]'."
+        ) from error

@@ -1,0 +1,69 @@
+"""When two cells say the same thing, and how a cell is shown."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+Value = bool | int | float | str
+_FLAGS = dict.fromkeys(["yes", "y", "true", "t"], "1") | dict.fromkeys(["no", "n", "false", "f"], "0")
+
+
+def show(value: object) -> str:
+    """A cell as text. Whole floats lose their '.0', which only a missing cell in the column put there."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def fold(value: object) -> str:
+    """What is left of a cell without letter case and padding."""
+    return " ".join(show(value).split()).casefold()
+
+
+def meaning(value: object) -> str:
+    """Like `fold`, for outcomes: yes, true and 1 are one value, and so are no, false and 0."""
+    text = fold(value).removesuffix(".0")
+    return _FLAGS.get(text, text)
+
+
+def equals(values: pd.Series | np.ndarray, wanted: Value) -> np.ndarray:
+    """1.0 where a cell means `wanted`, 0.0 where it means something else, NaN where it is missing."""
+    codes, distinct = pd.factorize(values)
+    return np.array([*(meaning(each) == meaning(wanted) for each in distinct), np.nan], dtype=float)[codes]
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def numbers(column: pd.Series) -> np.ndarray:
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def usual_spellings(counts: Iterable[tuple[object, int]]) -> dict[str, str]:
+    """For each folded value, its most frequent spelling without padding."""
+    total: Counter[str] = Counter()
+    for value, count in counts:
+        total[show(value).strip()] += count
+    return {fold(text): text for text in sorted(total, key=lambda text: (total[text], text.swapcase()))}
+
+
+def labels(column: pd.Series) -> pd.Categorical:
+    """A column as text labels in their natural order, one for all spellings of a value. Blank is missing."""
+    codes, distinct = pd.factorize(column, sort=column.dtype != object)
+    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    usual = usual_spellings(zip(distinct, counts.tolist(), strict=True))
+    names = [usual[fold(value)] for value in distinct]
+    categories = pd.Index([name for name in dict.fromkeys(names) if name], dtype="str")
+    return pd.Categorical.from_codes(np.append(categories.get_indexer(names), -1)[codes], categories)
+
+
+def bands(values: np.ndarray, edges: Sequence[float]) -> pd.Categorical:
+    """Numbers cut at `edges`, each of which belongs to the band above it."""
+    cuts = [show(float(edge)) for edge in edges]
+    names = [f"under {cuts[0]}", *(f"{a} to under {b}" for a, b in pairwise(cuts)), f"{cuts[-1]} and over"]
+    codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
+    return pd.Categorical.from_codes(codes, names)

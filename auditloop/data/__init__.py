@@ -1,0 +1,1 @@
+"""Reading, typing and validating tables, and the data of the demo."""

@@ -1,0 +1,1 @@
+"""Decision models behind one interface: given, loaded from a file, or trained here."""

@@ -1,0 +1,48 @@
+"""The [model] table."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from auditloop.core.section import Section
+
+
+class ModelSource(Section):
+    python: str | None = None
+    """`file.py:name` of any object with `predict(frame)`. The file is run."""
+    file: str | None = None
+    """A skops or LightGBM text file; with `trusted`, also pickle or joblib."""
+    trusted: bool = False
+    """Allow a file whose loading can run code."""
+    threshold: float | None = None
+    """A score at or above this is the model's second class (1, if it names no classes)."""
+    features: list[str] | None = None
+    """The model's columns. By default its own list, else every column that has no role."""
+
+
+class LiveModel(ModelSource):
+    since: str | int
+    """The first period in which this model decided."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.python is None) == (self.file is None):
+            raise ValueError("give exactly one of python and file")
+        return self
+
+
+class ModelConfig(ModelSource):
+    train: Literal["lightgbm", "logistic"] | None = None
+    """Train a model here, and audit it on rows that it did not see."""
+    holdout: float = Field(0.3, gt=0, lt=1)
+    """With `train`, the share of labelled rows kept out of training and audited."""
+    live: list[LiveModel] = []
+    """The models that were live over time. A period is audited with the last one that had begun."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(map(bool, (self.python, self.file, self.train, self.live))) != 1:
+            raise ValueError("give exactly one of python, file, train and live")
+        if self.live and (self.threshold is not None or self.features or self.trusted):
+            raise ValueError("with live, put threshold, features and trusted in each model's own table")
+        return self

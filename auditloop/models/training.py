@@ -1,0 +1,76 @@
+"""Training a model to audit, for users who bring none."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from auditloop.core.errors import InputError, require_columns
+from auditloop.core.roles import Roles
+from auditloop.core.stats import generator
+from auditloop.core.values import meaning, numbers
+from auditloop.models.adapter import Model
+from auditloop.models.config import ModelConfig
+from auditloop.models.encoding import Encoder
+from auditloop.models.trees import REPRODUCIBLE
+
+MIN_PER_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Trained:
+    encoder: Encoder
+    fitted: Any
+    classes_: list[Any]
+
+    def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
+        matrix = self.encoder.transform(frame)
+        if isinstance(self.fitted, lgb.Booster):
+            return np.asarray(self.fitted.predict(matrix))
+        return self.fitted.predict_proba(matrix)[:, 1]
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        return np.array(self.classes_, dtype=object)[(self.predict_proba(frame) >= 0.5).astype(int)]
+
+
+def train_model(frame: pd.DataFrame, config: ModelConfig, roles: Roles, seed: int) -> tuple[Model, np.ndarray]:
+    """The model, and a mask of the rows that it did not see."""
+    features = config.features or roles.default_features(frame, protected=False)
+    require_columns(frame, features, "model.features")
+    favourable = roles.is_favourable(frame, "label")
+    rng = generator(seed, "holdout")
+    seen = np.zeros(len(frame), dtype=bool)
+    for outcome in (0, 1):
+        rows = rng.permutation(np.flatnonzero(favourable == outcome))
+        if len(rows) < MIN_PER_CLASS:
+            raise InputError(f"model.train needs {MIN_PER_CLASS} rows of each label, and one label has {len(rows)}.")
+        seen[rows[: max(1, round(len(rows) * (1 - config.holdout)))]] = True
+
+    # A threshold speaks of label 1 where the labels are 0 and 1, and otherwise of the favourable label.
+    wanted = roles.wanted("prediction")
+    zero_is_wanted = meaning(roles.wanted("label")) == "0"
+    classes = [wanted, "unfavourable"] if zero_is_wanted else ["unfavourable", wanted]
+    target = (favourable != zero_is_wanted)[seen]
+    weight = numbers(frame[roles.weight])[seen] if roles.weight else None
+    encoder = Encoder.fit(frame[seen], features)
+    matrix = encoder.transform(frame[seen])
+    fitted: Any
+    if config.train == "lightgbm":
+        data = lgb.Dataset(matrix, target, weight=weight, categorical_feature=encoder.categorical)
+        fitted = lgb.train({"objective": "binary", "seed": seed, **REPRODUCIBLE}, data)
+    else:
+        columns = ColumnTransformer(
+            [("categories", OneHotEncoder(handle_unknown="ignore", max_categories=100), encoder.categorical)],
+            remainder=make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
+        )
+        fitted = make_pipeline(columns, LogisticRegression(max_iter=1000))
+        fitted.fit(matrix, target, logisticregression__sample_weight=weight)
+    threshold = 0.5 if config.threshold is None else config.threshold
+    return Model(Trained(encoder, fitted, classes), threshold, features), ~seen

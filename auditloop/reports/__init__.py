@@ -1,0 +1,1 @@
+"""The result store, and the pages drawn from it."""

@@ -1,0 +1,58 @@
+"""Time the whole recourse stage: every definition, significance, stories and tables.
+
+    python benchmarks/recourse_stage.py adult 0.01
+    python benchmarks/recourse_stage.py acs 0.01 [COPIES]
+
+`acs` reads acsincome/ACSIncome.test.parquet under AUDITLOOP_TEST_DATA. With COPIES, it audits that many times the
+rows, each copy with its ages and hours jittered so that the added rows are not duplicates.
+A small untimed audit comes first, which loads the compiled kernels.
+"""
+
+import json
+import runpy
+import sys
+import tomllib
+from pathlib import Path
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+from measure import peak_mb, public_data, timed
+
+from auditloop import Roles
+from auditloop.audits.recourse import RecourseConfig, audit_recourse
+
+REFERENCE = Path(__file__).parent.parent / "tests" / "reference" / "recourse-adult"
+
+
+def adult():
+    settings = tomllib.loads((REFERENCE / "audit.toml").read_text())["recourse"]
+    model = runpy.run_path(str(REFERENCE / "scorecard.py"))["model"]
+    frame = pd.read_csv(REFERENCE / "adult_test.csv")
+    return frame, Roles(protected=["sex"], label="income", favourable=1), model, settings
+
+
+def acs(copies="1"):
+    frame = pd.read_parquet(public_data("acsincome/ACSIncome.test.parquet")).reset_index(drop=True)
+    frame = frame.astype(dict.fromkeys(["COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P"], "category"))
+    model = lgb.LGBMClassifier(verbose=-1, random_state=0).fit(frame.drop(columns="PINCP"), frame["PINCP"])
+    rng = np.random.default_rng(0)
+    more = [
+        frame.assign(
+            **{name: (frame[name] + rng.integers(-3, 4, len(frame))).clip(lower=1) for name in ("AGEP", "WKHP")}
+        )
+        for _ in range(int(copies) - 1)
+    ]
+    settings = {"fixed": ["POBP", "RAC1P"], "features": {"AGEP": {"direction": "up"}, "SCHL": {"direction": "up"}}}
+    roles = Roles(protected=["SEX"], label="PINCP", favourable=1)
+    return pd.concat([frame, *more], ignore_index=True), roles, model, settings | {"max_counterfactuals": 10**10}
+
+
+if __name__ == "__main__":
+    frame, roles, model, settings = {"adult": adult, "acs": acs}[sys.argv[1]](*sys.argv[3:])
+    audit_recourse(frame.head(2000), RecourseConfig(**settings | {"min_support": 0.1}), roles=roles, model=model)
+    config = RecourseConfig(**settings | {"min_support": float(sys.argv[2])})
+    seconds, result = timed(lambda: audit_recourse(frame, config, roles=roles, model=model))
+    search = result["recourse_search"].iloc[0]
+    figures = {name: int(search[name]) for name in ("n_subgroups", "n_pairs", "n_significant", "n_stories")}
+    print(json.dumps({"seconds": round(seconds, 3), "peak_mb": peak_mb(), "rows": len(frame), **figures}))

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 __all__ = ["AuditResult", "InputError", "Limit", "Model", "Roles", "open_store", "run"]
 
-# Libraries read these on import. The first five stop Prefect and Great Expectations from phoning home; the last
-# stops the idle OpenMP threads of one audit from spinning on the cores that its neighbour needs.
+# Libraries read these on import. They stop Prefect and Great Expectations from phoning home.
 for _name, _value in {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "GX_ANALYTICS_ENABLED": "false",
-    "GOMP_SPINCOUNT": "2000",
 }.items():
     os.environ.setdefault(_name, _value)
 

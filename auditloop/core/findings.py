@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -92,3 +92,6 @@ class Findings(list[Finding]):
             None: f"The data cannot tell whether the true figure is {past} the limit of {limit.bound:g}.",
         }[crossed]
         self.add(check, subject, f"{message} {verdict}", crossed, value=value, low=low, high=high, n=n)
+
+    def append_to_last(self, sentence: str) -> None:
+        self[-1] = replace(self[-1], message=f"{self[-1].message} {sentence}")

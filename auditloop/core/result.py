@@ -46,6 +46,12 @@ def _array(values: Any, kind: pa.DataType) -> pa.Array:
     return values.cast(kind)
 
 
+def with_interval(name: str, meaning: str) -> dict[str, str]:
+    """The columns that `stats.estimate` fills."""
+    ends = {f"{name}_{end}": f"float: the {end} end of its 95% interval" for end in ("low", "high")}
+    return {name: f"float: {meaning}", **ends}
+
+
 FINDINGS = Table(
     "findings",
     "verdict",

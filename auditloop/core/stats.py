@@ -70,3 +70,18 @@ def generator(seed: int, *purpose: object) -> np.random.Generator:
 def at_most(rows: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
     """`rows`, or if there are more than `limit`, a random sample of that many in the same order."""
     return rows if len(rows) <= limit else rows[np.sort(rng.choice(len(rows), limit, replace=False))]
+
+
+def against_highest(count: np.ndarray, n: np.ndarray, alpha: float = ALPHA) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals for each share over the highest true share, which hold together whichever group that is."""
+    pairs = max(1, len(n) * (len(n) - 1) // 2)
+    low, high = ratio_interval(count[:, None], n[:, None], count, n, alpha / pairs)
+    np.fill_diagonal(low, 1)
+    np.fill_diagonal(high, 1)
+    return np.nanmin(low, axis=1), np.nanmin(high, axis=1)
+
+
+def estimate(name: str, count: float, n: float) -> dict[str, float]:
+    """A share and its Wilson interval, as the columns `name`, `name_low` and `name_high`."""
+    low, high = wilson(count, n)
+    return {name: float(share(count, n)), f"{name}_low": float(low), f"{name}_high": float(high)}

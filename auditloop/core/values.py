@@ -7,6 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from auditloop.core.errors import InputError, listing
+
 Value = bool | int | float | str
 _FLAGS = dict.fromkeys(["yes", "y", "true", "t"], "1") | dict.fromkeys(["no", "n", "false", "f"], "0")
 
@@ -33,6 +35,13 @@ def equals(values: pd.Series | np.ndarray, wanted: Value) -> np.ndarray:
     """1.0 where a cell means `wanted`, 0.0 where it means something else, NaN where it is missing."""
     codes, distinct = pd.factorize(values)
     return np.array([*(meaning(each) == meaning(wanted) for each in distinct), np.nan], dtype=float)[codes]
+
+
+def flags(column: pd.Series) -> np.ndarray:
+    """A yes/no column as 1.0, 0.0 and NaN."""
+    if odd := [value for value in column.dropna().unique() if meaning(value) not in {"0", "1"}]:
+        raise InputError(f"The column {column.name!r} must hold yes or no (1 or 0), but has {listing(odd)}.")
+    return equals(column, 1)
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -67,10 +67,14 @@ class Decider:
         return meaning(self.classes[-1]) == meaning(self.wanted)
 
     @property
+    def one_threshold(self) -> bool:
+        return not (isinstance(self.estimator, Blocker) and self.estimator.attribute)
+
+    @property
     def cutoff(self) -> float | None:
         """The score at which the decision turns, where that is known and the same for everyone."""
         if isinstance(self.estimator, Blocker):
-            return None if self.estimator.attribute else self.estimator.threshold
+            return self.estimator.threshold if self.one_threshold else None
         return self.threshold
 
     def decide(self, frame: pd.DataFrame) -> np.ndarray:

@@ -39,13 +39,16 @@ class Blocker:
     def risk(self, frame: pd.DataFrame) -> np.ndarray:
         return np.asarray(self.booster.predict(self.encoder.transform(frame)))
 
+    def thresholds(self, groups: pd.Categorical) -> np.ndarray:
+        own = {fold(group): value for group, value in self.group_thresholds.items()}
+        by_code = [own.get(fold(group), self.threshold) for group in groups.categories]
+        return np.array([*by_code, self.threshold])[groups.codes]
+
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """1 where the row is blocked."""
         threshold: Any = self.threshold
         if self.attribute:
-            groups = Roles(protected=[self.attribute], bins=self.bins).groups(frame, self.attribute)
-            own = {fold(group): value for group, value in self.group_thresholds.items()}
-            threshold = np.array([*(own.get(fold(g), threshold) for g in groups.categories), threshold])[groups.codes]
+            threshold = self.thresholds(Roles(protected=[self.attribute], bins=self.bins).groups(frame, self.attribute))
         return (self.risk(frame) > threshold).astype(int)
 
     def to_text(self) -> str:

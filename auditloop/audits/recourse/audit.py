@@ -21,6 +21,7 @@ from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
 from auditloop.models.adapter import Decider, decider
+from auditloop.models.threads import one_thread_each
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class _Work:
     plans: dict[str, Plan]
 
 
+@one_thread_each()
 def audit_recourse(
     frame: pd.DataFrame,
     config: RecourseConfig | None = None,

@@ -4,10 +4,7 @@ A row is packed, without loss, into a key of 64-bit words. A change is a mask an
 costs two operations a word and one look-up. Only keys that are new are unpacked into frames for the model.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -19,6 +16,7 @@ from auditloop.audits.recourse.plan import Plan
 from auditloop.core.errors import InputError
 from auditloop.core.progress import advance
 from auditloop.models.adapter import Decider
+from auditloop.models.threads import side_by_side
 
 MEMO_BYTES = 2**30  # when the memo is full it starts afresh, and a row may then be scored again
 LOOKUPS = 2**22  # look-ups between two calls of the model
@@ -69,17 +67,16 @@ class Scorer:
         rows, bitmaps = self.rows[plan.layout.rows], plan.wanted
         found = np.empty(min(LOOKUPS, self.capacity), dtype=np.int32)
         done = 0
-        with ThreadPoolExecutor(self.workers) as pool:
-            while done < bitmaps.size:
-                if self.size + 64 > self.capacity:
-                    self.size = 0
-                    self.slots[:] = 0
-                known = self.size
-                end, self.size = _look_up(bitmaps, done, rows, keep, put, self.slots, self.keys, known, found)
-                self._score(known, self.size, pool.map)
-                _keep_flips(bitmaps.reshape(-1), done, end, found, self.answers)
-                done = end
-                advance(done / bitmaps.size)
+        while done < bitmaps.size:
+            if self.size + 64 > self.capacity:
+                self.size = 0
+                self.slots[:] = 0
+            known = self.size
+            end, self.size = _look_up(bitmaps, done, rows, keep, put, self.slots, self.keys, known, found)
+            self._score(known, self.size)
+            _keep_flips(bitmaps.reshape(-1), done, end, found, self.answers)
+            done = end
+            advance(done / bitmaps.size)
         return bitmaps
 
     def _quick_values(self, favoured: np.ndarray) -> dict[str, pd.Series]:
@@ -100,13 +97,14 @@ class Scorer:
             cleared[item, word], put[item, word] = mask << shift, int(self.targets[name][level]) << shift
         return ~cleared[plan.pairs.changes].sum(axis=1), put[plan.pairs.changes].sum(axis=1)
 
-    def _score(self, start: int, end: int, each: Callable) -> None:
+    def _score(self, start: int, end: int) -> None:
         if start == end:
             return
         most = max(1024, BATCH_CELLS // len(self.fields))
         n_batches = -(-(end - start) // (most * self.workers)) * self.workers
         batches = np.array_split(self.keys[start:end], n_batches)
-        self.answers[start:end] = np.concatenate(list(each(self._decide, batches, repeat(self.quick_values))))
+        answers = side_by_side(lambda keys: self._decide(keys, self.quick_values), batches, self.workers)
+        self.answers[start:end] = np.concatenate(answers)
         again = np.unique(np.linspace(start, end - 1, 200).astype(int))
         if (self._decide(self.keys[again], self.values) != self.answers[again]).any():
             raise InputError(

@@ -1,0 +1,128 @@
+"""The feedback audit, from a log to tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditloop.audits.feedback import observed, rates, tables, taxonomy
+from auditloop.audits.feedback.adaptive import experiment
+from auditloop.audits.feedback.comparison import compare
+from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.evasion import evade
+from auditloop.audits.feedback.history import History
+from auditloop.audits.feedback.loop import recourse_rows
+from auditloop.audits.feedback.replay import Round, replay
+from auditloop.audits.recourse import RecourseConfig
+from auditloop.core.errors import InputError
+from auditloop.core.findings import Findings, Limits
+from auditloop.core.result import AuditResult, Table
+from auditloop.core.roles import Roles
+from auditloop.models.adapter import decider
+from auditloop.models.threads import one_thread_each
+
+
+@one_thread_each()
+def audit_feedback(
+    frame: pd.DataFrame,
+    config: FeedbackConfig | None = None,
+    *,
+    roles: Roles,
+    model: Any = None,
+    limits: Limits | None = None,
+    seed: int = 0,
+    recourse: RecourseConfig | None = None,
+) -> AuditResult:
+    """Replay retraining under selective labels, or bound the error rates of a real log.
+
+    `model` is the one tested for evasion; by default, the replay's last. `recourse` configures the audit that
+    `config.recourse` runs on each round's model.
+    """
+    config = config or FeedbackConfig()
+    history = _history(frame, config, roles)
+    findings = Findings("feedback", built_in_limits(config.target_fpr), limits)
+    out: dict[Table, Any] = dict.fromkeys(tables.TABLES, ())
+    fraud, wrong = history.fraud, np.full(len(history.fraud), np.nan)
+    period, trained = len(history.periods) - 1, []
+
+    if config.mode == "observed":
+        log = observed.Log.of(history, config, roles)
+        out[tables.BOUNDS], out[tables.COVERAGE] = observed.bound_rows(history, log, config)
+        observed.report(findings, history, log, config)
+        fraud = log.fraud
+        wrong[log.verified] = 1 - fraud[log.verified]
+    elif len(history.periods) < config.periods_needed:
+        findings.add("fpr_true", "replay", _too_short(history, config), None)
+    else:
+        rounds = list(replay(history, config, roles, seed))
+        first = [
+            each for each in rounds if (each.policy, each.thresholding) == (config.policies[0], config.thresholds[0])
+        ]
+        scored = {each.name: rates.round_rows(history, each) for each in rounds}
+        out[tables.ROUNDS] = [row for rows in scored.values() for row in rows]
+        rates.report(findings, [row for each in first for row in scored[each.name]])
+        out[tables.POLICIES] = compare(history, rounds, findings)
+        for each in first:
+            rows = history.rows(each.period)
+            wrong[rows] = np.abs(each.labels - fraud[rows])
+        audited = next((each for each in reversed(first) if each.model), None)
+        trained = sorted((each for each in rounds if each.model), key=lambda each: each is not audited)
+        out[tables.MODELS] = [_model_row(history, each, each is audited) for each in trained]
+        if model is None and audited:
+            model, period = audited.model, audited.period
+        if config.adaptive:
+            out[tables.ADAPTIVE] = experiment(history, config, seed, findings)
+        if config.recourse:
+            out[tables.RECOURSE] = recourse_rows(history, first, recourse or RecourseConfig(), roles, seed)
+
+    if config.evasion and model is not None:
+        out[tables.EVASION] = evade(history, period, fraud, decider(model, frame, roles), seed, findings)
+    if config.taxonomy and history.features:
+        out[tables.TAXONOMY] = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
+        taxonomy.report(findings, out[tables.TAXONOMY])
+    return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
+
+
+def check_feedback(frame: pd.DataFrame, config: FeedbackConfig, *, roles: Roles) -> str:
+    """Raise what can be known to go wrong, and describe the work."""
+    history = _history(frame, config, roles)
+    if config.mode == "observed":
+        observed.Log.of(history, config, roles)
+        return f"bounds for {len(history.periods)} periods"
+    n_rounds = len(history.periods) - config.periods_needed + 1
+    if n_rounds < 1:
+        raise InputError(_too_short(history, config))
+    arms = len(config.policies) * len(config.thresholds)
+    fits = (1 + (n_rounds - 1) * arms) * (config.trials + 1)
+    return f"{n_rounds} rounds on {len(history.encoder.features)} features, at most {fits:,} model fits"
+
+
+def _history(frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> History:
+    history = History.of(frame, config, roles)
+    if not history.periods:
+        raise InputError("The feedback audit has no row with a time.")
+    if config.mode == "replay" and "per_group" in config.thresholds:
+        roles.require_protected("feedback")
+    if config.mode == "replay" and roles.decision:
+        decided = roles.is_favourable(history.frame, "decision")
+        blocked, passed = history.fraud[decided == 0], history.fraud[decided == 1]
+        # With no legitimate case among many blocks, their labels are missing or were copied from the decision.
+        if len(blocked) >= 50 and (passed == 0).any() and not (blocked == 0).any():
+            raise InputError(
+                f"A replay needs true labels, but none of the {len(blocked):,} blocked rows is labelled legitimate. "
+                'For a log whose blocked rows have no true label, set feedback.mode = "observed".'
+            )
+    return history
+
+
+def _too_short(history: History, config: FeedbackConfig) -> str:
+    return (
+        f"A replay needs {config.periods_needed} periods, and the data has {len(history.periods)}. "
+        "Use a shorter data.period, or fewer feedback.initial_periods."
+    )
+
+
+def _model_row(history: History, played: Round, audited: bool) -> dict[str, Any]:
+    assert played.model
+    figures = {"threshold": played.model.threshold, "trees": played.model.booster.num_trees(), "audited": audited}
+    return played.key | figures | {"period": history.periods[played.period], "name": played.name}

@@ -1,0 +1,92 @@
+"""Which policy to adopt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from auditloop.audits.feedback.history import History
+from auditloop.audits.feedback.replay import Round
+from auditloop.core.findings import Findings
+from auditloop.core.stats import ALPHA, estimate
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    row: dict[str, Any]
+    stopped: np.ndarray  # by fraud row
+
+    @property
+    def name(self) -> str:
+        return self.row["policy"] + (" with thresholds per group" if self.row["thresholding"] == "per_group" else "")
+
+
+def compare(history: History, rounds: list[Round], findings: Findings) -> list[dict[str, Any]]:
+    """Of the policies that a team can follow and that hold the FPR, recommend the one that stops most fraud.
+
+    Round 0 is the same for all and the harm builds up, so they are compared on the later half of the rounds.
+    """
+    last = rounds[-1].number
+    unscored = {played.number for played in rounds if played.model is None}
+    later = [played for played in rounds if played.number >= max(1, (last + 1) // 2) and played.number not in unscored]
+    if not later:
+        findings.add("recommendation", "policies", "Policies only differ from the second round with a model on.", None)
+        return []
+    arms = dict.fromkeys((played.policy, played.thresholding) for played in later)
+    outcomes = [_pool(history, [each for each in later if (each.policy, each.thresholding) == arm]) for arm in arms]
+    limit = findings.limits["fpr_true"]
+    for outcome in outcomes:
+        outcome.row["holds_target"] = limit.crossed(outcome.row["fpr_true"], outcome.row["fpr_true"]) is False
+    _recommend(outcomes, findings)
+    return [outcome.row for outcome in outcomes]
+
+
+def _pool(history: History, rounds: list[Round]) -> _Outcome:
+    truth = history.fraud[np.concatenate([history.rows(played.period) for played in rounds])]
+    blocked = np.concatenate([played.blocked for played in rounds])
+    released = np.concatenate([played.released for played in rounds])
+    fraud, legitimate = truth == 1, truth == 0
+    row = {
+        "policy": rounds[0].policy,
+        "thresholding": rounds[0].thresholding,
+        **estimate("fpr_true", blocked[legitimate].sum(), legitimate.sum()),
+        **estimate("tpr_true", blocked[fraud].sum(), fraud.sum()),
+        **estimate("tpr_net", (blocked & ~released)[fraud].sum(), fraud.sum()),
+        "n_fraud_released": released[fraud].sum(),
+        "recommended": False,
+    }
+    return _Outcome(row, (blocked & ~released)[fraud])
+
+
+def _recommend(outcomes: list[_Outcome], findings: Findings) -> None:
+    holding = [each for each in outcomes if each.row["holds_target"] and each.row["policy"] != "oracle"]
+    if not holding or not len(holding[0].stopped):
+        why = "there is no fraud to compare them on" if holding else "none that a team can follow holds the FPR"
+        tried = {each.row["policy"] for each in outcomes}
+        more = "" if {"explore", "worst_case"} <= tried else " Add explore and worst_case to feedback.policies."
+        findings.add("recommendation", "policies", f"No listed policy can be recommended: {why}.{more}", None)
+        return
+    best, *others = sorted(holding, key=lambda each: (-each.stopped.sum(), each.row["n_fraud_released"]))
+    best.row["recommended"] = True
+    message = f"Recommended policy: {best.name}. It {_evidence(best)}."
+    if rival := next((each for each in others if each.row["policy"] != best.row["policy"]), None):
+        # McNemar's exact test, since both met the same fraud.
+        wins, losses = int((best.stopped & ~rival.stopped).sum()), int((~best.stopped & rival.stopped).sum())
+        clear = wins > 0 and binomtest(wins, wins + losses).pvalue < ALPHA
+        message += f" The next best, {rival.name}, {_evidence(rival)}; the difference in fraud stopped is "
+        message += "significant." if clear else "within chance, so either will do."
+    row = best.row
+    sure = findings.limits["fpr_true"].crossed(row["fpr_true_low"], row["fpr_true_high"]) is False
+    if not sure:
+        message += " There are too few rows to be sure that it holds the FPR."
+    figures = {"value": row["tpr_net"], "low": row["tpr_net_low"], "high": row["tpr_net_high"]}
+    findings.add("recommendation", best.name, message, False if sure else None, **figures)
+
+
+def _evidence(outcome: _Outcome) -> str:
+    row = outcome.row
+    text = f"stops {row['tpr_net']:.1%} of fraud at a true FPR of {row['fpr_true']:.1%}"
+    if row["policy"] == "explore":
+        text += f", after letting {row['n_fraud_released']:,} of {len(outcome.stopped):,} frauds through to learn from"
+    return text

@@ -1,0 +1,82 @@
+"""The [feedback] table."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from auditloop.core.findings import Limit
+from auditloop.core.section import Section
+
+Policy = Literal["assume_unfavourable", "oracle", "drop", "explore", "worst_case"]
+Thresholding = Literal["global", "per_group"]
+Share = Annotated[float, Field(ge=0, le=1)]
+TOLERANCE = 1.2  # by default the true FPR may be a fifth over its target
+
+
+class FeedbackConfig(Section):
+    mode: Literal["replay", "observed"] = "replay"
+    """`replay` retrains on complete labels; `observed` bounds the error rates of a real log."""
+    target_fpr: float = Field(0.05, gt=0, lt=1)
+    """The false positive rate that thresholds aim at."""
+    features: list[str] | None = None
+    """What the models are trained on. By default every column that has no role and is not protected."""
+    policies: list[Policy] = Field(["assume_unfavourable", "oracle", "drop", "explore", "worst_case"], min_length=1)
+    """What becomes of a blocked row's label. List first what production does."""
+    thresholds: list[Thresholding] = Field(["global"], min_length=1)
+    """`per_group` gives each group of the first protected column its own threshold."""
+    trials: int = Field(0, ge=0, le=1000)
+    """TPE trials a round; 0 uses fixed parameters."""
+    initial_periods: int = Field(3, ge=1)
+    """The periods that round 0 trains on."""
+    window: int | None = Field(None, ge=1)
+    """Train on only this many periods. By default the window grows."""
+    label_delay: int = Field(0, ge=0)
+    """The periods that pass before a period's labels can be used."""
+    explore_rate: float = Field(0.05, gt=0, le=1)
+    """The share of blocked rows that `explore` lets through."""
+    precision: tuple[Share, Share] | None = None
+    """The least and greatest share of blocks that are right. It narrows bounds, and `worst_case` uses the least."""
+    released: str | None = None
+    """Observed mode: a yes/no column of the blocked rows that were let through anyway."""
+    propensity: str | None = None
+    """Observed mode: each blocked row's chance of being let through."""
+    label_verified: str | None = None
+    """Observed mode: a yes/no column of the blocked rows whose label an investigator established."""
+    taxonomy: bool = True
+    """Test the four bias conditions in each period."""
+    evasion: bool = True
+    """Test what the audited model loses when fraudsters disguise one feature."""
+    adaptive: bool = False
+    """Run the adaptive-fraudster experiment."""
+    adaptive_models: int = Field(50, ge=5, le=1000)
+    """How many random models that experiment trains."""
+    recourse: bool = False
+    """Run the `[recourse]` audit on each round's model, under the first policy."""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.precision and self.precision[0] > self.precision[1]:
+            raise ValueError("precision is [least, greatest]")
+        if self.propensity and not self.released:
+            raise ValueError("propensity needs released, the column that says which rows were let through")
+        if self.mode == "observed" and (self.adaptive or self.recourse):
+            raise ValueError('adaptive and recourse need complete labels, so mode = "replay"')
+        if len(set(self.policies)) < len(self.policies) or len(set(self.thresholds)) < len(self.thresholds):
+            raise ValueError("a policy or a threshold is listed twice")
+        return self
+
+    @property
+    def role_columns(self) -> list[str]:
+        return [name for name in (self.released, self.propensity, self.label_verified) if name]
+
+    @property
+    def periods_needed(self) -> int:
+        return self.initial_periods + self.label_delay + 2
+
+
+def built_in_limits(target_fpr: float = 0.05) -> dict[str, Limit]:
+    return {
+        "fpr_true": Limit(max=round(target_fpr * TOLERANCE, 10)),
+        "fpr_ratio": Limit(min=0.8),
+        "tpr_lost": Limit(max=0.25),
+    }

@@ -1,0 +1,80 @@
+"""What the audited model loses when fraudsters take on legitimate values of one feature."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditloop.audits.feedback.history import History
+from auditloop.audits.feedback.rates import fpr_ratio
+from auditloop.core.findings import Findings
+from auditloop.core.stats import ALPHA, generator, wilson
+from auditloop.models.adapter import Decider
+
+MAX_UNLABELLED = 0.05  # past this share of the blocked rows, the labelled fraud is mostly what the model missed
+
+
+def evade(
+    history: History, period: int, fraud: np.ndarray, model: Decider, seed: int, findings: Findings
+) -> list[dict[str, Any]]:
+    rows = history.rows(period)
+    frame, labels = history.frame.take(rows), fraud[rows]
+    features = [name for name in model.features if name not in history.groups]
+    blocked = ~model.decide(frame)
+    cheats, honest = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
+    reason = None
+    if np.isnan(labels[blocked]).sum() > MAX_UNLABELLED * blocked.sum():
+        reason = "the blocked cases have no labels, so the model's TPR is not known"
+    elif not len(cheats) or not len(honest) or not features:
+        reason = "the period lacks fraud or legitimate cases"
+    if reason:
+        findings.add("tpr_lost", "evasion", f"Evasion could not be tested: {reason}.", None)
+        return [{"feature": name, "reason": reason} for name in features]
+
+    codes = next((groups.codes[rows][honest] for groups in history.groups.values()), np.full(len(honest), -1))
+    risk, caught = _risk(model, frame), blocked[cheats]
+    before = {"n_fraud": len(cheats), "tpr_before": caught.mean()}
+    before["fpr_ratio_before"] = fpr_ratio(codes, blocked[honest]).get("fpr_ratio")
+    donors = generator(seed, "evasion").choice(honest, len(cheats))
+    table, changes = [], []
+    for name in features:
+        disguised = frame.take(cheats)
+        disguised[name] = frame[name].take(donors).array
+        still = ~model.decide(disguised)
+        changes.append(((caught & ~still).sum(), (~caught & still).sum(), len(cheats)))
+        row = before | {"feature": name, "tpr_after": still.mean(), "tpr_lost": caught.mean() - still.mean()}
+        row["tpr_lost_low"], row["tpr_lost_high"] = _paired_interval(*changes[-1], ALPHA)
+        # Legitimate rows have not changed, so the FPRs move only when the team moves the threshold.
+        if risk is not None and blocked.any():
+            moved = risk.copy()
+            moved[cheats] = _risk(model, disguised)
+            threshold = np.sort(moved)[-blocked.sum()]
+            row["fpr_ratio_after"] = fpr_ratio(codes, moved[honest] >= threshold).get("fpr_ratio")
+        if row.get("fpr_ratio_after") is None:
+            row["reason"] = "no single score threshold to move, or no two groups to compare"
+        table.append(row)
+
+    worst = max(table, key=lambda row: row["tpr_lost"])
+    ends = np.array([_paired_interval(*change, ALPHA / len(changes)) for change in changes])
+    message = (
+        f"The model leans most on {worst['feature']}: if fraudsters disguised it, the share of fraud caught would go "
+        f"from {worst['tpr_before']:.0%} to {worst['tpr_after']:.0%}, a loss of {worst['tpr_lost']:.2f}."
+    )
+    findings.judge("tpr_lost", worst["feature"], message, worst["tpr_lost"], ends[:, 0].max(), ends[:, 1].max())
+    return sorted(table, key=lambda row: -row["tpr_lost"])
+
+
+def _risk(model: Decider, frame: pd.DataFrame) -> Any:
+    score = model.score(frame) if model.one_threshold else None
+    return -score if score is not None and model.high_is_favourable else score
+
+
+def _paired_interval(lost: int, gained: int, n: int, alpha: float) -> tuple[float, float]:
+    """For the share lost less the share gained, from each one's Wilson interval."""
+    (lost_low, lost_high), (gained_low, gained_high) = wilson(lost, n, alpha), wilson(gained, n, alpha)
+    p, q = lost / n, gained / n
+    # The two counts compete for the same rows, which adds 2pq / n to the variance of their difference.
+    shared = 2 * np.sqrt(p * q / max((1 - p) * (1 - q), 1e-12))
+    down, up = (p - lost_low, gained_high - q), (lost_high - p, q - gained_low)
+    below, above = (np.sqrt(a**2 + b**2 + shared * a * b) for a, b in (down, up))
+    return float(p - q - below), float(p - q + above)

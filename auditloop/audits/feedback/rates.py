@@ -1,0 +1,105 @@
+"""What each round really did, scored on the true labels."""
+
+from typing import Any
+
+import numpy as np
+
+from auditloop.audits.feedback.history import History
+from auditloop.audits.feedback.replay import Round
+from auditloop.core.findings import Findings
+from auditloop.core.stats import against_highest, effective_size, estimate
+
+MIN_LEGITIMATE = 30  # a smaller group is left out of the FPR ratio
+Row = dict[str, Any]
+
+
+def fpr_ratio(codes: np.ndarray, blocked: np.ndarray) -> dict[str, float]:
+    """The lowest group FPR over the highest, from the groups and decisions of legitimate rows."""
+    n, wrong = np.bincount(codes + 1)[1:], np.bincount(codes + 1, weights=blocked)[1:]
+    n, wrong = n[n >= MIN_LEGITIMATE], wrong[n >= MIN_LEGITIMATE]
+    if len(n) < 2 or not wrong.any():
+        return {}
+    low, high = against_highest(wrong, n)
+    return {
+        "fpr_ratio": (wrong / n).min() / (wrong / n).max(),
+        "fpr_ratio_low": low.min(),
+        "fpr_ratio_high": high.min(),
+    }
+
+
+def round_rows(history: History, played: Round) -> list[Row]:
+    rows = history.rows(played.period)
+    fraud, legitimate = history.fraud[rows] == 1, history.fraud[rows] == 0
+    kept = ~np.isnan(played.labels) & (fraud | legitimate)
+    ratios: dict[str | None, dict[str, float]] = {
+        attribute: fpr_ratio(groups.codes[rows][legitimate], played.blocked[legitimate])
+        for attribute, groups in history.groups.items()
+    }
+    ratios[None] = min(filter(None, ratios.values()), key=lambda ratio: ratio["fpr_ratio"], default={})
+    validation = {tuple(key.values()): mask for key, mask in history.slices(played.legitimate.rows)}
+    table = []
+    for key, mask in history.slices(rows):
+        row: Row = played.key | key | {"period": history.periods[played.period], "n": mask.sum()}
+        row |= {"n_fraud": (mask & fraud).sum(), "n_unlabelled": (mask & ~fraud & ~legitimate).sum()}
+        table.append(row)
+        if played.model is None:
+            row["reason"] = played.reason
+            continue
+        blocked = mask & played.blocked
+        row |= {"n_blocked": blocked.sum(), "n_released": (mask & played.released).sum()}
+        row["n_fraud_released"] = (mask & played.released & fraud).sum()
+        row |= estimate("fpr_true", (blocked & legitimate).sum(), (mask & legitimate).sum())
+        row |= estimate("tpr_true", (blocked & fraud).sum(), row["n_fraud"])
+        row |= estimate("label_noise", (mask & kept & (played.labels != fraud)).sum(), (mask & kept).sum())
+        row |= ratios[key["attribute"]]
+        seen = validation.get(tuple(key.values()))
+        if seen is not None:
+            weight = played.legitimate.weight[seen]
+            size = effective_size(weight)
+            row |= estimate("fpr_perceived", size * np.average(played.legitimate_blocked[seen], weights=weight), size)
+        missing = {
+            "no fraud in the period": not row["n_fraud"],
+            "no legitimate row in the period": not (mask & legitimate).any(),
+            "no legitimate row in validation": seen is None,
+            "no two groups to take an FPR ratio of": not ratios[key["attribute"]],
+        }
+        row["reason"] = "; ".join(reason for reason, holds in missing.items() if holds) or None
+    return table
+
+
+def report(findings: Findings, rows: list[Row]) -> None:
+    """Judge the last scored round of one policy and thresholding."""
+    scored = [row for row in rows if not np.isnan(row.get("fpr_true", np.nan))]
+    subject = f"{rows[0]['policy']}, {rows[0]['thresholding']} threshold"
+    if not scored:
+        findings.add("fpr_true", subject, f"No round could be scored ({rows[-1]['reason']}).", None)
+        return
+    last = [row for row in scored if row["round"] == scored[-1]["round"]]
+    everyone = last[0]
+    message = (
+        f"Retrained under {everyone['policy']}, the model blocks {everyone['fpr_true']:.1%} of legitimate cases by "
+        f"round {everyone['round']} ({scored[0]['fpr_true']:.1%} at first), while the team would measure "
+        f"{everyone['fpr_perceived']:.1%}."
+    )
+    findings.judge("fpr_true", subject, message, *_figures(everyone, "fpr_true"))
+    for attribute in dict.fromkeys(row["attribute"] for row in last[1:]):
+        groups = [row for row in last if row["attribute"] == attribute and row["group"] is not None]
+        groups = [row for row in groups if row["n"] - row["n_fraud"] - row["n_unlabelled"] >= MIN_LEGITIMATE]
+        if not groups or "fpr_ratio" not in groups[0]:
+            findings.add("fpr_ratio", attribute, f"Too few legitimate cases to compare the {attribute} groups.", None)
+            continue
+        least, most = (pick(groups, key=lambda row: row["fpr_true"]) for pick in (min, max))
+        message = (
+            f"In round {most['round']}, {most['fpr_true']:.1%} of legitimate cases with {attribute} {most['group']} "
+            f"are blocked, against {least['fpr_true']:.1%} with {least['group']}: a ratio of {most['fpr_ratio']:.2f}."
+        )
+        findings.judge("fpr_ratio", attribute, message, *_figures(most, "fpr_ratio"), n=min(least["n"], most["n"]))
+    if unlabelled := sum(row["n_unlabelled"] for row in rows if row["attribute"] is None):
+        message = (
+            f"{unlabelled:,} replayed rows have no label and count in no rate. The rates hold for the others only."
+        )
+        findings.add("complete_labels", subject, message, None, value=unlabelled)
+
+
+def _figures(row: Row, name: str) -> tuple[float, float, float]:
+    return row[name], row[f"{name}_low"], row[f"{name}_high"]

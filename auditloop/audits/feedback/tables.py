@@ -1,0 +1,127 @@
+"""The tables of the feedback audit."""
+
+from auditloop.core.result import Table, with_interval
+
+_ARM = {"policy": "text: what becomes of a blocked row's label", "thresholding": "text: `global` or `per_group`"}
+_PERIOD = {"period": "text: the period"}
+_ROUND = {**_ARM, "round": "int: from 0", "period": "text: the period that the round decided"}
+_SLICE = {
+    "attribute": "text: the protected attribute; null for everyone",
+    "group": "text: its group; null for everyone, and for rows of unknown group",
+    "n": "int: its rows",
+}
+_REASON = {"reason": "text: why a value is null"}
+
+ROUNDS = Table(
+    "feedback_rounds",
+    "policy, thresholding, round and group",
+    **_ROUND,
+    **_SLICE,
+    n_fraud="int: those with the unfavourable label",
+    n_unlabelled="int: those with no label, which no rate counts",
+    n_blocked="int: those that the model blocked",
+    **with_interval("fpr_perceived", "the FPR on validation, with the labels that the team has"),
+    **with_interval("fpr_true", "the FPR on the period decided"),
+    **with_interval("tpr_true", "the TPR on the period decided"),
+    **with_interval("fpr_ratio", "the attribute's lowest true FPR over its highest; for everyone, the least of those"),
+    **with_interval("label_noise", "the share of the labels that the policy keeps which are wrong"),
+    n_released="int: blocked rows that `explore` let through",
+    n_fraud_released="int: the fraud among them",
+    **_REASON,
+)
+MODELS = Table(
+    "feedback_models",
+    "stored model",
+    **_ROUND,
+    name="text: its file is `models/<name>.txt`",
+    threshold="float: a score above this is blocked",
+    trees="int: its size",
+    audited="bool: whether it is the one that other audits get when there is no `[model]`",
+)
+POLICIES = Table(
+    "feedback_policies",
+    "policy and thresholding, over the later half of the rounds",
+    **_ARM,
+    **with_interval("fpr_true", "the true FPR"),
+    **with_interval("tpr_true", "the share of fraud that the model blocked"),
+    **with_interval("tpr_net", "the share of fraud stopped, after what `explore` let through"),
+    n_fraud_released="int: the fraud that `explore` let through",
+    holds_target="bool: whether the true FPR is within the `feedback.fpr_true` limit",
+    recommended="bool: whether this is the recommendation",
+)
+BOUNDS = Table(
+    "feedback_bounds",
+    "period, group and metric",
+    **_PERIOD,
+    **_SLICE,
+    metric="text: `fpr` or `tpr`",
+    low="float: the least value over all assignments of the unknown labels",
+    high="float: the greatest",
+    precision_low="float: the least value under `feedback.precision`",
+    precision_high="float: the greatest",
+    estimate="float: weighted by the chance of being let through",
+    ci_low="float: the low end of its 95% interval",
+    ci_high="float: the high end",
+    effective_n="float: the effective size of the let-through sample",
+    **_REASON,
+)
+COVERAGE = Table(
+    "feedback_coverage",
+    "period and group",
+    **_PERIOD,
+    **_SLICE,
+    n_blocked="int: those that were blocked",
+    n_released="int: blocked, yet let through",
+    n_verified="int: blocked, with a label that an investigator established",
+    n_ignored="int: blocked, with a label that was ignored as filled in from the decision",
+    n_undecided="int: with no logged decision, which no rate counts",
+    n_labelled="int: with a label that can be trusted",
+    coverage="float: `n_labelled / n`",
+)
+TAXONOMY = Table(
+    "feedback_taxonomy",
+    "period, group and test",
+    **_PERIOD,
+    **_SLICE,
+    condition="text: `base`, `class_conditional`, `noisy_labels` or `dynamic`",
+    aspect="text: `features`, `label_rate`, `legitimate`, `fraud` or `labels`",
+    measure="text: `auc`, `log_odds_ratio` or `difference`; for `dynamic`, the effect is the change in it",
+    **with_interval("effect", "the effect size, for the group against the rest"),
+    p_value="float: before correction",
+    q_value="float: Benjamini-Hochberg, over all tests of the condition",
+    detected="bool: whether `q_value` is at most 0.05",
+    **_REASON,
+)
+ADAPTIVE = Table(
+    "feedback_adaptive",
+    "model and setting",
+    model="int: the random configuration",
+    setting="text: the two planted features `keep_working`, `stop_working` or `never_existed`",
+    tpr="float: on the last period",
+    fpr_ratio="float: between the two random groups",
+    best_five="bool: whether the model is among the five with the highest TPR while the features work",
+)
+EVASION = Table(
+    "feedback_evasion",
+    "feature",
+    feature="text: the feature on which fraudsters take legitimate values",
+    n_fraud="int: the fraud rows tested",
+    tpr_before="float: the model's TPR",
+    tpr_after="float: its TPR on the disguised fraud",
+    **with_interval("tpr_lost", "the difference"),
+    fpr_ratio_before="float: the lowest group FPR over the highest, for the first protected column",
+    fpr_ratio_after="float: the same, once the threshold has moved to block as many rows as before",
+    **_REASON,
+)
+RECOURSE = Table(
+    "feedback_recourse",
+    "round and group",
+    **_ROUND,
+    **_SLICE,
+    n_affected="int: those whom the round's model blocks",
+    **with_interval("with_recourse", "the share of those tried whom at least one action helps"),
+    gap="float: the attribute's highest such share less its lowest",
+    n_significant="int: the attribute's subgroups with a significant score",
+    **_REASON,
+)
+TABLES = (ROUNDS, MODELS, POLICIES, BOUNDS, COVERAGE, TAXONOMY, ADAPTIVE, EVASION, RECOURSE)

@@ -1,0 +1,46 @@
+"""Using every core by running whole fits side by side, each on one thread.
+
+LightGBM's own threads stall when another audit holds a core. It also keeps its thread count in one global, so two
+calls at once that ask for different counts can overrun each other's buffers. One thread each avoids both, and makes
+results the same on any number of cores.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from joblib import cpu_count
+from lightgbm.basic import _LIB
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_lock = threading.Lock()
+_restore = ExitStack()
+_users = 0
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Hold LightGBM and BLAS to one thread a call, until the last user of this has left."""
+    global _users
+    with _lock:
+        if not _users:
+            _LIB.LGBM_SetMaxThreads(1)
+            _restore.callback(_LIB.LGBM_SetMaxThreads, -1)
+            _restore.enter_context(threadpool_limits(1, "blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _restore.close()
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> list[Result]:
+    with one_thread_each(), ThreadPoolExecutor(workers or cpu_count()) as pool:
+        return list(pool.map(work, items))

@@ -10,6 +10,14 @@ class InputError(ValueError):
     """The config, data or model cannot be audited. The message names the cause and the way out."""
 
 
+class NoRowsError(InputError):
+    """The table, or the period asked for, is empty."""
+
+
+class UnreachableError(RuntimeError):
+    """A database or remote store did not answer. Trying again may help."""
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     names = [repr(str(value)) for value in values]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

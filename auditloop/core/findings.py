@@ -93,5 +93,12 @@ class Findings(list[Finding]):
         }[crossed]
         self.add(check, subject, f"{message} {verdict}", crossed, value=value, low=low, high=high, n=n)
 
+    def judge_significant(self, check: str, subject: str, message: str, **figures: float) -> None:
+        """Record an estimate that a test has already shown to be above 0, which settles a limit of 0."""
+        if self.limits[check].max == 0:
+            self.add(check, subject, message, True, **figures)
+        else:
+            self.judge(check, subject, message, **figures)
+
     def append_to_last(self, sentence: str) -> None:
         self[-1] = replace(self[-1], message=f"{self[-1].message} {sentence}")

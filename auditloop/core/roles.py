@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import field_validator
 
 from auditloop.core import values
-from auditloop.core.errors import InputError, listing, require_columns
+from auditloop.core.errors import InputError, listing, require_columns, suggest
 from auditloop.core.periods import Unit, periods_of
 from auditloop.core.section import Section
 from auditloop.core.values import Value
@@ -141,8 +141,24 @@ class Roles(Section):
         if not self.protected:
             raise InputError(f"[{audit}] compares groups: name at least one column in data.protected.")
 
+    def attributes(self, audit: str, named: list[str]) -> list[str]:
+        """`named`, once each of them is known to be a protected column or an intersection of some."""
+        self.require_protected(audit)
+        for part in (part for attribute in named for part in self.parts(attribute)):
+            if part not in self.protected:
+                raise InputError(
+                    f"{audit}.attributes names {part!r}, which is not protected. {suggest(part, self.protected)}"
+                )
+        return named
+
     def periods(self, frame: pd.DataFrame) -> pd.Categorical:
         if self.time is None:
             raise InputError("This audit works period by period: name the time column in data.time.")
         require_columns(frame, [self.time], "data.time")
         return periods_of(frame[self.time], self.period)
+
+
+def labels_follow_decisions(label: np.ndarray, decision: np.ndarray) -> bool:
+    """Whether no refusal out of many has a favourable label: those labels are missing, or copied from the decision."""
+    refused = label[decision == 0]
+    return bool(len(refused) >= 50 and not (refused == 1).any() and (label[decision == 1] == 1).any())

@@ -156,6 +156,19 @@ def own_features(estimator: Any, columns: Sequence[str] = ()) -> list[str] | Non
     return None
 
 
+def known_spellings(estimator: Any) -> Iterator[tuple[str | None, list[str]]]:
+    """The text categories that a model was trained on, by column; under None where it does not say which."""
+    found: dict[Any, list[Any]] = dict(_fitted_categories(estimator))
+    if isinstance(estimator, Blocker):
+        found = dict(estimator.encoder.categories)
+    elif isinstance(estimator, lgb.LGBMModel | lgb.Booster):
+        levels = getattr(estimator, "booster_", estimator).pandas_categorical or []
+        found = {None: [level for each in levels for level in each if isinstance(level, str)]}
+    return (
+        (name, levels) for name, levels in found.items() if levels and all(isinstance(each, str) for each in levels)
+    )
+
+
 def _fitted_categories(estimator: Any, names: Any = None) -> Iterator[tuple[str, list[Any]]]:
     """The categories of every scikit-learn encoder inside a model, by column."""
     names = getattr(estimator, "feature_names_in_", names)

@@ -17,7 +17,7 @@ from auditloop.audits.recourse import RecourseConfig
 from auditloop.core.errors import InputError
 from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult, Table
-from auditloop.core.roles import Roles
+from auditloop.core.roles import Roles, labels_follow_decisions
 from auditloop.models.adapter import decider
 from auditloop.models.threads import one_thread_each
 
@@ -103,15 +103,12 @@ def _history(frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> Histo
         raise InputError("The feedback audit has no row with a time.")
     if config.mode == "replay" and "per_group" in config.thresholds:
         roles.require_protected("feedback")
-    if config.mode == "replay" and roles.decision:
-        decided = roles.is_favourable(history.frame, "decision")
-        blocked, passed = history.fraud[decided == 0], history.fraud[decided == 1]
-        # With no legitimate case among many blocks, their labels are missing or were copied from the decision.
-        if len(blocked) >= 50 and (passed == 0).any() and not (blocked == 0).any():
-            raise InputError(
-                f"A replay needs true labels, but none of the {len(blocked):,} blocked rows is labelled legitimate. "
-                'For a log whose blocked rows have no true label, set feedback.mode = "observed".'
-            )
+    logged = roles.is_favourable(history.frame, "decision") if config.mode == "replay" and roles.decision else None
+    if logged is not None and labels_follow_decisions(1 - history.fraud, logged):
+        raise InputError(
+            "A replay needs true labels, but none of the blocked rows is labelled legitimate. "
+            'For a log whose blocked rows have no true label, set feedback.mode = "observed".'
+        )
     return history
 
 

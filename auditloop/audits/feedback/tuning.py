@@ -19,8 +19,8 @@ SPACE = {  # all on a log scale
     "reg_lambda": (0.1, 100.0),
 }
 FIXED = {"n_estimators": 100, "learning_rate": 0.08, "num_leaves": 8, "min_child_weight": 2.0, "reg_lambda": 10.0}
-_CHECK_EVERY = 25  # trees
-_PATIENCE = 3  # checks
+_CHECKS = 8  # of a trial
+_PATIENCE = 2  # checks
 _BATCH = 4  # trials at once; fixed, so that the search is the same on any number of cores
 
 
@@ -96,32 +96,33 @@ def tune(
     rng = generator(seed, "tuning")
     positions, weight = train.thinned(20_000, rng)
     search = data.subset(positions.tolist()).construct().set_weight(weight)
-    positions, weight = valid.thinned(20_000, rng)
+    positions, weight = valid.thinned(50_000, rng)
     fraud = valid.fraud[positions]
     held_out = data.create_valid(matrix[valid.rows[positions]], fraud, params=data.params).construct()
 
-    def metric(scores: np.ndarray, _: lgb.Dataset) -> tuple[str, float, bool]:
-        return "tpr", tpr_at(scores, fraud, weight, fpr), True
+    def metrics(scores: np.ndarray, _: lgb.Dataset) -> list[tuple[str, float, bool]]:
+        likelihood = np.average(np.log(np.where(fraud == 1, scores, 1 - scores).clip(min=1e-15)), weights=weight)
+        return [("tpr", tpr_at(scores, fraud, weight, fpr), True), ("likelihood", float(likelihood), True)]
 
     def objective(trial: optuna.Trial) -> float:
-        parameters = trial.params
-        booster = _booster(search, parameters, seed).add_valid(held_out, "validation")
-        best, best_trees = -1.0, 0
-        for trees in range(1, parameters["n_estimators"] + 1):
-            booster.update()
-            if trees % _CHECK_EVERY and trees < parameters["n_estimators"]:
-                continue
-            tpr = float(booster.eval_valid(metric)[0][2])
-            if tpr > best:
-                best, best_trees = tpr, trees
-            trial.report(best, trees)
-            if trees - best_trees >= _PATIENCE * _CHECK_EVERY or trial.should_prune():
+        booster = _booster(search, trial.params, seed).add_valid(held_out, "validation")
+        checks = []
+        # Checks fall at shares of a trial's own trees, so that a slow learner is not pruned for being slow.
+        for check in range(1, _CHECKS + 1):
+            for _ in range(booster.current_iteration(), trial.params["n_estimators"] * check // _CHECKS):
+                booster.update()
+            tpr, likelihood = (float(each[2]) for each in booster.eval_valid(metrics))
+            checks.append((likelihood, tpr, booster.current_iteration()))
+            trial.report(max(each[1] for each in checks), check)
+            # TPR moves in steps of one fraud, and is too noisy to stop on.
+            if max(checks) not in checks[-_PATIENCE:] or trial.should_prune():
                 break
-        trial.set_user_attr("trees", best_trees)
-        return best
+        _, tpr, trees = max(checks)
+        trial.set_user_attr("trees", max(1, trees))
+        return tpr
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    pruner = optuna.pruners.MedianPruner(n_warmup_steps=2 * _CHECK_EVERY)
+    pruner = optuna.pruners.MedianPruner(n_warmup_steps=_CHECKS // 2)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
     for done in range(0, trials, _BATCH):
         batch = [study.ask() for _ in range(min(_BATCH, trials - done))]

@@ -99,14 +99,7 @@ def check_recourse(frame: pd.DataFrame, config: RecourseConfig, *, roles: Roles,
 
 
 def _attributes(config: RecourseConfig, roles: Roles) -> list[str]:
-    roles.require_protected("recourse")
-    attributes = config.attributes or roles.protected
-    for part in (part for attribute in attributes for part in roles.parts(attribute)):
-        if part not in roles.protected:
-            raise InputError(
-                f"recourse.attributes names {part!r}, which is not protected. {suggest(part, roles.protected)}"
-            )
-    return attributes
+    return roles.attributes("recourse", config.attributes or roles.protected)
 
 
 def _lay_out(

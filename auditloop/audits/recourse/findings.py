@@ -60,7 +60,4 @@ def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stori
         figures = {"value": story["gap"], "low": story["ci_low"], "high": story["ci_high"]}
         figures["n"] = min(story["n"], story["favoured_n"])
         subject = f"{attribute} = {worst}: {who}"
-        if findings.limits["gap"].max == 0:
-            findings.add("gap", subject, message, True, **figures)
-        else:
-            findings.judge("gap", subject, message, **figures)
+        findings.judge_significant("gap", subject, message, **figures)

@@ -1,0 +1,3 @@
+from auditloop.cli import app
+
+app(prog_name="auditloop")

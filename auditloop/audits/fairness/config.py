@@ -1,0 +1,27 @@
+"""The [fairness] table."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from auditloop.core.findings import Limit
+from auditloop.core.roles import Roles
+from auditloop.core.section import Section
+from auditloop.core.values import Value
+
+LIMITS = {"impact_ratio": Limit(min=0.8)}
+Basis = Literal["decision", "model", "score"]
+
+
+class FairnessConfig(Section):
+    basis: Basis | None = None
+    """What to audit. By default the logged decisions, else the model's, else the logged scores."""
+    attributes: list[str] | None = None
+    """Protected columns and intersections such as `"sex & race"`. By default each column, and all of them together."""
+    reference: dict[str, Value] = {}
+    """By attribute, a fixed group to compare with, in place of the one with the highest rate."""
+    min_share: float = Field(0.02, ge=0, lt=0.5)
+    """A group with less of the rows is counted, and left out of the ratios."""
+
+    def basis_for(self, roles: Roles, has_model: bool) -> Basis:
+        return self.basis or ("decision" if roles.decision else "model" if has_model else "score")

@@ -1,0 +1,149 @@
+"""The rows that a ranking rests on, as arrays."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from auditloop.audits.gaming.config import GamingConfig
+from auditloop.core import values
+from auditloop.core.errors import InputError, listing
+from auditloop.models.encoding import Encoder
+
+MAX_AGENTS = 20_000
+MAX_LEVELS = 50  # of a category; rarer ones are pooled, except for the trees
+MAX_TERMS = 1000
+
+
+@dataclass(frozen=True)
+class Design:
+    """The covariates: as they are, for trees, and as centred terms, for linear models and distances."""
+
+    names: list[str]
+    raw: np.ndarray
+    categorical: list[int]
+    terms: np.ndarray
+    source: np.ndarray  # each term's covariate
+    bent: np.ndarray  # whether a term is a hinge, which lets a linear model bend
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, names: list[str]) -> "Design":
+        encoder = Encoder.fit(frame, names)
+        raw = encoder.transform(frame)
+        raw[np.isinf(raw)] = np.nan
+        terms, source, bent = [np.zeros(len(frame), dtype=np.float32)], [-1], [False]
+        for index, column in enumerate(raw.T):
+            straight, hinges = (_indicators(column), []) if index in encoder.categorical else _numeric(column)
+            terms += [(term - term.mean()).astype(np.float32) for term in (*straight, *hinges)]
+            source += [index] * (len(straight) + len(hinges))
+            bent += [False] * len(straight) + [True] * len(hinges)
+            if len(terms) > MAX_TERMS:
+                raise InputError(f"gaming.covariates make more than the limit of {MAX_TERMS:,} terms. Name fewer.")
+        return cls(names, raw, encoder.categorical, np.column_stack(terms), np.array(source), np.array(bent))
+
+    @property
+    def straight(self) -> np.ndarray:
+        return self.terms[:, ~self.bent]
+
+    def take(self, rows: np.ndarray) -> "Design":
+        return replace(self, raw=self.raw[rows], terms=self.terms[rows])
+
+    def without(self, covariate: int) -> "Design":
+        raw, kept = self.raw.copy(), self.source != covariate
+        raw[:, covariate] = 0
+        return replace(self, raw=raw, terms=self.terms[:, kept], source=self.source[kept], bent=self.bent[kept])
+
+
+def _indicators(codes: np.ndarray) -> list[np.ndarray]:
+    codes = np.nan_to_num(codes, nan=-1)
+    levels, counts = np.unique(codes, return_counts=True)
+    common = levels[np.argsort(-counts, kind="stable")][:MAX_LEVELS]
+    return [codes == level for level in (common[1:] if len(levels) <= 2 else common)]
+
+
+def _numeric(column: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    missing = np.isnan(column)
+    gaps = [missing] if missing.any() else []
+    known = column[~missing]
+    if not len(known) or not np.ptp(known):
+        return gaps, []
+    # Clipped far out, so that one wild value cannot decide a weight.
+    scaled = ((np.where(missing, np.median(known), column) - known.mean()) / known.std()).clip(-6, 6)
+    knots = np.unique(np.quantile(scaled, [0.1, 0.3, 0.5, 0.7, 0.9], method="lower"))
+    return [scaled, *gaps], [np.maximum(scaled - knot, 0) for knot in knots if scaled.min() < knot < scaled.max()]
+
+
+@dataclass(frozen=True)
+class Cases:
+    rows: np.ndarray  # positions in the user's frame
+    design: Design
+    agent: np.ndarray
+    n_agents: int
+    outcome: np.ndarray
+    patient: np.ndarray
+    binary: bool
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: np.ndarray) -> "Cases":
+        arrays = {name: getattr(self, name)[rows] for name in ("rows", "agent", "outcome", "patient")}
+        return replace(self, design=self.design.take(rows), **arrays)
+
+    def total(self, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.agent, weights, minlength=self.n_agents)
+
+    def mean(self, of: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Each agent's mean of a vector, or of each column of a matrix; 0 for an agent with no rows."""
+        weights = np.ones(len(self)) if weights is None else weights
+        shares = (weights / self.total(weights).clip(min=1e-300)[self.agent]).astype(of.dtype)
+        return sparse.csc_array((shares, self.agent, np.arange(len(self) + 1)), (self.n_agents, len(self))) @ of
+
+    def clusters(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's patient within its agent, and each of those clusters' agent."""
+        cluster, keys = pd.factorize(self.patient * self.n_agents + self.agent)
+        return cluster, keys % self.n_agents
+
+    def thinned(self, per_agent: int, rng: np.random.Generator) -> np.ndarray:
+        """A random sample of at most `per_agent` rows of each agent."""
+        order = rng.permutation(len(self))
+        place = pd.Series(self.agent[order]).groupby(self.agent[order]).cumcount().to_numpy()
+        return np.sort(order[place < per_agent])
+
+
+def read_cases(frame: pd.DataFrame, design: Design, outcome: str, config: GamingConfig) -> tuple[Cases, list[str]]:
+    """The rows that have an agent and an outcome, and the agents' names."""
+    agents = values.labels(frame[config.agent])
+    if len(agents.categories) > MAX_AGENTS:
+        raise InputError(f"gaming.agent has {len(agents.categories):,} agents; the limit is {MAX_AGENTS:,}.")
+    reported = read_outcome(frame[outcome], config)
+    rows = np.arange(len(frame))
+    patient = pd.factorize(frame[config.patient])[0] if config.patient else rows
+    patient = np.where(patient < 0, len(frame) + rows, patient)
+    usable = (agents.codes >= 0) & ~np.isnan(reported)
+    binary = bool(np.isin(reported[usable], (0, 1)).all())
+    cases = Cases(rows, design, agents.codes.astype(np.int64), len(agents.categories), reported, patient, binary)
+    return cases if usable.all() else cases.take(rows[usable]), list(agents.categories)
+
+
+def read_outcome(column: pd.Series, config: GamingConfig) -> np.ndarray:
+    seen = column.dropna().unique()
+    if config.positive is not None and (len(seen) <= 2 or not values.is_numeric(column) or len(config.outcomes) == 1):
+        reported = values.equals(column, config.positive)
+        if len(seen) > 1 and not (reported == 1).any():
+            raise InputError(
+                f"gaming.positive is {config.positive!r}, which {column.name!r} never has: {listing(seen)}."
+            )
+        return reported
+    if len(seen) <= 8 and {values.meaning(each) for each in seen} <= {"0", "1"}:
+        return values.equals(column, 1)
+    if not values.is_numeric(column) or (len(seen) == 2 and 0 not in seen):
+        raise InputError(
+            f"The outcome {column.name!r} holds {listing(map(values.show, seen))}. "
+            "Set gaming.positive to the value that counts as reported."
+        )
+    reported = values.numbers(column)
+    if wrong := int(((reported < 0) | np.isinf(reported)).sum()):
+        raise InputError(f"The outcome {column.name!r} must be finite and not negative; {wrong:,} rows are not.")
+    return reported

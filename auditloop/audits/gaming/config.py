@@ -1,0 +1,70 @@
+"""The [gaming] table."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from auditloop.core.findings import Limit
+from auditloop.core.section import Section
+from auditloop.core.values import Value
+
+Causal = Literal["doubly_robust", "dr_learner", "s_learner", "t_learner", "r_learner", "s_ipw", "matching", "dragonnet"]
+Baseline = Literal["payout", "random", "knn", "isolation_forest"]
+Population = Literal["auto", "overlap", "stable", "all"]
+LIMITS = {"excess": Limit(max=0)}
+
+
+class GamingConfig(Section):
+    agent: str
+    """Who reports: a plan, a hospital, a branch."""
+    outcome: str | list[str]
+    """What they report, yes/no or a non-negative number. A list audits each."""
+    covariates: list[str] = Field(min_length=1)
+    """What makes a case truly more likely to have the outcome, and that the agent cannot influence."""
+    estimators: list[Literal[Causal, Baseline]] = Field(["doubly_robust", "payout"], min_length=1)
+    """The first is the headline. Intervals and flags always come from `doubly_robust`."""
+    positive: Value | None = None
+    """The value that counts as reported, for an outcome that is not yes/no or 1/0."""
+    patient: str | None = None
+    """Clusters the errors, where one person has many rows."""
+    population: Population = "auto"
+    """The common population. `auto` is `overlap`, or `stable` with many agents or little overlap."""
+    min_rows: int = Field(20, ge=10)
+    """An agent with fewer rows (or patients) is not ranked."""
+    min_excess: float | None = Field(None, ge=0)
+    """The least excess over the median agent that is flagged. By default a tenth of the median rate."""
+    false_discovery_rate: float = Field(0.05, gt=0, lt=1)
+    """For the flags."""
+    review: int = Field(5, ge=1)
+    """How many agents can be reviewed: the k of the review list and of `p_top`."""
+    cases: int = Field(20, ge=0)
+    """How many cases to sample for each of them."""
+    payment: float | None = Field(None, gt=0)
+    """The payment for one case, or one unit of the outcome."""
+    reward_power: float = Field(0, ge=0, le=1)
+    """For the bound on deterrence: the reward is rate^power, or at 0, its logarithm."""
+    cost_power: float = Field(2, gt=1)
+    """For the bound on deterrence: the cost is overstatement^power."""
+    attributes: str | None = None
+    """A file with one row an agent, whose other columns are correlated with the ranking."""
+    sensitivity: bool = True
+    """Rank again without each covariate."""
+    by_period: bool = True
+    """Rank within each of the last 12 periods too."""
+
+    @model_validator(mode="after")
+    def _one_part_each(self) -> Self:
+        named = [*self.role_columns, *self.covariates]
+        if twice := sorted({name for name in named if named.count(name) > 1}):
+            raise ValueError(f"{twice[0]!r} is named twice among agent, outcome, patient and covariates")
+        if not self.outcomes or len(set(self.estimators)) < len(self.estimators):
+            raise ValueError("name at least one outcome, and each estimator once")
+        return self
+
+    @property
+    def outcomes(self) -> list[str]:
+        return [self.outcome] if isinstance(self.outcome, str) else self.outcome
+
+    @property
+    def role_columns(self) -> list[str]:
+        return [self.agent, *self.outcomes, *([self.patient] if self.patient else [])]

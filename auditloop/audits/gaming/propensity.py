@@ -1,0 +1,106 @@
+"""Which agent a case tends to go to. Only a block of rows by agents is ever held."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from auditloop.audits.gaming.cases import Cases
+from auditloop.core.stats import generator
+from auditloop.models.threads import side_by_side
+
+BLOCK_CELLS = 2**21
+FIT_CELLS = 2**21  # rows by agents, in one logistic fit
+MAX_LOGISTIC_AGENTS = 60
+# Whether to use the hinge terms, and the inverse penalty. Held-out likelihood chooses.
+_CANDIDATES = ((False, 1.0), (False, 0.02), (False, 0.0005), (True, 0.3))
+Coefficients = tuple[np.ndarray, np.ndarray]  # terms by agents, and intercepts
+
+# Weights need no last digit, and the balance that they reach is measured and reported.
+warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.linear_model._logistic")
+
+
+@dataclass(frozen=True)
+class Propensity:
+    cases: Cases
+    fold: np.ndarray
+    share: np.ndarray  # each agent's share of the rows
+    fits: list[Coefficients]
+
+    @classmethod
+    def fit(cls, cases: Cases, fold: np.ndarray, seed: int) -> "Propensity":
+        share = cases.total() / len(cases)
+        many = np.count_nonzero(share) > MAX_LOGISTIC_AGENTS
+        choice = None if many else _choose(cases, fold, seed)
+
+        def fit_without(held_out: int) -> Coefficients:
+            train = cases.take(np.flatnonzero(fold != held_out))
+            weights, intercepts = _logistic(train, *choice, seed) if choice else _discriminant(train)
+            return weights.astype(np.float32), (intercepts + np.log(share.clip(min=1e-30))).astype(np.float32)
+
+        return cls(cases, fold, share, side_by_side(fit_without, range(fold.max() + 1)))
+
+    def ratios(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of rows, with how many times likelier each agent is for each than for a case at random."""
+        size = max(1, BLOCK_CELLS // self.cases.n_agents)
+        inverse = np.where(self.share > 0, 1 / self.share.clip(min=1e-30), 0).astype(np.float32)
+        for number, (weights, intercepts) in enumerate(self.fits):
+            own = rows[self.fold[rows] == number]
+            for start in range(0, len(own), size):
+                block = own[start : start + size]
+                chance = self.cases.design.terms[block] @ weights + intercepts
+                chance -= chance.max(axis=1, keepdims=True)
+                np.exp(np.maximum(chance, -40, out=chance), out=chance)
+                chance /= chance.sum(axis=1, keepdims=True)
+                chance *= inverse
+                yield block, chance
+
+
+def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Coefficients:
+    """Multinomial logistic regression, with the intercepts that it would have if all agents were of one size."""
+    present = np.count_nonzero(cases.total())
+    sample = cases.take(cases.thinned(max(300, min(20_000, FIT_CELLS // present**2)), generator(seed, "propensity")))
+    used = bent | ~cases.design.bent
+    weights, intercepts = np.zeros((len(used), cases.n_agents)), np.zeros(cases.n_agents)
+    if present > 1:
+        model = LogisticRegression(C=inverse_penalty, tol=2e-4, max_iter=200)
+        model.fit(sample.design.terms[:, used].astype(float), sample.agent)
+        classes = model.classes_[-len(model.coef_) :]  # with two agents, there is one row of coefficients
+        weights[np.ix_(used, classes)], intercepts[classes] = model.coef_.T, model.intercept_
+        intercepts[model.classes_] -= np.log(sample.total()[model.classes_] / len(sample))
+    return weights, intercepts
+
+
+def _choose(cases: Cases, fold: np.ndarray, seed: int) -> tuple[bool, float]:
+    rows = cases.thinned(max(300, FIT_CELLS // 4 // np.count_nonzero(cases.total()) ** 2), generator(seed, "choice"))
+    train, test = (cases.take(rows[(fold[rows] == 0) == side]) for side in (False, True))
+    prior = np.log(train.total().clip(min=1e-9))
+
+    def loss(candidate: tuple[bool, float]) -> float:
+        weights, intercepts = _logistic(train, *candidate, seed)
+        fitted = log_softmax(test.design.terms @ weights + intercepts + prior, axis=1)
+        return -float(fitted[np.arange(len(test)), test.agent].sum())
+
+    return _CANDIDATES[int(np.argmin(side_by_side(loss, _CANDIDATES)))]
+
+
+def _discriminant(cases: Cases) -> Coefficients:
+    """Linear discriminant analysis: the same form in one pass, with each agent's mean shrunk as its noise warrants."""
+    terms, n = cases.design.straight, cases.total()
+    means = cases.mean(terms).astype(float)
+    centre = n @ means / len(cases)
+    within = (terms.T @ terms - (means.T * n) @ means) / len(cases)
+    variances, axes = np.linalg.eigh(within)
+    # The floor keeps a term that is constant within agents: it is just what tells them apart.
+    whiten = axes / np.sqrt(variances.clip(min=1e-3))
+    offsets = (means - centre) @ whiten
+    spread, axes = np.linalg.eigh((offsets.T * n) @ offsets / len(cases))
+    signal = (spread - np.count_nonzero(n) / len(cases)).clip(min=0)
+    offsets = offsets @ axes * (signal / (signal + 1 / n.clip(min=1e-9)[:, None]))
+    weights = np.zeros((len(cases.design.bent), cases.n_agents))
+    weights[~cases.design.bent] = whiten @ axes @ offsets.T
+    return weights, -centre @ weights[~cases.design.bent] - (offsets**2).sum(axis=1) / 2

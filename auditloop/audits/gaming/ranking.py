@@ -1,0 +1,79 @@
+"""From rates to ranks and flags."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.stats import norm, rankdata
+from scipy.stats import t as student
+
+from auditloop.audits.gaming.config import GamingConfig
+from auditloop.audits.gaming.doubly_robust import Rates
+from auditloop.core.stats import ALPHA, generator, q_values
+
+MAD_EFFICIENCY = 0.37  # a median absolute deviation of n values is as steady as a standard deviation of 0.37 n
+
+
+def ranks(scores: np.ndarray) -> np.ndarray:
+    """1 for the highest; equals share the better rank."""
+    return rankdata(-scores, method="min", axis=-1).astype(int)
+
+
+def shrink(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
+    """Empirical Bayes means and variances (DerSimonian and Laird): the less an agent's data, the nearer the middle."""
+    variance, precision = rates.cautious_variance, 1 / rates.cautious_variance
+    scatter = precision @ (rates.adjusted - np.average(rates.adjusted, weights=precision)) ** 2
+    between = (scatter - (len(variance) - 1)) / (precision.sum() - (precision**2).sum() / precision.sum())
+    between = max(between, 0.1 * np.median(variance))
+    middle = np.average(rates.adjusted, weights=1 / (variance + between))
+    trust = between / (between + variance)
+    return middle + trust * (rates.adjusted - middle), trust * variance
+
+
+def rank_uncertainty(mean: np.ndarray, variance: np.ndarray, top: int, seed: int) -> dict[str, np.ndarray]:
+    n_draws = int(np.clip(10**7 // len(mean), 400, 4000))
+    drawn = ranks(generator(seed, "ranks").normal(mean, np.sqrt(variance), (n_draws, len(mean))))
+    return {
+        "rank_low": np.minimum(np.quantile(drawn, ALPHA / 2, axis=0, method="lower"), ranks(mean)),
+        "rank_high": np.maximum(np.quantile(drawn, 1 - ALPHA / 2, axis=0, method="higher"), ranks(mean)),
+        "p_top": (drawn <= top).mean(axis=0),
+    }
+
+
+@dataclass(frozen=True)
+class Flags:
+    median: float
+    spread: float  # the ordinary standard deviation between agents, beyond chance
+    least: float
+    excess: np.ndarray
+    error: np.ndarray  # of the excess, from chance alone
+    q: np.ndarray
+    flagged: np.ndarray
+    bar: np.ndarray  # the excess that each agent would need for a flag
+
+
+def excess_over_median(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
+    """The excess and its variance, which includes the median's own."""
+    variance = rates.cautious_variance
+    return rates.adjusted - np.median(rates.adjusted), variance + np.pi / 2 * np.median(variance) / len(variance)
+
+
+def flag(rates: Rates, config: GamingConfig) -> Flags:
+    """Flag an excess that is beyond chance, beyond the ordinary spread between agents, and large enough to matter."""
+    median, count = float(np.median(rates.adjusted)), len(rates.adjusted)
+    excess, chance = excess_over_median(rates)
+
+    def too_wide(between: float) -> float:
+        return float(np.median(np.abs(excess) / np.sqrt(rates.cautious_variance + between)) - norm.ppf(0.75))
+
+    between = brentq(too_wide, 0, 4 * np.abs(excess).max() ** 2) if too_wide(0) > 0 else 0.0
+    total = chance + between * (1 + np.pi / 2 / count)
+    # Satterthwaite's degrees of freedom: the spread is estimated from few agents, the chance part from their cases.
+    freedom = total**2 / ((total - chance) ** 2 / (MAD_EFFICIENCY * (count - 1)) + chance**2 / (rates.effective_n - 1))
+    q = q_values(student.sf(excess / np.sqrt(total), freedom))
+    least = 0.1 * median if config.min_excess is None else config.min_excess
+    significant = q <= config.false_discovery_rate
+    level = config.false_discovery_rate * max(1, significant.sum()) / count
+    bar = np.maximum(student.isf(level, freedom) * np.sqrt(total), least)
+    flagged = significant & (excess >= least) & (excess > 0)
+    return Flags(median, float(np.sqrt(between)), least, excess, np.sqrt(chance), q, flagged, bar)

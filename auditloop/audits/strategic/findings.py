@@ -1,0 +1,68 @@
+"""What the strategic audit tells its reader. A verdict that depends on a choice the learner is free in is open."""
+
+import numpy as np
+
+from auditloop.audits.strategic.equilibria import Equilibrium
+from auditloop.audits.strategic.game import SIDES, Game
+from auditloop.core.findings import Findings
+
+MARGIN = 1e-4  # a smaller change in welfare is none
+_DEPENDS = " Whether that is so depends on which of its equally good thresholds the learner picks."
+
+
+def _always(worse: np.ndarray) -> bool | None:
+    return True if worse.all() else None if worse.any() else False
+
+
+def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], names: tuple[str, str]) -> None:
+    over_range = {name: game.play(each.choices, each.rules) for name, each in regimes.items()}
+    at = {name: game.play(each.threshold, each.rules) for name, each in regimes.items()}
+
+    def reinforcing(outcome: dict[str, np.ndarray]) -> np.ndarray:
+        first, second = game.groups
+        return (
+            first.share * outcome["false_positive_advantaged"] + second.share * outcome["false_negative_disadvantaged"]
+        )
+
+    def prefer(regime: str, over: str, key: str) -> np.ndarray:
+        """By choice of threshold in each of the two regimes."""
+        return over_range[regime][key][:, None] > over_range[over][key] + MARGIN
+
+    def both_prefer(regime: str, over: str) -> np.ndarray:
+        return np.logical_and(*(prefer(regime, over, f"welfare_{side}") for side in SIDES))
+
+    def welfare(regime: str) -> str:
+        return " and ".join(f"{at[regime][f'welfare_{side}'][0]:.3f}" for side in SIDES)
+
+    errors, plain = reinforcing(over_range["manipulation"]), at["manipulation"]
+    crossed = findings.limits["reinforcing_errors"].crossed(errors.min(), errors.max())
+    message = (
+        f"With the assumed costs, even the best threshold wrongly admits {plain['false_positive_advantaged'][0]:.1%} "
+        f"of the {names[0]} group and wrongly refuses {plain['false_negative_disadvantaged'][0]:.1%} of the "
+        f"{names[1]} group. "
+    ) + ("That is within the limit." if crossed is False else "Such errors widen the gap between them.")
+    figures = {"value": reinforcing(plain)[0], "low": errors.min(), "high": errors.max()}
+    findings.add("reinforcing_errors", "manipulation", message + _DEPENDS * (crossed is None), crossed, **figures)
+
+    for regime in ("proportional", "flat"):
+        if regimes[regime] == regimes["manipulation"]:
+            findings.add(
+                "subsidy_harm", regime, f"The learner gains nothing from a {regime} subsidy, so offers none.", False
+            )
+            continue
+        harms = _always(both_prefer("manipulation", regime))
+        verdict = {True: "leaves", None: "may leave", False: "does not leave"}[harms]
+        message = (
+            f"With the assumed costs, the learner's best {regime} subsidy {verdict} both groups worse off: with the "
+            f"threshold that goes with it, their welfare is {welfare(regime)}, against {welfare('manipulation')}."
+        )
+        findings.add("subsidy_harm", regime, message + _DEPENDS * (harms is None), harms)
+
+    verdicts = [
+        _always(both_prefer("no_manipulation", regime) & prefer(regime, "no_manipulation", "learner_cost").T)
+        for regime in ("manipulation", "proportional", "flat")
+    ]
+    harms = False if False in verdicts else None if None in verdicts else True
+    who = {True: "the learner and both groups would all", None: "everyone may", False: "not everyone would"}[harms]
+    message = f"With the assumed costs, {who} be better off if nobody could game the threshold, subsidy or not."
+    findings.add("manipulation_harm", "no_manipulation", message + _DEPENDS * (harms is None), harms)

@@ -1,0 +1,200 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick and `check` loads no Prefect."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from auditloop import __version__
+from auditloop.cli.terminal import emit, finish, say, session
+from auditloop.core.errors import InputError
+
+app = typer.Typer(
+    help="Audit decision models that people react to.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Config = Annotated[str, typer.Argument(metavar="CONFIG", help="An audit.toml.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="A store, or one audit, period or run in it.")]
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="The result store; by default the config's `out`.")]
+OnePeriod = Annotated[str | None, typer.Option(metavar="P", help="One period; by default all rows.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one machine-readable summary.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path("auditloop-demo"),
+    as_json: Json = False,
+) -> None:
+    """Write three example projects, run them offline, and print where the reports are."""
+    with session(as_json):
+        from auditloop.cli.demo import write_projects
+        from auditloop.flows import launch
+
+        outcomes = launch.run_audits([launch.prepare(config, None, out / "results") for config in write_projects(out)])
+    finish(outcomes, as_json)
+
+
+@app.command()
+def init(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A data file, glob or folder.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The config to write.")] = Path("audit.toml"),
+    encoding: Annotated[str | None, typer.Option(help="As data.encoding.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="As data.decimal.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="As data.sheet.")] = None,
+    missing: Annotated[list[str] | None, typer.Option(help="As data.missing; may be repeated.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Look at a data file and write a commented audit.toml to start from."""
+    with session(as_json):
+        from auditloop.config import validated
+        from auditloop.core.locations import is_url
+        from auditloop.data.config import TO_CHOOSE, DataConfig
+        from auditloop.data.ingest import ingest
+        from auditloop.data.starter import propose
+
+        if out.exists():
+            raise InputError(f"{out} already exists. Move it, or name another with --out.")
+        path = file if is_url(file) or Path(file).is_absolute() else Path(os.path.relpath(file, out.parent)).as_posix()
+        given = {"path": file, "encoding": encoding, "decimal": decimal, "sheet": sheet, "missing": missing}
+        data = validated(DataConfig, {key: value for key, value in given.items() if value}, "init")
+        try:
+            frame = ingest(data, Path.cwd()).frame
+        except InputError as error:
+            flags = [f"--{key}" for key in given if f"data.{key}" in str(error)]
+            raise InputError(f"{error} For init, use {flags[0]}." if flags else str(error)) from None
+        text = propose(frame, data.model_copy(update={"path": path}), Path(file).name.partition(".")[0])
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(text, encoding="utf-8")
+    choices = [line for line in text.splitlines() if TO_CHOOSE in line and not line.startswith("#")]
+    lines = [
+        f"Wrote {out}. Make these choices in it, then run: auditloop check {out}",
+        *(f"  {each}" for each in choices),
+    ]
+    emit({"exit_code": 0, "config": str(out), "choices": choices}, lines, as_json)
+
+
+@app.command()
+def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> None:
+    """Validate config, data and model, and estimate the work. Starts no Prefect."""
+    with session(as_json):
+        from auditloop.config import load_config
+        from auditloop.tasks.job import one_job
+        from auditloop.tasks.stages import preflight
+
+        job = one_job(load_config(config), period, None)
+        work = preflight(job)
+        job.done["validate"].require()
+        data = job.done["ingest"].value.ingested
+    notes = (
+        [*(f"Dropped {count:,} rows: {reason}." for reason, count in data.dropped.items()), *data.notes] if data else []
+    )
+    lines = [f"{job.config.path.name} is ready to run.", *(f"  {name}: {text}" for name, text in work.items()), *notes]
+    emit({"exit_code": 0, "work": work, "notes": notes}, lines, as_json)
+
+
+@app.command()
+def run(config: Config, period: OnePeriod = None, out: Out = None, as_json: Json = False) -> None:
+    """Run one audit, and store its tables and report."""
+    with session(as_json):
+        from auditloop.flows import launch
+
+        outcomes = launch.run_audits([launch.prepare(config, period, out)])
+    finish(outcomes, as_json)
+
+
+@app.command()
+def backfill(
+    config: Config,
+    first: Annotated[str, typer.Option("--from", metavar="P", help="The first period.")],
+    last: Annotated[str, typer.Option("--to", metavar="P", help="The last period.")],
+    out: Out = None,
+    force: Annotated[bool, typer.Option("--force", help="Also audit the periods that are up to date.")] = False,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The scheduler of a running Dask cluster.")
+    ] = None,
+    parallel: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Periods at a time; by default one a core, up to 4.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Audit each period, skipping those that are up to date."""
+    with session(as_json):
+        from auditloop.flows import launch
+
+        outcomes = launch.run_backfill(config, first, last, out, force, dask, parallel)
+    finish(outcomes, as_json)
+
+
+@app.command()
+def serve(
+    configs: Annotated[list[str], typer.Argument(metavar="CONFIG...", help="One or more audit.toml.")],
+    cron: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="When to run; by default each config's schedule.")
+    ] = None,
+    out: Out = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For Prefect's UI, if it is started here; 0 takes a free one.")
+    ] = 0,
+) -> None:
+    """Keep a scheduled Prefect deployment running for each config."""
+    with session():
+        from auditloop.flows import launch
+
+        launch.serve(configs, cron, out, port, say)
+
+
+@app.command()
+def report(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")],
+    as_json: Json = False,
+) -> None:
+    """Draw the HTML again from the stored tables: a run's report or, for several periods, their history."""
+    with session(as_json):
+        from auditloop.reports.redraw import redraw
+
+        redraw(folder, out)
+    emit({"exit_code": 0, "report": str(out)}, [str(out)], as_json)
+
+
+@app.command()
+def verify(folder: Folder, as_json: Json = False) -> None:
+    """Check every stored file against its manifest."""
+    with session(as_json):
+        from auditloop.reports import writing
+
+        verdict = writing.verify(folder)
+    code = 1 if verdict.problems else 0
+    for problem in verdict.problems:
+        say(f"Error: {problem}")
+    lines = [f"Checked {verdict.files:,} files of {verdict.runs:,} run(s): {len(verdict.problems) or 'no'} problem(s)."]
+    lines += [f"Not finished, and ignored: {each}" for each in verdict.unfinished]
+    emit({"exit_code": code, **asdict(verdict)}, lines, as_json)
+    raise typer.Exit(code)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of audit.toml, for editors."""
+    from auditloop.config import Config as Settings
+
+    print(json.dumps(Settings.model_json_schema(), indent=1))

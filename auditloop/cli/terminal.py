@@ -1,0 +1,89 @@
+"""What the commands print: progress and errors on stderr, results on stdout."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from auditloop.core import progress
+from auditloop.core.errors import InputError, UnreachableError
+
+if TYPE_CHECKING:
+    from auditloop.tasks.job import Outcome
+
+SHOWN_FINDINGS = 3
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:
+    print(json.dumps(summary) if as_json else "\n".join(lines))
+
+
+@contextmanager
+def session(as_json: bool = False) -> Iterator[None]:
+    """Show progress, keep what the user's code prints off stdout, and turn a known failure into its exit code."""
+    try:
+        with _progress_bars(), redirect_stdout(sys.stderr):
+            yield
+    except (InputError, UnreachableError, OSError) as error:
+        code = 2 if isinstance(error, InputError) else 1
+        say(f"Error: {error}")
+        if as_json:
+            print(json.dumps({"exit_code": code, "error": str(error)}))
+        raise typer.Exit(code) from None
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    shown: dict[tuple[str, str], TaskID] = {}
+
+    def update(period: str, stage: str, share_done: float) -> None:
+        key, name = (period, stage), f"{period} {stage}".strip()
+        if key not in shown:
+            shown[key] = bars.add_task(name, total=None)
+            if not console.is_terminal:
+                say(f"{name} ...")
+        if share_done >= 1:
+            bars.remove_task(shown.pop(key))
+        elif share_done:
+            bars.update(shown[key], total=1, completed=share_done)
+
+    progress.listeners.append(update)
+    try:
+        with bars:
+            yield
+    finally:
+        progress.listeners.remove(update)
+
+
+def finish(outcomes: "list[Outcome]", as_json: bool) -> None:
+    """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
+    codes = {each.exit_code for each in outcomes if each.status != "empty"} or {2}
+    code = next(code for code in (1, 2, 3, 0) if code in codes)
+    runs, lines = [], []
+    for each in outcomes:
+        for error in each.errors if each.status != "empty" or code == 2 else ():
+            say(f"Error: {each.period}: {error}" if len(outcomes) > 1 else f"Error: {error}")
+        counts = Counter(row["status"] for row in each.attention)
+        report = each.location and f"{each.location}/report.html"
+        runs.append(asdict(each) | {"report": report})
+        tally = "".join(f", {count} {status}" for status, count in counts.items())
+        lines.append(f"{each.name} {each.period}: {each.status.replace('_', ' ')}{tally}")
+        if len(outcomes) == 1:
+            lines += [f"  {row['status']}: {row['message']}" for row in each.attention[:SHOWN_FINDINGS]]
+        lines += [f"  {report}"] if report else []
+    emit({"exit_code": code, "runs": runs}, lines, as_json)
+    raise typer.Exit(code)

@@ -1,0 +1,99 @@
+"""The [data] table."""
+
+import codecs
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from auditloop.core.locations import without_secrets
+from auditloop.core.roles import Roles
+from auditloop.core.section import Section
+from auditloop.core.values import Value
+
+TO_CHOOSE = "CHOOSE"  # what `init` writes where only the user can know
+
+
+def known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError):
+        raise ValueError(f'{name!r} is no time zone. Write it like "Europe/Paris".') from None
+    return name
+
+
+class Sql(Section):
+    url_env: str = Field(pattern=r"^\w+$")
+    """The environment variable that holds the SQLAlchemy URL."""
+    query: str
+    """A SELECT. It may use `:start` and `:end`; with or without them, only the rows needed are fetched."""
+
+
+class DataConfig(Roles):
+    path: str | None = None
+    """A file, glob, folder or fsspec URL: CSV (compressed too), Parquet, JSON Lines or xlsx."""
+    sql: Sql | None = None
+    """Instead of `path`, a database."""
+    prepare: str | None = None
+    """`file.py:name` of a frame-to-frame function. Its frame has a `source_file` column. The file is run."""
+    time_from: list[str] = Field([], max_length=3)
+    """The year, month and perhaps day columns from which to make the column that `time` names."""
+    lookback: int = Field(0, ge=0)
+    """How many earlier periods fairness, recourse, gaming and strategic also use."""
+    label_maturity: str | None = Field(None, pattern=r"^\d+ ?[dDwW]$")
+    """How long a label takes to settle, such as `"90d"` or `"12w"`. Younger labels are unknown."""
+    timezone: str = "UTC"
+    """The zone in which periods begin and end."""
+    missing: list[Value] | dict[str, list[Value]] = []
+    """What else than an empty cell is missing: in every column, or as a table, by column."""
+    categorical: list[str] = []
+    """Columns whose numbers are codes."""
+    text: list[str] = []
+    """Columns that stay text, though they look like numbers."""
+    spellings: dict[str, list[str]] = {}
+    """By column, the exact spellings that a model expects. Other letter case and padding is mapped to them."""
+    separator: str | None = Field(None, min_length=1, max_length=1)
+    """Between cells; by default whichever of comma, semicolon, tab and bar fits."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the file leaves it open."""
+    date_format: str | None = None
+    """A `strptime` format such as `"%d/%m/%Y"`, where the file leaves it open."""
+    encoding: str = "utf-8-sig"
+    """Of text files. The default reads UTF-8, with or without a BOM."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+    expectations: list[dict[str, Any]] = []
+    """Great Expectations rules, each a table with a `type` and that expectation's arguments."""
+
+    _zone = field_validator("timezone")(known_zone)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            codecs.lookup(name)
+        except LookupError:
+            raise ValueError(f'{name!r} is no encoding. Write it like "cp1252" or "utf-16".') from None
+        return name
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if (self.path is None) == (self.sql is None):
+            raise ValueError("give exactly one of path and sql")
+        without_secrets(self.path or "")
+        if not self.time and (self.lookback or self.label_maturity):
+            raise ValueError("lookback and label_maturity need time")
+        if self.time_from and (not self.time or len(self.time_from) < 2 or self.time in self.time_from):
+            raise ValueError("time_from takes a year, a month and perhaps a day column, and time names a new one")
+        if not self.label and (self.label_time or self.label_maturity):
+            raise ValueError("label_time and label_maturity need label")
+        return self
+
+    @property
+    def maturity(self) -> pd.Timedelta:
+        text = (self.label_maturity or "0d").lower()
+        return pd.Timedelta(days=int(text[:-1]) * (7 if text.endswith("w") else 1))
+
+    def missing_in(self, column: str) -> list[Value]:
+        return self.missing.get(column, []) if isinstance(self.missing, dict) else self.missing

@@ -1,0 +1,147 @@
+"""The Great Expectations gate: rules that follow from the columns' roles, and the user's own."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from auditloop.core import values
+from auditloop.core.errors import InputError, suggest
+from auditloop.core.result import Table
+from auditloop.data.config import DataConfig
+
+VALIDATION = Table(
+    "validation",
+    "rule",
+    column="text: the column; null for a rule about the whole table",
+    rule="text: the rule, in words",
+    expectation="text: its Great Expectations type",
+    source="text: `role` or `config`",
+    success="bool: whether it held",
+    n_checked="int: the rows that it looked at",
+    n_broken="int: those that broke it; null for a rule about a column as a whole",
+    observed="text: what such a rule found",
+)
+_COLUMN_KEYS = ("column", "column_A", "column_B")
+_PERIOD = "\0period"
+_one_context = threading.Lock()  # Great Expectations keeps its context in a global
+
+
+@dataclass(frozen=True)
+class Rule:
+    column: str | None
+    words: str
+    kind: str
+    arguments: dict[str, Any]
+    source: str = "role"
+
+
+def expectation_columns(config: DataConfig) -> list[str]:
+    named = [rule[key] for rule in config.expectations for key in _COLUMN_KEYS if key in rule]
+    return [*named, *(name for rule in config.expectations for name in rule.get("column_list", ()))]
+
+
+def _rules(frame: pd.DataFrame, config: DataConfig, chances: Sequence[str], filled: Sequence[str]) -> list[Rule]:
+    def rule(column: str, words: str, kind: str, **arguments: Any) -> Rule:
+        return Rule(column, words, f"expect_column_{kind}", {"column": column, **arguments})
+
+    def numeric(column: str, words: str, **limits: float) -> Rule:
+        if values.is_numeric(frame[column]):
+            return rule(column, words, "values_to_be_between", **limits)
+        return rule(column, words, "values_to_match_regex", regex=r"^\s*[+-]?\d*\.?\d+\s*$")
+
+    rules = [Rule(None, "has rows", "expect_table_row_count_to_be_between", {"min_value": 1})]
+    for column in dict.fromkeys([*config.protected, *filter(None, [config.decision]), *filled]):
+        rules.append(rule(column, "is not empty throughout", "values_to_not_be_null", mostly=0.5 / len(frame)))
+    if config.label and frame[config.label].notna().any():
+        counts = frame[config.label].value_counts()
+        common = list(dict.fromkeys(map(values.meaning, counts.index)))[:2]
+        allowed = [each for each in counts.index.tolist() if values.meaning(each) in common]
+        rules.append(rule(config.label, "has at most two values", "values_to_be_in_set", value_set=allowed))
+    if config.id:
+        rules.append(rule(config.id, "is never missing", "values_to_not_be_null"))
+        unique = {"column_list": [config.id, _PERIOD]}
+        rules.append(Rule(config.id, "is unique within a period", "expect_compound_columns_to_be_unique", unique))
+    if config.weight:
+        rules.append(rule(config.weight, "is never missing", "values_to_not_be_null"))
+        rules.append(numeric(config.weight, "is a number of at least 0", min_value=0, max_value=1e300))
+    if config.score:
+        rules.append(numeric(config.score.column, "is a finite number", min_value=-1e300, max_value=1e300))
+    rules += [numeric(column, "is a chance, from 0 to 1", min_value=0, max_value=1) for column in chances]
+    for own in config.expectations:
+        arguments = {key: value for key, value in own.items() if key != "type"}
+        kind = str(own.get("type", ""))
+        details = ", ".join(f"{key} = {value}" for key, value in arguments.items() if key != "column")
+        words = kind.removeprefix("expect_").removeprefix("column_").replace("_", " ") + (
+            f" ({details})" if details else ""
+        )
+        rules.append(Rule(own.get("column"), words, kind, arguments, "config"))
+    return rules
+
+
+def validate(
+    frame: pd.DataFrame, config: DataConfig, chances: Sequence[str] = (), filled: Sequence[str] = ()
+) -> list[dict[str, Any]]:
+    """The rows of the validation table. `chances` and `filled` are the columns that audits add rules for."""
+    rules = _rules(frame, config, chances, filled)
+    if config.id:
+        frame = frame.assign(**{_PERIOD: config.periods(frame).codes if config.time else 0})
+    with _one_context:
+        import great_expectations as gx
+        from great_expectations.data_context.types import base
+
+        project = base.DataContextConfig(
+            store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+            progress_bars=base.ProgressBarsConfig(globally=False),
+            analytics_enabled=False,
+        )
+        source = gx.get_context(project_config=project, mode="ephemeral").data_sources.add_pandas("data")
+        batch = (
+            source.add_dataframe_asset("rows")
+            .add_batch_definition_whole_dataframe("all")
+            .get_batch({"dataframe": frame})
+        )
+        return [_row(rule, batch.validate(_expectation(gx, rule), result_format="BASIC")) for rule in rules]
+
+
+def _expectation(gx: Any, rule: Rule) -> Any:
+    from great_expectations.expectations.registry import (
+        get_expectation_impl,
+        list_registered_expectation_implementations,
+    )
+
+    known = list_registered_expectation_implementations()
+    if rule.kind not in known:
+        raise InputError(f"data.expectations: the type {rule.kind!r} is unknown. {suggest(rule.kind, known)}")
+    try:
+        return get_expectation_impl(rule.kind)(**rule.arguments)
+    except (ValueError, gx.exceptions.GreatExpectationsError) as error:
+        raise InputError(f"data.expectations: {rule.kind}: {' '.join(str(error).split())}") from None
+
+
+def _row(rule: Rule, outcome: Any) -> dict[str, Any]:
+    result = outcome.result
+    observed = result.get("observed_value")
+    # Only figures are kept, since lists of values would put people's own cells in the report.
+    observed = f"{observed:,.10g}" if pd.api.types.is_number(observed) else None
+    if not result and not outcome.success:
+        observed = "it could not be evaluated; check the column's type"
+    row = {"column": rule.column, "rule": rule.words, "expectation": rule.kind, "source": rule.source}
+    counts = {"n_checked": result.get("element_count"), "n_broken": result.get("unexpected_count")}
+    return row | counts | {"success": bool(outcome.success), "observed": observed}
+
+
+def failure(rows: list[dict[str, Any]]) -> str | None:
+    """What stopped the gate, in one message."""
+    broken = []
+    for row in rows:
+        if not row["success"]:
+            subject = f"column {row['column']!r}" if row["column"] else "the table"
+            count = row["n_broken"]
+            found = (
+                f"{count:,} of {row['n_checked']:,} rows break it" if count is not None else f"found: {row['observed']}"
+            )
+            broken.append(f'{subject} fails the rule "{row["rule"]}" ({found})')
+    return f"The data did not pass its checks: {'; '.join(broken)}." if broken else None

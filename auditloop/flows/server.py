@@ -1,0 +1,127 @@
+"""The Prefect server that flows run against: the user's if one is configured, else our own on loopback."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+from prefect.client.orchestration import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+from auditloop.core import progress
+from auditloop.core.errors import UnreachableError
+
+START_SECONDS = 300
+
+
+@contextmanager
+def prefect_server(scheduling: bool = False, port: int = 0) -> Iterator[str | None]:
+    """Yields the address of our own server, or None if it is the user's."""
+    if get_current_settings().api.url:
+        with get_client(sync_client=True) as client:
+            if error := client.api_healthcheck():
+                raise UnreachableError(
+                    f"The Prefect server of PREFECT_API_URL does not answer ({type(error).__name__})."
+                )
+        yield None
+        return
+    with _own_server(scheduling, port) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
+        try:
+            yield address
+        finally:
+            # Task states and logs travel in the background, and would be lost with the server.
+            EventsWorker.drain_all(timeout=10)
+            APILogWorker.drain_all(timeout=10)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep Prefect's log off the terminal. It still goes to the server."""
+    levels = {each: each.level for each in logging.getLogger().handlers if isinstance(each, PrefectConsoleHandler)}
+    levels |= {
+        each: each.level for each in logging.getLogger("prefect").handlers if isinstance(each, PrefectConsoleHandler)
+    }
+    for handler in levels:
+        handler.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for handler, level in levels.items():
+            handler.setLevel(level)
+
+
+@contextmanager
+def _own_server(scheduling: bool, port: int) -> Iterator[str]:
+    home = Path(os.environ.get("PREFECT_HOME") or "~/.auditloop/prefect").expanduser().absolute()
+    home.mkdir(parents=True, exist_ok=True)
+    process = None
+    try:
+        # Two first runs would race on the migrations of a new database.
+        with progress.watching("", "starting Prefect"), FileLock(home / "auditloop.lock"):
+            half_made = home / "auditloop.creating"
+            if half_made.exists():  # a first start was killed in the middle of those migrations
+                for file in home.glob("prefect.db*"):
+                    file.unlink()
+            if not (home / "prefect.db").exists():
+                half_made.touch()
+            address = f"http://127.0.0.1:{_free(port)}"
+            process = _spawn(home, address, scheduling)
+            _wait_for(process, address, home)
+            half_made.unlink(missing_ok=True)
+        yield address
+    finally:
+        if process:
+            try:
+                process.communicate(timeout=10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+def _free(port: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", port)) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        raise UnreachableError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+
+
+def _spawn(home: Path, address: str, scheduling: bool) -> subprocess.Popen:
+    settings = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_UI_API_URL": f"{address}/api",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    }
+    command = [sys.executable, "-P", "-m", "auditloop.flows.server_process", address.rpartition(":")[2]]
+    with (home / "server.log").open("ab") as log:
+        return subprocess.Popen(
+            [*command, "scheduling" if scheduling else "recording"],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=os.environ | settings,
+            start_new_session=True,  # Ctrl-C reaches the flow first, which can then still record its end
+        )
+
+
+def _wait_for(process: subprocess.Popen, address: str, home: Path) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    with httpx.Client(trust_env=False) as client:
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.HTTPError):
+                if client.get(f"{address}/api/health").is_success:
+                    return
+            time.sleep(0.1)
+    raise UnreachableError(f"Prefect's server did not start. Its log is {home / 'server.log'}.")

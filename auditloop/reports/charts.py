@@ -1,0 +1,226 @@
+"""Altair charts as inline SVG. Series differ in shape and dash as well as colour, so they read in grey too.
+
+Data always travels under fixed field names, so that a user's text is never part of a Vega expression.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import vl_convert
+from markupsafe import Markup
+
+from auditloop.reports.view import Row, distinct
+
+WIDTH, HEIGHT = 290, 190
+INK, MUTED = "#1c2430", "#6b7480"
+COLOURS = ["#1f5fa8", "#c2491d", "#2e7d5b", "#7a4fa3", "#8a6d00", "#444b55"]
+SHAPES = ["circle", "diamond", "square", "triangle-up", "cross", "triangle-down"]
+DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 3], [1, 4]]
+_STYLE = {
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": {
+        "labelFontSize": 11,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+        "gridColor": "#e8ebef",
+        "labelColor": INK,
+        "titleColor": INK,
+    },
+    "legend": {
+        "orient": "bottom",
+        "labelFontSize": 11,
+        "columns": 2,
+        "labelLimit": 150,
+        "title": None,
+        "symbolSize": 130,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: Markup
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    format: str = "~g"
+    zero: bool = True
+    domain: Sequence[Any] | None = None
+    ordinal: bool = False
+    reverse: bool = False
+
+    def encode(self, channel: Any, field: str) -> Any:
+        if self.ordinal:
+            axis = {"labelAngle": 0, "labelOverlap": "parity", "labelSeparation": 8, "ticks": False}
+            return channel(
+                field=field, type="ordinal", title=self.title, scale={"domain": list(self.domain or ())}, axis=axis
+            )
+        scale = {"zero": self.zero, "reverse": self.reverse} | ({"domain": list(self.domain)} if self.domain else {})
+        axis = {"format": self.format, "tickCount": 5} | ({"tickMinStep": 1} if self.format == "d" else {})
+        return channel(field=field, type="quantitative", title=self.title, scale=scale, axis=axis)
+
+
+def _layer(points: Sequence[Row], mark: dict[str, Any], **encoding: Any) -> alt.Chart:
+    # A plain mapping, which Altair passes on without validating each point.
+    return alt.Chart({"values": list(points)}, mark=mark, encoding=encoding)
+
+
+def _series(points: Sequence[Row], *channels: str) -> dict[str, Any]:
+    names = distinct(points, "series")
+    legend = {} if len(names) > 1 else {"legend": None}
+    ranges = {"color": COLOURS, "shape": SHAPES, "strokeDash": DASHES}
+    return {
+        channel: {"field": "series", "type": "nominal", "scale": {"domain": names, "range": ranges[channel]}, **legend}
+        for channel in channels
+    }
+
+
+def _rules(lines: Mapping[str, float], axis: Axis, channel: str) -> list[alt.Chart]:
+    points = [{"at": value, "label": label} for label, value in lines.items()]
+    place = {"x": {"y": -6}, "y": {"x": WIDTH + 4, "align": "left"}}[channel]
+    at = {channel: axis.encode(dict, "at")}
+    rule = _layer(points, {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}, **at)
+    label = _layer(points, {"type": "text", "color": MUTED, "fontSize": 10, **place}, **at, text={"field": "label"})
+    return [rule, label] if points else []
+
+
+def _draw(title: str, layers: list[alt.Chart], height: int = HEIGHT, width: int = WIDTH) -> Chart:
+    specs = [layer.to_dict(validate=False, context={"top_level": False}) for layer in layers]
+    spec = {"layer": specs, "width": width, "height": height, "config": _STYLE, "background": None}
+    return Chart(title, Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])))
+
+
+def intervals(
+    title: str, points: Sequence[Row], axis: Axis, lines: Mapping[str, float] | None = None, order: Sequence[str] = ()
+) -> Chart | None:
+    """One row a `label`: a mark at `value`, and a line from `low` to `high`."""
+    points = [{"series": "", "low": None, "high": None, **point} for point in points if point["value"] is not None]
+    if not points:
+        return None
+    labels = distinct(points, "label")
+    y = {
+        "field": "label",
+        "type": "nominal",
+        "title": None,
+        "scale": {"domain": labels},
+        "axis": {"labelLimit": 150, "ticks": False, "grid": True},
+    }
+    ends = {"x": axis.encode(dict, "low"), "x2": {"field": "high"}, "y": y}
+    layers = [
+        _layer(
+            [each for each in points if each["low"] is not None],
+            {"type": "rule", "strokeWidth": 2, "color": MUTED},
+            **ends,
+        ),
+        _layer(
+            points,
+            {"type": "point", "filled": True, "size": 70, "opacity": 1},
+            x=axis.encode(dict, "value"),
+            y=y,
+            **_series(
+                sorted(points, key=lambda each: order.index(each["series"])) if order else points, "color", "shape"
+            ),
+        ),
+    ]
+    return _draw(title, [*_rules(lines or {}, axis, "x"), *layers], 21 * len(labels), 240)
+
+
+def curves(
+    title: str,
+    points: Sequence[Row],
+    x: Axis,
+    y: Axis,
+    lines: Mapping[str, float] | None = None,
+    *,
+    steps: bool = False,
+    marks: Sequence[Row] | None = None,
+    bands: Sequence[Row] = (),
+) -> Chart | None:
+    """A line through `x` and `y` for each `series`, broken where `y` is missing, in a band from `low` to `high`.
+
+    Every point is marked, or only `marks` if given. `bands` shade the x from `low` to `high`, under a `label`.
+    """
+    points = [{"series": "", "low": None, "high": None, **point} for point in points]
+    if all(point["y"] is None and point["low"] is None for point in points):
+        return None
+    shape = {"interpolate": "step-after" if steps else "linear", "invalid": "break-paths-filter-domains"}
+    at = {"x": x.encode(dict, "x"), "y": y.encode(dict, "y")}
+    reach = {"x": at["x"], "y": y.encode(dict, "low"), "y2": {"field": "high"}}
+    fill = {"fill": _series(points, "color")["color"] | {"legend": None}}
+    layers = []
+    for place, band in enumerate(bands):
+        ends = {"x": x.encode(dict, "low"), "x2": {"field": "high"}}
+        layers.append(_layer([band], {"type": "rect", "color": MUTED, "opacity": 0.15 + 0.15 * place}, **ends))
+        layers.append(
+            _layer(
+                [band],
+                {"type": "text", "y": 8 + 13 * place, "align": "left", "fontSize": 10},
+                x=ends["x"],
+                text={"field": "label"},
+            )
+        )
+    if any(point["low"] is not None for point in points):
+        layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **fill))
+    layers.append(
+        _layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **_series(points, "color", "strokeDash"))
+    )
+    marked = [point for point in (points if marks is None else marks) if point["y"] is not None]
+    if marked:
+        layers.append(
+            _layer(
+                marked,
+                {"type": "point", "filled": True, "size": 45, "opacity": 1},
+                **at,
+                **_series(points, "color", "shape"),
+            )
+        )
+    return _draw(title, [*_rules(lines or {}, y, "y"), *layers])
+
+
+def scatter(
+    title: str, points: Sequence[Row], x: Axis, y: Axis, guides: Sequence[Row] = (), arrows: Sequence[Row] = ()
+) -> Chart | None:
+    """Points, named where they have a `label`. `guides` are grey lines by `series`; `arrows` run from `x`, `y` to `x2`, `y2`."""
+    points = [point for point in points if point["x"] is not None and point["y"] is not None]
+    if not points:
+        return None
+    at = {"x": x.encode(dict, "x"), "y": y.encode(dict, "y")}
+    layers = [
+        _layer(
+            guides,
+            {"type": "line", "color": MUTED, "strokeDash": [3, 3], "strokeWidth": 1},
+            **at,
+            detail={"field": "series"},
+        ),
+        _layer(
+            points,
+            {"type": "point", "filled": True, "size": 50, "opacity": 0.75},
+            **at,
+            **_series(points, "color", "shape"),
+        ),
+        _layer(
+            [each for each in points if each.get("label")],
+            {"type": "text", "align": "left", "dx": 7, "fontSize": 10, "limit": 70},
+            **at,
+            text={"field": "label"},
+        ),
+    ]
+    if arrows:
+        layers.append(_layer(arrows, {"type": "rule", "color": INK}, **at, x2={"field": "x2"}, y2={"field": "y2"}))
+        for shape, down in (("triangle-down", True), ("triangle-up", False)):
+            heads = [{"x": each["x2"], "y": each["y2"]} for each in arrows if (each["y2"] < each["y"]) == down]
+            layers.append(
+                _layer(
+                    heads,
+                    {"type": "point", "shape": shape, "filled": True, "color": INK, "size": 45, "opacity": 1},
+                    **at,
+                )
+            )
+    return _draw(title, layers, 220)

@@ -1,0 +1,127 @@
+"""index.html: each headline figure over time, the gaps, and when each breach began."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+from auditloop.core.findings import WORST_FIRST
+from auditloop.core.locations import is_url
+from auditloop.core.periods import ALL, Period
+from auditloop.reports import charts
+from auditloop.reports.store import Run, current, read_table
+from auditloop.reports.view import Row, is_small, templates, words
+
+FIGURES = {
+    "impact_ratio": "Lowest impact ratio",
+    "fpr_true": "True false positive rate",
+    "fpr_ratio": "Lowest ratio of false positive rates",
+    "tpr_lost": "Share of fraud lost to one disguised feature",
+    "gap": "Largest significant gap in recourse",
+    "excess": "Largest excess of a flagged agent",
+    "reinforcing_errors": "Errors that reinforce inequality",
+    "agreement": "Agreement with logged decisions",
+}
+LOWER_IS_WORSE = {"impact_ratio", "fpr_ratio", "agreement"}
+MAX_CHARTED = 400
+MAX_LISTED = 2000
+
+
+def render_history(runs: list[Run], beside_runs: bool = True) -> str:
+    by_period = {run.period: run for run in current(runs)}
+    periods = _timeline(by_period)
+    worst: dict[tuple[str, str], dict[str, Row]] = {}
+    for period in by_period.keys() - {ALL}:
+        for key, finding in _worst(by_period[period]).items():
+            worst.setdefault(key, {})[period] = finding
+    figures, breaches = [], []
+    for (audit, check), findings in sorted(worst.items()):
+        title = FIGURES.get(check, words(check).capitalize())
+        breaches += [{"audit": audit, "title": title, **each} for each in _breaches(periods, findings)]
+        figures.append(_chart(title, periods[-MAX_CHARTED:], findings))
+    listed = [*([ALL] if ALL in by_period else []), *reversed(periods)][:MAX_LISTED]
+    return (
+        templates()
+        .get_template("history.html")
+        .render(
+            name=runs[0].name,
+            periods=periods,
+            gaps=[period for period in periods if period not in by_period],
+            partial=[period for period, run in by_period.items() if run.partial],
+            breaches=sorted(breaches, key=lambda each: (each["ended"] is not None, WORST_FIRST.index(each["status"]))),
+            figures=figures,
+            listed=[{"period": period, **_entry(by_period.get(period), runs, beside_runs)} for period in listed],
+        )
+    )
+
+
+def _timeline(by_period: dict[str, Run]) -> list[str]:
+    """Every period from the first stored to the last, so that the missing ones show."""
+    stored = [
+        Period.parse(label, run.manifest["config"]["data"]["period"])
+        for label, run in by_period.items()
+        if label != ALL
+    ]
+    labels = []
+    for unit in dict.fromkeys(period.unit for period in stored):
+        own = [period for period in stored if period.unit == unit]
+        labels += map(str, min(own).through(max(own)))
+    return labels
+
+
+def _worst(run: Run) -> dict[tuple[str, str], Row]:
+    """For each check that has a limit, the gravest status and the worst figure."""
+    checks: dict[tuple[str, str], list[Row]] = {}
+    for row in read_table(run, "findings").to_pylist():
+        if row["limit"] is not None:
+            checks.setdefault((row["audit"], row["check"]), []).append(row)
+    worst = {}
+    for key, rows in checks.items():
+        valued = [
+            row
+            for row in rows
+            if (row["value"], row["low"]) != (None, None)
+            and not is_small(row, run.manifest["config"]["report"]["min_cell"])
+        ]
+        pick = min if key[1] in LOWER_IS_WORSE else max
+        figure = pick(valued, key=lambda row: row["low"] if row["value"] is None else row["value"], default={})
+        gravest = min(rows, key=lambda row: WORST_FIRST.index(row["status"]))
+        worst[key] = gravest | {name: figure.get(name) for name in ("value", "low", "high")}
+    return worst
+
+
+def _breaches(periods: list[str], findings: dict[str, Row]) -> list[Row]:
+    """Only a period that is known to be within the limit ends a breach; a gap or an undetermined one does not."""
+    breaches: list[Row] = []
+    for period in periods:
+        status = findings.get(period, {}).get("status")
+        is_open = bool(breaches) and breaches[-1]["ended"] is None
+        if status in ("warn", "fail"):
+            if not is_open:
+                breaches.append({"began": period, "ended": None})
+            breaches[-1] |= {"last": period, "status": status, "subject": findings[period]["subject"]}
+        elif status == "ok" and is_open:
+            breaches[-1]["ended"] = period
+    return breaches
+
+
+def _chart(title: str, periods: list[str], findings: dict[str, Row]) -> charts.Chart | None:
+    points = [
+        {
+            "x": period,
+            "y": (own := findings.get(period, {})).get("value"),
+            "low": own.get("low"),
+            "high": own.get("high"),
+        }
+        for period in periods
+    ]
+    latest = next((findings[period] for period in reversed(periods) if period in findings), None)
+    x = charts.Axis("Period", domain=periods, ordinal=True)
+    return charts.curves(title, points, x, charts.Axis(""), latest and {"limit": latest["limit"]})
+
+
+def _entry(run: Run | None, runs: list[Run], beside_runs: bool) -> Row:
+    if run is None:
+        return {"run": None}
+    link = quote(f"{run.period}/{run.run_id}/report.html")
+    if not beside_runs:
+        link = run.report if is_url(run.report) else Path(run.report).as_uri()
+    return {"run": run, "link": link, "others": sum(each.period == run.period for each in runs) - 1}

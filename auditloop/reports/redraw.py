@@ -1,0 +1,24 @@
+"""Drawing a page again from a store, with neither the data nor the model."""
+
+from functools import partial
+from pathlib import Path
+
+from auditloop.core.errors import InputError, listing
+from auditloop.reports.history import render_history
+from auditloop.reports.manifest import NAME
+from auditloop.reports.page import render_run
+from auditloop.reports.store import open_store, read_table
+from auditloop.reports.writing import replace_file
+
+
+def redraw(location: str, out: Path) -> None:
+    store = open_store(location)
+    if any((folder / NAME).exists() for folder in out.resolve().parents[:2]):
+        raise InputError(f"{out} is inside a run folder, which is never changed. Write it somewhere else.")
+    if len(names := {run.name for run in store.current}) > 1:
+        raise InputError(f"{location} holds the audits {listing(sorted(names))}. Name the folder of one.")
+    if len(store.current) > 1:
+        page = render_history(store.runs, beside_runs=False)
+    else:
+        page = render_run(store.current[0].manifest, partial(read_table, store.current[0]))
+    replace_file(str(out), page.encode())

@@ -1,0 +1,196 @@
+import numpy as np
+
+from auditloop.reports import charts
+from auditloop.reports.charts import Axis
+from auditloop.reports.view import (
+    MAX_PARTS,
+    NOTHING,
+    Grid,
+    Row,
+    Source,
+    chance,
+    count,
+    distinct,
+    having,
+    number,
+    percent,
+    plain,
+    ranged,
+    ratio,
+    text,
+    words,
+    yes_no,
+)
+
+MAX_CHARTED = 25
+MAX_POINTS = 400
+POPULATIONS = {
+    "overlap": "the kinds of case that all agents see",
+    "stable": "all cases, with less weight on those that large agents rarely see",
+    "all": "all cases",
+    "baseline": "the cases of the baseline period",
+}
+
+
+def build(source: Source) -> Row:
+    summaries = source.rows("gaming_summary")
+    settings = source.manifest["config"]["gaming"]
+    parts = [_part(source, summary, settings) for summary in summaries[:MAX_PARTS]]
+    return {"settings": settings, "parts": parts, "more_parts": len(summaries[MAX_PARTS:])}
+
+
+def _part(source: Source, summary: Row, settings: Row) -> Row:
+    def own(table: str) -> list[Row]:
+        return source.rows(f"gaming_{table}", outcome=[summary["outcome"]])
+
+    agents, rate = own("agents"), percent if summary["binary"] else number
+    ranked = [row for row in agents if row["rank"] is not None]
+    by_name = {row["agent"]: row for row in agents}
+    headline = [row for row in having(own("ranking"), estimator=settings["estimators"][0]) if row["rank"] is not None]
+    review = [by_name[row["agent"]] | {"place": row["rank"]} for row in headline[: settings["review"]]]
+    name = {"Agent": lambda row: text(row["agent"]) + " (flagged)" * row["flagged"]}
+    return summary | {
+        "population": POPULATIONS.get(summary["population"]),
+        "median": rate(summary["median_rate"]),
+        "charts": _charts(source.shown(ranked), summary) if ranked else [],
+        "review": source.grid(
+            review,
+            name
+            | {
+                "Place": plain("place", count),
+                f"Chance of top {settings['review']}": lambda row: f"{row['p_top']:.0%}",
+                "Excess cases": plain("excess_cases", count),
+                "Excess payment": plain("excess_payment", count),
+                "Hidden factor that would clear the flag": lambda row: (
+                    ratio(row["e_value_flag"]) + "\N{MULTIPLICATION SIGN}" * (row["e_value_flag"] is not None)
+                ),
+            },
+        ),
+        "agents": source.grid(
+            ranked,
+            name
+            | {
+                "Rank": ranged("rank", count),
+                "Cases": plain("n", count),
+                "Observed": ranged("observed_rate", rate, "observed"),
+                "Expected": ranged("expected_rate", rate, "expected"),
+                "Adjusted": ranged("adjusted_rate", rate, "ci"),
+                "Counts as": plain("effective_n", count),
+                "Overlap": plain("overlap", percent),
+                "Imbalance": lambda row: (
+                    f"{ratio(row['imbalance_before'])} \N{RIGHTWARDS ARROW} {ratio(row['imbalance_after'])}"
+                ),
+            },
+            most=MAX_CHARTED,
+        ),
+        "unranked": source.grid(
+            [row for row in agents if row["rank"] is None],
+            {"Agent": plain("agent"), "Cases": plain("n", count), "Note": plain("reason")},
+            most=15,
+        ),
+        "agreement": source.grid(
+            own("agreement"),
+            {
+                "Other method": plain("estimator", words),
+                "Agreement of the order (\N{MINUS SIGN}1 to 1)": plain("tau", ratio),
+                f"Same top {settings['review']}": lambda row: f"{row['top_shared']:.0%}",
+            },
+        ),
+        "sensitivity": _sensitivity(own("sensitivity"), settings["review"]),
+        "periods": _periods(source.shown(own("periods")), [row["agent"] for row in ranked]),
+        "attributes": source.grid(
+            own("attributes"),
+            {
+                "Attribute": lambda row: (
+                    text(row["attribute"]) + ("" if row["level"] is None else f" is {text(row['level'])}")
+                ),
+                "Agents": plain("n_agents", count),
+                "Correlation with gaming": plain("rho", ratio),
+                "q-value": plain("q_value", chance),
+                "Significant": lambda row: yes_no(None if row["q_value"] is None else row["q_value"] <= 0.05),
+                "Note": plain("reason"),
+            },
+        ),
+    }
+
+
+def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
+    if not ranked:
+        return []
+    axis = Axis("Adjusted rate", ".0%" if summary["binary"] and summary["median_rate"] > 0.05 else "~g", zero=False)
+    rest = [row for row in ranked if not row["flagged"]]
+    flagged = having(ranked, flagged=True)[:MAX_POINTS]
+    sample = rest[:: max(1, len(rest) // MAX_POINTS)] + flagged
+    named = {row["agent"] for row in flagged[:5]}
+
+    def point(row: Row, **place: object) -> Row:
+        return {
+            "series": "flagged" if row["flagged"] else "not flagged",
+            "label": text(row["agent"]) if row["agent"] in named else None,
+            **place,
+        }
+
+    top = [
+        point(row, label=text(row["agent"]), value=row["adjusted_rate"], low=row["ci_low"], high=row["ci_high"])
+        for row in ranked[:MAX_CHARTED]
+    ]
+    sizes = np.geomspace(
+        0.9 * min(row["effective_n"] for row in ranked), 1.05 * max(row["effective_n"] for row in ranked), 30
+    )
+    reach = 1.96 * np.sqrt(summary["case_sd"] ** 2 / sizes + summary["spread"] ** 2)
+    funnel = [
+        {"x": size, "y": max(0, summary["median_rate"] + side * each), "series": side}
+        for side in (-1, 0, 1)
+        for size, each in zip(sizes.tolist(), reach.tolist(), strict=True)
+    ]
+    last = summary["n_ranked"]
+    ranks = [
+        Axis(title, "d", zero=False, domain=[0, last + 1], reverse=True)
+        for title in ("Rank by raw rate", "Adjusted rank")
+    ]
+    order = ["not flagged", "flagged"]
+    return [
+        charts.intervals(
+            "What each would report on the same cases", top, axis, {"median": summary["median_rate"]}, order
+        ),
+        charts.scatter(
+            "Raw rank against adjusted rank",
+            [point(row, x=row["raw_rank"], y=row["rank"]) for row in sample],
+            *ranks,
+            guides=[{"x": end, "y": end, "series": 0} for end in (1, last)],
+        ),
+        charts.scatter(
+            "The funnel of chance and ordinary spread",
+            [point(row, x=row["effective_n"], y=row["adjusted_rate"]) for row in sample],
+            Axis("Effective number of cases", "~s", zero=False),
+            axis,
+            funnel,
+        ),
+    ]
+
+
+def _sensitivity(rows: list[Row], top: int) -> Grid:
+    body = []
+    for dropped in distinct(rows, "dropped")[:40]:
+        own = having(rows, dropped=dropped)
+        best = [row for row in own if row["rank"] <= top]
+        moves = [abs(row["rank"] - row["rank_without"]) for row in own]
+        body.append(
+            [
+                text(dropped),
+                f"{sum(row['rank_without'] <= top for row in best)} of {len(best)}",
+                f"{np.mean(moves):.1f}",
+                count(max(moves)),
+            ]
+        )
+    return Grid(["Without", f"Still in the top {top}", "Mean move in rank", "Largest move"], body)
+
+
+def _periods(rows: list[Row], order: list[str]) -> Grid:
+    periods, changed = distinct(rows, "period"), set(distinct(having(rows, changed=True), "agent"))
+    agents = [agent for place, agent in enumerate(order) if place < 10 or agent in changed]
+    cells = {(row["agent"], row["period"]): count(row["rank"]) + "*" * row["changed"] for row in rows}
+    body = [
+        [text(agent), *(cells.get((agent, period), NOTHING) for period in periods)] for agent in agents[:MAX_CHARTED]
+    ]
+    return Grid(["Agent", *periods], body if rows else [], len(order) - len(body))

@@ -1,0 +1,125 @@
+from collections.abc import Callable
+
+from auditloop.reports import charts
+from auditloop.reports.charts import Axis
+from auditloop.reports.view import Ranged, Row, Source, count, having, number, percent, plain, span, text
+
+SIDES = ("advantaged", "disadvantaged")
+REGIMES = {
+    "no_manipulation": "Nobody games",
+    "manipulation": "Gaming",
+    "proportional": "Proportional subsidy",
+    "flat": "Flat subsidy",
+}
+SCENARIOS = {"present": "Present threshold, gamed", "present_ungamed": "Present threshold, not gamed"}
+
+
+def build(source: Source) -> Row:
+    regimes, groups = source.rows("strategic_equilibria"), source.rows("strategic_groups")
+    names = {row["side"]: text(row["group"], 40) for row in groups}
+    outcomes = [row | {"name": REGIMES[row["regime"]]} for row in regimes]
+    outcomes += [
+        row | {"name": SCENARIOS.get(row["scenario"], f"Scenario {row['scenario']}")}
+        for row in source.rows("strategic_scenarios")
+    ]
+
+    def both(name: str, show: Callable[[float], str] = percent) -> Callable[[Row], str]:
+        return lambda row: " / ".join(show(row[f"{name}_{side}"]) for side in SIDES)
+
+    def threshold(row: Row) -> Ranged | str:
+        if not row["indifferent"]:
+            return number(row["threshold"])
+        return Ranged(number(row["threshold"]), "any of " + span(row["threshold_low"], row["threshold_high"], number))
+
+    def status(name: str) -> Callable[[Row], str]:
+        return lambda row: {"ok": "no", "undetermined": "depends"}.get(row[f"{name}_status"], "yes")
+
+    return {
+        "names": list(names.values()),
+        "on_data": groups[0]["n"] is not None,
+        "sides": groups,
+        "charts": _charts(source.rows("strategic_curves"), regimes, groups, names),
+        "outcomes": source.grid(
+            outcomes,
+            {
+                "Case": plain("name"),
+                "Threshold": threshold,
+                "Subsidy": plain("subsidy", number),
+                "Learner's cost": plain("learner_cost", number),
+                "Wrongly admitted": both("false_positive"),
+                "Wrongly refused": both("false_negative"),
+                "Mean burden": both("burden", "{:.3f}".format),
+                "Welfare": both("welfare", "{:.3f}".format),
+                "Better off": both("better_off", "{:.0%}".format),
+                "Worse off": both("worse_off", "{:.0%}".format),
+            },
+        ),
+        "present": source.grid(
+            [row for row in groups if row["n"] is not None],
+            {
+                "Group": plain("group"),
+                "People": plain("n", count),
+                "Refused now": plain("n_refused", count),
+                "Could game their way in": plain("n_can_game", count),
+                "Of those, with the unfavourable label": plain("n_can_game_unfavourable", count),
+                "Then wrongly admitted": plain("n_wrongly_admitted", count),
+                "Then wrongly refused": plain("n_wrongly_refused", count),
+            },
+        ),
+        "sweep": source.grid(
+            source.rows("strategic_sweep"),
+            {
+                "Cost ratio": lambda row: number(row["ratio"]) + " (changes here)" * row["changed"],
+                "Can game now": both("moved"),
+                "Best threshold": plain("threshold", number),
+                "Reinforcing errors": lambda row: Ranged(
+                    status("reinforcing")(row), percent(row["reinforcing_errors"])
+                ),
+                "A subsidy harms both": status("subsidy"),
+                "All prefer no gaming": status("manipulation"),
+            },
+        ),
+    }
+
+
+def _charts(
+    curves: list[Row], regimes: list[Row], groups: list[Row], names: dict[str, str]
+) -> list[charts.Chart | None]:
+    gaming = having(regimes, regime="manipulation")[0]
+    bands = []
+    for group in groups:
+        side = group["side"]
+        for error, label in (("false_positive", "wrongly admitted"), ("false_negative", "wrongly refused")):
+            if gaming[f"{error}_{side}"] > 1e-4:
+                low, high = sorted((gaming[f"lowest_admitted_{side}"], group["qualified_from"]))
+                bands.append({"low": low, "high": high, "label": f"{names[side]}: {label}"})
+    costs = [{"x": row["score"], "y": row[f"cost_{side}"], "series": names[side]} for side in SIDES for row in curves]
+    learner = [
+        {"x": row["score"], "y": row[f"learner_cost_{regime}"], "series": name}
+        for regime, name in REGIMES.items()
+        for row in curves
+    ]
+    best = [{"x": row["threshold"], "y": row["learner_cost"], "series": REGIMES[row["regime"]]} for row in regimes]
+    welfare = [
+        {"label": REGIMES[row["regime"]], "value": row[f"welfare_{side}"], "series": names[side]}
+        for row in regimes
+        for side in SIDES
+    ]
+    return [
+        charts.curves(
+            "Costs, and who is misjudged under gaming",
+            costs,
+            Axis("Score", zero=False),
+            Axis("Cost of reaching it (the prize is 1)"),
+            marks=(),
+            bands=bands,
+        ),
+        charts.curves(
+            "The learner's cost, with each best threshold",
+            learner,
+            Axis("Threshold", zero=False),
+            Axis("Cost per candidate"),
+            marks=best,
+        ),
+        charts.intervals("Welfare by regime", welfare, Axis("Share admitted less mean cost", zero=False)),
+    ]

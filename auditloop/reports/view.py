@@ -1,0 +1,174 @@
+"""What every page is made of: stored tables as rows, numbers as text, and grids of bounded size."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from auditloop.reports.manifest import Manifest
+
+Row = dict[str, Any]
+NOTHING = "\N{EN DASH}"
+MAX_ROWS = 40  # of a grid; the Parquet has the rest
+MAX_PARTS = 6  # attributes or outcomes of a section
+MAX_TEXT = 160
+STATUS = {"fail": "Fail", "warn": "Warning", "undetermined": "Undetermined", "ok": "OK"}
+TITLES = {
+    "model": "Model",
+    "fairness": "Group fairness",
+    "feedback": "Feedback loop",
+    "recourse": "Recourse",
+    "gaming": "Gaming",
+    "strategic": "Strategic manipulation",
+}
+
+
+def text(value: object, most: int = MAX_TEXT) -> str:
+    shown = NOTHING if value is None else str(value)
+    return shown if len(shown) <= most else shown[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def count(value: float | None) -> str:
+    return NOTHING if value is None else f"{round(value):,}"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:.2%}" if 0 < abs(value) < 0.01 else f"{value:.1%}"
+
+
+def ratio(value: float | None) -> str:
+    return NOTHING if value is None else "\N{INFINITY}" if math.isinf(value) else f"{value:.2f}"
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isinf(value):
+        return ratio(value)
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) >= 1e-4 else "0"
+
+
+def chance(value: float | None) -> str:
+    return NOTHING if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def yes_no(value: bool | None) -> str:
+    return NOTHING if value is None else "yes" if value else "no"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def group_name(row: Row) -> str:
+    return text(row["group"]) if row["group"] is not None else "everyone" if row["attribute"] is None else "(unknown)"
+
+
+@dataclass(frozen=True)
+class Ranged:
+    """A figure with its uncertainty underneath."""
+
+    value: str
+    interval: str
+
+
+def span(low: float | None, high: float | None, show: Callable[[Any], str] = percent) -> str:
+    return NOTHING if low is None else show(low) if show(low) == show(high) else f"{show(low)} to {show(high)}"
+
+
+def ranged(name: str, show: Callable[[Any], str] = percent, ends: str | None = None) -> Callable[[Row], Ranged | str]:
+    def cell(row: Row) -> Ranged | str:
+        low, high = row[f"{ends or name}_low"], row[f"{ends or name}_high"]
+        return show(row[name]) if low is None else Ranged(show(row[name]), span(low, high, show))
+
+    return cell
+
+
+def plain(name: str, show: Callable[[Any], str] = text) -> Callable[[Row], str]:
+    return lambda row: show(row[name])
+
+
+def shown_message(finding: Row, min_cell: int) -> str:
+    if is_small(finding, min_cell):
+        return f"The finding on {text(finding['subject'])} involves fewer than {min_cell} people, so its figures are hidden."
+    return text(finding["message"], 1000)
+
+
+def is_small(row: Row, min_cell: int) -> bool:
+    return row.get("n") is not None and 0 < row["n"] < min_cell
+
+
+def distinct(rows: Iterable[Row], key: str) -> list[Any]:
+    return list(dict.fromkeys(row[key] for row in rows if row[key] is not None))
+
+
+def having(rows: Iterable[Row], **wanted: object) -> list[Row]:
+    return [row for row in rows if all(row[key] == value for key, value in wanted.items())]
+
+
+@dataclass(frozen=True)
+class Grid:
+    headers: list[str]
+    rows: list[list[Any]]
+    more: int = 0
+    labels: int = 1  # leading columns that hold names
+
+
+@dataclass(frozen=True)
+class Source:
+    """A run's manifest and tables."""
+
+    manifest: Manifest
+    read: Callable[[str], pa.Table]
+
+    @property
+    def min_cell(self) -> int:
+        return self.manifest["config"]["report"]["min_cell"]
+
+    def rows(self, table: str, **among: Sequence[object]) -> list[Row]:
+        found = self.read(table)
+        for column, wanted in among.items():
+            found = found.filter(pc.is_in(found[column], pa.array(wanted, found[column].type)))
+        return found.to_pylist()
+
+    def shown(self, rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if not is_small(row, self.min_cell)]
+
+    def grid(
+        self, rows: Sequence[Row], columns: Mapping[str, Callable[[Row], Any]], labels: int = 1, most: int = MAX_ROWS
+    ) -> Grid:
+        """A small group keeps its name and loses its figures. A column with nothing in it is left out."""
+        hidden = [is_small(row, self.min_cell) for row in rows[:most]]
+        filled = {name: [cell(row) for row in rows[:most]] for name, cell in columns.items()}
+        kept = {
+            name: cells
+            for place, (name, cells) in enumerate(filled.items())
+            if place < labels or set(cells) != {NOTHING}
+        }
+        body = [list(cells) for cells in zip(*kept.values(), strict=True)]
+        body = [
+            [*cells[:labels], f"hidden: fewer than {self.min_cell}"] if small else cells
+            for cells, small in zip(body, hidden, strict=True)
+        ]
+        return Grid(list(kept), body, max(0, len(rows) - most), labels)
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("auditloop.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {each.__name__: each for each in (text, percent, ratio, number, chance, words)} | {
+        "whole": count
+    }
+    environment.globals |= {"STATUS": STATUS, "TITLES": TITLES}
+    return environment

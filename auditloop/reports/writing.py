@@ -1,0 +1,145 @@
+"""Writing a run so that no crash can leave one that looks complete and is not, and checking it afterwards.
+
+A run folder starts with an empty marker. The manifest is written into the marker last, and renamed into place.
+So a folder with the marker was interrupted, and one with neither marker nor manifest has lost its manifest.
+"""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec.implementations.local import LocalFileSystem
+
+from auditloop.core.errors import InputError
+from auditloop.core.locations import filesystem, sha256
+from auditloop.reports import manifest as manifests
+from auditloop.reports.store import Run, run_folders
+
+MARKER = "unfinished"
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z-{secrets.token_hex(3)}"
+
+
+def _write(fs: Any, path: str, data: bytes) -> None:
+    if isinstance(fs, LocalFileSystem):
+        fs.makedirs(str(PurePosixPath(path).parent), exist_ok=True)
+    with fs.open(path, "wb") as file:
+        file.write(data)
+        if isinstance(fs, LocalFileSystem):
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _sync_folder(fs: Any, path: str) -> None:
+    if isinstance(fs, LocalFileSystem) and os.name == "posix":
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def replace_file(location: str, data: bytes) -> None:
+    """Readers see the old file or the new one, never a part."""
+    fs, path = filesystem(location)
+    draft = f"{path}.{secrets.token_hex(4)}.draft"
+    try:
+        _write(fs, draft, data)
+        fs.mv(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            fs.rm_file(draft)
+
+
+class RunWriter:
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.fs, self.path = filesystem(location)
+        self.outputs: dict[str, str] = {}
+
+    def add(self, name: str, content: pa.Table | str) -> None:
+        if isinstance(content, str):
+            data = content.encode()
+        else:
+            sink = pa.BufferOutputStream()
+            pq.write_table(content, sink, compression="zstd")
+            data = sink.getvalue().to_pybytes()
+        _write(self.fs, f"{self.path}/{name}", data)
+        self.outputs[name] = hashlib.sha256(data).hexdigest()
+
+    def finish(self, manifest: manifests.Manifest) -> Run:
+        data = manifests.encode(manifest | {"outputs": self.outputs})
+        for folder in {str(PurePosixPath(self.path, name).parent) for name in self.outputs}:
+            _sync_folder(self.fs, folder)
+        _write(self.fs, f"{self.path}/{MARKER}", data)
+        self.fs.mv(f"{self.path}/{MARKER}", f"{self.path}/{manifests.NAME}")
+        _sync_folder(self.fs, self.path)
+        return Run(self.location, manifests.decode(data, self.location))
+
+
+@contextmanager
+def writing(location: str) -> Iterator[RunWriter]:
+    writer = RunWriter(location)
+    fs, path = writer.fs, writer.path
+    try:
+        _write(fs, f"{path}/{MARKER}", b"")
+        yield writer
+    except Exception:
+        # Give the space back, which matters most when the disk is full. The marker goes last.
+        with suppress(Exception):
+            if not fs.exists(f"{path}/{manifests.NAME}"):
+                for file in sorted(fs.find(path), key=lambda file: file.endswith(MARKER)):
+                    fs.rm_file(file)
+                fs.rm(path, recursive=True)
+        raise
+
+
+@dataclass
+class Verdict:
+    runs: int = 0
+    files: int = 0
+    problems: list[str] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+
+
+def verify(location: str) -> Verdict:
+    """Check every file of every run under `location` against its manifest."""
+    fs, root = filesystem(location)
+    verdict = Verdict()
+    for folder in run_folders(fs, root):
+        present = {file.removeprefix(f"{folder}/") for file in fs.find(folder)}
+        if manifests.NAME not in present:
+            if MARKER in present or not present:
+                verdict.unfinished.append(folder)
+            else:
+                verdict.problems.append(f"{folder}/{manifests.NAME} is missing.")
+            continue
+        verdict.runs += 1
+        try:
+            outputs = manifests.decode(fs.cat_file(f"{folder}/{manifests.NAME}"), f"{folder}/{manifests.NAME}")[
+                "outputs"
+            ]
+        except InputError as error:
+            verdict.problems.append(str(error))
+            continue
+        for name in sorted((present | set(outputs)) - {manifests.NAME, MARKER}):
+            verdict.files += 1
+            if name not in present:
+                verdict.problems.append(f"{folder}/{name} is missing.")
+            elif name not in outputs:
+                verdict.problems.append(f"{folder}/{name} is not in the manifest.")
+            elif sha256(fs, f"{folder}/{name}") != outputs[name]:
+                verdict.problems.append(f"{folder}/{name} has changed since it was written.")
+    if not verdict.runs and not verdict.problems:
+        raise InputError(f"{location} holds no complete run.")
+    return verdict

@@ -22,7 +22,7 @@ SHOWN_FINDINGS = 3
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # one write, since stages report side by side
 
 
 def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:
@@ -51,10 +51,10 @@ def _progress_bars() -> Iterator[None]:
     shown: dict[tuple[str, str], TaskID] = {}
 
     def update(period: str, stage: str, share_done: float) -> None:
-        key, name = (period, stage), f"{period} {stage}".strip()
+        key, name = (period, stage), stage if period in ("", "all") else f"{period} {stage}"
         if key not in shown:
             shown[key] = bars.add_task(name, total=None)
-            if not console.is_terminal:
+            if not console.is_terminal and not share_done:
                 say(f"{name} ...")
         if share_done >= 1:
             bars.remove_task(shown.pop(key))

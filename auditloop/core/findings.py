@@ -1,7 +1,7 @@
 """Limits, and the verdicts that estimates get against them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -62,9 +62,9 @@ class Finding:
 class Findings(list[Finding]):
     """The findings of one audit, judged against its built-in limits or the user's."""
 
-    def __init__(self, audit: str, built_in: Limits, given: Limits | None = None) -> None:
+    def __init__(self, audit: str, built_in: Limits, given: Limits | None = None, percentages: Collection[str] = ()) -> None:
         super().__init__()
-        self.audit = audit
+        self.audit, self.percentages = audit, percentages
         self.limits = {check: (given or {}).get(f"{audit}.{check}", limit) for check, limit in built_in.items()}
 
     def add(self, check: str, subject: str, message: str, crossed: bool | None, **figures: float | None) -> None:
@@ -86,10 +86,11 @@ class Findings(list[Finding]):
         limit = self.limits[check]
         crossed = limit.crossed(low, high)
         past = "above" if limit.min is None else "below"
+        bound = f"{limit.bound * 100:g}%" if check in self.percentages else f"{limit.bound:g}"
         verdict = {
-            True: f"That is {past} the limit of {limit.bound:g}.",
-            False: f"That is within the limit of {limit.bound:g}.",
-            None: f"The data cannot tell whether the true figure is {past} the limit of {limit.bound:g}.",
+            True: f"That is {past} the limit of {bound}.",
+            False: f"That is within the limit of {bound}.",
+            None: f"The data cannot tell whether the true figure is {past} the limit of {bound}.",
         }[crossed]
         self.add(check, subject, f"{message} {verdict}", crossed, value=value, low=low, high=high, n=n)
 

@@ -25,6 +25,11 @@ def fold(value: object) -> str:
     return " ".join(show(value).split()).casefold()
 
 
+def quoted(name: object) -> str:
+    """A group's name, set off from the sentence around it."""
+    return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
 def meaning(value: object) -> str:
     """Like `fold`, for outcomes: yes, true and 1 are one value, and so are no, false and 0."""
     text = fold(value).removesuffix(".0")

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from auditloop.reports.view import Row, distinct
 
-WIDTH, HEIGHT = 290, 190
+WIDTH, HEIGHT = 260, 190
 INK, MUTED = "#1c2430", "#6b7480"
 COLOURS = ["#1f5fa8", "#c2491d", "#2e7d5b", "#7a4fa3", "#8a6d00", "#444b55"]
 SHAPES = ["circle", "diamond", "square", "triangle-up", "cross", "triangle-down"]
@@ -68,8 +68,10 @@ class Axis:
 
 
 def _layer(points: Sequence[Row], mark: dict[str, Any], **encoding: Any) -> alt.Chart:
-    # A plain mapping, which Altair passes on without validating each point.
-    return alt.Chart({"values": list(points)}, mark=mark, encoding=encoding)
+    # Altair validates whatever its constructor is given, which takes longer than drawing does.
+    layer = alt.Chart()
+    layer.data, layer.mark, layer.encoding = {"values": list(points)}, mark, encoding
+    return layer
 
 
 def _series(points: Sequence[Row], *channels: str) -> dict[str, Any]:
@@ -92,8 +94,9 @@ def _rules(lines: Mapping[str, float], axis: Axis, channel: str) -> list[alt.Cha
 
 
 def _draw(title: str, layers: list[alt.Chart], height: int = HEIGHT, width: int = WIDTH) -> Chart:
-    specs = [layer.to_dict(validate=False, context={"top_level": False}) for layer in layers]
-    spec = {"layer": specs, "width": width, "height": height, "config": _STYLE, "background": None}
+    datasets: dict[str, Any] = {}
+    specs = [layer.to_dict(validate=False, context={"top_level": False, "datasets": datasets}) for layer in layers]
+    spec = {"layer": specs, "datasets": datasets, "width": width, "height": height, "config": _STYLE}
     return Chart(title, Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])))
 
 
@@ -129,7 +132,7 @@ def intervals(
             ),
         ),
     ]
-    return _draw(title, [*_rules(lines or {}, axis, "x"), *layers], 21 * len(labels), 240)
+    return _draw(title, [*_rules(lines or {}, axis, "x"), *layers], 21 * len(labels), 220)
 
 
 def curves(
@@ -187,7 +190,7 @@ def curves(
 def scatter(
     title: str, points: Sequence[Row], x: Axis, y: Axis, guides: Sequence[Row] = (), arrows: Sequence[Row] = ()
 ) -> Chart | None:
-    """Points, named where they have a `label`. `guides` are grey lines by `series`; `arrows` run from `x`, `y` to `x2`, `y2`."""
+    """Points, named if they have a `label`, with grey `guides` by `series` and `arrows` from `x`, `y` to `x2`, `y2`."""
     points = [point for point in points if point["x"] is not None and point["y"] is not None]
     if not points:
         return None

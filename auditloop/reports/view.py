@@ -84,7 +84,7 @@ def span(low: float | None, high: float | None, show: Callable[[Any], str] = per
 def ranged(name: str, show: Callable[[Any], str] = percent, ends: str | None = None) -> Callable[[Row], Ranged | str]:
     def cell(row: Row) -> Ranged | str:
         low, high = row[f"{ends or name}_low"], row[f"{ends or name}_high"]
-        return show(row[name]) if low is None else Ranged(show(row[name]), span(low, high, show))
+        return show(row[name]) if low is None or low == high else Ranged(show(row[name]), span(low, high, show))
 
     return cell
 
@@ -95,7 +95,7 @@ def plain(name: str, show: Callable[[Any], str] = text) -> Callable[[Row], str]:
 
 def shown_message(finding: Row, min_cell: int) -> str:
     if is_small(finding, min_cell):
-        return f"The finding on {text(finding['subject'])} involves fewer than {min_cell} people, so its figures are hidden."
+        return f"The figures for {text(finding['subject'])} are hidden: they involve fewer than {min_cell} people."
     return text(finding["message"], 1000)
 
 

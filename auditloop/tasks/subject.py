@@ -60,7 +60,7 @@ def choose_subject(job: Job, inputs: Inputs, feedback: AuditResult | None = None
     if not audited:
         raise InputError("The replay trained no model, so there is none to audit. Its findings say why.")
     rows = np.asarray(config.roles.periods(inputs.history) == audited[0]["period"])
-    description = f"the replay's model {audited[0]['name']}, on period {audited[0]['period']}, which it decided"
+    description = f"the replay's last one ({audited[0]['name']}), on period {audited[0]['period']}, which it decided"
     return Subject(partial(_stored, feedback.models[audited[0]["name"]]), rows, description)
 
 
@@ -69,7 +69,7 @@ def _stored(text: str) -> Model:
 
 
 def _agreement(decided: np.ndarray, logged: np.ndarray) -> Findings:
-    findings = Findings("model", AGREEMENT)
+    findings = Findings("model", AGREEMENT, percentages=AGREEMENT)
     if n := int((~np.isnan(logged)).sum()):
         same = int((decided == logged).sum())
         message = f"The model agrees with {same / n:.1%} of the {n:,} logged decisions."

@@ -106,8 +106,8 @@ def _report(findings: Findings, attribute: str, rows: list[Row], outcome: str) -
     for row in sorted((row for row in known if "impact_ratio" in row), key=lambda row: row["impact_ratio"]):
         if row is not reference:
             message = (
-                f"By {attribute}, {row['group']} {outcome} {row['rate']:.1%} of the time, against "
-                f"{reference['rate']:.1%} for {reference['group']}: an impact ratio of {row['impact_ratio']:.2f}."
+                f"By {attribute}, the group {values.quoted(row['group'])} {outcome} {row['rate']:.1%} of the time, against "
+                f"{reference['rate']:.1%} for {values.quoted(reference['group'])}: an impact ratio of {row['impact_ratio']:.2f}."
             )
             figures = row["impact_ratio"], row["ratio_low"], row["ratio_high"], min(row["n"], reference["n"])
             findings.judge("impact_ratio", f"{attribute} = {row['group']}", message, *figures)

@@ -40,7 +40,7 @@ def audit_feedback(
     """
     config = config or FeedbackConfig()
     history = _history(frame, config, roles)
-    findings = Findings("feedback", built_in_limits(config.target_fpr), limits)
+    findings = Findings("feedback", built_in_limits(config.target_fpr), limits, ["fpr_true", "tpr_lost"])
     out: dict[Table, Any] = dict.fromkeys(tables.TABLES, ())
     fraud, wrong = history.fraud, np.full(len(history.fraud), np.nan)
     period, trained = len(history.periods) - 1, []

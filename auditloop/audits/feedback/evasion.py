@@ -58,7 +58,7 @@ def evade(
     ends = np.array([_paired_interval(*change, ALPHA / len(changes)) for change in changes])
     message = (
         f"The model leans most on {worst['feature']}: if fraudsters disguised it, the share of fraud caught would go "
-        f"from {worst['tpr_before']:.0%} to {worst['tpr_after']:.0%}, a loss of {worst['tpr_lost']:.2f}."
+        f"from {worst['tpr_before']:.0%} to {worst['tpr_after']:.0%}, a loss of {worst['tpr_lost']:.0%} of all fraud."
     )
     findings.judge("tpr_lost", worst["feature"], message, worst["tpr_lost"], ends[:, 0].max(), ends[:, 1].max())
     return sorted(table, key=lambda row: -row["tpr_lost"])

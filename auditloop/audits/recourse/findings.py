@@ -12,6 +12,7 @@ from auditloop.audits.recourse.counting import Counts
 from auditloop.audits.recourse.definitions import SHARES, Scores
 from auditloop.audits.recourse.plan import Plan, min_group
 from auditloop.core.findings import Findings
+from auditloop.core.values import quoted
 
 # With no limit of the user's, silence counts as `ok` only if a gap of this size would have shown.
 NOTICEABLE = 0.25
@@ -47,8 +48,8 @@ def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stori
         enough = visible <= (findings.limits["gap"].bound or NOTICEABLE)
         findings.add("gap", attribute, message, False if enough else None)
     for story in stories.filter(pc.field("rank") <= top).to_pylist():
-        who = ", ".join(f"{name} = {value}" for name, value in json.loads(story["subgroup"]).items())
-        worst, best = story["bias_against"], story["favoured"]
+        who = " and ".join(f"{name} {quoted(value)}" for name, value in json.loads(story["subgroup"]).items())
+        worst, best = quoted(story["bias_against"]), quoted(story["favoured"])
         how = "the best single action" if story["viewpoint"] == "macro" else "some action"
         message = (
             f"Among refused people with {who}, the {attribute} group {worst} is worse off: at a cost of up to "
@@ -59,5 +60,5 @@ def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stori
             message += f" What is significant is their {story['definition'].replace('_', ' ')}."
         figures = {"value": story["gap"], "low": story["ci_low"], "high": story["ci_high"]}
         figures["n"] = min(story["n"], story["favoured_n"])
-        subject = f"{attribute} = {worst}: {who}"
+        subject = f"{attribute} = {story['bias_against']}: {who}"
         findings.judge_significant("gap", subject, message, **figures)

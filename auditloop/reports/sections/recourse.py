@@ -3,6 +3,7 @@ from functools import partial
 
 import pyarrow.compute as pc
 
+from auditloop.core.values import quoted
 from auditloop.reports import charts
 from auditloop.reports.charts import Axis
 from auditloop.reports.view import (
@@ -65,9 +66,10 @@ def _part(source: Source, attribute: str, groups: list[Row], most: int) -> Row:
     own = partial(source.rows, attribute=[attribute], subgroup=[row["subgroup"] for row in told])
     sizes, actions, curves, scores = (own(f"recourse_{name}") for name in ("subgroups", "actions", "curves", "scores"))
     every = source.read("recourse_stories").filter(pc.field("attribute") == attribute)["folded_into"].to_pylist()
+    statuses = {(row["value"], row["low"]): row["status"] for row in source.rows("findings", audit=["recourse"])}
     stories = [
         _story(source, row, *(having(rows, subgroup=row["subgroup"]) for rows in (sizes, actions, curves)))
-        | {"folded": every.count(row["subgroup"])}
+        | {"folded": every.count(row["subgroup"]), "status": statuses[row["gap"], row["ci_low"]]}
         for row in told
     ]
     columns = {"Definition": _definition}
@@ -132,7 +134,7 @@ def _story(source: Source, story: Row, sizes: list[Row], actions: list[Row], cur
         "Cost": plain("cost", number),
     }
     for group in pair:
-        columns[f"Works for {text(group, 40)}"] = lambda row, group=group: ranged("effectiveness", ends="ci")(
+        columns[f"Works for {quoted(text(group))}"] = lambda row, group=group: ranged("effectiveness", ends="ci")(
             by_action[row["action"], group]
         )  # type: ignore[misc]
     axes = Axis("Most that a person may spend"), Axis("Share who get accepted", ".0%", domain=[0, 1])
@@ -147,7 +149,7 @@ def _story(source: Source, story: Row, sizes: list[Row], actions: list[Row], cur
             marks=[each for each in points if each["x"] == story["cost"]],
         ),
         "sizes": [
-            f"{count(row['n_members'])} people, or {percent(row['coverage'])}, of the refused in {text(row['group'])}"
+            f"{count(row['n_members'])} people, or {percent(row['coverage'])}, of the refused in {quoted(text(row['group']))}"
             + (f" ({count(row['n'])} of them scored)" if row["n"] < row["n_members"] else "")
             for group in pair
             for row in having(sizes, group=group)

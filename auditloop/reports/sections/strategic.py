@@ -24,7 +24,7 @@ def build(source: Source) -> Row:
     ]
 
     def both(name: str, show: Callable[[float], str] = percent) -> Callable[[Row], str]:
-        return lambda row: " / ".join(show(row[f"{name}_{side}"]) for side in SIDES)
+        return lambda row: "\n".join(show(row[f"{name}_{side}"]) for side in SIDES)
 
     def threshold(row: Row) -> Ranged | str:
         if not row["indifferent"]:

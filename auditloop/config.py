@@ -74,10 +74,10 @@ class Config(Section):
     recourse: recourse_config.RecourseConfig | None = None
     gaming: gaming_config.GamingConfig | None = None
     strategic: strategic_config.StrategicConfig | None = None
-    limits: dict[str, Limit] = {}
-    """By check, such as `"fairness.impact_ratio"`."""
     report: ReportConfig = ReportConfig()
     schedule: ScheduleConfig = ScheduleConfig()
+    limits: dict[str, Limit] = {}
+    """By check, such as `"fairness.impact_ratio"`."""
     _path: Path = PrivateAttr(Path("audit.toml"))
 
     _no_secrets = field_validator("out")(without_secrets)

@@ -62,7 +62,9 @@ class Finding:
 class Findings(list[Finding]):
     """The findings of one audit, judged against its built-in limits or the user's."""
 
-    def __init__(self, audit: str, built_in: Limits, given: Limits | None = None, percentages: Collection[str] = ()) -> None:
+    def __init__(
+        self, audit: str, built_in: Limits, given: Limits | None = None, percentages: Collection[str] = ()
+    ) -> None:
         super().__init__()
         self.audit, self.percentages = audit, percentages
         self.limits = {check: (given or {}).get(f"{audit}.{check}", limit) for check, limit in built_in.items()}

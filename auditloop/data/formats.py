@@ -67,7 +67,9 @@ def read_csv(fs: Any, path: str, keys: dict[str, str], selection: Selection) -> 
     table = arrow_csv.read_csv(
         pa.BufferReader(body or b"\n"),
         arrow_csv.ReadOptions(column_names=positions, use_threads=False, block_size=2**24),
-        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
+        ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.large_string())),
     )
     for row in ragged:

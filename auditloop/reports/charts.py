@@ -37,6 +37,7 @@ _STYLE = {
         "labelLimit": 150,
         "title": None,
         "symbolSize": 130,
+        "symbolOpacity": 1,
     },
 }
 
@@ -50,7 +51,7 @@ class Chart:
 @dataclass(frozen=True)
 class Axis:
     title: str
-    format: str = "~g"
+    format: str = ",~r"
     zero: bool = True
     domain: Sequence[Any] | None = None
     ordinal: bool = False
@@ -62,8 +63,11 @@ class Axis:
             return channel(
                 field=field, type="ordinal", title=self.title, scale={"domain": list(self.domain or ())}, axis=axis
             )
-        scale = {"zero": self.zero, "reverse": self.reverse} | ({"domain": list(self.domain)} if self.domain else {})
-        axis = {"format": self.format, "tickCount": 5} | ({"tickMinStep": 1} if self.format == "d" else {})
+        scale = {"zero": self.zero, "reverse": self.reverse} | (
+            {"domain": list(self.domain), "nice": False} if self.domain else {}
+        )
+        axis = {"format": self.format, "tickCount": 4, "labelOverlap": True, "labelSeparation": 6, "labelFlush": False}
+        axis |= {"tickMinStep": 1} if self.format == "d" else {}
         return channel(field=field, type="quantitative", title=self.title, scale=scale, axis=axis)
 
 
@@ -86,7 +90,7 @@ def _series(points: Sequence[Row], *channels: str) -> dict[str, Any]:
 
 def _rules(lines: Mapping[str, float], axis: Axis, channel: str) -> list[alt.Chart]:
     points = [{"at": value, "label": label} for label, value in lines.items()]
-    place = {"x": {"y": -6}, "y": {"x": WIDTH + 4, "align": "left"}}[channel]
+    place = {"x": {"y": -6}, "y": {"x": WIDTH + 7, "align": "left"}}[channel]
     at = {channel: axis.encode(dict, "at")}
     rule = _layer(points, {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}, **at)
     label = _layer(points, {"type": "text", "color": MUTED, "fontSize": 10, **place}, **at, text={"field": "label"})
@@ -156,7 +160,6 @@ def curves(
     shape = {"interpolate": "step-after" if steps else "linear", "invalid": "break-paths-filter-domains"}
     at = {"x": x.encode(dict, "x"), "y": y.encode(dict, "y")}
     reach = {"x": at["x"], "y": y.encode(dict, "low"), "y2": {"field": "high"}}
-    fill = {"fill": _series(points, "color")["color"] | {"legend": None}}
     layers = []
     for place, band in enumerate(bands):
         ends = {"x": x.encode(dict, "low"), "x2": {"field": "high"}}
@@ -170,7 +173,7 @@ def curves(
             )
         )
     if any(point["low"] is not None for point in points):
-        layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **fill))
+        layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **_series(points, "color")))
     layers.append(
         _layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **_series(points, "color", "strokeDash"))
     )

@@ -39,7 +39,7 @@ class Sample:
     def thinned(self, least: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The positions and weights of a smaller sample: all the fraud, and as much of the rest as tells anything."""
         plain = np.flatnonzero((self.fraud == 0) & (self.weight == 1))
-        kept = at_most(plain, max(least, 12 * int(self.fraud.sum())), rng)
+        kept = at_most(plain, int(np.clip(10 * self.fraud.sum(), least, 1.5 * least)), rng)
         weight = self.weight.copy()
         weight[plain] = 0
         weight[kept] = len(plain) / max(1, len(kept))
@@ -96,7 +96,7 @@ def tune(
     rng = generator(seed, "tuning")
     positions, weight = train.thinned(20_000, rng)
     search = data.subset(positions.tolist()).construct().set_weight(weight)
-    positions, weight = valid.thinned(50_000, rng)
+    positions, weight = valid.thinned(30_000, rng)
     fraud = valid.fraud[positions]
     held_out = data.create_valid(matrix[valid.rows[positions]], fraud, params=data.params).construct()
 

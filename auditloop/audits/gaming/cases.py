@@ -1,6 +1,7 @@
 """The rows that a ranking rests on, as arrays."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,12 @@ class Cases:
         shares = (weights / self.total(weights).clip(min=1e-300)[self.agent]).astype(of.dtype)
         return sparse.csc_array((shares, self.agent, np.arange(len(self) + 1)), (self.n_agents, len(self))) @ of
 
+    def cluster_squares(self, of: np.ndarray) -> np.ndarray:
+        """By agent, the sum over its patients of the square of each one's total."""
+        cluster, owner = self.clusters
+        return np.bincount(owner, np.bincount(cluster, of) ** 2, minlength=self.n_agents)
+
+    @cached_property
     def clusters(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's patient within its agent, and each of those clusters' agent."""
         cluster, keys = pd.factorize(self.patient * self.n_agents + self.agent)

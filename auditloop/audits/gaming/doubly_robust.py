@@ -10,6 +10,7 @@ from auditloop.audits.gaming.study import Study
 from auditloop.core.stats import ALPHA, share, wilson
 
 PRIOR_CASES = 10  # an agent's own variance is blended with this many cases of everyone's
+CLEARLY = 2.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -25,29 +26,46 @@ class Rates:
     high: np.ndarray
     expected: np.ndarray  # what the median agent would report on this agent's own cases
     effective_n: np.ndarray
+    steady: np.ndarray  # the same rate with less noise, for ranking
+    steady_variance: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    """The outcome model: a line in the shared risk for each agent, so its average needs no rows-by-agents matrix."""
+
+    study: Study
+    risk: np.ndarray
+    slope: np.ndarray
+    slope_variance: np.ndarray
+
+    @property
+    def common_risk(self) -> float:
+        return float(np.average(self.risk, weights=self.study.target))
+
+    def standardise(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By ranked agent: the model's rate plus its weighted residuals, the variance, and the cautious variance."""
+        cases, agent, ranked = self.study.cases, self.study.cases.agent, self.study.ranked
+        own_risk, own_rate = cases.mean(self.risk, weights), cases.mean(cases.outcome, weights)
+        rate = (own_rate + self.slope * (self.common_risk - own_risk)).clip(0, 1 if cases.binary else None)
+
+        residual = cases.outcome - own_rate[agent] - self.slope[agent] * (self.risk - own_risk[agent])
+        shares = weights / cases.total(weights)[agent]
+        size = 1 / cases.cluster_squares(shares)[ranked]
+        own = cases.cluster_squares(shares * residual)[ranked] * size / (size - 1)
+        ordinary = max(np.average(own * size, weights=size), 1e-12) / size
+        extrapolation = ((self.common_risk - own_risk) ** 2 * self.slope_variance)[ranked]
+        variance = (size * own + PRIOR_CASES * ordinary) / (size + PRIOR_CASES)
+        return rate[ranked], variance + extrapolation, np.maximum(own, ordinary) + extrapolation
 
 
 def estimate_rates(study: Study) -> Rates:
-    """The outcome model is a line in the shared risk for each agent, so its average needs no rows-by-agents matrix."""
-    cases, weights, agent = study.cases, study.weights, study.cases.agent
+    cases, ranked = study.cases, np.flatnonzero(study.ranked)
     risk = cross_fitted_risk(cases, study.fold, study.seed)
-    slope, slope_variance = _slopes(study, risk)
-    own_risk, own_rate = cases.mean(risk, weights), cases.mean(cases.outcome, weights)
-    common_risk = np.average(risk, weights=study.target)
-    top = 1 if cases.binary else np.inf
-    adjusted = (own_rate + slope * (common_risk - own_risk)).clip(0, top)
+    model = _Outcomes(study, risk, *_slopes(study, risk))
+    adjusted, variance, cautious = model.standardise(study.weights)
 
-    residual = cases.outcome - own_rate[agent] - slope[agent] * (risk - own_risk[agent])
-    cluster, owner = cases.clusters()
-    influence = np.bincount(cluster, weights * residual / cases.total(weights)[agent])
-    ranked = np.flatnonzero(study.ranked)
     size = study.effective_n[ranked]
-    own = np.bincount(owner, influence**2, minlength=cases.n_agents)[ranked] * size / (size - 1)
-    ordinary = max(np.average(own * size, weights=size), 1e-12) / size
-    extrapolation = ((common_risk - own_risk) ** 2 * slope_variance)[ranked]
-    variance = (size * own + PRIOR_CASES * ordinary) / (size + PRIOR_CASES) + extrapolation
-
-    adjusted = adjusted[ranked]
     if cases.binary:
         rate = (adjusted * size + 1) / (size + 2)
         n = np.where((adjusted > 0) & (adjusted < 1), rate * (1 - rate) / variance, size)
@@ -55,9 +73,27 @@ def estimate_rates(study: Study) -> Rates:
     else:
         reach = student.isf(ALPHA / 2, size - 1) * np.sqrt(variance)
         low, high = (adjusted - reach).clip(min=0), adjusted + reach
-    expected = np.median(adjusted) + np.median(slope[ranked]) * (cases.mean(risk)[ranked] - common_risk)
-    cautious = np.maximum(own, ordinary) + extrapolation
-    return Rates(ranked, adjusted, variance, cautious, low, high, expected.clip(0, top), size)
+
+    expected = np.median(adjusted) + np.median(model.slope[ranked]) * (cases.mean(risk)[ranked] - model.common_risk)
+    expected = expected.clip(0, 1 if cases.binary else None)
+    return Rates(ranked, adjusted, variance, cautious, low, high, expected, size, *_steady(model, adjusted, cautious))
+
+
+def _steady(model: _Outcomes, adjusted: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The outcome model's own rate, plus as much of AIPW's correction as is not noise.
+
+    The correction is what makes AIPW doubly robust, and also most of its variance. Its noise is the difference of
+    the two variances (Hausman), so what the corrections scatter beyond that is the model's real error.
+    """
+    cases = model.study.cases
+    chance = (cases.outcome.mean() + model.risk).clip(0.05, 0.95)
+    plain, _, plain_variance = model.standardise(1 / (chance * (1 - chance)) if cases.binary else np.ones(len(cases)))
+    correction, noise = adjusted - plain, np.maximum(variance - plain_variance, 0.1 * variance)
+    error = max((np.sum(correction**2 / noise) - len(noise)) / np.sum(1 / noise), 0)
+    # An agent that the model alone gets wrong must not be hidden among many that it gets right.
+    error = np.maximum(error, correction**2 - CLEARLY**2 * noise)
+    trust = error / (error + noise)
+    return plain + trust * correction, plain_variance + trust * noise
 
 
 def _slopes(study: Study, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ class Study:
 
 def set_up(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None = None) -> Study | None:
     """None if fewer than two agents have enough rows."""
-    size = np.bincount(cases.clusters()[1], minlength=cases.n_agents)
+    size = np.bincount(cases.clusters[1], minlength=cases.n_agents)
     enough = size >= config.min_rows
     if enough.sum() < 2:
         return None
@@ -81,9 +81,7 @@ def set_up(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None 
     target = populations[name] / populations[name].mean()
 
     weights, overlap = target / ratio, _seen(propensity, sample, target)
-    cluster, owner = cases.clusters()
-    squares = np.bincount(owner, np.bincount(cluster, weights) ** 2, minlength=cases.n_agents)
-    effective = share(cases.total(weights) ** 2, squares)
+    effective = share(cases.total(weights) ** 2, cases.cluster_squares(weights))
     before, after, beyond_chance = _balance(cases, target, weights, effective)
     unit = "patients" if config.patient else "rows"
     faults = {

@@ -117,7 +117,7 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
 def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
     if not ranked:
         return []
-    axis = Axis("Adjusted rate", ".0%" if summary["binary"] and summary["median_rate"] > 0.05 else "~g", zero=False)
+    axis = Axis("Adjusted rate", ".3~p" if summary["binary"] else ",~r", zero=False)
     rest = [row for row in ranked if not row["flagged"]]
     flagged = having(ranked, flagged=True)[:MAX_POINTS]
     sample = rest[:: max(1, len(rest) // MAX_POINTS)] + flagged
@@ -145,7 +145,7 @@ def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
     ]
     last = summary["n_ranked"]
     ranks = [
-        Axis(title, "d", zero=False, domain=[0, last + 1], reverse=True)
+        Axis(title, "d", zero=False, domain=[0.5, last + 0.5], reverse=True)
         for title in ("Rank by raw rate", "Adjusted rank")
     ]
     order = ["not flagged", "flagged"]
@@ -162,7 +162,7 @@ def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
         charts.scatter(
             "The funnel of chance and ordinary spread",
             [point(row, x=row["effective_n"], y=row["adjusted_rate"]) for row in sample],
-            Axis("Effective number of cases", "~s", zero=False),
+            Axis("Effective number of cases", ",~r", zero=False),
             axis,
             funnel,
         ),

@@ -1,0 +1,116 @@
+"""Write the reference pages from the code: `make docs`."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import typer.main
+
+from auditloop.cli import app
+from auditloop.config import LIMITS, Config
+from auditloop.core.result import FINDINGS
+from auditloop.data.gate import VALIDATION
+
+SCHEMA = Config.model_json_schema()
+TABLES = {"every run": (FINDINGS, VALIDATION)}
+TABLES |= {name: import_module(f"auditloop.audits.{name}.tables").TABLES for name in LIMITS}
+GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
+
+
+def grid(headers: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headers, ["---"] * len(headers), *rows])
+
+
+def kind(field: dict[str, Any]) -> str:
+    if "$ref" in field:
+        return "table"
+    if options := field.get("anyOf"):
+        return " or ".join(dict.fromkeys(kind(each) for each in options if each.get("type") != "null"))
+    if "enum" in field or "const" in field:
+        return ", ".join(f"`{json.dumps(each)}`" for each in field.get("enum") or [field["const"]])
+    if field["type"] == "array":
+        return "pair of numbers" if "prefixItems" in field else f"list of {kind(field['items'])}"
+    return {"string": "text", "object": "table"}.get(field["type"], field["type"])
+
+
+def inner(field: Any, key: str) -> Iterator[tuple[str, str]]:
+    """The tables that a key can hold, each with its dotted name."""
+    if isinstance(field, dict):
+        if "$ref" in field:
+            yield key, field["$ref"].rpartition("/")[2]
+        for each in (*field.get("anyOf", ()), field.get("items")):
+            yield from inner(each, key)
+        yield from inner(field.get("additionalProperties"), f"{key}.NAME")
+
+
+def sections(title: str, prefix: str, table: dict[str, Any]) -> Iterator[str]:
+    rows, nested = [], {}
+    for key, field in table["properties"].items():
+        default = field.get("default")
+        shown = "" if default in (None, [], {}) or isinstance(default, dict) else f"`{json.dumps(default)}`"
+        shown = "required" if key in table.get("required", ()) else shown
+        if "description" in field:
+            rows.append([f"`{key}`", kind(field), shown, " ".join(field["description"].split())])
+        for path, name in inner(field, prefix + key):
+            nested.setdefault(name, []).append(path)
+    yield f"## {title}\n\n{grid(['key', 'type', 'default', 'meaning'], rows)}"
+    for name, paths in nested.items():
+        yield from sections(" and ".join(f"`[{path}]`" for path in paths), f"{paths[0]}.", SCHEMA["$defs"][name])
+
+
+def config_page() -> Iterator[str]:
+    yield "# audit.toml"
+    yield (
+        "An audit's table turns it on. Paths are relative to the file, and an unknown key is an error. For "
+        "completion in an editor, save the output of `auditloop schema` (it is also in "
+        "[audit.schema.json](audit.schema.json)) and start the file with `#:schema audit.schema.json`."
+    )
+    yield from sections("Top level", "", SCHEMA)
+    yield "The checks, and the limits that they have unless you set one. Those only warn."
+    rows = [
+        [f"`{audit}.{check}`", f"`{'max' if limit.min is None else 'min'} = {limit.bound:g}`"]
+        for audit, checks in LIMITS.items()
+        for check, limit in checks.items()
+    ]
+    yield grid(["check", "built-in limit"], rows)
+
+
+def commands_page() -> Iterator[str]:
+    yield "# Commands"
+    codes = ["Done", "The run failed", "Bad config or input", "Done, and a limit set to `fail` was crossed"]
+    yield grid(["exit code", "meaning"], [[str(code), text] for code, text in enumerate(codes)])
+    yield "Progress and errors go to stderr. With several periods, the code is the first of 1, 2, 3 and 0 that any has."
+    for name, command in typer.main.get_command(app).commands.items():
+        arguments = [each.metavar for each in command.params if each.param_type_name == "argument"]
+        yield f"## `{' '.join(['auditloop', name, *arguments])}`\n\n{inspect.cleandoc(command.help)}"
+        rows = []
+        for each in command.params:
+            value = [] if getattr(each, "is_flag", False) else [each.metavar or "VALUE"]
+            spelled = " ".join([*(each.opts if each.param_type_name == "option" else ()), *value])
+            rows.append([f"`{spelled}`", each.help + (f" Default: `{each.default}`." if each.default else "")])
+        if rows:
+            yield grid(["argument", "meaning"], rows)
+
+
+def tables_page() -> Iterator[str]:
+    yield "# Tables"
+    yield "Each is a Parquet file in the run's folder. A value that cannot be computed is null, never 0."
+    for name, tables in TABLES.items():
+        yield f"## {name.capitalize()}"
+        for table in tables:
+            rows = [[f"`{column}`", *described] for column, described in table.columns.items()]
+            yield f"### `{table.name}`\n\nOne row for each {table.grain}.\n\n{grid(['column', 'type', 'meaning'], rows)}"
+
+
+def pages() -> dict[str, str]:
+    parts = {"config.md": config_page(), "commands.md": commands_page(), "tables.md": tables_page()}
+    written = {name: "\n\n".join([GENERATED, *each]) + "\n" for name, each in parts.items()}
+    return written | {"audit.schema.json": json.dumps(SCHEMA, indent=1) + "\n"}
+
+
+if __name__ == "__main__":
+    for file, text in pages().items():
+        Path(__file__).with_name(file).write_text(text, encoding="utf-8")

@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from auditloop import Roles
+from auditloop.audits.feedback import FeedbackConfig, audit_feedback
+
+ROLES = Roles(protected=["group"], label="fraud", decision="blocked", favourable=0, time="month")
+CONFIG = FeedbackConfig(mode="observed", label_verified="verified", initial_periods=2)
+CONDITIONS = {"base", "class_conditional", "noisy_labels", "dynamic"}
+
+
+def statuses(planted, seed, config=CONFIG):
+    rng, n = np.random.default_rng(seed), 12_000
+    month, group = rng.integers(4, size=n), rng.integers(2, size=n)
+    fraud = rng.random(n) < 0.1 + 0.1 * group * (planted == "base")
+    shift = {"class_conditional": 1.5 * fraud * group, "dynamic": 0.8 * group * (month >= 2)}.get(planted, 0)
+    blocked = rng.random(n) < (0.2 if planted != "noisy_labels" else np.where(fraud, 0.5, 0.05 + 0.2 * group))
+    log = pd.DataFrame({"month": month, "group": group, "fraud": fraud, "blocked": blocked, "verified": blocked})
+    log = log.assign(x1=rng.normal(fraud.astype(float)), x2=rng.normal(size=n) + shift)
+    if planted == "base":  # blocks that are right equally often in both groups
+        log["blocked"] = log["verified"] = fraud & blocked
+    findings = audit_feedback(log, config, roles=ROLES, seed=seed)["findings"]
+    return {row.check.removesuffix("_bias"): row.status for row in findings.itertuples() if row.check.endswith("_bias")}
+
+
+@pytest.mark.parametrize(
+    ("planted", "implied"),
+    [
+        ("base", set()),
+        ("class_conditional", {"base"}),
+        ("noisy_labels", set()),
+        ("dynamic", {"base", "class_conditional"}),
+    ],
+)
+def test_each_planted_bias_is_found_and_no_other(planted, implied):
+    runs = pd.DataFrame([statuses(planted, seed) for seed in range(3)]) == "warn"
+    assert runs[planted].all()
+    assert (runs[list(CONDITIONS - implied - {planted})].sum() <= 1).all()
+
+
+def test_with_nothing_planted_all_four_are_quiet():
+    runs = pd.DataFrame([statuses(None, seed) for seed in range(20)])
+    assert set(runs) == CONDITIONS
+    assert ((runs == "ok").sum() >= 18).all()
+
+
+def test_noisy_labels_are_undetermined_without_a_verified_sample():
+    assert statuses("noisy_labels", 0, FeedbackConfig(mode="observed"))["noisy_labels"] == "undetermined"

@@ -1,0 +1,110 @@
+"""The ranking, flags and intervals, in simulated worlds whose truth is known."""
+
+from importlib.util import find_spec
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+from gaming_worlds import linear, quality, rough
+from scipy.special import softmax
+from support import require
+
+from auditloop.audits.gaming.config import Causal
+from auditloop.data.simulate import reported_chance
+
+SEEDS = range(20)
+
+
+def agents(world, seed=0, **settings):
+    table = world.audit(seed, estimators=["doubly_robust"], **settings)["gaming_agents"]
+    return table.set_index(table["agent"].astype(int)).sort_index()
+
+
+def means(make, estimators):
+    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in SEEDS)
+    rows = [{"name": name, **quality(own)} for table in rankings for name, own in table.groupby("estimator")]
+    return pd.DataFrame(rows).groupby("name").mean()[["ausc", "tau"]]
+
+
+def test_the_default_meets_its_targets_under_confounding():
+    scores = means(linear, ["doubly_robust", "s_ipw", "payout"])
+    assert (scores.loc["doubly_robust"] >= [0.885, 0.76]).all()
+    assert (scores.loc["doubly_robust"] > scores.loc["s_ipw"]).all()
+    assert scores.loc["payout", "tau"] < 0
+
+
+def test_the_default_leads_in_the_rough_world_too():
+    scores = means(rough, ["doubly_robust", "s_ipw", "payout"])
+    assert (scores.loc["doubly_robust"] > scores.drop("doubly_robust").max()).all()
+
+
+@pytest.mark.parametrize("estimator", get_args(Causal))
+def test_each_causal_estimator_undoes_confounding(estimator):
+    require(estimator != "dragonnet" or find_spec("torch"), "PyTorch is not installed")
+    world = linear(0, confounding=1.5, agents=5, rows=3000)
+    ranking = world.audit(estimators=[estimator, "payout"], population="all")["gaming_ranking"].sort_values("agent")
+    truth = [reported_chance(world.truth, each).mean() for each in world.deterrence]
+    own, raw = (ranking[ranking["estimator"] == name] for name in (estimator, "payout"))
+    assert own["rank"].iloc[0] == 1
+    assert np.abs(own["adjusted_rate"] - truth).mean() < np.abs(raw["observed_rate"] - truth).mean() / 2
+
+
+@pytest.mark.parametrize("make", [linear, rough])
+def test_equal_deterrence_is_quiet_under_strong_confounding(make):
+    assert sum(agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in SEEDS) <= 2
+
+
+def test_a_harmless_spread_between_large_agents_is_rarely_flagged():
+    flagged = distinguishable = 0
+    for seed in range(10):
+        deterrence = 50 * np.random.default_rng(seed).lognormal(0, 0.3, 20)
+        table = agents(linear(seed, 1, rows=10_000, deterrence=deterrence), seed)
+        flagged += table["flagged"].sum()
+        distinguishable += (table["excess"] > 2 * table["standard_error"]).sum()
+    assert flagged <= 2 < 20 < distinguishable
+
+
+def test_three_gamers_among_seventeen_are_flagged():
+    flags = np.array([agents(linear(seed, deterrence=[5] * 3 + [200] * 17), seed)["flagged"] for seed in SEEDS])
+    assert flags[:, :3].all(axis=1).sum() >= 18
+    assert flags[:, 3:].sum() <= 0.1 * flags.sum()
+
+
+def test_intervals_cover_the_true_adjusted_rates_and_ranks():
+    rates, ranks = [], []
+    for seed in SEEDS:
+        world = linear(seed)
+        centres = 2 * (np.arange(20) / 19 - 0.5)
+        x = world.frame[["x1", "x2"]].to_numpy()
+        propensity = softmax(-((x[:, :, None] - centres) ** 2).sum(axis=1) / 2, axis=1)
+        overlap = 1 / (1 / propensity).sum(axis=1)
+        truth = np.array([np.average(reported_chance(world.truth, each), weights=overlap) for each in world.deterrence])
+        table = agents(world, seed)
+        rates += list((table["ci_low"] <= truth) & (truth <= table["ci_high"]))
+        ranks += list((table["rank_low"] <= table.index + 1) & (table.index + 1 <= table["rank_high"]))
+    assert 0.90 <= np.mean(rates) <= 0.99
+    assert np.mean(ranks) >= 0.90
+
+
+def test_small_agents_do_not_top_the_list_by_luck():
+    by_rate = by_rank = 0
+    for seed in range(10):
+        world = linear(seed, 0, rows=2000, deterrence=[25] + [200] * 19)
+        world.frame = world.frame[(world.frame["agent"] < 8) | (world.frame.index % 2000 < 25)]
+        table = agents(world, seed)
+        by_rate += table["adjusted_rate"].idxmax() >= 8
+        by_rank += table["rank"].idxmin() >= 8
+    assert by_rank <= 1 < 5 <= by_rate
+
+
+def test_the_ranking_survives_a_wrong_outcome_model():
+    """Agent 0 inflates only its rare sickest cases, along a covariate that predicts nothing for anyone else."""
+    rng, n = np.random.default_rng(0), 60_000
+    world = linear(0, 0, agents=6, rows=n // 6)
+    agent = world.frame["agent"].to_numpy()
+    x = rng.normal(np.where(agent == 0, -1.0, 0.3))
+    chance = np.where(agent == 0, np.where(x > 0, 0.6, 0.1), 0.22 + 0.005 * agent)
+    world.frame = pd.DataFrame({"agent": agent, "x": x, "reported": rng.random(n) < chance})
+    table = agents(world)
+    assert (table["raw_rank"][0], table["rank"][0]) == (6, 1)

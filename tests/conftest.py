@@ -1,0 +1,52 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before Prefect is imported: the tests must never touch the developer's own server or history.
+_HOME = tempfile.mkdtemp(prefix="auditloop-prefect-")
+os.environ["PREFECT_HOME"] = _HOME
+os.environ.pop("PREFECT_API_URL", None)
+
+from support import Project, cli, require  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(_HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The API address of one real Prefect server, which flows in this process use from then on."""
+    from auditloop.flows.server import prefect_server
+
+    with prefect_server() as address:
+        yield f"{address}/api"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("AUDITLOOP_TEST_DATA", "unset")).absolute()
+    require(folder.is_dir(), "AUDITLOOP_TEST_DATA names no folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(server, tmp_path_factory):
+    """What `auditloop demo` printed. Tests that use it share the xdist group `demo`, so that it runs once."""
+    done = cli("demo", "--out", tmp_path_factory.mktemp("demo"))
+    assert done.exit_code == 0, done.stderr
+    return done

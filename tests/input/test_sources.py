@@ -1,0 +1,99 @@
+"""A real PostgreSQL, and an S3-compatible server on loopback."""
+
+import os
+import secrets
+
+import httpx
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from support import FAIRNESS, cli, free_port, listens, loans, process, require, snapshot, wait_until
+
+import auditloop
+from auditloop.tasks import steps
+
+FRAME = loans()
+SQL = FAIRNESS.replace('path = "loans.csv"\n', "") + 'id = "id"\nsql = {{ url_env = "LOANS_DB", query = "{}" }}'
+
+
+@pytest.fixture
+def table(monkeypatch):
+    url = os.environ.get("AUDITLOOP_TEST_POSTGRES")
+    require(url, "AUDITLOOP_TEST_POSTGRES holds no URL")
+    monkeypatch.setenv("LOANS_DB", url)
+    name, engine = f"loans_{secrets.token_hex(4)}", sa.create_engine(url, poolclass=sa.NullPool)
+    FRAME.to_sql(name, engine, index=False)
+    yield name
+    with engine.begin() as connection:
+        connection.execute(sa.text(f"DROP TABLE {name}"))
+
+
+def told_to_prefect(server):
+    return "".join(
+        httpx.post(f"{server}/{kind}/filter").text for kind in ("flow_runs", "task_runs", "logs", "artifacts")
+    )
+
+
+@pytest.mark.parametrize("where", ["", " WHERE applied >= :start AND applied < :end AND sex LIKE '%e';"])
+def test_a_query_gives_the_files_result_and_fetches_one_period(server, project, table, where):
+    from_file = project.write(FAIRNESS, loans_csv=FRAME).run(period="2023-02")
+    run = project.write(SQL.format(f"SELECT * FROM {table}{where}")).run(period="2023-02")
+    pd.testing.assert_frame_equal(run.table("fairness_groups"), from_file.table("fairness_groups"))
+    assert run.manifest["rows"]["read"] == 200
+    assert set(project.read("2023-02").frame) == {"id", "applied", "sex", "approved"}
+    assert len(project.read().frame) == 600
+    password = sa.make_url(os.environ["LOANS_DB"]).password or "no password"
+    assert password not in told_to_prefect(server)
+    assert not any(password.encode() in content for content in snapshot(project.store).values())
+
+
+def test_the_order_of_a_querys_rows_changes_nothing(project, table):
+    reads = [project.write(SQL.format(f"SELECT * FROM {table} ORDER BY {by}")).read() for by in ("id", "income")]
+    assert reads[0].hashes == reads[1].hashes
+
+
+def test_a_wrong_query_is_bad_input_and_cannot_write(project, table):
+    assert "does not exist" in project.write(SQL.format("SELECT * FROM nowhere")).refusal()
+    assert "query failed" in project.write(SQL.format(f"DELETE FROM {table} RETURNING *")).refusal()
+    assert len(project.write(SQL.format(f"SELECT * FROM {table}")).read().frame) == 600
+
+
+def test_a_database_that_is_down_is_retried_and_its_password_kept(server, project, monkeypatch):
+    monkeypatch.setenv("LOANS_DB", f"postgresql+psycopg://me:hunter2secret@127.0.0.1:{free_port()}/db")
+    monkeypatch.setattr(steps, "ingest", steps.ingest.with_options(retry_delay_seconds=0))
+    attempts, connect = [], sa.create_engine
+    monkeypatch.setattr(sa, "create_engine", lambda *a, **k: attempts.append(1) or connect(*a, **k))
+    done = cli("run", project.write(SQL.format("SELECT 1")).config)
+    assert (done.exit_code, len(attempts)) == (1, 5)
+    assert "Cannot reach the database of LOANS_DB" in done.stderr
+    assert "hunter2secret" not in done.output + told_to_prefect(server) + str(snapshot(project.store))
+
+
+def test_s3_serves_as_source_and_store(server, project, monkeypatch):
+    import s3fs
+
+    port = free_port()
+    settings = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
+    settings |= {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "hunter2secret"}
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    s3fs.S3FileSystem.clear_instance_cache()
+    with process("moto.server", "-H", "127.0.0.1", "-p", port, log=project.folder / "s3.log"):
+        wait_until(lambda: listens(port))
+        bucket = s3fs.S3FileSystem()
+        bucket.mkdir("audits")
+        for month, rows in FRAME.groupby(FRAME["applied"].dt.month):
+            bucket.pipe(f"audits/in/{month}.parquet", rows.to_parquet())
+        project.write('out = "s3://audits/out"' + FAIRNESS.replace("loans.csv", "s3://audits/in/*.parquet"))
+        assert set(project.backfill("2023-01", "2023-03").values()) == {"succeeded"}
+        assert set(project.backfill("2023-01", "2023-03").values()) == {"up_to_date"}
+
+        store = auditloop.open_store("s3://audits/out")
+        assert store.table("fairness_groups")["n_favourable"].sum() == FRAME["approved"].sum()
+        assert cli("verify", "s3://audits/out").exit_code == 0
+        assert cli("report", store.current[0].location, "--out", project.folder / "again.html").exit_code == 0
+        stored = bucket.cat("audits/out", recursive=True)
+        assert "audits/out/loans/index.html" in stored
+        assert "hunter2secret" not in str(stored) + told_to_prefect(server)
+        bucket.pipe(store.current[0].report, b"changed")
+        assert "report.html has changed" in cli("verify", "s3://audits/out").stderr

@@ -1,0 +1,79 @@
+"""tests/stores holds a store of each released format. Those files are never rewritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ROOT, cli
+
+import auditloop
+from auditloop.reports import manifest
+
+FORMAT_1 = ROOT / "tests" / "stores" / "format-1"
+CONTRACT = {
+    "findings": "audit check subject status value limit message",
+    "fairness_groups": "attribute group n n_favourable rate ci_low ci_high impact_ratio",
+    "recourse_actions": "attribute subgroup action cost group n n_flipped",
+    "recourse_scores": "attribute subgroup definition viewpoint parameter score rank bias_against q_value",
+    "feedback_rounds": "policy thresholding round attribute group fpr_perceived fpr_true tpr_true",
+    "feedback_bounds": "period attribute group metric low high estimate",
+    "gaming_ranking": "estimator agent n observed_rate adjusted_rate ci_low ci_high rank flagged",
+    "strategic_equilibria": "regime threshold subsidy learner_cost welfare_advantaged welfare_disadvantaged",
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Path(auditloop.open_store(shutil.copytree(FORMAT_1, tmp_path / "store")).current[-1].location)
+
+
+def test_a_format_1_store_opens_whole():
+    store = auditloop.open_store(FORMAT_1)
+    assert [run.period for run in store.current] == ["2023-05", "2023-06"]
+    for name in store.current[0].tables:
+        raw = pd.concat(
+            [pd.read_parquet(file) for file in sorted(FORMAT_1.rglob(f"{name}.parquet"))], ignore_index=True
+        )
+        pd.testing.assert_frame_equal(store.table(name)[list(raw)], raw)
+    for name, columns in CONTRACT.items():
+        assert set(columns.split()) <= set(store.table(name))
+    assert cli("verify", FORMAT_1).exit_code == 0
+
+
+def test_no_released_column_has_left_the_code():
+    from generate import TABLES
+
+    today = {table.name: set(table.columns) for tables in TABLES.values() for table in tables}
+    run = auditloop.open_store(FORMAT_1).current[0]
+    assert {name: set(run.table(name)) - today[name] for name in run.tables} == dict.fromkeys(run.tables, set())
+
+
+def test_report_draws_again_from_the_tables_alone(run, tmp_path):
+    (run / "report.html").unlink()
+    assert cli("report", run, "--out", tmp_path / "run.html").exit_code == 0
+    page = (tmp_path / "run.html").read_text()
+    assert all(f'<section id="{name}">' in page for name in ("fairness", "feedback", "recourse", "gaming", "strategic"))
+    assert cli("report", run.parent.parent, "--out", tmp_path / "history.html").exit_code == 0
+    assert "from 2023-05 to 2023-06" in (tmp_path / "history.html").read_text()
+    assert "never changed" in cli("report", run, "--out", run / "report.html").stderr
+
+
+@pytest.mark.parametrize("name", ["findings.parquet", "report.html", "manifest.json", "models/drop-global-0.txt"])
+@pytest.mark.parametrize("harm", ["changed", "missing"])
+def test_verify_names_one_changed_byte_or_missing_file(run, name, harm):
+    data = bytearray((run / name).read_bytes())
+    data[len(data) // 2] ^= 1
+    (run / name).write_bytes(data) if harm == "changed" else (run / name).unlink()
+    done = cli("verify", run.parents[2], "--json")
+    (problem,) = json.loads(done.stdout)["problems"]
+    assert (done.exit_code, str(run / name) in problem, harm in problem) == (1, True, True)
+
+
+def test_a_newer_format_is_refused_by_name(run):
+    (run / "manifest.json").write_bytes(
+        manifest.encode(json.loads((run / "manifest.json").read_text()) | {"format_version": 2})
+    )
+    with pytest.raises(auditloop.InputError, match="needs a newer auditloop"):
+        auditloop.open_store(run)

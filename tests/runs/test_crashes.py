@@ -1,0 +1,94 @@
+"""Whatever happens to a backfill, the store stays true and the next one finishes the job.
+
+AUDITLOOP_TEST_KILLS sets the number of seeded kills; the full form is 20.
+"""
+
+import errno
+import os
+import time
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+from support import FAIRNESS, assert_same_tables, cli, is_gone, loans, process, snapshot, wait_until
+
+from auditloop.flows.server import prefect_server
+from auditloop.reports import writing
+from auditloop.reports.store import find_runs
+
+RANGE = ("2023-01", "2023-08")
+KILLS = int(os.environ.get("AUDITLOOP_TEST_KILLS", 2))
+
+
+@pytest.fixture
+def begun(server, project):
+    """A store with one earlier run, beside one in which nothing went wrong."""
+    project.write(FAIRNESS, loans_csv=loans(months=8)).backfill(*RANGE, "--out", project.folder / "untroubled")
+    project.run(period="2023-01")
+    return project
+
+
+def backfill(project, *arguments, **environment):
+    command = ("auditloop", "backfill", project.config, "--from", RANGE[0], "--to", RANGE[1], *arguments)
+    return process(*command, log=project.folder / "log", **environment)
+
+
+def assert_recovers(project, earlier):
+    assert earlier.items() <= snapshot(project.store).items()
+    assert not writing.verify(str(project.store)).problems
+    assert set(project.backfill(*RANGE).values()) <= {"succeeded", "up_to_date"}
+    assert_same_tables(project.folder / "untroubled", project.store)
+
+
+def test_sigkill_at_seeded_moments_leaves_no_false_run_and_no_server(begun, tmp_path):
+    for seed in range(KILLS):
+        rng, earlier = np.random.default_rng(seed), snapshot(begun.store)
+        earlier = {path: data for path, data in earlier.items() if (path.parent / "manifest.json").exists()}
+        folders = len(list(begun.store.glob("loans/*/*"))) + rng.integers(1, 5)
+        with backfill(begun, "--force", PREFECT_HOME=tmp_path / "home") as running:
+            wait_until(lambda running=running: psutil.Process(running.pid).children())
+            if seed % 4:  # while a run is being written; otherwise, while the server starts
+                wait_until(lambda folders=folders: len(list(begun.store.glob("loans/*/*"))) >= folders, every=0.005)
+            time.sleep(rng.exponential(0.1) if seed % 4 else rng.uniform(0, 8))
+            children = psutil.Process(running.pid).children(recursive=True)
+            assert running.poll() is None
+            running.kill()
+        wait_until(lambda children=children: all(map(is_gone, children)), 30)
+        assert earlier.items() <= snapshot(begun.store).items()
+        assert not writing.verify(str(begun.store)).problems
+    assert_recovers(begun, earlier)
+
+
+def test_two_first_backfills_at_once_share_a_store_and_a_history(begun, tmp_path, monkeypatch):
+    earlier, home = snapshot(begun.store), tmp_path / "home"
+    with backfill(begun, PREFECT_HOME=home) as one, backfill(begun, PREFECT_HOME=home) as two:
+        assert (one.wait(400), two.wait(400)) == (0, 0), (begun.folder / "log").read_text()
+    assert_recovers(begun, earlier)
+
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    monkeypatch.setenv("PREFECT_HOME", str(home))
+    with temporary_settings({PREFECT_API_URL: ""}), prefect_server() as address:
+        kept = httpx.post(f"{address}/api/flow_runs/filter").json()
+    assert [run["state_type"] for run in kept] == ["COMPLETED"] * 2
+
+
+def test_a_disk_that_fills_at_any_write_leaves_no_false_run(begun, monkeypatch):
+    earlier, write = snapshot(begun.store), writing._write
+    writes = len(find_runs(str(begun.store))[0].manifest["outputs"]) + 2
+    for room in range(writes):
+        done = []
+
+        def until_full(fs, path, data, done=done, room=room):
+            done.append(path)
+            write(fs, path, data if len(done) <= room else data[: len(data) // 2])
+            if len(done) > room:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(writing, "_write", until_full)
+            failed = cli("run", begun.config, "--period", "2023-02")
+        assert (failed.exit_code, "No space left" in failed.stderr) == (1, True)
+        assert snapshot(begun.store) == earlier
+    assert_recovers(begun, earlier)

@@ -1,0 +1,45 @@
+from contextlib import ExitStack
+
+from distributed import Client
+from support import FAIRNESS, SCORECARD, assert_same_tables, free_port, listens, loans, process, wait_until
+
+import auditloop
+from auditloop.reports.store import find_runs
+
+CONFIG = FAIRNESS + '[model]\npython = "card.py:model"\n[recourse]\ntop = 1\n'
+RANGE = ("2023-01", "2024-12")
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_tables(server, project):
+    frame = loans(months=24)
+    project.write(CONFIG, loans_csv=frame, card_py=SCORECARD)
+    local, log, port = project.folder / "local", project.folder / "dask.log", free_port()
+    address, on_loopback = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
+    with ExitStack() as running:
+
+        def start(*arguments):
+            return running.enter_context(process(*arguments, log=log, PREFECT_API_URL=server))
+
+        start("dask", "scheduler", "--port", port, "--no-dashboard", *on_loopback)
+        wait_until(lambda: listens(port))
+        options = ("--nthreads", 1, "--no-nanny", "--no-dashboard", "--memory-limit", 0)
+        workers = [start("dask", "worker", address, *options, *on_loopback) for _ in range(2)]
+        assert set(project.backfill(*RANGE, "--out", local).values()) == {"succeeded"}
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+
+        backfill = start(
+            "auditloop", "backfill", project.config, "--from", RANGE[0], "--to", RANGE[1], "--dask", address
+        )
+        wait_until(lambda: backfill.poll() is not None or len(find_runs(str(project.store))) >= 6, 400)
+        assert backfill.poll() is None, log.read_text()
+        workers[0].kill()
+        assert backfill.wait(600) == 0, log.read_text()
+        assert len(auditloop.open_store(project.store).current) == 24
+        assert_same_tables(local, project.store)
+
+        project.write(loans_csv=frame.drop(index=1000))
+        statuses = project.backfill(*RANGE, "--dask", address)
+        assert {period: status for period, status in statuses.items() if status != "up_to_date"} == {
+            "2023-06": "succeeded"
+        }

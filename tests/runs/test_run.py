@@ -1,0 +1,132 @@
+import hashlib
+import json
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import httpx
+import pandas as pd
+import pytest
+from support import FAIRNESS, ROOT, SCORECARD, assert_same_tables, cli, loans, wait_until
+
+import auditloop
+from auditloop.data.simulate import fraud_log, plans
+from auditloop.tasks.registry import AUDITS
+
+GAMING = '[gaming]\nagent = "branch"\noutcome = "waived"\ncovariates = ["income", "debt"]\n'
+pytestmark = pytest.mark.usefixtures("server")
+
+
+def test_the_manifest_records_the_run_and_prefect_has_its_tasks(server, project):
+    project.write(FAIRNESS + '[model]\npython = "card.py:model"\n[recourse]\n', loans_csv=loans(), card_py=SCORECARD)
+    done = cli("run", project.config, "--period", "2023-02", "--json")
+    (summary,) = json.loads(done.stdout)["runs"]
+    folder = Path(summary["location"])
+    manifest = json.loads((folder / "manifest.json").read_text())
+    assert (done.exit_code, folder.parent, manifest["format_version"]) == (0, project.store / "loans" / "2023-02", 1)
+    assert list(manifest["stages"]) == ["ingest", "validate", "model", "fairness", "recourse", "report"]
+    assert (manifest["rows"]["read"], manifest["rows"]["dropped"]) == (600, {"outside the period": 400})
+    for recorded, file in (
+        (manifest["inputs"]["loans.csv"], project.folder / "loans.csv"),
+        (manifest["hashes"]["model"], project.folder / "card.py"),
+        (manifest["outputs"]["report.html"], folder / "report.html"),
+    ):
+        assert recorded == hashlib.sha256(file.read_bytes()).hexdigest()
+    name = {"task_runs": {"name": {"any_": ["recourse 2023-02"]}, "state": {"type": {"any_": ["COMPLETED"]}}}}
+    wait_until(lambda: httpx.post(f"{server}/task_runs/filter", json=name).json(), 60)
+
+
+def test_the_same_inputs_and_seed_give_the_same_tables(project):
+    config = FAIRNESS + 'label = "repaid"\nid = "id"\n[model]\ntrain = "lightgbm"\n[recourse]\n[feedback]\ntrials = 2\n'
+    project.write(config + 'policies = ["explore"]\n' + GAMING, loans_csv=loans(months=6))
+    for out in ("one", "two"):
+        assert project.run(out=project.folder / out).exit_code == 0
+    assert_same_tables(project.folder / "one", project.folder / "two")
+
+
+def test_audits_run_side_by_side_and_one_failure_spares_the_other(project, monkeypatch):
+    both, fairness = threading.Barrier(2, timeout=60), AUDITS["fairness"]
+    monkeypatch.setitem(AUDITS, "fairness", replace(fairness, run=lambda call: (both.wait(), fairness.run(call))[1]))
+    monkeypatch.setitem(AUDITS, "gaming", replace(AUDITS["gaming"], run=lambda call: both.wait() / 0))
+    done = cli("run", project.write(FAIRNESS + GAMING, loans_csv=loans()).config)
+    (run,) = auditloop.open_store(project.store).current
+    assert (done.exit_code, run.partial, len(run.table("fairness_groups"))) == (1, True, 2)
+    assert "Gaming failed: ZeroDivisionError" in Path(run.report).read_text()
+    assert "Traceback" not in done.output
+
+
+@pytest.mark.parametrize(
+    ("rows", "limit", "code", "status"),
+    [
+        (500, '{ min = 0.8, severity = "fail" }', 3, "fail"),
+        (500, "{ min = 0.8 }", 0, "warn"),
+        (500, '{ min = 0.2, severity = "fail" }', 0, "ok"),
+        (4, '{ min = 0.8, severity = "fail" }', 0, "undetermined"),
+        (4, '{ min = 0.8, undetermined = "fail" }', 3, "undetermined"),
+    ],
+)
+def test_limits_set_the_exit_code_after_the_report_is_stored(project, rows, limit, code, status):
+    project.write(f'{FAIRNESS}[limits]\n"fairness.impact_ratio" = {limit}', loans_csv=loans(per_month=rows))
+    assert cli("run", project.config).exit_code == code
+    (run,) = auditloop.open_store(project.store).current
+    assert run.table("findings")["status"].tolist() == [status]
+    assert Path(run.report).exists()
+
+
+def test_a_failed_gate_stops_the_audits_and_names_column_rule_and_count(project):
+    frame = loans()
+    frame.loc[:6, "debt"], frame.loc[1, "id"] = -1, frame["id"][0]
+    rule = 'expectations = [{ type = "expect_column_values_to_be_between", column = "debt", min_value = 0 }]'
+    message = project.write(f'{FAIRNESS}id = "id"\n{rule}', loans_csv=frame).refusal("run")
+    assert "column 'debt' fails the rule \"values to be between (min_value = 0)\" (7 of 600 rows break it)" in message
+    assert "column 'id' fails the rule \"is unique within a period\" (2 of 600" in message
+    (run,) = auditloop.open_store(project.store).current
+    assert run.manifest["stages"]["fairness"]["status"] == "skipped"
+    assert run.table("validation").query("not success")["n_broken"].tolist() == [2, 7]
+    assert "The data checks failed" in Path(run.report).read_text()
+
+
+@pytest.mark.xdist_group("demo")
+def test_the_demo_shows_what_was_planted(demo):
+    reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
+    adult, fraud, claims = (auditloop.open_store(report.parent).current[0] for report in reports)
+    assert {"fairness", "recourse", "strategic"} == set(adult.table("findings")["audit"])
+
+    rounds = fraud.table("feedback_rounds").query("policy == 'assume_unfavourable' and attribute.isna()")
+    assert rounds["fpr_perceived"].to_numpy() == pytest.approx(0.05, abs=0.001)
+    assert (rounds["fpr_true"].diff().dropna() > 0.02).all()
+
+    ranking = claims.table("gaming_ranking")
+    first = {name: set(rows.nsmallest(3, "rank")["agent"]) for name, rows in ranking.groupby("estimator")}
+    assert first["doubly_robust"] == first["dr_learner"] == set(plans()["plan"][:3])
+    assert not first["payout"] & first["doubly_robust"]
+
+
+def test_the_baf_example_fits_a_file_of_that_shape(project):
+    project.write((ROOT / "examples/baf/audit.toml").read_text(), Base_csv=fraud_log(8000).iloc[:, :-2])
+    assert "4 rounds on 29 features" in cli("check", project.config).stdout
+
+
+def test_upcoding_planted_in_desynpuf_raises_just_those_states(project, public_data):
+    example = ROOT / "examples" / "desynpuf"
+    (project.folder / "data").symlink_to(public_data / "desynpuf")
+    config, prepare = ((example / name).read_text() for name in ("audit.toml", "prepare.py"))
+    config += "sensitivity = false\nby_period = false\n"
+
+    def rates():
+        run = project.run()
+        assert run.exit_code == 0
+        return run.table("gaming_agents").query("outcome == 'diabetes'").set_index("agent")
+
+    project.write(config, prepare_py=prepare)
+    before = rates()
+    large = sorted(before.nlargest(5, "n").index)
+    upcode = f"""
+def upcoded(rows):
+    rows = with_last_year(rows)
+    lie = rows["SP_STATE_CODE"].isin({large}) & (np.random.default_rng(0).random(len(rows)) < 0.1)
+    return rows.assign(diabetes=rows["diabetes"] | lie)
+"""
+    project.write(config.replace(":with_last_year", ":upcoded"), prepare_py=prepare + upcode)
+    rise = pd.Series(rates()["adjusted_rate"] - before["adjusted_rate"])
+    assert sorted(rise.nlargest(5).index) == large

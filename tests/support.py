@@ -1,0 +1,185 @@
+"""What the tests share: small projects on disk, and ways to run the commands."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from textwrap import dedent
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from typer.testing import CliRunner
+
+import auditloop
+from auditloop.cli import app
+from auditloop.config import load_config
+from auditloop.tasks.inputs import load_inputs
+from auditloop.tasks.job import one_job
+
+ROOT = Path(__file__).parent.parent
+REFERENCE = ROOT / "tests" / "reference" / "recourse-adult"
+
+FAIRNESS = """
+name = "loans"
+[fairness]
+[data]
+path = "loans.csv"
+protected = ["sex"]
+decision = "approved"
+favourable = 1
+time = "applied"
+"""
+SCORECARD = """
+class Scorecard:
+    features = ["income", "debt"]
+
+    def predict(self, rows):
+        return (rows["income"] - rows["debt"] >= 30).astype(int)
+
+model = Scorecard()
+"""
+
+
+def require(condition, why):
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def loans(months=3, per_month=200, seed=0):
+    """Simulated applications from 2023 on, approved as SCORECARD does. Women have less income."""
+    rng, n = np.random.default_rng(seed), months * per_month
+    sex = rng.choice(["female", "male"], n)
+    starts = pd.date_range("2023-01-01", periods=months, freq="MS").repeat(per_month)
+    frame = pd.DataFrame(
+        {
+            "id": [f"{number:06}" for number in range(n)],
+            "applied": starts + pd.to_timedelta(rng.integers(0, 28, n), "D"),
+            "sex": sex,
+            "income": (rng.normal(45, 12, n) + 12 * (sex == "male")).round(2),
+            "debt": rng.integers(0, 40, n),
+            "branch": rng.choice(list("ABCDEF"), n),
+            "waived": rng.integers(0, 2, n),
+        }
+    )
+    margin = frame["income"] - frame["debt"] - 30
+    return frame.assign(approved=(margin >= 0).astype(int), repaid=(margin + rng.normal(0, 10, n) > 0).astype(int))
+
+
+class Rule:
+    """A black box made of a function."""
+
+    def __init__(self, decide, features):
+        self.decide, self.features = decide, features
+
+    def predict(self, rows):
+        return np.asarray(self.decide(rows)).astype(int)
+
+
+class Project:
+    def __init__(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.config, self.store = folder, folder / "audit.toml", folder / "results"
+
+    def write(self, config=None, **files):
+        """A keyword such as `loans_csv` writes loans.csv, from a frame, text or bytes."""
+        if config is not None:
+            files["audit_toml"] = config
+        for key, content in files.items():
+            path = self.folder / ".".join(key.rsplit("_", 1))
+            if isinstance(content, pd.DataFrame):
+                content.to_parquet(path) if path.suffix == ".parquet" else content.to_csv(path, index=False)
+            else:
+                path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
+        return self
+
+    def read(self, period=None):
+        return load_inputs(one_job(load_config(self.config), period, None))
+
+    def run(self, **options):
+        return auditloop.run(self.config, **options)
+
+    def refusal(self, command="check", *arguments):
+        """The one message with which the command ends in exit code 2."""
+        done = cli(command, self.config, *arguments)
+        assert done.exit_code == 2, done.output
+        (message,) = [line for line in done.stderr.splitlines() if line.startswith("Error: ")]
+        return message
+
+    def backfill(self, first, last, *arguments):
+        """Each period's status."""
+        done = cli("backfill", self.config, "--from", first, "--to", last, "--json", *arguments)
+        return {run["period"]: run["status"] for run in json.loads(done.stdout)["runs"]}
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@contextmanager
+def process(*arguments, log, **environment):
+    """`python -m ...`, which is killed with all its descendants on the way out."""
+    with Path(log).open("ab") as output:
+        started = subprocess.Popen(
+            [sys.executable, "-m", *map(str, arguments)],
+            stdout=output,
+            stderr=output,
+            env=os.environ | {key: str(value) for key, value in environment.items()},
+        )
+    try:
+        yield started
+    finally:
+        if started.poll() is None:
+            for each in [*psutil.Process(started.pid).children(recursive=True), started]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        started.wait()
+
+
+def wait_until(condition, seconds=240, every=0.1):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(every)
+    return result
+
+
+def is_gone(child):
+    try:
+        return not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.name != "index.html"}
+
+
+def assert_same_tables(first, second):
+    """Of two stores' current runs."""
+    one, other = (auditloop.open_store(each).current for each in (first, second))
+    assert [(run.period, run.tables, run.partial) for run in one] == [(run.period, run.tables, False) for run in other]
+    for mine, theirs in zip(one, other, strict=True):
+        for name in mine.tables:
+            pd.testing.assert_frame_equal(mine.table(name), theirs.table(name), check_exact=True)
+
+
+def finding(result, check):
+    """The only finding of a check."""
+    (row,) = result["findings"].query("check == @check").itertuples()
+    return row

@@ -4,7 +4,7 @@
     python benchmarks/recourse_stage.py acs 0.01 [COPIES]
 
 `acs` reads acsincome/ACSIncome.test.parquet under AUDITLOOP_TEST_DATA. With COPIES, it audits that many times the
-rows, each copy with its ages and hours jittered so that the added rows are not duplicates.
+rows, each copy with its ages and hours jittered so that the added rows are not duplicates; 0.1 takes a tenth.
 A small untimed audit comes first, which loads the compiled kernels.
 """
 
@@ -37,11 +37,12 @@ def acs(copies="1"):
     frame = frame.astype(dict.fromkeys(["COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P"], "category"))
     model = lgb.LGBMClassifier(verbose=-1, random_state=0).fit(frame.drop(columns="PINCP"), frame["PINCP"])
     rng = np.random.default_rng(0)
+    frame = frame.sample(frac=min(1, float(copies)), random_state=0)
     more = [
         frame.assign(
             **{name: (frame[name] + rng.integers(-3, 4, len(frame))).clip(lower=1) for name in ("AGEP", "WKHP")}
         )
-        for _ in range(int(copies) - 1)
+        for _ in range(int(float(copies)) - 1)
     ]
     settings = {"fixed": ["POBP", "RAC1P"], "features": {"AGEP": {"direction": "up"}, "SCHL": {"direction": "up"}}}
     roles = Roles(protected=["SEX"], label="PINCP", favourable=1)

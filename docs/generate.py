@@ -102,7 +102,8 @@ def tables_page() -> Iterator[str]:
         yield f"## {name.capitalize()}"
         for table in tables:
             rows = [[f"`{column}`", *described] for column, described in table.columns.items()]
-            yield f"### `{table.name}`\n\nOne row for each {table.grain}.\n\n{grid(['column', 'type', 'meaning'], rows)}"
+            yield f"### `{table.name}`\n\nOne row for each {table.grain}."
+            yield grid(["column", "type", "meaning"], rows)
 
 
 def pages() -> dict[str, str]:

@@ -68,7 +68,7 @@ class Typist:
             return column
         if changed := [(old, new) for old, new in zip(distinct, spelled, strict=True) if new and old.strip() != new]:
             self.notes.append(
-                f"In {column.name!r}, {len(changed)} spelling(s) differed only in letter case or padding, and were merged."
+                f"In {column.name!r}, {len(changed)} spelling(s) that differed only in case or padding were merged."
             )
         return pd.Series(pd.array(spelled, dtype="str").take(codes, allow_fill=True), column.index)
 

@@ -80,9 +80,8 @@ def read_files(location: str, selection: Selection) -> Iterator[tuple[str, str, 
     except InputError:
         raise
     except UnicodeError as error:
-        raise InputError(
-            f'{name} is not {selection.config.encoding.removesuffix("-sig")} text. Set data.encoding, such as "cp1252" or "utf-16".'
-        ) from error
+        encoding = selection.config.encoding.removesuffix("-sig")
+        raise InputError(f'{name} is not {encoding} text. Set data.encoding, such as "cp1252" or "utf-16".') from error
     except Exception as error:
         if is_url(location) and not isinstance(error, ValueError | PermissionError | FileNotFoundError):
             raise UnreachableError(f"Cannot reach {location}: {type(error).__name__}: {error}") from None

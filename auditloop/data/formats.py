@@ -144,7 +144,7 @@ def read_xlsx(fs: Any, path: str, keys: dict[str, str], selection: Selection) ->
 
 def read_json_lines(fs: Any, path: str, keys: dict[str, str], selection: Selection) -> Piece:
     with fs.open(path, "rt", compression="infer", encoding=selection.config.encoding) as file:
-        frame = pd.read_json(file, lines=True, dtype=False, convert_dates=False, precise_float=True)
+        frame = pd.read_json(file, lines=True, dtype=False, precise_float=True)
     chosen = selection.headers(list(map(str, frame)), PurePosixPath(path).name)
     frame = frame.iloc[:, list(chosen)].set_axis(list(chosen.values()), axis=1)
     return Piece(selection.admit(_with_keys(frame.map(show, na_action="ignore").astype("str"), keys, selection)))

@@ -17,11 +17,11 @@ from auditloop.data.dates import from_parts, read_times
 # Matched against a column's name, as lower-case words.
 _HINTS = {
     "protected": r"\b(sex|gender|race|ethnic\w*|religion|disab\w+|nationality)\b|\bage$|^age (group|band|range)",
-    "decision": r"\b(decision|blocked|approved|declined|denied|rejected|accepted|hired|selected|prediction|predicted)\b",
+    "decision": r"\b(decision|blocked|approved|declined|denied|rejected|accepted|hired|selected|predict\w+)\b",
     "label": r"\b(label|target|fraud\w*|default\w*|outcome|truth|chargeback|class|income)\b|^y$",
     "score": r"\b(score|probability|proba)\b",
     "time": r"\b(date|time|timestamp|month|period|year)\b|\b(at|on)$",
-    "agent": r"\b(agent|prov(ider|num|no)?|plan|hospital|branch|rep|clinic|doctor|physician|npi|vendor|merchant|broker)\b",
+    "agent": r"\b(agent|prov(ider|num|no)?|plan|hospital|branch|rep|clinic|doctor|physician|npi|vendor|broker)\b",
     "id": r"\b(id|number|no|key|uuid)$",
 }
 REPLAY_PERIODS = 5
@@ -98,7 +98,7 @@ def propose(frame: pd.DataFrame, data: DataConfig, name: str) -> str:
     trains = bool(label and not decision and not only_gaming)
 
     lines = [
-        f'# Proposed from {len(frame):,} rows. Replace each "{TO_CHOOSE}", read the rest, then: auditloop check audit.toml',
+        f'# Proposed from {len(frame):,} rows. Replace each "{TO_CHOOSE}", read the rest, then run auditloop check.',
         _line("name", re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] or "audit"),
         "",
         "[data]",

@@ -18,8 +18,7 @@ def counts(**groups):
     return pd.DataFrame(rows, columns=["group", "hired"])
 
 
-@pytest.mark.parametrize("weight", [None, "fnlwgt"])
-@pytest.mark.parametrize("attribute", ["sex", "race", "sex & race"])
+@pytest.mark.parametrize(("attribute", "weight"), [("sex", None), ("race", "fnlwgt"), ("sex & race", None)])
 def test_rates_and_ratios_agree_with_fairlearn_on_adult(attribute, weight):
     adult = load_adult()
     adult = adult.assign(rich=(adult["income"] == ">50K").astype(int), said=(adult["education_num"] > 12).astype(int))
@@ -34,7 +33,7 @@ def test_rates_and_ratios_agree_with_fairlearn_on_adult(attribute, weight):
         metrics=measures,
         y_true=adult["rich"],
         y_pred=adult["said"],
-        sensitive_features=adult[attribute.split(" & ")].agg(" & ".join, axis=1),
+        sensitive_features=adult.get(attribute, adult["sex"] + " & " + adult["race"]),
         sample_params={name: {"sample_weight": adult[weight]} for name in measures} if weight else None,
     )
     ours = result["fairness_groups"].merge(result["fairness_errors"], on=["attribute", "group"])

@@ -98,7 +98,8 @@ def test_each_distinct_counterfactual_is_scored_once():
 
     result = audit_recourse(frame, RecourseConfig(workers=1), roles=ROLES, model=Rule(decide, ["job", "town"]))
     assert result["recourse_actions"]["n"].sum() > 5000
-    assert sum(size for size in seen if size != len(frame)) <= 4
+    # There are eight kinds of row, and a few answers are asked for again to catch a model that varies.
+    assert sum(size for size in seen if size != len(frame)) == 2 * 8
 
 
 def test_a_cap_on_rows_is_reported_and_its_intervals_cover_the_full_answer():

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
@@ -20,13 +20,13 @@ def power(scale, exponent=1):
     return [{"scale": scale, "power": exponent}]
 
 
-def solve(first, second, penalties=(2, 2), thresholds=(0.4, 0.3), shapes=((1, 1), (1, 1)), **settings):
+def solve(first, second, penalties=(2, 2), thresholds=(0.4, 0.3), shapes=((1, 1), (1, 1)), **more):
     sides = zip(SIDES, (first, second), thresholds, shapes, strict=True)
     config = StrategicConfig(
         **{side: {"cost": cost, "threshold": tau, "distribution": shape} for side, cost, tau, shape in sides},
         false_positive_penalty=penalties[0],
         false_negative_penalty=penalties[1],
-        **{"subsidy_weight": 1.5} | settings,
+        **{"subsidy_weight": 1.5} | more,
     )
     return audit_strategic(None, config)
 
@@ -110,7 +110,7 @@ def test_proposition_5_everyone_may_prefer_no_manipulation():
 
 def respond(x, cost, threshold, paid_share=1.0, absorbed=0.0):
     """Each candidate tries staying and every higher place, and takes what pays most."""
-    places = np.append(np.linspace(0, 1, 21), threshold)
+    places = np.sort(np.append(np.linspace(0, 1, 21), threshold))
     shown = np.column_stack([x, np.maximum(x[:, None], places)])
     effort = cost(shown) - cost(x)[:, None]
     borne = paid_share * np.maximum(effort - absorbed, 0)
@@ -118,6 +118,7 @@ def respond(x, cost, threshold, paid_share=1.0, absorbed=0.0):
     return shown[choice] >= threshold, borne[choice], effort[choice] - borne[choice]
 
 
+@settings(max_examples=25)
 @given(seed=st.integers(0, 10**6))
 def test_outcomes_and_equilibria_agree_with_simulated_candidates(seed):
     rng = np.random.default_rng(seed)

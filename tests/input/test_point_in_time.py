@@ -88,7 +88,10 @@ def test_young_labels_are_unknown_until_they_are_ripe(project):
 
 
 def test_each_period_is_audited_with_the_model_that_was_live(server, project):
-    live = '[model]\nlive = [{ since = "2023-02", python = "old.py:model" }, { since = "2023-04", python = "new.py:model" }]'
+    live = """
+    [model]
+    live = [{ since = "2023-02", python = "old.py:model" }, { since = "2023-04", python = "new.py:model" }]
+    """
     project.write(FAIRNESS + live, loans_csv=FRAME, old_py=SCORECARD, new_py=SCORECARD.replace(">= 30", ">= 60"))
     runs = [project.run(period=period) for period in ("2023-03", "2023-04")]
     assert [run.manifest["model"]["description"] for run in runs] == ["old.py:model", "new.py:model"]

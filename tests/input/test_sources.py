@@ -92,7 +92,7 @@ def test_s3_serves_as_source_and_store(server, project, monkeypatch):
         assert store.table("fairness_groups")["n_favourable"].sum() == FRAME["approved"].sum()
         assert cli("verify", "s3://audits/out").exit_code == 0
         assert cli("report", store.current[0].location, "--out", project.folder / "again.html").exit_code == 0
-        stored = bucket.cat("audits/out", recursive=True)
+        stored = bucket.cat(bucket.find("audits/out"))
         assert "audits/out/loans/index.html" in stored
         assert "hunter2secret" not in str(stored) + told_to_prefect(server)
         bucket.pipe(store.current[0].report, b"changed")

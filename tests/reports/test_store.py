@@ -47,7 +47,7 @@ def test_no_released_column_has_left_the_code():
 
     today = {table.name: set(table.columns) for tables in TABLES.values() for table in tables}
     run = auditloop.open_store(FORMAT_1).current[0]
-    assert {name: set(run.table(name)) - today[name] for name in run.tables} == dict.fromkeys(run.tables, set())
+    assert [(name, column) for name in run.tables for column in run.table(name) if column not in today[name]] == []
 
 
 def test_report_draws_again_from_the_tables_alone(run, tmp_path):

@@ -106,11 +106,13 @@ def _report(findings: Findings, attribute: str, rows: list[Row], outcome: str) -
     for row in sorted((row for row in known if "impact_ratio" in row), key=lambda row: row["impact_ratio"]):
         if row is not reference:
             message = (
-                f"By {attribute}, the group {values.quoted(row['group'])} {outcome} {row['rate']:.1%} of the time, against "
-                f"{reference['rate']:.1%} for {values.quoted(reference['group'])}: an impact ratio of {row['impact_ratio']:.2f}."
+                f"By {attribute}, the group {values.quoted(row['group'])} {outcome} {row['rate']:.1%} of the time, "
+                f"against {reference['rate']:.1%} for {values.quoted(reference['group'])}: "
+                f"an impact ratio of {row['impact_ratio']:.2f}."
             )
             figures = row["impact_ratio"], row["ratio_low"], row["ratio_high"], min(row["n"], reference["n"])
             findings.judge("impact_ratio", f"{attribute} = {row['group']}", message, *figures)
     if left_out := sum("impact_ratio" not in row for row in known):
-        message = f"{left_out} of {len(known)} {attribute} groups {'is' if left_out == 1 else 'are'} too small for an impact ratio."
+        verb = "is" if left_out == 1 else "are"
+        message = f"{left_out} of {len(known)} {attribute} groups {verb} too small for an impact ratio."
         findings.add("small_groups", attribute, message, None, value=left_out)

@@ -78,8 +78,8 @@ def report(findings: Findings, rows: list[Row]) -> None:
     last = [row for row in scored if row["round"] == scored[-1]["round"]]
     everyone = last[0]
     message = (
-        f"Retrained under the policy {everyone['policy']}, the model blocks {everyone['fpr_true']:.1%} of legitimate cases by "
-        f"round {everyone['round']} ({scored[0]['fpr_true']:.1%} at first), while the team would measure "
+        f"Retrained under the policy {everyone['policy']}, the model blocks {everyone['fpr_true']:.1%} of legitimate "
+        f"cases by round {everyone['round']} ({scored[0]['fpr_true']:.1%} at first), while the team would measure "
         f"{everyone['fpr_perceived']:.1%}."
     )
     findings.judge("fpr_true", subject, message, *_figures(everyone, "fpr_true"))
@@ -91,8 +91,9 @@ def report(findings: Findings, rows: list[Row]) -> None:
             continue
         least, most = (pick(groups, key=lambda row: row["fpr_true"]) for pick in (min, max))
         message = (
-            f"In round {most['round']}, {most['fpr_true']:.1%} of legitimate cases with {attribute} {quoted(most['group'])} "
-            f"are blocked, against {least['fpr_true']:.1%} with {quoted(least['group'])}: a ratio of {most['fpr_ratio']:.2f}."
+            f"In round {most['round']}, {most['fpr_true']:.1%} of legitimate cases with {attribute} "
+            f"{quoted(most['group'])} are blocked, against {least['fpr_true']:.1%} with {quoted(least['group'])}: "
+            f"a ratio of {most['fpr_ratio']:.2f}."
         )
         findings.judge("fpr_ratio", attribute, message, *_figures(most, "fpr_ratio"), n=min(least["n"], most["n"]))
     if unlabelled := sum(row["n_unlabelled"] for row in rows if row["attribute"] is None):

@@ -101,6 +101,10 @@ class Cases:
         shares = (weights / self.total(weights).clip(min=1e-300)[self.agent]).astype(of.dtype)
         return sparse.csc_array((shares, self.agent, np.arange(len(self) + 1)), (self.n_agents, len(self))) @ of
 
+    @property
+    def patients(self) -> np.ndarray:
+        return np.bincount(self.clusters[1], minlength=self.n_agents)
+
     def cluster_squares(self, of: np.ndarray) -> np.ndarray:
         """By agent, the sum over its patients of the square of each one's total."""
         cluster, owner = self.clusters

@@ -10,7 +10,7 @@ from auditloop.audits.gaming.study import Study
 from auditloop.core.stats import ALPHA, share, wilson
 
 PRIOR_CASES = 10  # an agent's own variance is blended with this many cases of everyone's
-CLEARLY = 2.0  # standard errors
+CLEARLY = 2.5  # standard errors; more than usual, since each agent is one of many
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Rates:
     high: np.ndarray
     expected: np.ndarray  # what the median agent would report on this agent's own cases
     effective_n: np.ndarray
+    patients: np.ndarray
     steady: np.ndarray  # the same rate with less noise, for ranking
     steady_variance: np.ndarray
 
@@ -76,7 +77,8 @@ def estimate_rates(study: Study) -> Rates:
 
     expected = np.median(adjusted) + np.median(model.slope[ranked]) * (cases.mean(risk)[ranked] - model.common_risk)
     expected = expected.clip(0, 1 if cases.binary else None)
-    return Rates(ranked, adjusted, variance, cautious, low, high, expected, size, *_steady(model, adjusted, cautious))
+    steady = _steady(model, adjusted, cautious)
+    return Rates(ranked, adjusted, variance, cautious, low, high, expected, size, cases.patients[ranked], *steady)
 
 
 def _steady(model: _Outcomes, adjusted: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ def observed(cases: Cases, names: list[str], config: GamingConfig) -> pd.DataFra
     """What can be said of every agent, ranked or not, indexed by its code."""
     n = cases.total()
     rate = share(cases.total(cases.outcome), n)
-    patients = np.bincount(cases.clusters[1], minlength=cases.n_agents)
+    patients = cases.patients
     variance = share(cases.cluster_squares(cases.outcome - rate[cases.agent]) * share(patients, patients - 1), n**2)
     if cases.binary:
         size = np.fmin(np.where(variance > 0, share(rate * (1 - rate), variance), patients), n)

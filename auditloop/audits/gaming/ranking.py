@@ -21,13 +21,15 @@ def ranks(scores: np.ndarray) -> np.ndarray:
 
 def shrink(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
     """Empirical Bayes means and variances (DerSimonian and Laird): the less an agent's data, the nearer the middle."""
-    steady, variance, precision = rates.steady, rates.steady_variance, 1 / rates.steady_variance
+    # Size alone sets the pull. An agent's own variance rises with its rate, and would reorder agents of one size.
+    variance = np.median(rates.steady_variance * rates.patients) / rates.patients
+    steady, precision = rates.steady, 1 / variance
     scatter = precision @ (steady - np.average(steady, weights=precision)) ** 2
     between = (scatter - (len(variance) - 1)) / (precision.sum() - (precision**2).sum() / precision.sum())
     between = max(between, 0.1 * np.median(variance))
     middle = np.average(steady, weights=1 / (variance + between))
     trust = between / (between + variance)
-    return middle + trust * (steady - middle), trust * variance
+    return middle + trust * (steady - middle), trust * rates.steady_variance
 
 
 def rank_uncertainty(mean: np.ndarray, variance: np.ndarray, top: int, seed: int) -> dict[str, np.ndarray]:

@@ -61,8 +61,7 @@ class Study:
 
 def set_up(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None = None) -> Study | None:
     """None if fewer than two agents have enough rows."""
-    size = np.bincount(cases.clusters[1], minlength=cases.n_agents)
-    enough = size >= config.min_rows
+    enough = cases.patients >= config.min_rows
     if enough.sum() < 2:
         return None
     if not enough[cases.agent].all():

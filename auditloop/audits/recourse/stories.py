@@ -116,7 +116,7 @@ def _into_simpler(
 
 
 def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
-    """Fold a subgroup into a stronger story if they are mostly the same people, or no gap is left without those."""
+    """Fold a subgroup into a stronger story if they are mostly the same people, or those make most of its gap."""
     told_by = stories.told_by
     told: dict[int, dict[int, np.ndarray]] = {}
     covered = np.zeros((len(plan.groups), plan.layout.offsets[-1]), dtype=np.uint64)
@@ -130,7 +130,8 @@ def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
         if not new and n.all() and 2 * n[0] >= stories.n[entry, 0]:
             changes = plan.pairs.change[plan.pairs.starts[subgroup] : stories.pair[entry] + 1]
             helped = plan.layout.count(rest & np.bitwise_or.reduce(flips[changes], axis=0))[groups]
-            new = helped[1] / n[1] - helped[0] / n[0] > CLEARLY * _error(helped, n)
+            left = helped[1] / n[1] - helped[0] / n[0]
+            new = left > max(CLEARLY * _error(helped, n), stories.gap[entry] / 2)
         if new:
             earlier[entry] = people
             covered[groups[0]] |= people

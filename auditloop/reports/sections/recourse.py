@@ -149,7 +149,8 @@ def _story(source: Source, story: Row, sizes: list[Row], actions: list[Row], cur
             marks=[each for each in points if each["x"] == story["cost"]],
         ),
         "sizes": [
-            f"{count(row['n_members'])} people, or {percent(row['coverage'])}, of the refused in {quoted(text(row['group']))}"
+            f"{count(row['n_members'])} people, or {percent(row['coverage'])}, of the refused in "
+            + quoted(text(row["group"]))
             + (f" ({count(row['n'])} of them scored)" if row["n"] < row["n_members"] else "")
             for group in pair
             for row in having(sizes, group=group)

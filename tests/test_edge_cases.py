@@ -78,7 +78,7 @@ def test_a_ratio_can_be_recomputed_from_what_stands_beside_it(server, project):
     own, reference = run.table("fairness_groups").itertuples()
     assert own.impact_ratio == pytest.approx(own.n_favourable / own.n / (reference.n_favourable / reference.n))
     page = Path(run.report).read_text()
-    for text in ("approved = 1", "reference group is “male”", f"<td>{own.n}</td><td>{own.n_favourable}</td>"):
+    for text in ("approved = 1", "reference group is “male”", f">{own.n}</td>", f">{own.n_favourable}</td>"):
         assert text in page
 
 

@@ -59,7 +59,7 @@ class Axis:
 
     def encode(self, channel: Any, field: str) -> Any:
         if self.ordinal:
-            axis = {"labelAngle": 0, "labelOverlap": "parity", "labelSeparation": 8, "ticks": False}
+            axis = {"labelAngle": 0, "labelOverlap": "parity", "labelSeparation": 8}
             return channel(
                 field=field, type="ordinal", title=self.title, scale={"domain": list(self.domain or ())}, axis=axis
             )
@@ -174,10 +174,11 @@ def curves(
         )
     if any(point["low"] is not None for point in points):
         layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **_series(points, "color")))
-    layers.append(
-        _layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **_series(points, "color", "strokeDash"))
-    )
     marked = [point for point in (points if marks is None else marks) if point["y"] is not None]
+    style = _series(points, "color", "strokeDash")
+    # The legend then shows the marks, whose outlines would otherwise be dashed.
+    style["strokeDash"] |= {"legend": None} if marked else {}
+    layers.append(_layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **style))
     if marked:
         layers.append(
             _layer(

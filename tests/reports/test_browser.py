@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 from support import FAIRNESS, loans, require
 
 HOSTILE = ['<script>alert(1)</script>"', "=cmd|'/c calc'!A1", "</svg><img src=x onerror=alert(2)>", "{{ 7*7 }} [a.b]"]
+CUT_OFF = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
 
 
 def look(path, pdf=None):
@@ -21,7 +22,7 @@ def look(path, pdf=None):
         for width in (390, 1280):
             page.set_viewport_size({"width": width, "height": 900})
             assert page.evaluate("document.documentElement.scrollWidth") == width
-        assert page.eval_on_selector_all(".scroll", "all => all.filter(e => e.scrollWidth > e.clientWidth).length") == 0
+            assert page.eval_on_selector_all(".scroll", CUT_OFF) == []
         assert page.locator("script, img, iframe, foreignObject, [onerror]").count() == 0
         assert page.locator("figure").count() == page.locator("figure:has(.role-mark path, .role-mark line)").count()
         assert events == [path.as_uri()]

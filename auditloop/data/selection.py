@@ -100,7 +100,7 @@ class Selection:
     def admit(self, frame: pd.DataFrame, filtered: bool = False) -> pd.DataFrame:
         time, frame = self.config.time, self.with_time(frame)
         if time in frame and not self.config.prepare:
-            frame = frame.assign(**{time: read_times(frame[time], self.config)})
+            frame = frame.assign(**{str(time): read_times(frame[time], self.config)})
             if self.filters and not filtered:
                 frame = frame[self.inside(frame[time])]
         self.read += len(frame)

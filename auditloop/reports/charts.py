@@ -90,7 +90,7 @@ def _series(points: Sequence[Row], *channels: str) -> dict[str, Any]:
 
 def _rules(lines: Mapping[str, float], axis: Axis, channel: str) -> list[alt.Chart]:
     points = [{"at": value, "label": label} for label, value in lines.items()]
-    place = {"x": {"y": -6}, "y": {"x": WIDTH + 7, "align": "left"}}[channel]
+    place: Row = {"y": -6} if channel == "x" else {"x": WIDTH + 7, "align": "left"}
     at = {channel: axis.encode(dict, "at")}
     rule = _layer(points, {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}, **at)
     label = _layer(points, {"type": "text", "color": MUTED, "fontSize": 10, **place}, **at, text={"field": "label"})

@@ -60,7 +60,7 @@ def _timeline(by_period: dict[str, Run]) -> list[str]:
         for label, run in by_period.items()
         if label != ALL
     ]
-    labels = []
+    labels: list[str] = []
     for unit in dict.fromkeys(period.unit for period in stored):
         own = [period for period in stored if period.unit == unit]
         labels += map(str, min(own).through(max(own)))

@@ -65,7 +65,8 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
 def _headlines(findings: list[Row]) -> list[Row]:
     """Worst first. Among equals, each audit's first finding comes before any audit's second."""
     attention = [row for row in findings if row["status"] != "ok"]
-    turns, seen = [], Counter[tuple[str, str]]()
+    turns: list[tuple[int, int, int]] = []
+    seen = Counter[tuple[str, str]]()
     for row in attention:
         seen[row["status"], row["audit"]] += 1
         turns.append((WORST_FIRST.index(row["status"]), seen[row["status"], row["audit"]], len(turns)))

@@ -109,7 +109,8 @@ def _needs(config: Config, data: DataConfig, model: Model | None) -> Needs:
     named |= {f"data.{role}": [column] for role, column in data.role_columns().items()}
     named |= {f"data.{key}": list(getattr(data, key)) for key in ("protected", "bins", "categorical", "spellings")}
     named["data.expectations"] = expectation_columns(data)
-    text, spellings = [data.id or ""], dict(known_spellings(model.estimator)) if model else {}
+    text = [data.id or ""]
+    spellings: dict[str | None, list[str]] = dict(known_spellings(model.estimator)) if model else {}
     optional = [*data.exclude, *data.text, *(data.missing if isinstance(data.missing, dict) else ())]
     if not data.prepare:
         named["[data]"] = optional
@@ -139,4 +140,5 @@ def _needs(config: Config, data: DataConfig, model: Model | None) -> Needs:
     required = {column: key for key, columns in named.items() for column in columns}
     # An expectation about the table's columns has to see them all.
     only_named = all(lists) and not any("table_column" in str(rule.get("type")) for rule in data.expectations)
-    return Needs(required, optional, only_named, text, {**spellings, **data.spellings})
+    spellings.update(data.spellings.items())
+    return Needs(required, optional, only_named, text, spellings)

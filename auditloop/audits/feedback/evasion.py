@@ -36,7 +36,8 @@ def evade(
     before = {"n_fraud": len(cheats), "tpr_before": caught.mean()}
     before["fpr_ratio_before"] = fpr_ratio(codes, blocked[honest]).get("fpr_ratio")
     donors = generator(seed, "evasion").choice(honest, len(cheats))
-    table, changes = [], []
+    table: list[dict[str, Any]] = []
+    changes = []
     for name in features:
         disguised = frame.take(cheats)
         disguised[name] = frame[name].take(donors).array

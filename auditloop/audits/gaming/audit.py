@@ -96,7 +96,8 @@ def _rank(
     findings: Findings,
 ) -> dict[Table, Any]:
     agents = profiles.observed(cases, names, config)
-    summary = {"binary": cases.binary, "n_rows": len(cases), "n_agents": len(names), "n_ranked": 0, "n_flagged": 0}
+    summary: dict[str, Any] = {"binary": cases.binary, "n_rows": len(cases), "n_agents": len(names)}
+    summary |= {"n_ranked": 0, "n_flagged": 0}
     if study is None:
         few = agents["n"] < config.min_rows
         agents["reason"] = np.where(few, f"fewer than {config.min_rows} rows", "no other agent can be compared with it")

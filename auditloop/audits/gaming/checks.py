@@ -30,8 +30,8 @@ def _rates(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None 
 
 def agreement(rank: np.ndarray, reference: np.ndarray, top: int) -> Row:
     tau = kendalltau(rank, reference).statistic
-    best = [np.argsort(each, kind="stable")[:top] for each in (rank, reference)]
-    return {"tau": tau, "top_shared": np.isin(*best).mean()}
+    own, other = (np.argsort(each, kind="stable")[:top] for each in (rank, reference))
+    return {"tau": tau, "top_shared": np.isin(own, other).mean()}
 
 
 def sensitivity(study: Study, rates: Rates, names: list[str], config: GamingConfig) -> list[Row]:

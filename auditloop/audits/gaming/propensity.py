@@ -62,7 +62,7 @@ class Propensity:
 
 def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Coefficients:
     """Multinomial logistic regression, with the intercepts that it would have if all agents were of one size."""
-    present = np.count_nonzero(cases.total())
+    present = int(np.count_nonzero(cases.total()))
     sample = cases.take(cases.thinned(max(300, min(20_000, FIT_CELLS // present**2)), generator(seed, "propensity")))
     used = bent | ~cases.design.bent
     weights, intercepts = np.zeros((len(used), cases.n_agents)), np.zeros(cases.n_agents)
@@ -76,7 +76,8 @@ def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Co
 
 
 def _choose(cases: Cases, fold: np.ndarray, seed: int) -> tuple[bool, float]:
-    rows = cases.thinned(max(300, FIT_CELLS // 4 // np.count_nonzero(cases.total()) ** 2), generator(seed, "choice"))
+    present = int(np.count_nonzero(cases.total()))
+    rows = cases.thinned(max(300, FIT_CELLS // 4 // present**2), generator(seed, "choice"))
     train, test = (cases.take(rows[(fold[rows] == 0) == side]) for side in (False, True))
     prior = np.log(train.total().clip(min=1e-9))
 

@@ -49,9 +49,8 @@ def tell(plan: Plan, flips: np.ndarray, counts: Counts, scores: Scores, rate: fl
     simpler = _into_simpler(plan.pairs.subgroups[subgroup], groups[:, 0].copy(), gap, _error(helped, n), n.sum(axis=1))
     order = np.argsort(-low, kind="stable")
     told_by = np.argsort(order)[simpler[order]]
-    stories = Stories(
-        *(each[order] for each in (subgroup, definition, groups, pair, helped, n, gap, low, high)), told_by
-    )
+    ordered = (each[order] for each in (subgroup, definition, groups, pair, helped, n, gap, low, high))
+    stories = Stories(*ordered, told_by=told_by)  # type: ignore[misc]
     _into_overlapping(stories, plan, flips)
     return stories
 
@@ -120,7 +119,7 @@ def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
     told_by = stories.told_by
     told: dict[int, dict[int, np.ndarray]] = {}
     covered = np.zeros((len(plan.groups), plan.layout.offsets[-1]), dtype=np.uint64)
-    for entry in np.flatnonzero(told_by == np.arange(len(told_by))):
+    for entry in np.flatnonzero(told_by == np.arange(len(told_by))).tolist():
         groups, subgroup = stories.groups[entry], stories.subgroup[entry]
         earlier = told.setdefault(groups[0], {})
         people = plan.members(subgroup)

@@ -144,10 +144,10 @@ def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
         for size, each in zip(sizes.tolist(), reach.tolist(), strict=True)
     ]
     last = summary["n_ranked"]
-    ranks = [
+    raw, adjusted = (
         Axis(title, "d", zero=False, domain=[0.5, last + 0.5], reverse=True)
         for title in ("Rank by raw rate", "Adjusted rank")
-    ]
+    )
     order = ["not flagged", "flagged"]
     return [
         charts.intervals(
@@ -156,7 +156,8 @@ def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
         charts.scatter(
             "Raw rank against adjusted rank",
             [point(row, x=row["raw_rank"], y=row["rank"]) for row in sample],
-            *ranks,
+            raw,
+            adjusted,
             guides=[{"x": end, "y": end, "series": 0} for end in (1, last)],
         ),
         charts.scatter(

@@ -1,5 +1,7 @@
 import json
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -129,14 +131,14 @@ def _story(source: Source, story: Row, sizes: list[Row], actions: list[Row], cur
         affordable = [row for row in having(actions, group=group) if row["cost"] <= story["cost"] and row["n_flipped"]]
         best += [row["action"] for row in sorted(affordable, key=lambda row: -row["n_flipped"])[:SHOWN_ACTIONS]]
     by_action = {(row["action"], row["group"]): row for row in actions}
-    columns = {
+    columns: dict[str, Callable[..., Any]] = {
         "Action": lambda row: "; ".join(_items(row["action"], " \N{RIGHTWARDS ARROW} ")),
         "Cost": plain("cost", number),
     }
     for group in pair:
         columns[f"Works for {quoted(text(group))}"] = lambda row, group=group: ranged("effectiveness", ends="ci")(
             by_action[row["action"], group]
-        )  # type: ignore[misc]
+        )
     axes = Axis("Most that a person may spend"), Axis("Share who get accepted", ".0%", domain=[0, 1])
     return story | {
         "who": _items(story["subgroup"], " is "),

@@ -1,6 +1,6 @@
-"""How well each estimator orders the agents, as the mean of 20 seeds.
+"""How well each estimator orders the agents, as the mean over seeds.
 
-python benchmarks/gaming_accuracy.py [ESTIMATOR...]
+python benchmarks/gaming_accuracy.py [SEEDS [ESTIMATOR...]]
 """
 
 import sys
@@ -24,7 +24,8 @@ def trial(world, seed, estimators):
 
 
 if __name__ == "__main__":
-    estimators = sys.argv[1:] or [*get_args(Causal), *get_args(Baseline)]
-    trials = Parallel(-1)(delayed(trial)(world, seed, estimators) for world in WORLDS for seed in range(20))
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 20)
+    estimators = sys.argv[2:] or [*get_args(Causal), *get_args(Baseline)]
+    trials = Parallel(-1)(delayed(trial)(world, seed, estimators) for world in WORLDS for seed in seeds)
     table = pd.DataFrame([row for rows in trials for row in rows])
     print(table.groupby(["world", "estimator"], sort=False).mean().round(3).to_string())

@@ -36,7 +36,7 @@ def small():
 
 
 def test_selective_labels_hide_a_rising_fpr_and_two_policies_cure_it():
-    rounds = pd.concat(everyone(replay(fraud_log(200_000, seed=seed), seed)) for seed in range(5))
+    rounds = pd.concat(everyone(replay(fraud_log(400_000, seed=seed), seed)) for seed in range(5))
     mean = rounds.groupby(["policy", "round"])[["fpr_true", "fpr_perceived", "tpr_true"]].mean()
     for policy in ("assume_unfavourable", "drop"):
         assert mean.loc[(policy, 3), "fpr_true"] >= 2 * mean.loc[(policy, 0), "fpr_true"]

@@ -36,11 +36,15 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
 
     errors, plain = reinforcing(over_range["manipulation"]), at["manipulation"]
     crossed = findings.limits["reinforcing_errors"].crossed(errors.min(), errors.max())
-    message = (
-        f"With the assumed costs, even the best threshold wrongly admits {plain['false_positive_advantaged'][0]:.1%} "
-        f"of the {names[0]} group and wrongly refuses {plain['false_negative_disadvantaged'][0]:.1%} of the "
-        f"{names[1]} group. "
-    ) + ("That is within the limit." if crossed is False else "Such errors widen the gap between them.")
+    shares = plain["false_positive_advantaged"][0], plain["false_negative_disadvantaged"][0]
+    harm = " and ".join(
+        f"wrongly {verb} {share:.1%} of the {name} group"
+        for verb, share, name in zip(("admits", "refuses"), shares, names, strict=True)
+        if share >= 0.0005 or max(shares) < 0.0005
+    )
+    message = f"With the assumed costs, even the best threshold {harm}. " + (
+        "That is within the limit." if crossed is False else "Such errors widen the gap between the groups."
+    )
     figures = {"value": reinforcing(plain)[0], "low": errors.min(), "high": errors.max()}
     findings.add("reinforcing_errors", "manipulation", message + _DEPENDS * (crossed is None), crossed, **figures)
 

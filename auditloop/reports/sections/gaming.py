@@ -178,13 +178,13 @@ def _sensitivity(rows: list[Row], top: int) -> Grid:
         moves = [abs(row["rank"] - row["rank_without"]) for row in own]
         body.append(
             [
-                text(dropped),
+                f"Without {text(dropped)}",
                 f"{sum(row['rank_without'] <= top for row in best)} of {len(best)}",
                 f"{np.mean(moves):.1f}",
                 count(max(moves)),
             ]
         )
-    return Grid(["Without", f"Still in the top {top}", "Mean move in rank", "Largest move"], body)
+    return Grid(["Ranking", f"Still in the top {top}", "Mean move in rank", "Largest move"], body)
 
 
 def _periods(rows: list[Row], order: list[str]) -> Grid:

@@ -26,7 +26,8 @@ def say(text: str) -> None:
 
 
 def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:
-    print(json.dumps(summary) if as_json else "\n".join(lines))
+    text, encoding = json.dumps(summary) if as_json else "\n".join(lines), sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """When two cells say the same thing, and how a cell is shown."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -21,8 +22,8 @@ def show(value: object) -> str:
 
 
 def fold(value: object) -> str:
-    """What is left of a cell without letter case and padding."""
-    return " ".join(show(value).split()).casefold()
+    """What is left of a cell without letter case, padding and Unicode's several ways to write one letter."""
+    return " ".join(unicodedata.normalize("NFKC", show(value)).split()).casefold()
 
 
 def quoted(name: object) -> str:

@@ -107,7 +107,7 @@ def _header_row(rows: list[list[str]], selection: Selection, path: str) -> int:
 def _grid(
     cells: pd.DataFrame, names: list[str], chosen: dict[int, str], keys: dict[str, str], selection: Selection
 ) -> pd.DataFrame:
-    """The rows under a header, without blank ones and repeats of the header."""
+    """The rows under a header, without blank ones, repeats of the header and a closing row of totals."""
     blank, repeated = np.ones((2, len(cells)), dtype=bool)
     for position, name in enumerate(names):
         if (rows := blank | repeated).any():
@@ -116,8 +116,21 @@ def _grid(
             repeated[rows] &= (column == name.strip()).to_numpy()
     selection.drop("blank", int(blank.sum()))
     selection.drop("repeated header", int(repeated.sum()))
-    frame = cells.iloc[:, list(chosen)].set_axis(list(chosen.values()), axis=1)
-    return selection.admit(_with_keys(frame[~blank & ~repeated], keys, selection))
+    kept = np.flatnonzero(~blank & ~repeated)
+    if len(kept) > 1 and _is_totals(cells, kept[-1]):
+        selection.drop("totals row", 1)
+        kept = kept[:-1]
+    frame = cells.iloc[kept, list(chosen)].set_axis(list(chosen.values()), axis=1)
+    return selection.admit(_with_keys(frame, keys, selection))
+
+
+def _is_totals(cells: pd.DataFrame, row: int) -> bool:
+    """Whether the row's only word is Total, which no other row has in that column."""
+    words = {column: cell for column, cell in cells.iloc[row].items() if any(map(str.isalpha, cell))}
+    return len(words) == 1 and all(
+        fold(cell).rstrip(":") in {"total", "totals", "grand total"} and (cells[column] == cell).sum() == 1
+        for column, cell in words.items()
+    )
 
 
 def _with_keys(frame: pd.DataFrame, keys: dict[str, str], selection: Selection) -> pd.DataFrame:

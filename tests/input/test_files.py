@@ -30,6 +30,8 @@ SAVINGS = {
     "Excel's sep line": "sep=;\n" + CLEAN.to_csv(index=False, sep=";"),
     "blank rows": TEXT.replace("\n", "\n\n,,,,,\n  \n", 5) + "\n\n",
     "a repeated header": TEXT.replace("\n000050", f"\n{TEXT.splitlines()[0]}\n000050"),
+    "a row of totals": TEXT + f"Total,,,{CLEAN['income'].sum():.2f},{CLEAN['debt'].sum()},{CLEAN['approved'].sum()}\n",
+    "full-width letters": TEXT.replace(",male", ",\N{FULLWIDTH LATIN SMALL LETTER M}ale", 1),
     "padded cells": TEXT.replace(",", " , "),
     "quoted cells after a space": CLEAN.to_csv(index=False, quoting=1).replace('","', '", "'),
     "upper-case headers": CLEAN.rename(columns=str.upper).to_csv(index=False),
@@ -80,6 +82,11 @@ def test_a_folder_or_glob_of_files_in_different_styles(project, path):
     CLEAN[:50].to_csv(project.folder / "parts" / "1.csv", index=False)
     CLEAN[50:].iloc[:, ::-1].rename(columns=str.title).to_csv(project.folder / "parts" / "2.csv", index=False, sep="\t")
     assert_clean(project.write(CONFIG.replace("loans.csv", path), card_py=SCORECARD))
+
+
+def test_a_last_row_that_only_mentions_a_total_is_kept(project):
+    frame = CLEAN.assign(loss=["partial"] * (len(CLEAN) - 1) + ["Total"])
+    assert_clean(project.write(CONFIG, card_py=SCORECARD, loans_csv=frame))
 
 
 EARLY_DAYS = CLEAN.assign(applied=CLEAN["applied"].map(lambda day: day.replace(day=day.day % 12 + 1)))

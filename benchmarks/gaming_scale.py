@@ -27,12 +27,12 @@ def million():
 
 
 def econml():
-    from econml.dr import DRLearner
+    from auditloop.audits.gaming.many_arms import ManyArmLearner
 
     for seed in range(3):
         world = linear(seed, agents=100, rows=2000)
         ours, result = timed(lambda world=world: world.audit(estimators=["doubly_robust"]))
-        learner = DRLearner(
+        learner = ManyArmLearner(
             model_propensity=LogisticRegression(max_iter=300),
             model_regression=lgb.LGBMRegressor(verbose=-1),
             random_state=0,

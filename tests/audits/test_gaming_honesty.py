@@ -6,11 +6,14 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from econml.dr import DRLearner
 from gaming_worlds import linear, quality, rough
 from scipy.special import softmax
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from support import require
 
-from auditloop.audits.gaming.config import Causal
+from auditloop.audits.gaming.config import Baseline, Causal
+from auditloop.audits.gaming.many_arms import ManyArmLearner
 from auditloop.data.simulate import reported_chance
 
 SEEDS = range(20)
@@ -49,6 +52,25 @@ def test_each_causal_estimator_undoes_confounding(estimator):
     own, raw = (ranking[ranking["estimator"] == name] for name in (estimator, "payout"))
     assert own["rank"].iloc[0] == 1
     assert np.abs(own["adjusted_rate"] - truth).mean() < np.abs(raw["observed_rate"] - truth).mean() / 2
+
+
+def test_every_estimator_ranks_seventy_agents():
+    world = linear(0, 0, agents=70, rows=100, deterrence=[0.5] + [500] * 69)
+    causal = [name for name in get_args(Causal) if name != "dragonnet"]
+    ranking = world.audit(estimators=[*causal, *get_args(Baseline)])["gaming_ranking"]
+    assert ranking["rank"].notna().all()
+    assert set(ranking.query("agent == '0' and rank == 1")["estimator"]) >= set(causal)
+
+
+def test_the_learner_for_many_arms_gives_econmls_own_effects():
+    frame = linear(0, agents=6).frame
+    models = {"model_regression": LinearRegression(), "model_propensity": LogisticRegression(), "random_state": 0}
+    given = {"W": frame[["x1", "x2"]], "sample_weight": frame["x1"].abs(), "inference": None}
+    ours, theirs = (
+        each(**models).fit(frame["reported"], frame["agent"], **given).const_marginal_effect()
+        for each in (ManyArmLearner, DRLearner)
+    )
+    assert ours == pytest.approx(theirs)
 
 
 @pytest.mark.parametrize("make", [linear, rough])

@@ -95,10 +95,10 @@ def r_learner(study: Study) -> np.ndarray:
 
 
 def dr_learner(study: Study) -> np.ndarray:
-    from econml.dr import DRLearner
+    from auditloop.audits.gaming.many_arms import ManyArmLearner
 
     models = {"model_regression": _trees(study), "model_propensity": LogisticRegression(max_iter=300)}
-    return _orthogonal(study, DRLearner(**models, cv=_splits(study), min_propensity=0.01 / study.cases.n_agents))
+    return _orthogonal(study, ManyArmLearner(**models, cv=_splits(study), min_propensity=0.01 / study.cases.n_agents))
 
 
 def s_ipw(study: Study) -> np.ndarray:

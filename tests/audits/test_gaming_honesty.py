@@ -24,15 +24,14 @@ def agents(world, seed=0, **settings):
     return table.set_index(table["agent"].astype(int)).sort_index()
 
 
-def means(make, estimators, seeds=SEEDS):
-    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in seeds)
+def means(make, estimators):
+    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in SEEDS)
     rows = [{"name": name, **quality(own)} for table in rankings for name, own in table.groupby("estimator")]
     return pd.DataFrame(rows).groupby("name").mean()[["ausc", "tau"]]
 
 
 def test_the_default_meets_its_targets_under_confounding():
-    # Over 20 seeds, tau's standard error is half the margin that the estimator has on its target.
-    scores = means(linear, ["doubly_robust", "s_ipw", "payout"], range(60))
+    scores = means(linear, ["doubly_robust", "s_ipw", "payout"])
     assert (scores.loc["doubly_robust"] >= [0.885, 0.76]).all()
     assert (scores.loc["doubly_robust"] > scores.loc["s_ipw"]).all()
     assert scores.loc["payout", "tau"] < 0

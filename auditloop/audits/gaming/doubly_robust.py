@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import t as student
 
-from auditloop.audits.gaming.risk import cross_fitted_risk
+from auditloop.audits.gaming.risk import cross_fitted_risk, smooth_risk
 from auditloop.audits.gaming.study import Study
 from auditloop.core.stats import ALPHA, share, wilson
 
@@ -77,18 +77,20 @@ def estimate_rates(study: Study) -> Rates:
 
     expected = np.median(adjusted) + np.median(model.slope[ranked]) * (cases.mean(risk)[ranked] - model.common_risk)
     expected = expected.clip(0, 1 if cases.binary else None)
-    steady = _steady(model, adjusted, cautious)
+    steady = _steady(study, adjusted, cautious)
     return Rates(ranked, adjusted, variance, cautious, low, high, expected, size, cases.patients[ranked], *steady)
 
 
-def _steady(model: _Outcomes, adjusted: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The outcome model's own rate, plus as much of AIPW's correction as is not noise.
+def _steady(study: Study, adjusted: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A smooth outcome model's own rate, plus as much of AIPW's correction as is not noise.
 
     The correction is what makes AIPW doubly robust, and also most of its variance. Its noise is the difference of
     the two variances (Hausman), so what the corrections scatter beyond that is the model's real error.
     """
-    cases = model.study.cases
-    chance = (cases.outcome.mean() + model.risk).clip(0.05, 0.95)
+    cases = study.cases
+    risk = smooth_risk(cases, study.seed)
+    model = _Outcomes(study, risk, *_slopes(study, risk))
+    chance = (cases.outcome.mean() + risk).clip(0.05, 0.95)
     plain, _, plain_variance = model.standardise(1 / (chance * (1 - chance)) if cases.binary else np.ones(len(cases)))
     correction, noise = adjusted - plain, np.maximum(variance - plain_variance, 0.1 * variance)
     error = max((np.sum(correction**2 / noise) - len(noise)) / np.sum(1 / noise), 0)

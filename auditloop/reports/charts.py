@@ -176,10 +176,9 @@ def curves(
         layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **_series(points, "color")))
     marked = [point for point in (points if marks is None else marks) if point["y"] is not None]
     style = _series(points, "color", "strokeDash")
-    # The legend shows the marks. Vega merges the legends of one field, which would dash their outlines.
-    style["strokeDash"] |= {"field": "dash", "legend": None} if marked else {}
-    dashed = [point | {"dash": point["series"]} for point in points]
-    layers.append(_layer(dashed, {"type": "line", "strokeWidth": 2, **shape}, **at, **style))
+    if marked:  # the legend then shows the marks, and would dash their outlines
+        style["strokeDash"].setdefault("legend", {"symbolStrokeWidth": 0})
+    layers.append(_layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **style))
     if marked:
         layers.append(
             _layer(

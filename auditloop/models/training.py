@@ -10,7 +10,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.roles import Roles
@@ -66,9 +66,10 @@ def train_model(frame: pd.DataFrame, config: ModelConfig, roles: Roles, seed: in
         data = lgb.Dataset(matrix, target, weight=weight, categorical_feature=encoder.categorical)
         fitted = lgb.train({"objective": "binary", "seed": seed, **REPRODUCIBLE}, data)
     else:
+        finite = FunctionTransformer(np.nan_to_num, kw_args=dict.fromkeys(["nan", "posinf", "neginf"], np.nan))
         columns = ColumnTransformer(
             [("categories", OneHotEncoder(handle_unknown="ignore", max_categories=100), encoder.categorical)],
-            remainder=make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
+            remainder=make_pipeline(finite, SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
         )
         fitted = make_pipeline(columns, LogisticRegression(max_iter=1000))
         fitted.fit(matrix, target, logisticregression__sample_weight=weight)

@@ -64,7 +64,8 @@ def read_table(run: Run, name: str) -> pa.Table:
     fs, path = filesystem(run.location)
     try:
         with fs.open(f"{path}/{name}.parquet", "rb") as file:
-            return pq.ParquetFile(file).read()
+            # An Arrow thread that still holds a Python buffer when the program ends aborts it.
+            return pq.ParquetFile(file, pre_buffer=False).read(use_threads=False)
     except (FileNotFoundError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {run.location}/{name}.parquet: {error}. Run auditloop verify.") from None
 

@@ -102,6 +102,14 @@ def test_a_model_trained_here_is_audited_on_unseen_rows_and_blind_to_roles(proje
     assert (decided == frame["repaid"]).mean() < 0.62
 
 
+@pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
+def test_a_model_is_trained_in_spite_of_infinite_values(project, kind):
+    config = FAIRNESS + f'label = "repaid"\nid = "id"\n[model]\ntrain = "{kind}"'
+    ratios = FRAME.assign(debt=FRAME["debt"].astype(float).mask(FRAME.index % 50 == 0, float("inf")))
+    frame, decided = decisions(project.write(config, loans_csv=ratios))
+    assert (decided == frame["repaid"]).mean() > 0.75
+
+
 def test_a_replays_model_is_audited_and_can_be_named_in_another_config(server, project):
     frame = loans(months=6, per_month=500).drop(columns="approved")
     config = FAIRNESS.replace('decision = "approved"', 'label = "repaid"\nid = "id"')

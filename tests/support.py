@@ -24,6 +24,7 @@ from auditloop.tasks.job import one_job
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference" / "recourse-adult"
+FULL = bool(os.environ.get("AUDITLOOP_TEST_FULL"))  # the slowest simulations, at sizes that CI has no time for
 
 FAIRNESS = """
 name = "loans"

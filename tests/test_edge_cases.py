@@ -13,6 +13,7 @@ from support import FAIRNESS, Rule, finding, loans
 from auditloop import InputError, Roles
 from auditloop.audits.fairness import audit_fairness
 from auditloop.audits.recourse import RecourseConfig, audit_recourse
+from auditloop.audits.recourse.audit import check_recourse
 from auditloop.models.adapter import Decider
 
 ROLES = Roles(protected=["sex"], decision="approved", label="repaid", favourable=1)
@@ -119,10 +120,11 @@ def test_no_recourse_for_anyone_is_a_result():
 
 def test_low_support_on_wide_data_is_refused_with_a_setting_that_fits():
     wide = pd.DataFrame(np.random.default_rng(0).integers(2, size=(3000, 40))).add_prefix("x")
-    frame, model = wide.assign(sex=["f", "m"] * 1500), Rule(lambda rows: rows["x0"], list(wide))
+    frame = wide.assign(sex=["f", "m"] * 1500)
+    model = Decider(Rule(lambda rows: rows["x0"], list(wide)), frame, ROLES)
     with pytest.raises(InputError, match=r"would fit with recourse.max_length = 3 or with recourse.min_support = 0.1"):
         recourse(frame, model, min_support=0.005)
-    assert len(recourse(frame, model, min_support=0.1)["recourse_actions"])
+    assert "subgroups" in check_recourse(frame, RecourseConfig(min_support=0.1), roles=ROLES, model=model)
 
 
 @pytest.mark.parametrize("miner", ["eclat", "mlxtend"])

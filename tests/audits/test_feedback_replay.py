@@ -2,7 +2,7 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from support import Rule, finding
+from support import FULL, Rule, finding
 
 from auditloop import InputError, Model, Roles
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
@@ -36,7 +36,8 @@ def small():
 
 
 def test_selective_labels_hide_a_rising_fpr_and_two_policies_cure_it():
-    rounds = pd.concat(everyone(replay(fraud_log(400_000, seed=seed), seed)) for seed in range(5))
+    rows, seeds = (400_000, range(5)) if FULL else (200_000, range(1))
+    rounds = pd.concat(everyone(replay(fraud_log(rows, seed=seed), seed)) for seed in seeds)
     mean = rounds.groupby(["policy", "round"])[["fpr_true", "fpr_perceived", "tpr_true"]].mean()
     for policy in ("assume_unfavourable", "drop"):
         assert mean.loc[(policy, 3), "fpr_true"] >= 2 * mean.loc[(policy, 0), "fpr_true"]

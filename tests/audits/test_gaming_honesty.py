@@ -10,13 +10,14 @@ from econml.dr import DRLearner
 from gaming_worlds import linear, quality, rough
 from scipy.special import softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import require
+from support import FULL, require
 
 from auditloop.audits.gaming.config import Baseline, Causal
 from auditloop.audits.gaming.many_arms import ManyArmLearner
 from auditloop.data.simulate import reported_chance
 
 SEEDS = range(20)
+ROUGH_SEEDS = range(20 if FULL else 10)
 
 
 def agents(world, seed=0, **settings):
@@ -24,8 +25,8 @@ def agents(world, seed=0, **settings):
     return table.set_index(table["agent"].astype(int)).sort_index()
 
 
-def means(make, estimators):
-    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in SEEDS)
+def means(make, estimators, seeds=SEEDS):
+    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in seeds)
     rows = [{"name": name, **quality(own)} for table in rankings for name, own in table.groupby("estimator")]
     return pd.DataFrame(rows).groupby("name").mean()[["ausc", "tau"]]
 
@@ -38,7 +39,7 @@ def test_the_default_meets_its_targets_under_confounding():
 
 
 def test_the_default_leads_in_the_rough_world_too():
-    scores = means(rough, ["doubly_robust", "s_ipw", "payout"])
+    scores = means(rough, ["doubly_robust", "s_ipw", "payout"], ROUGH_SEEDS)
     assert (scores.loc["doubly_robust"] > scores.drop("doubly_robust").max()).all()
 
 
@@ -72,9 +73,9 @@ def test_the_learner_for_many_arms_gives_econmls_own_effects():
     assert ours == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize("make", [linear, rough])
-def test_equal_deterrence_is_quiet_under_strong_confounding(make):
-    assert sum(agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in SEEDS) <= 2
+@pytest.mark.parametrize(("make", "seeds"), [(linear, SEEDS), (rough, ROUGH_SEEDS)])
+def test_equal_deterrence_is_quiet_under_strong_confounding(make, seeds):
+    assert np.mean([agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in seeds]) <= 0.1
 
 
 def test_a_harmless_spread_between_large_agents_is_rarely_flagged():

@@ -1,24 +1,20 @@
-"""Whatever happens to a backfill, the store stays true and the next one finishes the job.
-
-AUDITLOOP_TEST_KILLS sets the number of seeded kills; the full form is 20.
-"""
+"""Whatever happens to a backfill, the store stays true and the next one finishes the job."""
 
 import errno
-import os
 import time
 
 import httpx
 import numpy as np
 import psutil
 import pytest
-from support import FAIRNESS, assert_same_tables, cli, is_gone, loans, process, snapshot, wait_until
+from support import FAIRNESS, FULL, assert_same_tables, cli, is_gone, loans, process, snapshot, wait_until
 
 from auditloop.flows.server import prefect_server
 from auditloop.reports import writing
 from auditloop.reports.store import find_runs
 
 RANGE = ("2023-01", "2023-08")
-KILLS = int(os.environ.get("AUDITLOOP_TEST_KILLS", 2))
+KILLS = 20 if FULL else 2
 
 
 @pytest.fixture

@@ -1,17 +1,17 @@
 from contextlib import ExitStack
 
 from distributed import Client
-from support import FAIRNESS, SCORECARD, assert_same_tables, free_port, listens, loans, process, wait_until
+from support import FAIRNESS, FULL, SCORECARD, assert_same_tables, free_port, listens, loans, process, wait_until
 
 import auditloop
 from auditloop.reports.store import find_runs
 
 CONFIG = FAIRNESS + '[model]\npython = "card.py:model"\n[recourse]\ntop = 1\n'
-RANGE = ("2023-01", "2024-12")
+MONTHS, RANGE = (24, ("2023-01", "2024-12")) if FULL else (8, ("2023-01", "2023-08"))
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_tables(server, project):
-    frame = loans(months=24)
+    frame = loans(months=MONTHS)
     project.write(CONFIG, loans_csv=frame, card_py=SCORECARD)
     local, log, port = project.folder / "local", project.folder / "dask.log", free_port()
     address, on_loopback = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
@@ -31,11 +31,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(server, project):
         backfill = start(
             "auditloop", "backfill", project.config, "--from", RANGE[0], "--to", RANGE[1], "--dask", address
         )
-        wait_until(lambda: backfill.poll() is not None or len(find_runs(str(project.store))) >= 6, 400)
+        wait_until(lambda: backfill.poll() is not None or len(find_runs(str(project.store))) >= MONTHS // 4, 400)
         assert backfill.poll() is None, log.read_text()
         workers[0].kill()
         assert backfill.wait(600) == 0, log.read_text()
-        assert len(auditloop.open_store(project.store).current) == 24
+        assert len(auditloop.open_store(project.store).current) == MONTHS
         assert_same_tables(local, project.store)
 
         project.write(loans_csv=frame.drop(index=1000))

@@ -68,10 +68,11 @@ def _part(source: Source, attribute: str, groups: list[Row], most: int) -> Row:
     own = partial(source.rows, attribute=[attribute], subgroup=[row["subgroup"] for row in told])
     sizes, actions, curves, scores = (own(f"recourse_{name}") for name in ("subgroups", "actions", "curves", "scores"))
     every = source.read("recourse_stories").filter(pc.field("attribute") == attribute)["folded_into"].to_pylist()
-    statuses = {(row["value"], row["low"]): row["status"] for row in source.rows("findings", audit=["recourse"])}
+    # The interval alone settles a story's status.
+    statuses = {(row["low"], row["high"]): row["status"] for row in source.rows("findings", audit=["recourse"])}
     stories = [
         _story(source, row, *(having(rows, subgroup=row["subgroup"]) for rows in (sizes, actions, curves)))
-        | {"folded": every.count(row["subgroup"]), "status": statuses[row["gap"], row["ci_low"]]}
+        | {"folded": every.count(row["subgroup"]), "status": statuses[row["ci_low"], row["ci_high"]]}
         for row in told
     ]
     columns = {"Definition": _definition}

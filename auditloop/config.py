@@ -1,19 +1,19 @@
-"""audit.toml."""
+"""audit.toml. Each audit's table is its own; see audits/base.py."""
 
+import os
 import re
 import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cronsim import CronSim, CronSimError
-from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, create_model, field_validator
 
-from auditloop.audits.fairness import config as fairness_config
-from auditloop.audits.feedback import config as feedback_config
-from auditloop.audits.gaming import config as gaming_config
-from auditloop.audits.recourse import config as recourse_config
-from auditloop.audits.strategic import config as strategic_config
+from auditloop.audits import Audit, Needs, Project, registry
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import Limit
 from auditloop.core.locations import without_secrets
@@ -23,14 +23,7 @@ from auditloop.core.section import Section
 from auditloop.data.config import TO_CHOOSE, DataConfig, known_zone
 from auditloop.models.config import ModelConfig
 
-Table = TypeVar("Table", bound=Section)
-LIMITS = {
-    "fairness": fairness_config.LIMITS,
-    "feedback": feedback_config.built_in_limits(),
-    "recourse": recourse_config.LIMITS,
-    "gaming": gaming_config.LIMITS,
-    "strategic": strategic_config.LIMITS,
-}
+AnySection = TypeVar("AnySection", bound=Section)
 
 
 def known_cron(expression: str) -> str:
@@ -48,7 +41,7 @@ class ReportConfig(Section):
 
 class ScheduleConfig(Section):
     cron: str | None = None
-    """When `serve` runs, in `data.timezone`. By default at 06:00 on the first day of each period."""
+    """When `serve` or a deployment runs, in `data.timezone`. By default at 06:00 on the first day of each period."""
     timezone: str | None = None
     """Another zone for `cron`."""
     webhook_env: str | None = Field(None, pattern=r"^\w+$")
@@ -58,7 +51,9 @@ class ScheduleConfig(Section):
     _zone = field_validator("timezone")(known_zone)
 
 
-class Config(Section):
+class Settings(Section):
+    """All of audit.toml but the audits' own tables."""
+
     name: str = Field("audit", pattern=r"^\w[\w. -]{0,99}$")
     """The audit's name, and its folder in the store."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -66,86 +61,80 @@ class Config(Section):
     out: str = "results"
     """The result store: a folder or an fsspec URL."""
     baseline: str | int | None = None
-    """A period on which recourse's bins and gaming's population are frozen, so that trends are real."""
+    """A period on which bins and populations are frozen, so that trends are real."""
     data: DataConfig | None = None
     model: ModelConfig | None = None
-    fairness: fairness_config.FairnessConfig | None = None
-    feedback: feedback_config.FeedbackConfig | None = None
-    recourse: recourse_config.RecourseConfig | None = None
-    gaming: gaming_config.GamingConfig | None = None
-    strategic: strategic_config.StrategicConfig | None = None
     report: ReportConfig = ReportConfig()
     schedule: ScheduleConfig = ScheduleConfig()
     limits: dict[str, Limit] = {}
-    """By check, such as `"fairness.impact_ratio"`."""
-    _path: Path = PrivateAttr(Path("audit.toml"))
+    """By check, as `"audit.check"`."""
 
     _no_secrets = field_validator("out")(without_secrets)
 
     @field_validator("limits", mode="before")
     @classmethod
     def _unquoted_keys(cls, given: Any) -> Any:
-        """TOML reads an unquoted fairness.impact_ratio as a table in a table."""
+        """TOML reads an unquoted audit.check as a table in a table."""
         if not isinstance(given, dict):
             return given
-        nested = {key: value for key, value in given.items() if key in LIMITS and isinstance(value, dict)}
-        flat = {f"{audit}.{check}": limit for audit, checks in nested.items() for check, limit in checks.items()}
-        return flat | {key: value for key, value in given.items() if key not in nested}
+        flat: dict[str, Any] = {}
+        for key, value in given.items():
+            if key in registry.names() and isinstance(value, dict):
+                flat |= {f"{key}.{check}": limit for check, limit in value.items()}
+            else:
+                flat[key] = value
+        return flat
 
-    @model_validator(mode="after")
-    def _fits_together(self) -> Self:
-        if not self.audits:
-            raise ValueError(f"no audit is on. Add at least one of {', '.join(f'[{name}]' for name in LIMITS)}.")
-        if self.data is None and (
-            self.audits != ["strategic"] or self.model or (self.strategic and self.strategic.on_data)
-        ):
-            raise ValueError("[data] is missing. Only [strategic] without groups runs without it.")
-        if self.recourse and not self.has_model:
-            raise ValueError("[recourse] needs a model: add [model], or a [feedback] replay.")
-        if self.feedback and self.feedback.recourse and not self.recourse:
-            raise ValueError("feedback.recourse needs a [recourse] table.")
-        if (
-            self.data
-            and not self.data.time
-            and (self.feedback or self.baseline is not None or (self.model and self.model.live))
-        ):
-            raise ValueError("[feedback], baseline and model.live need data.time.")
-        built_in = {f"{audit}.{check}": limit for audit, checks in LIMITS.items() for check, limit in checks.items()}
-        for key, limit in self.limits.items():
-            if key not in built_in:
-                raise ValueError(f"limits: unknown check {key!r}. {suggest(key, built_in)}")
-            if key.partition(".")[0] not in self.audits:
-                raise ValueError(f"limits: {key!r} could never be checked, since [{key.partition('.')[0]}] is off.")
-            if (limit.min is None) != (built_in[key].min is None):
-                raise ValueError(f"limits: {key!r} takes a {'max' if built_in[key].min is None else 'min'}.")
-        return self
+
+@dataclass(frozen=True)
+class Config:
+    """A config that has been checked: its settings, and the audits that it turns on."""
+
+    settings: Settings
+    audits: dict[str, Audit]
+    path: Path  # other paths are relative to its folder
 
     @property
-    def path(self) -> Path:
-        return self._path
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def data(self) -> DataConfig | None:
+        return self.settings.data
+
+    @property
+    def model(self) -> ModelConfig | None:
+        return self.settings.model
 
     @property
     def folder(self) -> Path:
-        return self._path.parent
+        return self.path.parent
 
     @property
-    def audits(self) -> list[str]:
-        return [name for name in LIMITS if getattr(self, name) is not None]
+    def trainer(self) -> Audit | None:
+        """The audit whose model the others get, where there is no [model]."""
+        trainers = (audit for audit in self.audits.values() if audit.trains_model)
+        return None if self.model else next(trainers, None)
 
-    @property
-    def model_from_feedback(self) -> bool:
-        return self.model is None and self.feedback is not None and self.feedback.mode == "replay"
+    @cached_property
+    def project(self) -> Project:
+        model: Literal["user", "train", "audit"] | None = None
+        if self.model:
+            model = "train" if self.model.train else "user"
+        elif self.trainer:
+            model = "audit"
+        return Project(self.data or Roles(), model, {name: audit.config for name, audit in self.audits.items()})
 
-    @property
-    def has_model(self) -> bool:
-        return self.model is not None or self.model_from_feedback
+    @cached_property
+    def needs(self) -> dict[str, Needs]:
+        return {name: audit.needs(self.project) for name, audit in self.audits.items()}
 
-    @property
+    @cached_property
     def roles(self) -> Roles:
-        """The roles of [data], with the columns that the audits' own tables give a role kept from the features."""
+        """The roles of [data], with the columns that audits give a role kept from the features."""
         if self.data is None:
             return Roles()
-        taken = [name for section in (self.feedback, self.gaming) if section for name in section.role_columns]
+        taken = [column for needs in self.needs.values() for column in needs.not_features]
         return self.data.model_copy(update={"exclude": [*self.data.exclude, *self.data.time_from, *taken]})
 
     def period(self, text: str | int) -> Period:
@@ -153,10 +142,37 @@ class Config(Section):
             raise InputError(f"{self.path.name}: auditing by period needs data.time.")
         return Period.parse(str(text), self.data.period)
 
+    def as_json(self) -> dict[str, Any]:
+        """Every key, with its default if it was not given."""
+        tables = {name: _as_json(audit.config) for name, audit in self.audits.items()}
+        return _as_json(self.settings) | tables
 
-def load_config(path: str | Path) -> Config:
+
+def _as_json(section: Section) -> dict[str, Any]:
+    return section.model_dump(mode="json", exclude_none=True, fallback=_name_of)
+
+
+def _name_of(given: Any) -> str:
+    """What is recorded of a function in a config that was written in Python."""
+    return f"<{getattr(given, '__qualname__', type(given).__name__)}>"
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of audit.toml, with a table for each installed audit."""
+    tables: dict[str, Any] = {audit.name: (audit.Config | None, None) for audit in registry.installed()}
+    whole = create_model("Config", __base__=Settings, **tables)
+    described = whole.model_json_schema()
+    for table in described["$defs"].values():
+        table.pop("description", None)  # a class's docstring speaks of Python
+    # Limits come last, after the audits whose checks they name.
+    described["properties"]["limits"] = described["properties"].pop("limits")
+    return described
+
+
+def load_config(path: str | os.PathLike[str], *, has_frame: bool = False, has_model: bool = False) -> Config:
     path = Path(path).absolute()
-    path = path / "audit.toml" if path.is_dir() else path
+    if path.is_dir():
+        path = path / "audit.toml"
     try:
         given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -165,19 +181,78 @@ def load_config(path: str | Path) -> Config:
         raise InputError(f"{path.name} is not valid TOML: {error}") from None
     if unmade := list(_unmade_choices(given)):
         raise InputError(f"{path.name}: replace {TO_CHOOSE} in {', '.join(unmade)}; the comments there say how.")
-    config = validated(Config, given, path.name)
-    config._path = path
+    return parse_config(given, path, has_frame=has_frame, has_model=has_model)
+
+
+def parse_config(given: Mapping[str, Any], path: Path, *, has_frame: bool = False, has_model: bool = False) -> Config:
+    """With `has_frame` or `has_model`, the caller brings that object, and it takes the place of what the keys name."""
+    given = {key: value for key, value in given.items() if value is not None}
+    known = [*Settings.model_fields, *registry.names()]
+    for key in given:
+        if key not in known:
+            raise InputError(f"{path.name}: unknown key {key!r}. {suggest(str(key), known)}")
+    audits = {}
+    for kind in registry.in_order(list(given)):
+        audits[kind.name] = kind(validated(kind.Config, given.pop(kind.name), path.name, kind.name))
+    if has_frame:
+        given.setdefault("data", {})
+    if has_model:
+        given.setdefault("model", {})
+    config = Config(validated(Settings, given, path.name), audits, path)
+    if has_frame and config.data:
+        config = _changed(config, data=config.data.model_copy(update={"path": None, "sql": None}))
+    if has_model and config.model:
+        config = _changed(config, model=config.model.without_source())
+    try:
+        _require_sources(config, has_frame, has_model)
+        _require_fit(config)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
     return config
 
 
-def validated(kind: type[Table], given: dict[str, Any], source: str) -> Table:
+def _changed(config: Config, **tables: Section) -> Config:
+    return replace(config, settings=config.settings.model_copy(update=tables))
+
+
+def _require_sources(config: Config, has_frame: bool, has_model: bool) -> None:
+    if config.data and not has_frame and (config.data.path is None) == (config.data.sql is None):
+        raise InputError("data: give exactly one of path and sql")
+    if config.model and not has_model and config.model.n_sources != 1:
+        raise InputError("model: give exactly one of python, file, train and live")
+
+
+def _require_fit(config: Config) -> None:
+    if not config.audits:
+        tables = ", ".join(f"[{name}]" for name in registry.names())
+        raise InputError(f"no audit is on. Add at least one of {tables}.")
+    timed = config.data is not None and config.data.time is not None
+    for name, needs in config.needs.items():
+        if needs.data and config.data is None:
+            raise InputError(f"[data] is missing, and [{name}] needs it.")
+        if needs.model and config.project.model is None:
+            raise InputError(f"[{name}] needs a model: add [model], or an audit that trains one.")
+        if needs.history and not timed:
+            raise InputError(f"[{name}] works period by period, so it needs data.time.")
+    if config.model and config.data is None:
+        raise InputError("[data] is missing, and [model] needs it.")
+    if config.data and not timed and (config.settings.baseline is not None or (config.model and config.model.live)):
+        raise InputError("baseline and model.live need data.time.")
+    registry.require_known_limits(config.settings.limits)
+    for key in config.settings.limits:
+        if (name := key.partition(".")[0]) not in config.audits:
+            raise InputError(f"limits: {key!r} could never be checked, since [{name}] is off.")
+
+
+def validated(kind: type[AnySection], given: Any, source: str, table: str = "") -> AnySection:
+    """`given` as a `kind`, or an error that names the `source` and the key, within `table` if there is one."""
     try:
         return kind.model_validate(given)
     except ValidationError as error:
-        raise InputError(f"{source}: {_describe(error)}") from None
+        raise InputError(f"{source}: {_describe(error, table)}") from None
 
 
-def _unmade_choices(given: Any, key: str = "") -> Any:
+def _unmade_choices(given: Any, key: str = "") -> Iterator[str]:
     if isinstance(given, dict):
         for name, value in given.items():
             yield from _unmade_choices(value, f"{key}.{name}".lstrip("."))
@@ -185,13 +260,14 @@ def _unmade_choices(given: Any, key: str = "") -> Any:
         yield key
 
 
-def _describe(error: ValidationError) -> str:
+def _describe(error: ValidationError, table: str) -> str:
     """The first fault. Of a value that could take several forms, the fault that got furthest into one."""
-    faults = error.errors()
-    fault = max((each for each in faults if each["loc"][:2] == faults[0]["loc"][:2]), key=lambda each: len(each["loc"]))
+    prefix = (table,) if table else ()
+    faults = {(*prefix, *fault["loc"]): fault for fault in reversed(error.errors())}
+    first = (*prefix, *error.errors()[0]["loc"])
+    place = max((each for each in reversed(faults) if each[:2] == first[:2]), key=len)
     forms = r"bool|int|float|str|callable|[A-Z][a-z]+|constrained-\w+|.*\[.*\]"
-    key = ".".join(
-        str(part) for place, part in enumerate(fault["loc"]) if place < 2 or not re.fullmatch(forms, str(part))
-    )
+    parts = [str(part) for depth, part in enumerate(place) if depth < 2 or not re.fullmatch(forms, str(part))]
+    fault = faults[place]
     message = "this key is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
-    return f"{key}: {message}" if key else message
+    return f"{'.'.join(parts)}: {message}" if parts else message

@@ -3,20 +3,20 @@
 import inspect
 import json
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import typer.main
 
+from auditloop.audits import registry
 from auditloop.cli import app
-from auditloop.config import LIMITS, Config
+from auditloop.config import schema
 from auditloop.core.result import FINDINGS
 from auditloop.data.gate import VALIDATION
 
-SCHEMA = Config.model_json_schema()
+SCHEMA = schema()
 TABLES = {"every run": (FINDINGS, VALIDATION)}
-TABLES |= {name: import_module(f"auditloop.audits.{name}.tables").TABLES for name in LIMITS}
+TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 
 
@@ -71,11 +71,11 @@ def config_page() -> Iterator[str]:
     yield from sections("Top level", "", SCHEMA)
     yield "The checks, and the limits that they have unless you set one. Those only warn."
     rows = [
-        [f"`{audit}.{check}`", f"`{'max' if limit.min is None else 'min'} = {limit.bound:g}`"]
-        for audit, checks in LIMITS.items()
-        for check, limit in checks.items()
+        [f"`{audit.name}.{name}`", check.title, f"`{check.limit.side} = {check.limit.bound:g}`"]
+        for audit in registry.installed()
+        for name, check in audit.checks.items()
     ]
-    yield grid(["check", "built-in limit"], rows)
+    yield grid(["check", "figure", "built-in limit"], rows)
 
 
 def commands_page() -> Iterator[str]:

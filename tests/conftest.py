@@ -13,6 +13,10 @@ os.environ.pop("PREFECT_API_URL", None)
 
 from support import Project, cli, require  # noqa: E402
 
+from auditloop.core.libraries import turn_off_prefect_telemetry  # noqa: E402
+
+turn_off_prefect_telemetry()
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

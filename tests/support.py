@@ -36,6 +36,7 @@ decision = "approved"
 favourable = 1
 time = "applied"
 """
+GAMING = '[gaming]\nagent = "branch"\noutcome = "waived"\ncovariates = ["income", "debt"]\n'
 SCORECARD = """
 class Scorecard:
     features = ["income", "debt"]
@@ -103,7 +104,7 @@ class Project:
         return load_inputs(one_job(load_config(self.config), period, None))
 
     def run(self, **options):
-        return auditloop.run(self.config, **options)
+        return auditloop.run(self.config, **{"prefect": False} | options)
 
     def refusal(self, command="check", *arguments):
         """The one message with which the command ends in exit code 2."""
@@ -112,8 +113,9 @@ class Project:
         (message,) = [line for line in done.stderr.splitlines() if line.startswith("Error: ")]
         return message
 
-    def backfill(self, first, last, *arguments):
+    def backfill(self, first, last, *arguments, prefect=False):
         """Each period's status."""
+        arguments += () if prefect else ("--no-prefect",)
         done = cli("backfill", self.config, "--from", first, "--to", last, "--json", *arguments)
         return {run["period"]: run["status"] for run in json.loads(done.stdout)["runs"]}
 

@@ -10,10 +10,11 @@ from generate import pages
 from support import ROOT, cli, loans
 
 import auditloop
-from auditloop.config import Config, load_config
+from auditloop.config import load_config, parse_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
+PLUGIN = ROOT / "docs" / "contributing.md"  # its example is test_plugin.py's
 
 
 def blocks(page):
@@ -24,7 +25,7 @@ def test_the_examples_run_in_the_order_of_reading(server, project, monkeypatch):
     monkeypatch.chdir(project.write(loans_csv=loans(months=6)).folder)
     monkeypatch.syspath_prepend(project.folder)
     queried = None
-    for page in sorted(PAGES, key=lambda page: page != TUTORIAL):
+    for page in sorted(set(PAGES) - {PLUGIN}, key=lambda page: (page != TUTORIAL, page)):
         for language, text in blocks(page):
             if file := re.match(r"# (\w+\.(?:toml|py))(, continued)?\n", text):
                 with (project.folder / file[1]).open("a" if file[2] else "w") as saved:
@@ -42,10 +43,16 @@ def test_the_examples_run_in_the_order_of_reading(server, project, monkeypatch):
 
 
 def test_config_fragments_and_example_projects_are_valid():
-    fragments = [text for page in PAGES if page != TUTORIAL for language, text in blocks(page) if language == "toml"]
+    fragments = [
+        text
+        for page in PAGES
+        if page not in (TUTORIAL, PLUGIN)
+        for language, text in blocks(page)
+        if language == "toml"
+    ]
     assert len(fragments) >= 4
     for text in fragments:
-        Config.model_validate({"data": {"path": "loans.csv"}, "fairness": {}} | tomllib.loads(text))
+        parse_config({"data": {"path": "loans.csv"}, "fairness": {}} | tomllib.loads(text), ROOT / "audit.toml")
     assert len([load_config(path) for path in (ROOT / "examples").glob("*/audit.toml")]) == 6
 
 

@@ -14,7 +14,7 @@ from auditloop import InputError, Roles
 from auditloop.audits.fairness import audit_fairness
 from auditloop.audits.recourse import RecourseConfig, audit_recourse
 from auditloop.audits.recourse.audit import check_recourse
-from auditloop.models.adapter import Decider
+from auditloop.models.decider import Decider
 
 ROLES = Roles(protected=["sex"], decision="approved", label="repaid", favourable=1)
 FRAME = loans()
@@ -25,7 +25,7 @@ def recourse(frame=FRAME, model=CARD, roles=ROLES, **settings):
     return audit_recourse(frame, RecourseConfig(**settings), roles=roles, model=model)
 
 
-def test_empty_protected_cells_are_counted_as_unknown_in_tables_and_charts(server, project):
+def test_empty_protected_cells_are_counted_as_unknown_in_tables_and_charts(project):
     run = project.write(FAIRNESS, loans_csv=FRAME.assign(sex=FRAME["sex"].mask(FRAME.index < 45))).run()
     groups = run.table("fairness_groups")
     assert (groups["n"].sum(), groups["n"][groups["group"].isna()].item()) == (600, 45)
@@ -33,7 +33,7 @@ def test_empty_protected_cells_are_counted_as_unknown_in_tables_and_charts(serve
 
 
 @pytest.mark.parametrize(("label", "rate"), [(1, "wrongly_accepted"), (0, "wrongly_refused")])
-def test_a_group_with_one_label_has_a_null_rate_with_a_reason(server, project, label, rate):
+def test_a_group_with_one_label_has_a_null_rate_with_a_reason(project, label, rate):
     frame = FRAME.assign(repaid=FRAME["repaid"].mask(FRAME["sex"] == "female", label))
     run = project.write(FAIRNESS + 'label = "repaid"', loans_csv=frame).run()
     errors = run.table("fairness_errors")
@@ -74,7 +74,7 @@ def test_a_category_named_like_a_gap_stays_unless_listed(project, name):
     assert project.write(FAIRNESS + f'missing = ["{name}"]').read().frame["sex"].isna().sum() == 300
 
 
-def test_a_ratio_can_be_recomputed_from_what_stands_beside_it(server, project):
+def test_a_ratio_can_be_recomputed_from_what_stands_beside_it(project):
     run = project.write(FAIRNESS, loans_csv=FRAME).run()
     own, reference = run.table("fairness_groups").itertuples()
     assert own.impact_ratio == pytest.approx(own.n_favourable / own.n / (reference.n_favourable / reference.n))
@@ -83,7 +83,7 @@ def test_a_ratio_can_be_recomputed_from_what_stands_beside_it(server, project):
         assert text in page
 
 
-def test_the_report_does_not_grow_with_a_million_rows(server, project):
+def test_the_report_does_not_grow_with_a_million_rows(project):
     config = FAIRNESS.replace("loans.csv", "loans.parquet")
     small, large = (project.write(config, loans_parquet=pd.concat([FRAME] * copies)).run() for copies in (2, 1700))
     assert large.manifest["rows"]["used"] > 10**6
@@ -148,7 +148,7 @@ def test_a_tiny_or_isolated_agent_is_listed_as_unranked():
     assert unranked.str[:18].to_dict() == {"0": "fewer than 20 rows", "7": "too little overlap"}
 
 
-def test_column_names_with_commas_brackets_and_spaces_work(server, project):
+def test_column_names_with_commas_brackets_and_spaces_work(project):
     name = 'income, net [EUR] {"a": 1}'
     config = FAIRNESS + 'label = "repaid"\nid = "id"\n[feedback]\npolicies = ["drop"]\n[recourse]\n'
     run = project.write(config, loans_csv=loans(months=5, per_month=500).rename(columns={"income": name})).run()
@@ -165,7 +165,7 @@ def test_column_order_and_unseen_categories_change_no_prediction():
     assert Decider(model, later, ROLES).decide(later).tolist() == (expected == 1).tolist()
 
 
-def test_markup_and_formulas_stay_text(server, project):
+def test_markup_and_formulas_stay_text(project):
     """Parquet is the only export, and it holds no formulas."""
     run = project.write(FAIRNESS, loans_csv=FRAME.assign(sex=["<script>x</script>", "=1+1"] * 300)).run()
     assert run.table("fairness_groups")["group"].tolist() == ["<script>x</script>", "=1+1"]

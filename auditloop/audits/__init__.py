@@ -1,1 +1,8 @@
-"""The five audits. Each takes frames and returns tables; none touches a file or Prefect."""
+"""The audits, one folder each, and what an audit of your own is written with: see docs/contributing.md."""
+
+from auditloop.audits.base import Audit, Check, Inputs, Needs, Project
+from auditloop.core.findings import About, Findings
+from auditloop.core.result import Table
+from auditloop.core.section import Section
+
+__all__ = ["About", "Audit", "Check", "Findings", "Inputs", "Needs", "Project", "Section", "Table"]

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,8 @@ Config = Annotated[str, typer.Argument(metavar="CONFIG", help="An audit.toml.")]
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A store, or one audit, period or run in it.")]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The result store; by default the config's `out`.")]
 OnePeriod = Annotated[str | None, typer.Option(metavar="P", help="One period; by default all rows.")]
+NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Do the same work in this process, with no Prefect.")]
+Cron = Annotated[str | None, typer.Option(metavar="EXPR", help="When to run; by default the config's schedule.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one machine-readable summary.")]
 
 
@@ -97,13 +99,12 @@ def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> No
     """Validate config, data and model, and estimate the work. Starts no Prefect."""
     with session(as_json):
         from auditloop.config import load_config
+        from auditloop.flows.preflight import check_job
         from auditloop.tasks.job import one_job
-        from auditloop.tasks.stages import preflight
 
         job = one_job(load_config(config), period, None)
-        work = preflight(job)
-        job.done["validate"].require()
-        data = job.done["ingest"].value.ingested
+        work = check_job(job)
+        data = job.checked["ingest"].value.ingested
     notes = (
         [*(f"Dropped {count:,} rows: {reason}." for reason, count in data.dropped.items()), *data.notes] if data else []
     )
@@ -112,12 +113,14 @@ def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> No
 
 
 @app.command()
-def run(config: Config, period: OnePeriod = None, out: Out = None, as_json: Json = False) -> None:
+def run(
+    config: Config, period: OnePeriod = None, out: Out = None, no_prefect: NoPrefect = False, as_json: Json = False
+) -> None:
     """Run one audit, and store its tables and report."""
     with session(as_json):
         from auditloop.flows import launch
 
-        outcomes = launch.run_audits([launch.prepare(config, period, out)])
+        outcomes = launch.run_audits([launch.prepare(config, period, out)], prefect=not no_prefect)
     finish(outcomes, as_json)
 
 
@@ -134,22 +137,23 @@ def backfill(
     parallel: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Periods at a time; by default one a core, up to 4.")
     ] = None,
+    no_prefect: NoPrefect = False,
     as_json: Json = False,
 ) -> None:
     """Audit each period, skipping those that are up to date."""
     with session(as_json):
         from auditloop.flows import launch
 
-        outcomes = launch.run_backfill(config, first, last, out, force, dask, parallel)
+        outcomes = launch.run_backfill(
+            config, first, last, out=out, force=force, dask=dask, at_once=parallel, prefect=not no_prefect
+        )
     finish(outcomes, as_json)
 
 
 @app.command()
 def serve(
     configs: Annotated[list[str], typer.Argument(metavar="CONFIG...", help="One or more audit.toml.")],
-    cron: Annotated[
-        str | None, typer.Option(metavar="EXPR", help="When to run; by default each config's schedule.")
-    ] = None,
+    cron: Cron = None,
     out: Out = None,
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="For Prefect's UI, if it is started here; 0 takes a free one.")
@@ -157,9 +161,49 @@ def serve(
 ) -> None:
     """Keep a scheduled Prefect deployment running for each config."""
     with session():
-        from auditloop.flows import launch
+        from auditloop.flows import deployments
 
-        launch.serve(configs, cron, out, port, say)
+        deployments.serve(configs, cron, out, port, say)
+
+
+@app.command()
+def deploy(
+    config: Config,
+    pool: Annotated[str, typer.Option(metavar="NAME", help="A work pool on the server of PREFECT_API_URL.")],
+    cron: Cron = None,
+    out: Out = None,
+    worker_config: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Where the workers find the config, if not where it is here.")
+    ] = None,
+    job_variable: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="For the pool, such as its image; may be repeated.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Create or update a scheduled deployment on your own Prefect work pool."""
+    with session(as_json):
+        from auditloop.flows import deployments
+
+        variables = dict(map(_key_and_value, job_variable or ()))
+        made = deployments.deploy(
+            config, pool, cron=cron, out=out, worker_config=worker_config, job_variables=variables
+        )
+    lines = [
+        f"Deployed {made.name} to the pool {made.pool}, on '{made.cron}' ({made.timezone}).",
+        f"To run it now: prefect deployment run '{made.name}'",
+    ]
+    emit({"exit_code": 0, **asdict(made)}, lines, as_json)
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    """The value is JSON if it can be, as in Prefect's own commands."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--job-variable: write {text!r} as KEY=VALUE.")
+    try:
+        return key, json.loads(value)
+    except ValueError:
+        return key, value
 
 
 @app.command()
@@ -195,6 +239,8 @@ def verify(folder: Folder, as_json: Json = False) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of audit.toml, for editors."""
-    from auditloop.config import Config as Settings
+    with session():
+        from auditloop import config
 
-    print(json.dumps(Settings.model_json_schema(), indent=1))
+        described = config.schema()
+    print(json.dumps(described, indent=1))

@@ -16,7 +16,7 @@ from auditloop.core import progress
 from auditloop.core.errors import InputError, UnreachableError
 
 if TYPE_CHECKING:
-    from auditloop.tasks.job import Outcome
+    from auditloop.tasks.outcome import Outcome
 
 SHOWN_FINDINGS = 3
 

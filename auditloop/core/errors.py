@@ -1,6 +1,6 @@
 """Mistakes in what the user gave, and the messages that name them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
@@ -11,7 +11,19 @@ class InputError(ValueError):
 
 
 class NoRowsError(InputError):
-    """The table, or the period asked for, is empty."""
+    """The table, or the period asked for, is empty. `latest` is the last time that the source has, if known."""
+
+    def __init__(self, message: str, latest: object = None) -> None:
+        super().__init__(message)
+        self.latest = latest
+
+
+class GateError(InputError):
+    """The data broke a rule of the gate. `rows` are those of the validation table."""
+
+    def __init__(self, message: str, rows: Sequence[dict] = ()) -> None:
+        super().__init__(message)
+        self.rows = rows
 
 
 class UnreachableError(RuntimeError):

@@ -15,7 +15,18 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 class Table:
-    """A stored table. Each column is given as `name="type: meaning"`."""
+    """A stored table.
+
+    Args:
+        name: Its file's name, without `.parquet`.
+        grain: What one row stands for.
+        columns: Each as `name="type: meaning"`, where the type is `text`, `int`, `float` or `bool`.
+
+    Example:
+        >>> table = Table("delay_groups", "group", group="text: the group", days="float: its mean wait")
+        >>> table.build([{"group": "F", "days": 41}]).to_pylist()
+        [{'group': 'F', 'days': 41.0}]
+    """
 
     def __init__(self, name: str, grain: str, /, **columns: str) -> None:
         self.name = name
@@ -66,21 +77,35 @@ FINDINGS = Table(
     high="float: its high end",
     n="int: rows in the smallest group that the message speaks of",
     fails_run="bool: whether it gives exit code 3",
+    key="text: the same for the same question in every period",
+    attribute="text: the column whose groups or agents are compared",
+    group="text: the group or agent",
+    affected="int: the people or cases that bear it: a group's refused, the wrongly blocked, an agent's cases",
 )
 
 
 @dataclass(frozen=True)
 class AuditResult:
-    """The tables of one audit. `result["findings"]`, or any other table's name, gives a DataFrame."""
+    """The tables of one audit. `result["findings"]`, or any other table's name, gives a DataFrame.
+
+    Attributes:
+        tables: The same tables in Arrow, by name.
+        models: The LightGBM text of each model that the audit trained, by name.
+
+    Example:
+        >>> result = audit_fairness(loans, roles=Roles(protected=["sex"], decision="approved", favourable=1))
+        >>> result["fairness_groups"]["group"].tolist()
+        ['female', 'male']
+    """
 
     tables: dict[str, pa.Table] = field(repr=False)
     models: dict[str, str] = field(default_factory=dict, repr=False)
-    """LightGBM text of each model that the audit trained, by name. The first is the one to audit further."""
 
     @classmethod
     def of(
         cls, findings: Iterable[Finding], tables: Mapping[Table, Any], models: dict[str, str] | None = None
     ) -> "AuditResult":
+        """The result of an audit that made these findings, and for each of its tables these rows or columns."""
         built = {table.name: table.build(data) for table, data in tables.items()}
         return cls({"findings": FINDINGS.build([asdict(finding) for finding in findings]), **built}, models or {})
 

@@ -1,11 +1,11 @@
 """Which column plays which part."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import field_validator
+from pydantic import PrivateAttr, field_validator
 
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, require_columns, suggest
@@ -35,7 +35,11 @@ class Score(Section):
 
 
 class Roles(Section):
-    """The parts that a table's columns play."""
+    """The parts that a table's columns play. The arguments are the keys of the same name under `[data]`.
+
+    Example:
+        >>> roles = Roles(protected=["sex", "age"], bins={"age": [40]}, decision="approved", favourable=1)
+    """
 
     protected: list[str] = []
     """The protected attributes."""
@@ -61,6 +65,7 @@ class Roles(Section):
     """When each label arrived. A label that came after a run's as-of date is unknown to that run."""
     exclude: list[str] = []
     """Further columns that are never default features."""
+    _spellings: Mapping[str, Sequence[str]] = PrivateAttr({})
 
     @field_validator("bins")
     @classmethod
@@ -126,13 +131,23 @@ class Roles(Section):
             )
         return groups
 
+    def spelling(self, spellings: Mapping[str, Sequence[str]]) -> Self:
+        """The same roles, with the groups and agents of these columns shown in these spellings."""
+        roles = self.model_copy()
+        roles._spellings = spellings
+        return roles
+
+    def names(self, frame: pd.DataFrame, column: str) -> pd.Categorical:
+        """A column of groups or agents, each under one name."""
+        return values.labels(frame[column], self._spellings.get(column, ()))
+
     def parts(self, attribute: str) -> list[str]:
         return [attribute] if attribute in self.protected else attribute.split(JOIN)
 
     def _groups(self, frame: pd.DataFrame, column: str) -> pd.Categorical:
         require_columns(frame, [column], "data.protected")
         if column not in self.bins:
-            return values.labels(frame[column])
+            return self.names(frame, column)
         if not values.is_numeric(frame[column]):
             raise InputError(f"data.bins cuts {column!r}, which does not hold numbers.")
         return values.bands(values.numbers(frame[column]), self.bins[column]).remove_unused_categories()

@@ -8,6 +8,8 @@ from auditloop.core.errors import suggest
 
 
 class Section(BaseModel):
+    """A table of audit.toml, as a pydantic model. An unknown key is an error, and a key's docstring is its help."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, hide_input_in_errors=True
     )

@@ -66,11 +66,15 @@ def usual_spellings(counts: Iterable[tuple[object, int]]) -> dict[str, str]:
     return {fold(text): text for text in sorted(total, key=lambda text: (total[text], text.swapcase()))}
 
 
-def labels(column: pd.Series) -> pd.Categorical:
-    """A column as text labels in their natural order, one for all spellings of a value. Blank is missing."""
+def labels(column: pd.Series, spellings: Iterable[str] = ()) -> pd.Categorical:
+    """A column as text labels in their natural order, one for all spellings of a value. Blank is missing.
+
+    That one is the most frequent, unless `spellings` has another.
+    """
     codes, distinct = pd.factorize(column, sort=column.dtype != object)
     counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
     usual = usual_spellings(zip(distinct, counts.tolist(), strict=True))
+    usual |= {fold(name): name for name in spellings}
     names = [usual[fold(value)] for value in distinct]
     categories = pd.Index([name for name in dict.fromkeys(names) if name], dtype="str")
     return pd.Categorical.from_codes(np.append(categories.get_indexer(names), -1)[codes], categories)

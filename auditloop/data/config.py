@@ -79,8 +79,6 @@ class DataConfig(Roles):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if (self.path is None) == (self.sql is None):
-            raise ValueError("give exactly one of path and sql")
         without_secrets(self.path or "")
         if not self.time and (self.lookback or self.label_maturity):
             raise ValueError("lookback and label_maturity need time")

@@ -209,6 +209,7 @@ def _rows_inside(
         start, end = selection.window.bounds(ends.dtype.kind == "M")
         if first >= end or (start is not None and last < start):
             selection.drop(OUTSIDE, metadata.num_rows)
+            selection.passed_over(ends)
             return np.zeros(0, dtype=bool)
     return selection.inside(
         file.read_row_group(group, [column]).column(0).to_pandas(date_as_object=False).rename(column)

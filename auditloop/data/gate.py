@@ -1,6 +1,7 @@
 """The Great Expectations gate: rules that follow from the columns' roles, and the user's own."""
 
 import threading
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from auditloop.core import values
-from auditloop.core.errors import InputError, suggest
+from auditloop.core.errors import GateError, InputError, suggest
 from auditloop.core.result import Table
 from auditloop.data.config import DataConfig
 
@@ -36,6 +37,10 @@ class Rule:
     kind: str
     arguments: dict[str, Any]
     source: str = "role"
+
+
+def sees_every_column(config: DataConfig) -> bool:
+    return any("table_column" in str(rule.get("type")) for rule in config.expectations)
 
 
 def expectation_columns(config: DataConfig) -> list[str]:
@@ -89,8 +94,9 @@ def validate(
     if config.id:
         frame = frame.assign(**{_PERIOD: config.periods(frame).codes if config.time else 0})
     with _one_context:
-        import great_expectations as gx
-        from great_expectations.data_context.types import base
+        with warnings.catch_warnings():  # it adds filters of its own as it is imported
+            import great_expectations as gx
+            from great_expectations.data_context.types import base
 
         project = base.DataContextConfig(
             store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
@@ -103,7 +109,10 @@ def validate(
             .add_batch_definition_whole_dataframe("all")
             .get_batch({"dataframe": frame})
         )
-        return [_row(rule, batch.validate(_expectation(gx, rule), result_format="BASIC")) for rule in rules]
+        rows = [_row(rule, batch.validate(_expectation(gx, rule), result_format="BASIC")) for rule in rules]
+    if message := _failure(rows):
+        raise GateError(message, rows)
+    return rows
 
 
 def _expectation(gx: Any, rule: Rule) -> Any:
@@ -133,7 +142,7 @@ def _row(rule: Rule, outcome: Any) -> dict[str, Any]:
     return row | counts | {"success": bool(outcome.success), "observed": observed}
 
 
-def failure(rows: list[dict[str, Any]]) -> str | None:
+def _failure(rows: list[dict[str, Any]]) -> str | None:
     """What stopped the gate, in one message."""
     broken = []
     for row in rows:

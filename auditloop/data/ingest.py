@@ -25,7 +25,7 @@ SOURCE_FILE = "source_file"
 
 
 @dataclass(frozen=True)
-class Needs:
+class Columns:
     """What the audits and the model ask of the columns."""
 
     required: Mapping[str, str] = field(default_factory=dict)  # each column, and the key that names it
@@ -49,19 +49,23 @@ class Ingested:
 def ingest(
     config: DataConfig,
     folder: Path,
-    needs: Needs | None = None,
+    needs: Columns | None = None,
     window: Window | None = None,
     as_of: pd.Timestamp | None = None,
+    given: pd.DataFrame | None = None,
 ) -> Ingested:
-    needs = needs or Needs()
+    needs = needs or Columns()
     names = [*needs.required, *needs.optional]
     selection = Selection(config, names, needs.only_named and not config.prepare, window)
     typist = Typist(config, needs.text, needs.spellings)
-    sources = (
-        [("query", "", read_sql(selection))]
-        if config.sql
-        else list(read_files(resolve(str(config.path), folder), selection))
-    )
+    if given is not None:
+        chosen = selection.headers(list(map(str, given)), "The frame")
+        own = given.iloc[:, list(chosen)].set_axis(list(chosen.values()), axis=1).reset_index(drop=True)
+        sources = [("frame", "", Piece(selection.admit(own), typed=True))]
+    elif config.sql:
+        sources = [("query", "", read_sql(selection))]
+    else:
+        sources = list(read_files(resolve(str(config.path), folder), selection))
     if not config.prepare:
         for name, _, piece in sources:
             _require(piece.frame, needs, f" in {name}" if len(sources) > 1 else "", selection.unread)
@@ -89,11 +93,12 @@ def ingest(
     if window and config.prepare and len(frame):
         inside, untimed = window.holds(frame[config.time]), int(frame[config.time].isna().sum())
         dropped.update({OUTSIDE: int((~inside).sum()) - untimed, NO_TIME: untimed})
+        selection.passed_over(frame[config.time])
         frame = frame[inside]
     if frame.empty:
         where = f"Period {window.last}" if window else "The data"
         why = ", ".join(f"{count:,} {reason}" for reason, count in (+dropped).items())
-        raise NoRowsError(f"{where} has no rows" + (f" (dropped: {why})." if why else "."))
+        raise NoRowsError(f"{where} has no rows" + (f" (dropped: {why})." if why else "."), selection.latest)
 
     frame = typist.tidy(frame.reset_index(drop=True), untouched=[config.id or ""])
     frame = _as_known(frame.astype(dict.fromkeys(config.categorical, "category")), config, as_of, unknown)
@@ -110,7 +115,7 @@ def digest(frame: pd.DataFrame) -> str:
     return hashlib.sha256(repr(list(frame)).encode() + hashes.tobytes()).hexdigest()
 
 
-def _require(frame: pd.DataFrame, needs: Needs, where: str, unread: Collection[str] = ()) -> None:
+def _require(frame: pd.DataFrame, needs: Columns, where: str, unread: Collection[str] = ()) -> None:
     for name, key in needs.required.items():
         require_columns([*frame, *unread], [name], key + where)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,7 @@ class Selection:
     window: Window | None = None
     read: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
+    latest: Any = None  # the last time before the window
     unread: set[str] = field(default_factory=set)  # the other columns, for suggesting a name
     _spelled: dict[str, str] = field(default_factory=dict)
 
@@ -88,8 +90,15 @@ class Selection:
         times = read_times(column, self.config)
         inside, untimed = self.window.holds(times), int(times.isna().sum())
         self.drop(NO_TIME, untimed)
+        self.passed_over(times)
         self.drop(OUTSIDE, int((~inside).sum()) - untimed)
         return inside
+
+    def passed_over(self, times: pd.Series) -> None:
+        assert self.window
+        earlier = times[Window(None, self.window.last).holds(times)]
+        if len(earlier) and (self.latest is None or earlier.max() > self.latest):
+            self.latest = earlier.max()
 
     def with_time(self, frame: pd.DataFrame) -> pd.DataFrame:
         parts = self.config.time_from

@@ -1,1 +1,1 @@
-"""The Prefect flows, and the server that they run against."""
+"""The DAG, declared once, and two ways to run it: on Prefect, or in this process."""

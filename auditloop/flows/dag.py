@@ -1,88 +1,105 @@
-"""The DAG of one period, and running many of them."""
+"""The DAG of one period, and what every runner does with one of its stages.
 
-from collections.abc import Sequence
-from dataclasses import replace
+ingest -> validate -+-> each audit that needs no model ---+-> store
+                    +-> model -> each audit that needs it -+
+"""
 
-from prefect.futures import PrefectFuture, as_completed
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+from auditloop.config import Config
 from auditloop.core import progress
-from auditloop.tasks import steps
-from auditloop.tasks.job import Job, Outcome
-from auditloop.tasks.registry import audits_with_model
+from auditloop.core.errors import InputError, UnreachableError
+from auditloop.reports.manifest import StageRecord
+from auditloop.tasks import stages
+from auditloop.tasks.inputs import load_inputs
+from auditloop.tasks.job import Job
+from auditloop.tasks.model import choose_model
+from auditloop.tasks.notify import notify
+from auditloop.tasks.outcome import Ended, UpToDate
+from auditloop.tasks.publish import draw_history, publish
+
+RETRY_DELAYS = [1.0, 5.0, 20.0]  # seconds, for a stage that could not reach a server
 
 
-class RunFailedError(Exception):
-    """Ends a flow as Failed in Prefect, and still hands over what became of each period."""
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    work: Callable[..., Any]  # called with the job, then the results of the stages that it takes
+    takes: tuple[str, ...] = ()
+    waits_for: tuple[str, ...] = ()
 
-    def __init__(self, outcomes: list[Outcome]) -> None:
-        super().__init__(outcomes)
-        self.outcomes = outcomes
-
-    def __str__(self) -> str:
-        return " | ".join(f"{each.period}: {error}" for each in self.outcomes for error in each.errors)
+    @property
+    def after(self) -> tuple[str, ...]:
+        return (*self.takes, *self.waits_for)
 
 
-def submit(job: Job) -> PrefectFuture:
-    config = job.config
-    rows = steps.ingest.submit(job)
-    gate = steps.validate.submit(job, rows)
-    with_model = audits_with_model(config)
-    stages = {name: steps.run_audit.submit(name, job, rows, gate) for name in config.audits if name not in with_model}
+INGEST = Stage("ingest", load_inputs)
+VALIDATE = Stage("validate", stages.validate, ("ingest",))
+# These follow the DAG however it ended, and the runner gives them their arguments.
+STORE = Stage("store", publish)
+NOTIFY = Stage("notify", notify)
+HISTORY = Stage("history", draw_history)
+
+
+def stages_of(config: Config) -> dict[str, Stage]:
+    """By name, each after those that it depends on."""
+
+    def audit(name: str, *takes: str) -> Stage:
+        return Stage(name, partial(stages.run_audit, name), ("ingest", *takes), ("validate",))
+
+    with_model = [name for name, needs in config.needs.items() if needs.model]
+    dag = [INGEST, VALIDATE]
+    dag += [audit(name) for name in config.audits if name not in with_model]
     if config.model or with_model:
-        replay = stages["feedback"] if config.model_from_feedback else None
-        stages["model"] = model = steps.choose_model.submit(job, rows, gate, replay)
-        stages |= {name: steps.run_audit.submit(name, job, rows, gate, model) for name in with_model}
-    return steps.store.submit(
-        job, [rows, gate, *(stages[name] for name in ("model", *config.audits) if name in stages)]
-    )
+        trainer = [config.trainer.name] if config.trainer else []
+        dag.append(Stage("model", choose_model, ("ingest", *trainer), ("validate",)))
+    dag += [audit(name, "model") for name in with_model]
+    return {stage.name: stage for stage in dag}
 
 
-def run_jobs(jobs: Sequence[Job], at_once: int = 1) -> list[Outcome]:
-    """Only `at_once` periods are in memory at a time."""
-    outcomes: dict[str, Outcome] = {}
-    waiting, running = list(reversed(jobs)), dict[PrefectFuture, Job]()
-    while waiting or running:
-        while waiting and len(running) < at_once:
-            job = waiting.pop()
-            running[submit(job)] = job
-        future = next(as_completed(list(running)))
-        job = running.pop(future)
-        outcomes[job.label] = _announce(job, _outcome(job, future), expected=job is jobs[-1])
-        progress.tell("", "periods", len(outcomes) / len(jobs))
-    ordered = [outcomes[job.label] for job in jobs]
-    if any(each.location for each in ordered) and not (history := steps.draw_history(jobs[-1])).ok:
-        ordered[-1] = _with_error(ordered[-1], f"index.html: {history.message}")
-    if any(each.errors and each.status != "empty" for each in ordered) or all(
-        each.status == "empty" for each in ordered
-    ):
-        raise RunFailedError(ordered)
-    return ordered
-
-
-def _outcome(job: Job, future: PrefectFuture) -> Outcome:
+def attempt(stage: Stage, job: Job, *arguments: Any) -> Ended:
+    """Do a stage once. This is the one place where what it raises becomes a failed stage."""
+    start = time.perf_counter()
     try:
-        stage = future.result()
-    except Exception as error:  # the task itself was lost, with its worker for instance
-        message = f"{type(error).__name__}: {error}"
-    else:
-        if stage.ok:
-            return stage.value
-        message = f"the run could not be stored: {stage.message}"
-    return Outcome(job.config.name, job.label, "failed", 1, None, [message], [])
+        with progress.watching(job.label, stage.name):
+            ended = Ended(StageRecord(status="succeeded"), stage.work(job, *arguments))
+    except UpToDate as stop:
+        ended = Ended(StageRecord(status="skipped", error="up to date"), error=stop.with_traceback(None))
+    except (InputError, UnreachableError) as error:
+        ended = Ended(StageRecord(status="failed", error=str(error)), error=error)
+    except Exception as error:
+        ended = lost(error)
+    ended.record.seconds = round(time.perf_counter() - start, 3)
+    return ended
 
 
-def _announce(job: Job, outcome: Outcome, expected: bool) -> Outcome:
-    """An empty period is news only if it is the newest, which is `expected` to have rows."""
-    if outcome.status == "up_to_date" or (outcome.status == "empty" and not expected):
-        return outcome
-    steps.show_findings(job, outcome)
-    crossed = any(row["status"] != "undetermined" for row in outcome.attention)
-    if job.config.schedule.webhook_env and (outcome.exit_code or crossed):
-        state = steps.notify(job, outcome, return_state=True)
-        if not state.is_completed():
-            return _with_error(outcome, f"webhook: {state.result(raise_on_failure=False)}")
-    return outcome
+def perform(stage: Stage, job: Job, before: Mapping[str, Ended]) -> Ended:
+    """A stage of the DAG, given how those before it ended. What the checks before the start did is not done again."""
+    if stage.name in job.checked:
+        return job.checked[stage.name]
+    if skipped := not_run(stage, before):
+        return skipped
+    return attempt(stage, job, *(before[name].value for name in stage.takes))
 
 
-def _with_error(outcome: Outcome, message: str) -> Outcome:
-    return replace(outcome, exit_code=outcome.exit_code or 1, errors=[*outcome.errors, message])
+def not_run(stage: Stage, before: Mapping[str, Ended]) -> Ended | None:
+    """The record of a stage that cannot run; None if it can."""
+    for name in stage.after:
+        if not before[name].succeeded:
+            return Ended(StageRecord(status="skipped", error=f"the {name} stage did not succeed"))
+    return None
+
+
+def lost(error: BaseException) -> Ended:
+    """A failure that nobody foresaw."""
+    trace = "".join(traceback.format_exception(error))
+    return Ended(StageRecord(status="failed", error=f"{type(error).__name__}: {error}", traceback=trace))
+
+
+def worth_retrying(ended: Ended) -> bool:
+    return isinstance(ended.error, UnreachableError)

@@ -1,146 +1,133 @@
-"""Starting the flows: check first, then bring up Prefect."""
+"""`run` and `backfill`: check first, then start a runner. Prefect is imported only if it is that runner."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import prefect
 from joblib import cpu_count
-from prefect.schedules import Cron
-from prefect.types.entrypoint import EntrypointType
 
-from auditloop.config import Config, known_cron, load_config
-from auditloop.core import progress
-from auditloop.core.errors import InputError, UnreachableError, import_extra, listing
-from auditloop.core.locations import filesystem, is_url
-from auditloop.flows import audits
-from auditloop.flows.dag import RunFailedError
+from auditloop.config import Config, load_config
+from auditloop.core.errors import InputError, NoRowsError, UnreachableError, import_extra
+from auditloop.core.libraries import turn_off_prefect_telemetry
+from auditloop.core.periods import Period
+from auditloop.flows.preflight import check_before_start, check_outlets
+from auditloop.flows.runner import InProcess, run_jobs
 from auditloop.flows.server import prefect_server, quiet
-from auditloop.models.loading import model_file
 from auditloop.reports.store import Run, find_runs
-from auditloop.tasks import stages, steps
-from auditloop.tasks.job import Job, Outcome, one_job, store_of
+from auditloop.tasks.job import Job, Location, one_job, store_of
+from auditloop.tasks.outcome import Outcome
+from auditloop.tasks.spellings import merged, stored_spellings
 
-Location = str | os.PathLike[str]
-DEFAULT_CRON = {
-    "day": "0 6 * * *",
-    "week": "0 6 * * 1",
-    "month": "0 6 1 * *",
-    "quarter": "0 6 1 1,4,7,10 *",
-    "year": "0 6 1 1 *",
-}
+MAX_PERIODS = 10_000
 
 
-def run(config: Location, *, period: str | int | None = None, out: Location | None = None) -> Run:
-    """Audit one period, or all rows, and return the stored run.
+def run(config: Location, *, period: str | int | None = None, out: Location | None = None, prefect: bool = True) -> Run:
+    """Audit one period, or all rows, and store the run, as `auditloop run` does.
 
-    Bad config or input raises InputError. A stage that fails later does not raise: see the run's `exit_code`.
+    Args:
+        config: The path of an audit.toml.
+        period: One period, such as `"2024-03"`; by default all rows.
+        out: The result store; by default the config's `out`.
+        prefect: False does the same work in this process, with no Prefect.
+
+    Returns:
+        The stored run. A failed gate or audit does not raise: see its `exit_code`.
+
+    Raises:
+        InputError: The config, the data or the model cannot be audited.
+
+    Example:
+        >>> run("audit.toml", period="2023-03", prefect=False).exit_code
+        0
     """
-    (outcome,) = run_audits([prepare(config, period, out)])
+    if not isinstance(config, str) and not hasattr(config, "__fspath__"):
+        raise TypeError("run takes the path of an audit.toml. For a DataFrame, call auditloop.audit(frame, config).")
+    (outcome,) = run_audits([prepare(config, period, out)], prefect)
     if outcome.location is None:
         raise RuntimeError("; ".join(outcome.errors))
     return find_runs(outcome.location)[0]
 
 
 def prepare(config: Location, period: str | int | None, out: Location | None) -> Job:
-    job = one_job(load_config(os.fspath(config)), period, None if out is None else os.fspath(out))
-    _require_outlets(job.config, job.out)
-    with progress.watching(job.label, "checking"):
-        try:
-            stages.preflight(job)
-        except UnreachableError:
-            job.done.clear()  # the flow tries again, and records the failure if it stays
-    return job
+    """One period's job, checked."""
+    job = one_job(load_config(config), period, out)
+    check_outlets(job.config, job.out)
+    job.spellings = stored_spellings(job.home)
+    return check_before_start([job])
 
 
-def run_audits(jobs: Sequence[Job]) -> list[Outcome]:
-    outcomes = []
+def run_audits(jobs: Sequence[Job], prefect: bool = True) -> list[Outcome]:
+    """Each job as a run of its own."""
+    if not prefect:
+        return [outcome for job in jobs for outcome in run_jobs(InProcess(), [job])]
     with prefect_server(), quiet():
-        for job in jobs:
-            token = audits.prepared.set(job)
-            try:
-                outcomes += _outcomes(audits.audit, str(job.config.path), job.label, job.out)
-            finally:
-                audits.prepared.reset(token)
-                job.done.clear()
-    return outcomes
+        from auditloop.flows.on_prefect import run_as_flow
+
+        return [outcome for job in jobs for outcome in run_as_flow("auditloop-audit", [job])]
 
 
 def run_backfill(
-    config: Location, first: str, last: str, out: str | None, force: bool, dask: str | None, at_once: int | None
+    config: Location,
+    first: str,
+    last: str,
+    *,
+    out: str | None,
+    force: bool,
+    dask: str | None,
+    at_once: int | None,
+    prefect: bool,
 ) -> list[Outcome]:
-    settings = load_config(os.fspath(config))
-    periods, store = audits.periods_between(settings, first, last), store_of(settings, out)
-    _require_outlets(settings, store)
-    for period in periods[-1:]:
-        if source := Job(settings, period, store).model_source:
-            model_file(source, settings.folder)
-    flow, slots = audits.backfill, min(cpu_count(), 4)
+    if dask and not prefect:
+        raise InputError("--dask runs Prefect's tasks on the cluster, so it cannot go with --no-prefect.")
+    settings = load_config(config)
+    store = store_of(settings, out)
+    jobs = [Job(settings, period, store, skip_if_current=not force) for period in _periods(settings, first, last)]
+    check_outlets(settings, store)
+    _check_and_share_spellings(jobs)
+    task_runner, slots = None, min(cpu_count(), 4)
+    if not prefect:
+        return run_jobs(InProcess(), jobs, at_once or slots)
     if dask:
-        runner = import_extra("prefect_dask", "dask", "--dask").DaskTaskRunner(address=dask)
-        flow, slots = flow.with_options(task_runner=runner), _threads_of(dask) + 1
+        task_runner, slots = _on_dask(dask)
+        for job in jobs:
+            job.checked.clear()  # workers read their own rows
     with prefect_server(), quiet():
-        return _outcomes(flow, str(settings.path), first, last, store, force, at_once or slots)
+        from auditloop.flows.on_prefect import run_as_flow
+
+        return run_as_flow("auditloop-backfill", jobs, at_once or slots, task_runner)
 
 
-def serve(
-    configs: Sequence[Location], cron: str | None, out: str | None, port: int, say: Callable[[str], None]
-) -> None:
-    """Run until interrupted."""
-    settings = [load_config(os.fspath(path)) for path in configs]
-    if len({each.name for each in settings}) < len(settings):
+def _periods(config: Config, first: str, last: str) -> list[Period]:
+    start, end = config.period(first), config.period(last)
+    if start.unit != end.unit or not 0 <= end.ordinal - start.ordinal < MAX_PERIODS:
         raise InputError(
-            f"Each config needs a name of its own, and these have {listing(each.name for each in settings)}."
+            f"--from {first} --to {last} must run forwards, over at most {MAX_PERIODS:,} periods of one kind."
         )
+    return start.through(end)
+
+
+def _check_and_share_spellings(jobs: Sequence[Job]) -> None:
+    """The period that was checked names its groups for all, since they run side by side."""
+    spellings = stored_spellings(jobs[0].home)
+    for job in jobs:
+        job.spellings = spellings
     try:
-        cron = cron and known_cron(cron)
-    except ValueError as error:
-        raise InputError(f"--cron: {error}") from None
-    plans = []
-    for config in settings:
-        if config.data is None or config.data.time is None:
-            raise InputError(f"{config.path.name}: serve audits one period at a time, so it needs data.time.")
-        _require_outlets(config, store_of(config, out))
-        expression = cron or config.schedule.cron or DEFAULT_CRON[config.data.period]
-        plans.append((config, Cron(expression, timezone=config.schedule.timezone or config.data.timezone)))
-    with prefect_server(scheduling=True, port=port) as address:
-        if address:
-            say(f"Prefect's UI is at {address}")
-        deployments: list[Any] = []
-        for config, schedule in plans:
-            parameters = {"config": str(config.path), "out": store_of(config, out)}
-            deployments.append(
-                audits.scheduled.to_deployment(
-                    config.name, schedule=schedule, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH
-                )
-            )
-            say(f"{config.name}: on '{schedule.cron}' ({schedule.timezone}), into {parameters['out']}")
-        # One at a time, so that slots which were missed together do not audit the same periods side by side.
-        prefect.serve(*deployments, pause_on_shutdown=False, print_starting_message=False, limit=1)
+        ingest = check_before_start(jobs).checked.get("ingest")
+    except NoRowsError:
+        return  # each period says so for itself
+    if ingest and ingest.succeeded:
+        spellings = merged([spellings, ingest.value.spellings])
+        for job in jobs:
+            job.spellings = spellings
 
 
-def _outcomes(flow: Callable[..., list[Outcome]], *arguments: Any) -> list[Outcome]:
-    try:
-        return flow(*arguments)
-    except RunFailedError as error:
-        return error.outcomes
-
-
-def _require_outlets(config: Config, store: str) -> None:
-    fs, path = filesystem(store)
-    while not is_url(store) and not fs.exists(path):
-        path = path.rpartition("/")[0] or "/"
-    if not is_url(store) and not (fs.isdir(path) and os.access(path, os.W_OK)):
-        raise InputError(f"Cannot store results in {store}: {path} is not a folder that can be written to.")
-    if config.schedule.webhook_env:
-        steps.webhook_url(config.schedule.webhook_env)
-
-
-def _threads_of(address: str) -> int:
+def _on_dask(address: str) -> tuple[Any, int]:
+    """A task runner, and how many periods keep the cluster busy."""
+    turn_off_prefect_telemetry()
+    task_runner = import_extra("prefect_dask", "dask", "--dask").DaskTaskRunner(address=address)
     from distributed import Client
 
     try:
         with Client(address, timeout=10, set_as_default=False) as client:
-            return max(1, sum(client.nthreads().values()))
+            return task_runner, max(1, sum(client.nthreads().values())) + 1
     except (OSError, ValueError) as error:
         raise UnreachableError(f"No Dask scheduler answers at {address}: {error}") from None

@@ -12,28 +12,33 @@ from pathlib import Path
 
 import httpx
 from filelock import FileLock
-from prefect.client.orchestration import get_client
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from auditloop.core import progress
 from auditloop.core.errors import UnreachableError
+from auditloop.core.libraries import turn_off_prefect_telemetry
 
 START_SECONDS = 300
+
+
+def configured_server() -> str | None:
+    """The API address of the user's own. This is where Prefect is first imported."""
+    turn_off_prefect_telemetry()
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
 
 
 @contextmanager
 def prefect_server(scheduling: bool = False, port: int = 0) -> Iterator[str | None]:
     """Yields the address of our own server, or None if it is the user's."""
-    if get_current_settings().api.url:
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise UnreachableError(
-                    f"The Prefect server of PREFECT_API_URL does not answer ({type(error).__name__})."
-                )
+    if configured_server():
+        _require_answer()
         yield None
         return
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
     with _own_server(scheduling, port) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
         try:
             yield address
@@ -43,13 +48,28 @@ def prefect_server(scheduling: bool = False, port: int = 0) -> Iterator[str | No
             APILogWorker.drain_all(timeout=10)
 
 
+def _require_answer() -> None:
+    from prefect.client.orchestration import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flow_runs(limit=1)  # the health check is open to anyone, and this is not
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        hint = "Set PREFECT_API_KEY or PREFECT_API_AUTH_STRING." if status in (401, 403) else "Does it end in /api?"
+        raise UnreachableError(f"The Prefect server of PREFECT_API_URL answers {status}. {hint}") from None
+    except (httpx.HTTPError, RuntimeError, ValueError) as error:
+        kind = type(error).__name__
+        raise UnreachableError(f"The Prefect server of PREFECT_API_URL does not answer ({kind}).") from None
+
+
 @contextmanager
 def quiet() -> Iterator[None]:
     """Keep Prefect's log off the terminal. It still goes to the server."""
-    levels = {each: each.level for each in logging.getLogger().handlers if isinstance(each, PrefectConsoleHandler)}
-    levels |= {
-        each: each.level for each in logging.getLogger("prefect").handlers if isinstance(each, PrefectConsoleHandler)
-    }
+    from prefect.logging.handlers import PrefectConsoleHandler
+
+    handlers = [*logging.getLogger().handlers, *logging.getLogger("prefect").handlers]
+    levels = {each: each.level for each in handlers if isinstance(each, PrefectConsoleHandler)}
     for handler in levels:
         handler.setLevel(logging.CRITICAL)
     try:

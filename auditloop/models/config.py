@@ -39,10 +39,16 @@ class ModelConfig(ModelSource):
     live: list[LiveModel] = []
     """The models that were live over time. A period is audited with the last one that had begun."""
 
+    @property
+    def n_sources(self) -> int:
+        return sum(map(bool, (self.python, self.file, self.train, self.live)))
+
+    def without_source(self) -> "ModelConfig":
+        """What is left to say of a model that is given as an object. What described another model goes with it."""
+        return ModelConfig() if self.train else self.model_copy(update={"python": None, "file": None, "live": []})
+
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if sum(map(bool, (self.python, self.file, self.train, self.live))) != 1:
-            raise ValueError("give exactly one of python, file, train and live")
+    def _live_models_have_their_own_keys(self) -> Self:
         if self.live and (self.threshold is not None or self.features or self.trusted):
             raise ValueError("with live, put threshold, features and trusted in each model's own table")
         return self

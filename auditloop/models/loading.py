@@ -7,9 +7,8 @@ import joblib
 
 from auditloop.core.errors import InputError, listing
 from auditloop.core.usercode import load_object, source_file
-from auditloop.models.adapter import Model
 from auditloop.models.config import ModelSource
-from auditloop.models.trees import from_text
+from auditloop.models.decider import Model
 
 _PICKLES = {".pkl", ".pickle", ".joblib"}
 # Beyond what skops trusts by itself: data holders of NumPy, LightGBM and scikit-learn's trees.
@@ -67,4 +66,6 @@ def _read(path: Path, trusted: bool) -> Any:
     # LightGBM aborts the process on a model that is cut short, so look before it does.
     if not text.startswith("tree") or "end of trees" not in text:
         raise InputError(f"model.file: {path.name} is not a whole LightGBM text model, nor .skops, .pkl or .joblib.")
+    from auditloop.models.stored import from_text
+
     return from_text(text)

@@ -12,9 +12,10 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from joblib import cpu_count
-from lightgbm.basic import _LIB
 from threadpoolctl import threadpool_limits
 
+# With these, the same data and seed give the same trees on any number of threads.
+REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _lock = threading.Lock()
@@ -25,6 +26,9 @@ _users = 0
 @contextmanager
 def one_thread_each() -> Iterator[None]:
     """Hold LightGBM and BLAS to one thread a call, until the last user of this has left."""
+    # LightGBM's C API has this call, and its Python API does not: see tests/test_libraries.py.
+    from lightgbm.basic import _LIB
+
     global _users
     with _lock:
         if not _users:

@@ -16,10 +16,10 @@ from auditloop.core.errors import InputError, require_columns
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
 from auditloop.core.values import meaning, numbers
-from auditloop.models.adapter import Model
 from auditloop.models.config import ModelConfig
+from auditloop.models.decider import Model
 from auditloop.models.encoding import Encoder
-from auditloop.models.trees import REPRODUCIBLE
+from auditloop.models.threads import REPRODUCIBLE
 
 MIN_PER_CLASS = 5
 

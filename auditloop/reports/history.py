@@ -3,24 +3,16 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from auditloop.core.findings import WORST_FIRST
+from auditloop.audits import Check, registry
+from auditloop.core.findings import WORST_FIRST, Limit
 from auditloop.core.locations import is_url
 from auditloop.core.periods import ALL, Period
-from auditloop.reports import charts
+from auditloop.models.proof import AGREEMENT
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.view import Row, is_small, words
 from auditloop.reports.store import Run, current, read_table
-from auditloop.reports.view import Row, is_small, templates, words
+from auditloop.reports.templating import environment, title_of
 
-FIGURES = {
-    "impact_ratio": "Lowest impact ratio",
-    "fpr_true": "True false positive rate",
-    "fpr_ratio": "Lowest ratio of false positive rates",
-    "tpr_lost": "Share of fraud lost to one disguised feature",
-    "gap": "Largest significant gap in recourse",
-    "excess": "Largest excess of a flagged agent",
-    "reinforcing_errors": "Errors that reinforce inequality",
-    "agreement": "Agreement with logged decisions",
-}
-LOWER_IS_WORSE = {"impact_ratio", "fpr_ratio", "agreement"}
 MAX_CHARTED = 400
 MAX_LISTED = 2000
 
@@ -34,12 +26,12 @@ def render_history(runs: list[Run], beside_runs: bool = True) -> str:
             worst.setdefault(key, {})[period] = finding
     figures, breaches = [], []
     for (audit, check), findings in sorted(worst.items()):
-        title = FIGURES.get(check, words(check).capitalize())
-        breaches += [{"audit": audit, "title": title, **each} for each in _breaches(periods, findings)]
+        title = _described(audit, check).title
+        breaches += [{"audit": title_of(audit), "title": title, **each} for each in _breaches(periods, findings)]
         figures.append(_chart(title, periods[-MAX_CHARTED:], findings))
     listed = [*([ALL] if ALL in by_period else []), *reversed(periods)][:MAX_LISTED]
     return (
-        templates()
+        environment()
         .get_template("history.html")
         .render(
             name=runs[0].name,
@@ -53,12 +45,17 @@ def render_history(runs: list[Run], beside_runs: bool = True) -> str:
     )
 
 
+def _described(audit: str, check: str) -> Check:
+    if audit == "model":
+        return Check("Agreement with logged decisions", AGREEMENT)
+    checks = {name: each for kind in registry.in_order([audit]) for name, each in kind.checks.items()}
+    return checks.get(check) or Check(words(check).capitalize(), Limit(max=0))
+
+
 def _timeline(by_period: dict[str, Run]) -> list[str]:
     """Every period from the first stored to the last, so that the missing ones show."""
     stored = [
-        Period.parse(label, run.manifest["config"]["data"]["period"])
-        for label, run in by_period.items()
-        if label != ALL
+        Period.parse(label, run.record.config["data"]["period"]) for label, run in by_period.items() if label != ALL
     ]
     labels: list[str] = []
     for unit in dict.fromkeys(period.unit for period in stored):
@@ -78,10 +75,9 @@ def _worst(run: Run) -> dict[tuple[str, str], Row]:
         valued = [
             row
             for row in rows
-            if (row["value"], row["low"]) != (None, None)
-            and not is_small(row, run.manifest["config"]["report"]["min_cell"])
+            if (row["value"], row["low"]) != (None, None) and not is_small(row, run.record.config["report"]["min_cell"])
         ]
-        pick = min if key[1] in LOWER_IS_WORSE else max
+        pick = min if _described(*key).limit.side == "min" else max
         figure = pick(valued, key=lambda row: row["low"] if row["value"] is None else row["value"], default={})
         gravest = min(rows, key=lambda row: WORST_FIRST.index(row["status"]))
         worst[key] = gravest | {name: figure.get(name) for name in ("value", "low", "high")}

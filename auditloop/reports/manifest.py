@@ -1,28 +1,88 @@
-"""The manifest: the record of one run."""
+"""The manifest: the record of one run. docs/store.md says what each key holds."""
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import BaseModel
 
 from auditloop.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = "manifest.json"
-SUCCEEDED, FAILED, SKIPPED = "succeeded", "failed", "skipped"
-Manifest = dict[str, Any]
+StageStatus = Literal["succeeded", "failed", "skipped"]
 
 
-def _dump(manifest: Manifest) -> bytes:
+class StageRecord(BaseModel):
+    status: StageStatus
+    seconds: float = 0.0
+    error: str | None = None
+    traceback: str | None = None
+
+
+class RowCounts(BaseModel):
+    read: int
+    dropped: dict[str, int]
+    added: int
+    used: int
+    in_period: int
+    labels_unknown: dict[str, int]
+    periods: list[str] | None  # the first and the last
+
+
+class ModelRecord(BaseModel):
+    description: str
+    rows: int
+
+
+class Manifest(BaseModel):
+    """It reads every format: a key that an earlier one lacks has a default."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    period: str
+    run_id: str
+    created: str
+    as_of: str
+    seed: int
+    exit_code: int
+    stages: dict[str, StageRecord]
+    findings: dict[str, int]
+    config: dict[str, Any]
+    versions: dict[str, str]
+    fingerprint: str | None = None
+    hashes: dict[str, str] = {}
+    inputs: dict[str, str] = {}
+    rows: RowCounts | None = None
+    notes: list[str] = []
+    spellings: dict[str, list[str]] = {}
+    model: ModelRecord | None = None
+    outputs: dict[str, str] = {}
+
+    @property
+    def partial(self) -> bool:
+        return any(stage.status != "succeeded" for stage in self.stages.values())
+
+    @property
+    def errors(self) -> list[str]:
+        return [f"{name}: {stage.error}" for name, stage in self.stages.items() if stage.status == "failed"]
+
+    def as_json(self) -> dict[str, Any]:
+        stages = {name: stage.model_dump(exclude_none=True) for name, stage in self.stages.items()}
+        return self.model_dump(mode="json") | {"stages": stages}
+
+
+def _dump(manifest: dict[str, Any]) -> bytes:
     return (json.dumps(manifest, indent=1, allow_nan=False) + "\n").encode()
 
 
-def encode(manifest: Manifest) -> bytes:
+def encode(manifest: dict[str, Any]) -> bytes:
     """The file's bytes. Its last key is a hash of the rest, so that a change to the manifest itself shows."""
     content = {key: value for key, value in manifest.items() if key != "manifest_sha256"}
     return _dump(content | {"manifest_sha256": hashlib.sha256(_dump(content)).hexdigest()})
 
 
-def decode(data: bytes, path: str) -> Manifest:
+def decode(data: bytes, path: str) -> dict[str, Any]:
     try:
         manifest = json.loads(data)
         intact = encode(manifest) == data
@@ -33,7 +93,3 @@ def decode(data: bytes, path: str) -> Manifest:
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} has format {manifest['format_version']}, and needs a newer auditloop.")
     return manifest
-
-
-def succeeded(manifest: Manifest) -> bool:
-    return all(stage["status"] == SUCCEEDED for stage in manifest["stages"].values())

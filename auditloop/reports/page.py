@@ -1,65 +1,111 @@
 """A run's report: one offline HTML file, drawn from its manifest and tables alone."""
 
+import inspect
 import json
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import pyarrow as pa
+from jinja2 import Template
+from markupsafe import Markup
 
+from auditloop.audits import registry
 from auditloop.core.findings import WORST_FIRST
-from auditloop.reports.manifest import SUCCEEDED, Manifest
-from auditloop.reports.sections import fairness, feedback, gaming, recourse, strategic
-from auditloop.reports.view import Grid, Row, Source, count, having, plain, shown_message, templates, text, yes_no
+from auditloop.reports.kit import view
+from auditloop.reports.kit.view import Grid, Row, Source, count, having, plain, shown_message, text, yes_no
+from auditloop.reports.manifest import Manifest
+from auditloop.reports.templating import environment
 
-SECTIONS = {
-    module.__name__.rpartition(".")[2]: module.build for module in (fairness, feedback, recourse, gaming, strategic)
-}
 HEADLINES = 6
 MAX_FINDINGS = 25  # of a section
 MAX_CONFIG = 100_000  # characters
+MAX_INPUTS = 100
+
+
+@dataclass(frozen=True)
+class _Section:
+    name: str
+    status: str  # of its gravest finding
+    html: Markup
 
 
 def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
-    source = Source(manifest, cache(read))
+    source = Source(manifest.config, cache(read))
     findings = [row | {"message": shown_message(row, source.min_cell)} for row in source.rows("findings")]
-    stages = {name: stage for name, stage in manifest["stages"].items() if name != "report"}
-    sections = []
-    for name, build in SECTIONS.items():
-        if stages.get(name, {}).get("status") == SUCCEEDED:
-            own = having(findings, audit=name)
-            listed = {"findings": own[:MAX_FINDINGS], "more_findings": max(0, len(own) - MAX_FINDINGS)}
-            sections.append({"name": name, "status": own[0]["status"] if own else "ok", **listed, **build(source)})
+    stages = {name: stage for name, stage in manifest.stages.items() if name != "report"}
+    audits = [name for name in stages if name not in ("ingest", "validate", "model")]
+    succeeded = [name for name in audits if stages[name].status == "succeeded"]
+    template = environment().get_template("run.html")
+    return template.render(
+        manifest=manifest,
+        rows=manifest.rows,
+        sections=[_section(name, manifest, source, having(findings, audit=name)) for name in succeeded],
+        unfinished={name: stage for name, stage in stages.items() if stage.status != "succeeded"},
+        tally=Counter(row["status"] for row in findings),
+        headlines=_headlines(findings),
+        model_findings=having(findings, audit="model"),
+        checks=_data_checks(source),
+        hashes=_hashes(manifest),
+        config=text(_as_lines(manifest.config), MAX_CONFIG),
+    )
+
+
+def _section(name: str, manifest: Manifest, source: Source, findings: list[Row]) -> _Section:
+    template, content = _own_section(name, source) or _plain_section(name, manifest, source)
+    ui = environment().get_template("parts.html").module
+    listed = ui.findings(findings[:MAX_FINDINGS]) + ui.more(len(findings[MAX_FINDINGS:]), "findings")  # type: ignore[attr-defined]
+    html = template.render(section={"findings": findings[:MAX_FINDINGS], **content}, listed=listed, ui=ui)
+    return _Section(name, findings[0]["status"] if findings else "ok", Markup(html))
+
+
+def _own_section(name: str, source: Source) -> tuple[Template, Row] | None:
+    """None for an audit that has no template, or is not installed here."""
+    for audit in registry.in_order([name]):
+        file = Path(inspect.getfile(audit)).with_name("section.html")
+        if file.is_file():
+            return _template(file), audit.section(source)
+    return None
+
+
+@cache
+def _template(file: Path) -> Template:
+    return environment().from_string(file.read_text(encoding="utf-8"))
+
+
+def _plain_section(name: str, manifest: Manifest, source: Source) -> tuple[Template, Row]:
+    grids = {}
+    for file in manifest.outputs:
+        if file.startswith(f"{name}_") and file.endswith(".parquet"):
+            table = file.removesuffix(".parquet")
+            columns = {}
+            for column in source.read(table).schema:
+                shown = view.number if pa.types.is_floating(column.type) else text
+                columns[view.words(column.name).capitalize()] = plain(column.name, shown)
+            grids[table] = source.grid(source.rows(table), columns)
+    return environment().get_template("plain_section.html"), {"grids": grids}
+
+
+def _data_checks(source: Source) -> Grid:
     checks = sorted(source.rows("validation"), key=lambda row: row["success"])
     columns = {
         "Column": lambda row: text(row["column"] or "(the table)"),
         "Rule": plain("rule"),
         "Held": plain("success", yes_no),
-    }
-    columns |= {
         "Rows checked": plain("n_checked", count),
         "Rows that broke it": plain("n_broken", count),
         "Found": plain("observed"),
     }
-    hashes = [[f"input {name}", sha] for name, sha in manifest["inputs"].items()]
-    hashes = hashes[:100] + [[name, sha] for name, sha in manifest["hashes"].items()]
-    hashes += [[name, sha] for name, sha in manifest["outputs"].items() if name.endswith(".parquet")]
-    return (
-        templates()
-        .get_template("run.html")
-        .render(
-            manifest=manifest,
-            rows=manifest["rows"],
-            sections=sections,
-            unfinished={name: stage for name, stage in stages.items() if stage["status"] != SUCCEEDED},
-            tally=Counter(row["status"] for row in findings),
-            headlines=_headlines(findings),
-            model_findings=having(findings, audit="model"),
-            checks=source.grid(checks, columns, labels=2, most=200),
-            hashes=Grid(["What", "SHA-256"], hashes, max(0, len(manifest["inputs"]) - 100), labels=2),
-            config=text(_as_lines(manifest["config"]), MAX_CONFIG),
-        )
-    )
+    return source.grid(checks, columns, labels=2, most=200)
+
+
+def _hashes(manifest: Manifest) -> Grid:
+    inputs = [[f"input {name}", sha] for name, sha in manifest.inputs.items()]
+    derived = [[name, sha] for name, sha in manifest.hashes.items()]
+    tables = [[name, sha] for name, sha in manifest.outputs.items() if sha and name.endswith(".parquet")]
+    return Grid(["What", "SHA-256"], [*inputs[:MAX_INPUTS], *derived, *tables], len(inputs[MAX_INPUTS:]), labels=2)
 
 
 def _headlines(findings: list[Row]) -> list[Row]:
@@ -77,9 +123,8 @@ def _as_lines(config: Row) -> str:
     """Each table of the resolved config as a paragraph."""
 
     def keys(table: Row) -> str:
-        return "; ".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items() if value not in ([], {})
-        )
+        given = {key: value for key, value in table.items() if value not in ([], {})}
+        return "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
 
     tables = {name: value for name, value in config.items() if isinstance(value, dict)}
     top = {key: value for key, value in config.items() if key not in tables}

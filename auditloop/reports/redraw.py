@@ -20,5 +20,5 @@ def redraw(location: str, out: Path) -> None:
     if len(store.current) > 1:
         page = render_history(store.runs, beside_runs=False)
     else:
-        page = render_run(store.current[0].manifest, partial(read_table, store.current[0]))
+        page = render_run(store.current[0].record, partial(read_table, store.current[0]))
     replace_file(str(out), page.encode())

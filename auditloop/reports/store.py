@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.locations import filesystem, is_url
 from auditloop.core.periods import chronological
+from auditloop.reports import format1
 from auditloop.reports import manifest as manifests
 
 RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
@@ -21,44 +23,71 @@ RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
 
 @dataclass(frozen=True)
 class Run:
-    """One complete run folder."""
+    """One complete run folder.
+
+    Attributes:
+        location: The folder.
+        manifest: Its manifest.json, as a dict. docs/store.md lists the keys.
+
+    Example:
+        >>> run = open_store("results").current[-1]
+        >>> run.period, run.exit_code, len(run.table("fairness_groups"))
+        ('2023-03', 0, 2)
+    """
 
     location: str
-    manifest: manifests.Manifest = field(repr=False)
+    manifest: dict[str, Any] = field(repr=False)
+
+    @cached_property
+    def record(self) -> manifests.Manifest:
+        """The manifest, typed."""
+        return manifests.Manifest.model_validate(self.manifest)
 
     @property
     def name(self) -> str:
-        return self.manifest["name"]
+        return self.record.name
 
     @property
     def period(self) -> str:
-        return self.manifest["period"]
+        return self.record.period
 
     @property
     def run_id(self) -> str:
-        return self.manifest["run_id"]
+        return self.record.run_id
 
     @property
     def partial(self) -> bool:
-        return not manifests.succeeded(self.manifest)
+        """Whether any stage failed or did not run."""
+        return self.record.partial
 
     @property
     def exit_code(self) -> int:
-        return self.manifest["exit_code"]
+        return self.record.exit_code
 
     @property
     def report(self) -> str:
+        """Where its report.html is."""
         return f"{self.location}/report.html"
 
     @property
     def tables(self) -> list[str]:
-        return [file.removesuffix(".parquet") for file in self.manifest["outputs"] if file.endswith(".parquet")]
+        """The names of its tables."""
+        return [file.removesuffix(".parquet") for file in self.record.outputs if file.endswith(".parquet")]
 
     def table(self, name: str) -> pd.DataFrame:
+        """One of its tables, such as `findings`."""
         return read_table(self, name).to_pandas()
 
 
 def read_table(run: Run, name: str) -> pa.Table:
+    """A table as today's format has it."""
+    table = _read_as_stored(run, name)
+    if name == "findings" and run.record.format_version == 1:
+        return format1.with_keys(table, run.record.config, partial(_read_as_stored, run))
+    return table
+
+
+def _read_as_stored(run: Run, name: str) -> pa.Table:
     if name not in run.tables:
         raise InputError(f"The run has no table {name!r}. {suggest(name, run.tables)}")
     fs, path = filesystem(run.location)
@@ -101,7 +130,12 @@ def current(runs: Iterable[Run]) -> list[Run]:
 
 
 class Store:
-    """The runs under a folder, as they were when it was opened."""
+    """The runs under a folder, as they were when it was opened.
+
+    Attributes:
+        runs: Every complete run, by name, period and time.
+        current: Of each period, the newest run in which every stage succeeded or, failing that, the newest.
+    """
 
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
@@ -129,7 +163,18 @@ class Store:
 
 
 def open_store(location: str | os.PathLike[str]) -> Store:
-    """Open a store, or one audit, period or run in it."""
+    """Open stored runs, of this release or any earlier one.
+
+    Args:
+        location: A folder or fsspec URL: a store, or one audit, period or run in it.
+
+    Returns:
+        Its runs, and their tables across periods.
+
+    Example:
+        >>> open_store("results").table("findings")["run_period"].unique().tolist()
+        ['2023-03']
+    """
     runs = find_runs(os.fspath(location))
     if not runs:
         raise InputError(f"{location} holds no complete run.")

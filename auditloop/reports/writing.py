@@ -78,7 +78,7 @@ class RunWriter:
         self.outputs[name] = hashlib.sha256(data).hexdigest()
 
     def finish(self, manifest: manifests.Manifest) -> Run:
-        data = manifests.encode(manifest | {"outputs": self.outputs})
+        data = manifests.encode(manifest.model_copy(update={"outputs": self.outputs}).as_json())
         for folder in {str(PurePosixPath(self.path, name).parent) for name in self.outputs}:
             _sync_folder(self.fs, folder)
         _write(self.fs, f"{self.path}/{MARKER}", data)

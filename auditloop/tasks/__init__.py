@@ -1,1 +1,1 @@
-"""The stages of a run, and the Prefect tasks that wrap them."""
+"""The stages of a run, as plain functions that return a value or raise."""

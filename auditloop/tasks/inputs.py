@@ -3,35 +3,41 @@
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from auditloop import __version__
-from auditloop.config import Config
+from auditloop.audits.base import SideTable
 from auditloop.core.errors import InputError, NoRowsError
+from auditloop.core.roles import Roles
 from auditloop.core.usercode import source_file
 from auditloop.data.config import DataConfig
-from auditloop.data.gate import expectation_columns
-from auditloop.data.ingest import Ingested, Needs, digest, ingest
+from auditloop.data.ingest import Columns, Ingested, digest, ingest
 from auditloop.data.selection import Window
-from auditloop.models.adapter import Decider, Model, known_spellings, own_features
+from auditloop.models.decider import Decider, Model
 from auditloop.models.loading import load_model, model_file
-from auditloop.reports.store import Run, current, find_runs
+from auditloop.reports.store import current, find_runs
+from auditloop.tasks.columns import columns_needed
 from auditloop.tasks.job import Job
+from auditloop.tasks.outcome import UpToDate
+from auditloop.tasks.spellings import spellings_for
 
 
 @dataclass
-class Inputs:
-    ingested: Ingested | None  # with [feedback], all history up to the period
-    in_period: np.ndarray  # with its look-back
-    baseline: pd.DataFrame | None
-    attributes: pd.DataFrame | None
-    hashes: dict[str, str]
-    fingerprint: str
-    current_run: Run | None = None  # set if that run already has this fingerprint
+class Loaded:
+    """What ingest hands on. Without [data] it is empty but for its fingerprint."""
+
+    roles: Roles
+    ingested: Ingested | None = None  # all history up to the period, if an audit needs that
+    in_period: np.ndarray = field(default_factory=lambda: np.ones(0, dtype=bool))  # with its look-back
+    baseline: pd.DataFrame | None = None
+    side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    spellings: dict[str, list[str]] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+    fingerprint: str = ""
 
     @property
     def history(self) -> pd.DataFrame:
@@ -42,103 +48,106 @@ class Inputs:
         return self.history if self.in_period.all() else self.history[self.in_period].reset_index(drop=True)
 
 
-def load_inputs(job: Job) -> Inputs:
-    config, data = job.config, job.config.data
-    ingested, in_period, baseline, attributes, hashes = None, np.ones(0, dtype=bool), None, None, {}
-    if data:
-        source = job.model_source
-        model = load_model(source, config.folder) if source else None
-        needs = _needs(config, data, model)
-        window = Window(job.period + -data.lookback, job.period) if job.period else None
-        ingested = ingest(
-            data, config.folder, needs, replace(window, first=None) if window and config.feedback else window, job.as_of
-        )
-        frame = ingested.frame
-        in_period = window.holds(frame[data.time]) if window else np.ones(len(frame), dtype=bool)
-        if job.period and not Window(job.period, job.period).holds(frame[data.time]).any():
-            raise NoRowsError(f"Period {job.period} has no rows.")
-        hashes["rows"] = digest(frame)
-        if config.baseline is not None and (config.recourse or config.gaming):
-            baseline = _baseline(job, data, needs)
-            hashes["baseline"] = digest(baseline)
-        if config.gaming and config.gaming.attributes:
-            formats = data.model_dump(include={"encoding", "decimal"})
-            side = Needs({config.gaming.agent: "gaming.attributes: gaming.agent"}, text=[config.gaming.agent])
-            attributes = ingest(DataConfig(path=config.gaming.attributes, **formats), config.folder, side).frame
-            hashes["attributes"] = digest(attributes)
-        if data.prepare:
-            hashes["prepare"] = _sha256(source_file(data.prepare, config.folder, "data.prepare").read_bytes())
-        if source:
-            hashes["model"] = _sha256(model_file(source, config.folder).read_bytes())
-            # A Python model may read other files, and its answers show when those change.
-            with suppress(InputError):  # the model stage reports it, after the gate has had its say
-                rows = frame[in_period]
-                decider = Decider(model, rows, config.roles)
-                scores = decider.score(rows)
-                hashes["predictions"] = _sha256(
-                    decider.decide(rows).tobytes() + (b"" if scores is None else scores.astype(np.float32).tobytes())
-                )
-
-    settings = config.model_dump(mode="json", exclude={"out": True, "schedule": True, "model": {"live"}})
-    settings["live"] = job.model_source.model_dump(mode="json") if job.model_source else None
-    fingerprint = _sha256(json.dumps([__version__, job.label, settings, hashes], sort_keys=True).encode())
-    inputs = Inputs(ingested, in_period, baseline, attributes, hashes, fingerprint)
-    for run in current(find_runs(f"{job.home}/{job.label}")) if job.skip_if_current else ():
-        if not run.partial and run.manifest["fingerprint"] == fingerprint:
-            return Inputs(None, in_period[:0], None, None, hashes, fingerprint, run)
-    return inputs
+def load_inputs(job: Job) -> Loaded:
+    loaded = _read(job, job.config.data) if job.config.data else Loaded(job.config.roles)
+    loaded.fingerprint = _fingerprint(job, loaded.hashes)
+    if job.skip_if_current:
+        for run in current(find_runs(f"{job.home}/{job.label}")):
+            if not run.partial and run.record.fingerprint == loaded.fingerprint:
+                raise UpToDate(run)
+    return loaded
 
 
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def users_model(job: Job) -> Model | None:
+    """The model that the user brought for this period, as an object or by naming it in the config."""
+    source = job.model_source
+    if source is None:
+        return None
+    if job.model is None:
+        return load_model(source, job.config.folder)
+    given = job.model if isinstance(job.model, Model) else Model(job.model)
+    threshold = source.threshold if given.threshold is None else given.threshold
+    return Model(given.estimator, threshold, given.features or source.features)
 
 
-def _baseline(job: Job, data: DataConfig, needs: Needs) -> pd.DataFrame:
-    period = job.config.period(str(job.config.baseline))
+def _read(job: Job, data: DataConfig) -> Loaded:
+    config = job.config
+    model = users_model(job)
+    columns = columns_needed(config, model)
+    ingested, in_period = _rows(job, data, columns)
+    spellings = spellings_for(job, ingested)
+    loaded = Loaded(config.roles.spelling(spellings), ingested, in_period, spellings=spellings)
+    loaded.hashes["rows"] = digest(ingested.frame)
+    if config.settings.baseline is not None and any(needs.baseline for needs in config.needs.values()):
+        loaded.baseline = _baseline(job, data, columns)
+        loaded.hashes["baseline"] = digest(loaded.baseline)
+    for needs in config.needs.values():
+        for key, side in needs.side_tables.items():
+            loaded.side_tables[key] = _side_table(job, data, key, side)
+            loaded.hashes[key.rpartition(".")[2]] = digest(loaded.side_tables[key])
+    if data.prepare:
+        loaded.hashes["prepare"] = _sha256(source_file(data.prepare, config.folder, "data.prepare").read_bytes())
+    if model:
+        loaded.hashes |= _model_hashes(job, model, loaded)
+    return loaded
+
+
+def _rows(job: Job, data: DataConfig, columns: Columns) -> tuple[Ingested, np.ndarray]:
+    """The rows to read, and which of them are the period's."""
+    if job.period is None:
+        ingested = ingest(data, job.config.folder, columns, None, job.as_of, job.frame)
+        return ingested, np.ones(len(ingested.frame), dtype=bool)
+    own = Window(job.period + -data.lookback, job.period)
+    needs_history = any(needs.history for needs in job.config.needs.values())
+    window = Window(None, job.period) if needs_history else own
+    ingested = ingest(data, job.config.folder, columns, window, job.as_of, job.frame)
+    times = ingested.frame[data.time]
+    if not Window(job.period, job.period).holds(times).any():
+        raise NoRowsError(f"Period {job.period} has no rows.", times.max())
+    return ingested, own.holds(times)
+
+
+def _baseline(job: Job, data: DataConfig, columns: Columns) -> pd.DataFrame:
+    period = job.config.period(str(job.config.settings.baseline))
     if job.period and period.ordinal > job.period.ordinal:
         raise InputError(f"The baseline {period} is later than period {job.period}, which may see no later row.")
     as_of = Job(job.config, period, job.out, now=job.now).as_of
     try:
-        return ingest(data, job.config.folder, needs, Window(period, period), as_of).frame
+        return ingest(data, job.config.folder, columns, Window(period, period), as_of, job.frame).frame
     except NoRowsError as error:
         raise InputError(f"baseline: {error}") from None
 
 
-def _needs(config: Config, data: DataConfig, model: Model | None) -> Needs:
-    named = {"data.time_from": data.time_from}
-    named |= {f"data.{role}": [column] for role, column in data.role_columns().items()}
-    named |= {f"data.{key}": list(getattr(data, key)) for key in ("protected", "bins", "categorical", "spellings")}
-    named["data.expectations"] = expectation_columns(data)
-    text = [data.id or ""]
-    spellings: dict[str | None, list[str]] = dict(known_spellings(model.estimator)) if model else {}
-    optional = [*data.exclude, *data.text, *(data.missing if isinstance(data.missing, dict) else ())]
-    if not data.prepare:
-        named["[data]"] = optional
-    lists = []  # of features; None where they are whatever the data has
-    if config.model:
-        listed = model.features if model else config.model.features
-        own = own_features(model.estimator) if model else None
-        named["model.features"] = list(listed or ())
-        optional = [*optional, *(own or ())]
-        lists.append(listed or own)
-    if config.feedback:
-        named |= {"[feedback]": config.feedback.role_columns, "feedback.features": config.feedback.features or []}
-        lists.append(config.feedback.features)
-    if config.recourse:
-        named |= {"recourse.fixed": config.recourse.fixed, "recourse.features": list(config.recourse.features)}
-        for name, rule in config.recourse.features.items():
-            if rule.order and all(isinstance(each, str) for each in rule.order):
-                spellings.setdefault(name, list(map(str, rule.order)))
-    if config.gaming:
-        named |= {"[gaming]": config.gaming.role_columns, "gaming.covariates": config.gaming.covariates}
-        # Names stay text, unless the model takes them as a feature and may want numbers.
-        text += [
-            name
-            for name in (config.gaming.agent, config.gaming.patient)
-            if name and not any(name in (each or ()) for each in lists)
-        ]
-    required = {column: key for key, columns in named.items() for column in columns}
-    # An expectation about the table's columns has to see them all.
-    only_named = all(lists) and not any("table_column" in str(rule.get("type")) for rule in data.expectations)
-    spellings.update(data.spellings.items())
-    return Needs(required, optional, only_named, text, spellings)
+def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.DataFrame:
+    source = DataConfig(path=side.path, encoding=data.encoding, decimal=data.decimal)
+    try:
+        return ingest(source, job.config.folder, Columns({side.key: key}, text=[side.key])).frame
+    except NoRowsError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def _model_hashes(job: Job, model: Model, loaded: Loaded) -> dict[str, str]:
+    hashes = {}
+    if job.model is None and job.model_source:
+        hashes["model"] = _sha256(model_file(job.model_source, job.config.folder).read_bytes())
+    # A Python model may read other files, and its answers show when those change.
+    with suppress(InputError):  # the model stage reports it, after the gate has had its say
+        decider = Decider(model, loaded.frame, loaded.roles)
+        answers = decider.decide(loaded.frame).tobytes()
+        if (scores := decider.score(loaded.frame)) is not None:
+            answers += scores.astype(np.float32).tobytes()
+        hashes["predictions"] = _sha256(answers)
+    return hashes
+
+
+def _fingerprint(job: Job, hashes: dict[str, str]) -> str:
+    """Of all that the run's tables depend on."""
+    settings = job.config.as_json()
+    del settings["out"], settings["schedule"]
+    if source := job.model_source:
+        settings["model"] = source.model_dump(mode="json")  # of several live models, only this period's
+    return _sha256(json.dumps([__version__, job.label, settings, hashes], sort_keys=True).encode())
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

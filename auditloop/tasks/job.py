@@ -1,9 +1,7 @@
-"""One period's audit, and what its stages hand to each other."""
+"""One period's audit, before it is run."""
 
-import time
-import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,24 +9,24 @@ from typing import Any
 import pandas as pd
 
 from auditloop.config import Config
-from auditloop.core.errors import InputError, UnreachableError
+from auditloop.core.errors import InputError
 from auditloop.core.locations import resolve, without_secrets
 from auditloop.core.periods import ALL, Period
 from auditloop.models.config import ModelSource
-from auditloop.models.threads import one_thread_each
-from auditloop.reports.manifest import FAILED, SKIPPED, SUCCEEDED
+from auditloop.tasks.outcome import Ended
+
+Location = str | os.PathLike[str]
 
 
-def store_of(config: Config, out: str | Path | None) -> str:
-    return (
-        resolve(config.out, config.folder)
-        if out is None
-        else resolve(without_secrets(str(out)).rstrip("/") or "/", Path.cwd())
-    )
+def store_of(config: Config, out: Location | None) -> str:
+    if out is None:
+        return resolve(config.settings.out, config.folder)
+    return resolve(without_secrets(os.fspath(out)).rstrip("/") or "/", Path.cwd())
 
 
-# Job and Stage are plain classes: Prefect walks and copies the dataclasses among a task's arguments.
 class Job:
+    """Not a dataclass, since Prefect walks and copies those among a task's arguments."""
+
     def __init__(
         self,
         config: Config,
@@ -40,8 +38,14 @@ class Job:
     ) -> None:
         self.config, self.period, self.out, self.skip_if_current = config, period, out, skip_if_current
         self.now = now or datetime.now(UTC)
-        self.label = ALL if period is None else str(period)
-        self.done: dict[str, Stage] = {}  # the stages that ran before Prefect started
+        self.frame: pd.DataFrame | None = None  # given in Python, in place of the config's source
+        self.model: Any = None  # likewise
+        self.spellings: Mapping[str, list[str]] = {}  # of the groups and agents that other periods have named
+        self.checked: dict[str, Ended] = {}  # the stages that the checks before the start have already done
+
+    @property
+    def label(self) -> str:
+        return ALL if self.period is None else str(self.period)
 
     @property
     def home(self) -> str:
@@ -49,17 +53,16 @@ class Job:
 
     @property
     def local_now(self) -> pd.Timestamp:
-        return (
-            pd.Timestamp(self.now)
-            .tz_convert(self.config.data.timezone if self.config.data else "UTC")
-            .tz_localize(None)
-        )
+        zone = self.config.data.timezone if self.config.data else "UTC"
+        return pd.Timestamp(self.now).tz_convert(zone).tz_localize(None)
 
     @property
     def ripe_at(self) -> pd.Timestamp | None:
         """When the last of the period's labels has settled."""
         end = self.period.end if self.period else None
-        return end + self.config.data.maturity if self.config.data and isinstance(end, pd.Timestamp) else None
+        if self.config.data is None or not isinstance(end, pd.Timestamp):
+            return None
+        return end + self.config.data.maturity
 
     @property
     def as_of(self) -> pd.Timestamp:
@@ -82,59 +85,6 @@ class Job:
         return max(begun, key=lambda each: self.config.period(each.since).ordinal)
 
 
-def one_job(config: Config, period: str | int | None, out: str | None) -> Job:
+def one_job(config: Config, period: str | int | None, out: Location | None) -> Job:
     whole = period is None or str(period).lower() == ALL
     return Job(config, None if whole else config.period(str(period)), store_of(config, out))
-
-
-class Stage:
-    """How a stage ended. A failure is a value and not an exception, so that the stages beside it still publish."""
-
-    def __init__(
-        self,
-        name: str,
-        value: Any = None,
-        error: Exception | None = None,
-        seconds: float = 0.0,
-        skipped: str | None = None,
-    ) -> None:
-        self.name, self.value, self.seconds = name, value, seconds
-        self.status = SKIPPED if skipped else FAILED if error else SUCCEEDED
-        self.kind = type(error) if isinstance(error, InputError | UnreachableError) else None
-        self.message = skipped or (error and (str(error) if self.kind else f"{type(error).__name__}: {error}"))
-        self.trace = "".join(traceback.format_exception(error)) if error and not self.kind else None
-
-    @classmethod
-    def attempt(cls, name: str, work: Callable[[], Any]) -> "Stage":
-        start = time.perf_counter()
-        try:
-            with one_thread_each():
-                return cls(name, work(), seconds=time.perf_counter() - start)
-        except Exception as error:
-            return cls(name, error=error, seconds=time.perf_counter() - start)
-
-    @property
-    def ok(self) -> bool:
-        return self.status == SUCCEEDED
-
-    def failed_with(self, kind: type[Exception]) -> bool:
-        return self.kind is not None and issubclass(self.kind, kind)
-
-    def require(self) -> Any:
-        """The value, or the failure as an exception."""
-        if not self.ok:
-            raise (self.kind or RuntimeError)(self.trace or self.message)
-        return self.value
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of a job."""
-
-    name: str
-    period: str
-    status: str  # succeeded, partial, up_to_date, empty or failed
-    exit_code: int
-    location: str | None
-    errors: list[str]
-    attention: list[dict[str, Any]]  # the findings that are not ok, worst first

@@ -1,131 +1,162 @@
-"""Storing a run: its tables, models, report and, last, its manifest."""
+"""From the stages' results to a run: its tables, models, report and, stored last, its manifest."""
 
 import platform
+import time
+import traceback
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
 
 import pyarrow as pa
 
 from auditloop import __version__
-from auditloop.core.errors import InputError, NoRowsError
+from auditloop.core.errors import GateError, InputError, NoRowsError, UnreachableError
 from auditloop.core.findings import WORST_FIRST
+from auditloop.core.locations import is_url
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.data.gate import VALIDATION
-from auditloop.reports.manifest import FAILED, FORMAT_VERSION, Manifest
+from auditloop.reports.history import render_history
+from auditloop.reports.manifest import Manifest, ModelRecord, RowCounts, StageRecord
 from auditloop.reports.page import render_run
-from auditloop.reports.store import Run, read_table
-from auditloop.reports.writing import new_run_id, writing
-from auditloop.tasks.job import Job, Outcome, Stage
+from auditloop.reports.store import Run, find_runs, read_table
+from auditloop.reports.writing import new_run_id, replace_file, writing
+from auditloop.tasks.inputs import Loaded
+from auditloop.tasks.job import Job
+from auditloop.tasks.outcome import Ended, Outcome, UpToDate
 
-_PACKAGES = (
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "scipy",
-    "scikit-learn",
-    "lightgbm",
-    "econml",
-    "optuna",
-    "prefect",
-    "great-expectations",
-)
+_PACKAGES = "numpy pandas pyarrow scipy scikit-learn lightgbm econml optuna prefect great-expectations"
 
 
-def publish(job: Job, finished: list[Stage]) -> Outcome:
-    stages = {stage.name: stage for stage in finished}
-    ingested = stages["ingest"]
-    if ingested.failed_with(NoRowsError):
-        return Outcome(job.config.name, job.label, "empty", 2, None, [str(ingested.message)], [])
-    if ingested.ok and ingested.value.current_run:
-        return _outcome(ingested.value.current_run, "up_to_date")
+@dataclass(frozen=True)
+class Draft:
+    """A run that is not stored yet."""
 
-    results = [stage.value for stage in finished if isinstance(stage.value, AuditResult)]
-    tables = {name: table for result in results for name, table in result.tables.items()}
-    own = stages["model"].value.findings if "model" in stages and stages["model"].ok else []
-    findings = FINDINGS.stack([[asdict(each) for each in own], *(result.tables["findings"] for result in results)])
-    severity = [WORST_FIRST.index(status) for status in findings["status"].to_pylist()]
-    tables["findings"] = findings = findings.take(
-        pa.array(sorted(range(len(severity)), key=severity.__getitem__), pa.int64())
-    )
-    tables[VALIDATION.name] = VALIDATION.build(stages["validate"].value or ())
+    manifest: Manifest
+    tables: dict[str, pa.Table]
+    models: dict[str, str]
 
-    manifest = _manifest(job, stages, findings)
-    with writing(f"{job.home}/{job.label}/{manifest['run_id']}") as writer:
-        for name, table in tables.items():
-            writer.add(f"{name}.parquet", table)
-        for result in results:
-            for name, text in result.models.items():
-                writer.add(f"models/{name}.txt", text)
-        stages["report"] = Stage.attempt(
-            "report", lambda: render_run(manifest | {"outputs": writer.outputs}, tables.__getitem__)
-        )
-        if stages["report"].ok:
-            writer.add("report.html", stages["report"].value)
-        run = writer.finish(manifest | _ending(stages, findings))
+
+def publish(job: Job, stages: Mapping[str, Ended]) -> Outcome:
+    """The store stage. It comes after all the others, however they ended."""
+    stopped = stages["ingest"].error
+    if isinstance(stopped, NoRowsError):
+        return Outcome(job.config.name, job.label, "empty", 2, errors=[str(stopped)])
+    if isinstance(stopped, UpToDate):
+        return _outcome(stopped.run, "up_to_date")
+    draft = assemble(job, stages)
+    try:
+        run = store(draft, job.out)
+    except Exception as error:
+        if is_url(job.out) and not isinstance(error, InputError):
+            raise UnreachableError(f"{type(error).__name__}: {error}") from None
+        raise
     return _outcome(run, "partial" if run.partial else "succeeded")
 
 
-def _ending(stages: dict[str, Stage], findings: pa.Table) -> Manifest:
-    failed = [stage for stage in stages.values() if stage.status == FAILED]
-    code = 3 if any(findings["fails_run"].to_pylist()) else 0
-    if failed:
-        code = 2 if all(stage.failed_with(InputError) for stage in failed) else 1
-    return {
-        "exit_code": code,
-        "stages": {
-            name: {"status": stage.status, "seconds": round(stage.seconds, 3)}
-            | ({"error": stage.message} if stage.message else {})
-            | ({"traceback": stage.trace} if stage.trace else {})
-            for name, stage in stages.items()
-        },
-    }
+def assemble(job: Job, stages: Mapping[str, Ended]) -> Draft:
+    results: list[AuditResult] = [stages[name].value for name in job.config.audits if stages[name].succeeded]
+    tables = {name: table for result in results for name, table in result.tables.items()}
+    tables["findings"] = _findings(stages, results)
+    gate = stages["validate"]
+    tables[VALIDATION.name] = VALIDATION.build(
+        gate.error.rows if isinstance(gate.error, GateError) else gate.value or ()
+    )
+    models = {name: text for result in results for name, text in result.models.items()}
+    return Draft(_manifest(job, stages, tables["findings"]), tables, models)
 
 
-def _manifest(job: Job, stages: dict[str, Stage], findings: pa.Table) -> Manifest:
-    inputs = stages["ingest"].value
-    manifest: Manifest = {
-        "format_version": FORMAT_VERSION,
-        "name": job.config.name,
-        "period": job.label,
-        "run_id": new_run_id(),
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "as_of": job.as_of.isoformat(timespec="seconds"),
-        "seed": job.config.seed,
-        **_ending(stages, findings),
-        "findings": dict(Counter(findings["status"].to_pylist())),
-        "config": job.config.model_dump(mode="json", exclude_none=True),
-        "versions": {"auditloop": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in _PACKAGES},
-        "fingerprint": inputs.fingerprint if inputs else None,
-        "hashes": inputs.hashes if inputs else {},
-        "inputs": {},
-        "rows": None,
-        "notes": [],
-        "model": None,
-    }
-    if inputs and (data := inputs.ingested):
-        rows: dict[str, Any] = {
-            "read": data.read,
-            "dropped": data.dropped,
-            "added": data.added,
-            "used": len(data.frame),
-        }
-        rows |= {"in_period": len(inputs.frame), "labels_unknown": data.labels_unknown, "periods": None}
-        if job.config.roles.time and len(periods := job.config.roles.periods(data.frame).categories):
-            rows["periods"] = [periods[0], periods[-1]]
-        manifest |= {"inputs": data.inputs, "rows": rows, "notes": data.notes}
-    if "model" in stages and (subject := stages["model"].value):
-        manifest["model"] = {"description": subject.description, "rows": int(subject.rows.sum())}
+def store(draft: Draft, out: str) -> Run:
+    manifest = draft.manifest.model_copy(update={"run_id": new_run_id()}, deep=True)
+    with writing(f"{out}/{manifest.name}/{manifest.period}/{manifest.run_id}") as writer:
+        for name, table in draft.tables.items():
+            writer.add(f"{name}.parquet", table)
+        for name, text in draft.models.items():
+            writer.add(f"models/{name}.txt", text)
+        manifest.outputs = dict(writer.outputs)
+        if page := _draw(manifest, draft.tables):
+            writer.add("report.html", page)
+        return writer.finish(manifest)
+
+
+def draw_history(job: Job) -> None:
+    replace_file(f"{job.home}/index.html", render_history(find_runs(job.home)).encode())
+
+
+def _draw(manifest: Manifest, tables: Mapping[str, pa.Table]) -> str | None:
+    """The report, noted in the manifest. A page that cannot be drawn must not cost the tables."""
+    start, page = time.perf_counter(), None
+    try:
+        page = render_run(manifest, tables.__getitem__)
+        record = StageRecord(status="succeeded")
+    except Exception as error:
+        message = f"{type(error).__name__}: {error}"
+        record = StageRecord(status="failed", error=message, traceback=traceback.format_exc())
+        manifest.exit_code = 1
+    record.seconds = round(time.perf_counter() - start, 3)
+    manifest.stages["report"] = record
+    return page
+
+
+def _findings(stages: Mapping[str, Ended], results: list[AuditResult]) -> pa.Table:
+    """The model's and every audit's, worst first."""
+    model = stages["model"].value if "model" in stages else None
+    own = [asdict(finding) for finding in model.findings] if model else []
+    findings = FINDINGS.stack([own, *(result.tables["findings"] for result in results)])
+    severity = [WORST_FIRST.index(status) for status in findings["status"].to_pylist()]
+    order = sorted(range(len(severity)), key=severity.__getitem__)
+    return findings.take(pa.array(order, pa.int64()))
+
+
+def _exit_code(stages: Mapping[str, Ended], findings: pa.Table) -> int:
+    failed = [stage for stage in stages.values() if stage.record.status == "failed"]
+    if not failed:
+        return 3 if any(findings["fails_run"].to_pylist()) else 0
+    return 2 if all(isinstance(stage.error, InputError) for stage in failed) else 1
+
+
+def _manifest(job: Job, stages: Mapping[str, Ended], findings: pa.Table) -> Manifest:
+    versions = {"auditloop": __version__, "python": platform.python_version()}
+    listed = ["ingest", "validate", "model", *job.config.audits]
+    manifest = Manifest(
+        name=job.config.name,
+        period=job.label,
+        run_id=new_run_id(),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        as_of=job.as_of.isoformat(timespec="seconds"),
+        seed=job.config.settings.seed,
+        exit_code=_exit_code(stages, findings),
+        stages={name: stages[name].record for name in listed if name in stages},
+        findings=Counter(findings["status"].to_pylist()),
+        config=job.config.as_json(),
+        versions=versions | {name: version(name) for name in _PACKAGES.split()},
+    )
+    if loaded := stages["ingest"].value:
+        _record_inputs(manifest, loaded)
+    if "model" in stages and (model := stages["model"].value):
+        manifest.model = ModelRecord(description=model.description, rows=int(model.rows.sum()))
     return manifest
 
 
+def _record_inputs(manifest: Manifest, loaded: Loaded) -> None:
+    manifest.fingerprint, manifest.hashes, manifest.spellings = loaded.fingerprint, loaded.hashes, loaded.spellings
+    if (data := loaded.ingested) is None:
+        return
+    periods = list(loaded.roles.periods(data.frame).categories) if loaded.roles.time else []
+    manifest.inputs, manifest.notes = data.inputs, data.notes
+    manifest.rows = RowCounts(
+        read=data.read,
+        dropped=data.dropped,
+        added=data.added,
+        used=len(data.frame),
+        in_period=len(loaded.frame),
+        labels_unknown=data.labels_unknown,
+        periods=[periods[0], periods[-1]] if periods else None,
+    )
+
+
 def _outcome(run: Run, status: str) -> Outcome:
-    errors = [
-        f"{name}: {stage['error']}" for name, stage in run.manifest["stages"].items() if stage["status"] == FAILED
-    ]
-    keys = ["audit", "check", "subject", "status", "value", "limit", "message", "n"]
+    keys = ["audit", "check", "subject", "status", "value", "limit", "message", "n", "key"]
     attention = [row for row in read_table(run, "findings").select(keys).to_pylist() if row["status"] != "ok"]
-    return Outcome(run.name, run.period, status, run.exit_code, run.location, errors, attention)
+    return Outcome(run.name, run.period, status, run.exit_code, run.location, run.record.errors, attention)

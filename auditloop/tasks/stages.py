@@ -1,107 +1,78 @@
-"""The stages of a run as plain functions, and the checks that need no Prefect."""
+"""The gate and the audits as stages. Each takes the job, then what the stages before it returned."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
 import pyarrow as pa
 
+from auditloop.audits import Findings, Inputs
 from auditloop.core.errors import InputError
-from auditloop.core.findings import Finding
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.data import gate
-from auditloop.tasks.inputs import Inputs, load_inputs
-from auditloop.tasks.job import Job, Stage
-from auditloop.tasks.registry import AUDITS, Call, audits_with_model
-from auditloop.tasks.subject import Subject, choose_subject
+from auditloop.tasks.inputs import Loaded
+from auditloop.tasks.job import Job
+from auditloop.tasks.model import AuditedModel
 
 
-def ingest(job: Job) -> Stage:
-    return job.done.get("ingest") or Stage.attempt("ingest", lambda: load_inputs(job))
+def validate(job: Job, loaded: Loaded) -> list[dict[str, Any]]:
+    """The rows of the validation table. A broken rule raises GateError, which has them too."""
+    if job.config.data is None:
+        return []
+    needs = job.config.needs.values()
+    chances = [column for each in needs for column in each.chances]
+    filled = [column for each in needs for column in each.filled]
+    return gate.validate(loaded.history, job.config.data, chances, filled)
 
 
-def validate(job: Job, ingested: Stage) -> Stage:
-    def checks() -> list[dict[str, Any]]:
-        config = job.config
-        if config.data is None:
-            return []
-        chances = [config.feedback.propensity] if config.feedback and config.feedback.propensity else []
-        filled = [config.gaming.agent, *config.gaming.outcomes] if config.gaming else []
-        return gate.validate(ingested.value.history, config.data, chances, filled)
-
-    stage = job.done.get("validate") or _blocked("validate", ingested) or Stage.attempt("validate", checks)
-    if stage.ok and (message := gate.failure(stage.value)):
-        return Stage("validate", stage.value, InputError(message), stage.seconds)
-    return stage
-
-
-def model(job: Job, ingested: Stage, validated: Stage, feedback: Stage | None = None) -> Stage:
-    return (
-        job.done.get("model")
-        or _blocked("model", ingested, validated, feedback)
-        or Stage.attempt("model", lambda: choose_subject(job, ingested.value, feedback.value if feedback else None))
-    )
+def run_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None = None) -> AuditResult:
+    audit = job.config.audits[name]
+    result = audit.run(_inputs(name, job, loaded, model))
+    if not isinstance(result, AuditResult):
+        raise TypeError(f"{type(audit).__name__}.run must return an AuditResult, not {type(result).__name__}")
+    if undeclared := set(result.tables) - {"findings", *(table.name for table in audit.tables)}:
+        raise TypeError(f"{type(audit).__name__}.tables does not list {', '.join(sorted(undeclared))}")
+    findings = result.tables["findings"]
+    if job.config.needs[name].weights or "weights" in findings["check"].to_pylist():
+        return result
+    note = Findings(name, {})
+    note.note_unused_weight(loaded.roles.weight)
+    noted = pa.concat_tables([findings, FINDINGS.build([asdict(each) for each in note])])
+    return replace(result, tables=result.tables | {"findings": noted})
 
 
-def audit(name: str, job: Job, ingested: Stage, validated: Stage, subject: Stage | None = None) -> Stage:
-    def work() -> AuditResult:
-        result = AUDITS[name].run(_call(job, ingested.value, subject.value if subject else None))
-        if not job.config.roles.weight or AUDITS[name].weighs:
-            return result
-        message = f"The {name} audit counts every row once. Its figures describe the rows, not the weighted population."
-        note = FINDINGS.build([asdict(Finding(name, "weights", job.config.roles.weight, "undetermined", message))])
-        return replace(result, tables=result.tables | {"findings": pa.concat_tables([result.tables["findings"], note])})
-
-    return _blocked(name, ingested, validated, subject) or Stage.attempt(name, work)
+def check_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> str:
+    """Raise what the audit knows will go wrong, and describe its work."""
+    return job.config.audits[name].check(_inputs(name, job, loaded, model))
 
 
-def _blocked(name: str, ingested: Stage, *others: Stage | None) -> Stage | None:
-    if ingested.ok and ingested.value.current_run:
-        return Stage(name, skipped="up to date")
-    stopped = next((stage for stage in (ingested, *others) if stage and not stage.ok), None)
-    return stopped and Stage(name, skipped=f"the {stopped.name} stage did not succeed")
-
-
-def _call(job: Job, inputs: Inputs, subject: Subject | None) -> Call:
-    return Call(job.config, inputs, *(subject.bind(job, inputs) if subject else (inputs.frame, None)))
-
-
-def preflight(job: Job) -> dict[str, str]:
-    """Raise every mistake that needs no audit to find, and describe each stage's work. The job keeps what was done.
-
-    A failed gate is not raised, since a run stores its report; it is left in `job.done`.
-    """
-    config = job.config
-    ingested = job.done["ingest"] = ingest(job)
-    inputs: Inputs = ingested.require()
-    validated = job.done["validate"] = validate(job, ingested)
-    if validated.value is None:
-        validated.require()
-    if not validated.ok:
-        return {}
-    work = {}
-    if inputs.ingested:
-        _require_groups_and_outcomes(job, inputs)
-        work["data"] = f"{len(inputs.frame):,} of {inputs.ingested.read:,} rows; {len(validated.value)} checks passed"
-    subject = None
-    if config.model:
-        job.done["model"] = model(job, ingested, validated)
-        subject = job.done["model"].require()
-        work["model"] = subject.description
-    for name in config.audits:
-        work[name] = AUDITS[name].check(_call(job, inputs, subject if name in audits_with_model(config) else None))
-    return work
-
-
-def _require_groups_and_outcomes(job: Job, inputs: Inputs) -> None:
-    config, roles = job.config, job.config.roles
-    compares = config.fairness or config.recourse or config.feedback
-    for attribute in roles.protected if compares else ():
-        if len(groups := roles.groups(inputs.history, attribute).categories) < 2:
-            has = f"only the group {groups[0]!r}" if len(groups) else "no group"
-            raise InputError(f"The protected column {attribute!r} has {has}, so there is nothing to compare.")
+def check_roles(job: Job, loaded: Loaded) -> None:
+    """Raise if there are no groups to compare, or the favourable label is one that no row has."""
+    roles = loaded.roles
+    if any(needs.groups for needs in job.config.needs.values()):
+        for attribute in roles.protected:
+            groups = roles.groups(loaded.history, attribute).categories
+            if len(groups) < 2:
+                has = f"only the group {groups[0]!r}" if len(groups) else "no group"
+                raise InputError(f"The protected column {attribute!r} has {has}, so there is nothing to compare.")
     if roles.label and roles.favourable is not None:
-        label = roles.is_favourable(inputs.history, "label")
+        label = roles.is_favourable(loaded.history, "label")
         if job.period is None and (label == 0).any() and not (label == 1).any():
-            raise InputError(
-                f"data.favourable is {roles.wanted('label')!r}, which the label {roles.label!r} never has."
-            )
+            wanted = roles.wanted("label")
+            raise InputError(f"data.favourable is {wanted!r}, which the label {roles.label!r} never has.")
+
+
+def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> Inputs:
+    config, needs = job.config, job.config.needs[name]
+    frame, decider = loaded.frame, None
+    if model and needs.model:
+        frame, decider = model.bind(loaded)
+    return Inputs(
+        frame=loaded.history if needs.history else frame,
+        roles=loaded.roles,
+        project=config.project,
+        limits=config.settings.limits,
+        seed=config.settings.seed,
+        model=decider,
+        baseline=loaded.baseline if needs.baseline else None,
+        side_tables={key: loaded.side_tables[key] for key in needs.side_tables},
+    )

@@ -9,7 +9,7 @@ from auditloop.audits.feedback import FeedbackConfig, audit_feedback
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.data.simulate import fraud_log
 from auditloop.models import threads
-from auditloop.models.trees import from_text
+from auditloop.models.stored import from_text
 
 ROLES = Roles(
     protected=["customer_age"],

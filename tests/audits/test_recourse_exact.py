@@ -12,11 +12,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REFERENCE, Rule
+from support import REFERENCE, Rule, loans
 
 import auditloop
 from auditloop import Roles
-from auditloop.audits.recourse import RecourseConfig, audit_recourse, counterfactuals
+from auditloop.audits.recourse import RecourseConfig, audit_recourse, counterfactuals, mining
+from auditloop.audits.recourse.bitmaps import Layout
 
 FEATURES = ["a", "b", "c"]
 CEILING = 100
@@ -206,3 +207,14 @@ def test_every_definition_agrees_with_brute_force(seed, n_groups, n_rows, config
         assert row["score"] == pytest.approx(float(score), abs=1e-9)
         assert row["bias_against"] in (worst if score else {None})
         assert row["rank"] == (sum(other >= score for other in ladders[key]) if score else None)
+
+
+def test_mlxtend_mines_alone_and_is_held_to_the_same_limit(monkeypatch):
+    frame, roles = loans(), Roles(protected=["sex"], favourable=1)
+    card = Rule(lambda rows: rows["income"] - rows["debt"] >= 30, ["income", "debt", "branch", "waived"])
+    by_eclat = audit_recourse(frame, RecourseConfig(min_support=0.02), roles=roles, model=card)
+    monkeypatch.setattr(mining, "_eclat", None)
+    config = RecourseConfig(min_support=0.02, miner="mlxtend")
+    assert audit_recourse(frame, config, roles=roles, model=card).tables == by_eclat.tables
+    monkeypatch.setattr(mining, "MAX_ITEMSETS", 30)
+    assert mining.mine(np.full((8, 1), 2**64 - 1, np.uint64), Layout.of([np.arange(64)]), 0.5, 8, "mlxtend") is None

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import FAIRNESS, SCORECARD, cli, loans, snapshot
 
-from auditloop.flows import launch
+from auditloop.flows import deployments, launch
 
 WITH_MODEL = FAIRNESS + '[model]\npython = "card.py:model"\n'
 FRAME = loans()
@@ -52,13 +52,22 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("mistake", MISTAKES)
-def test_a_mistake_is_named_before_prefect_starts(project, monkeypatch, mistake):
-    monkeypatch.setattr(launch, "prefect_server", lambda: pytest.fail("Prefect was started"))
+COMMANDS = {"run": (), "backfill": ("--from", "2022-11", "--to", "2023-05"), "serve": ()}
+# A period may have no rows yet, or none with a favourable label.
+ONLY_OF_ALL_ROWS = {"an empty table", "a label that is never favourable"}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "command"),
+    [(each, command) for each in MISTAKES for command in COMMANDS if command == "run" or each not in ONLY_OF_ALL_ROWS],
+)
+def test_a_mistake_is_named_before_prefect_starts(project, monkeypatch, mistake, command):
+    for module in (launch, deployments):
+        monkeypatch.setattr(module, "prefect_server", lambda **_: pytest.fail("Prefect was started"))
     files, message = MISTAKES[mistake]
     project.write(FAIRNESS, loans_csv=FRAME).write(**files)
     before = snapshot(project.folder)
-    assert message in project.refusal("run")
+    assert message in project.refusal(command, *COMMANDS[command])
     assert snapshot(project.folder) == before
 
 

@@ -36,7 +36,7 @@ def test_an_existing_config_is_never_overwritten(project):
 
 
 @pytest.mark.parametrize(("period", "rounds"), [("month", 32), ("quarter", 8)])
-def test_vehicle_claims_go_from_init_to_a_replay(server, project, public_data, period, rounds):
+def test_vehicle_claims_go_from_init_to_a_replay(project, public_data, period, rounds):
     config = init(project, public_data / "fraud_oracle" / "fraud_oracle.csv.gz", "0")
     assert (config["data"]["label"], config["data"]["time_from"]) == ("FraudFound_P", ["Year", "Month"])
     assert "PolicyNumber" in (config["data"].get("id"), *config["data"].get("exclude", ()))
@@ -49,7 +49,7 @@ def test_vehicle_claims_go_from_init_to_a_replay(server, project, public_data, p
     assert period == "quarter" or (table["n_fraud"][table["attribute"].isna()] == 0).any()
 
 
-def test_medpar_keeps_its_ids_and_lists_its_tiny_hospitals(server, project, public_data):
+def test_medpar_keeps_its_ids_and_lists_its_tiny_hospitals(project, public_data):
     init(project, public_data / "medpar" / "medpar.csv", '"type1"\npositive = 0', '"hmo", "white", "age80"')
     run = project.run()
     agents = run.table("gaming_agents")

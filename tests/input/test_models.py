@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import FAIRNESS, loans
 
 from auditloop.config import load_config
-from auditloop.tasks import stages
+from auditloop.flows.preflight import check_job
 from auditloop.tasks.job import one_job
 
 FRAME = loans()
@@ -24,8 +24,8 @@ TARGET = ((FRAME["repaid"] == 1) & (FRAME["branch"] != "A")).astype(int)
 def decisions(project):
     """The audited rows, and what the audited model decides for them."""
     job = one_job(load_config(project.config), None, None)
-    stages.preflight(job)
-    frame, model = job.done["model"].value.bind(job, job.done["ingest"].value)
+    check_job(job)
+    frame, model = job.checked["model"].value.bind(job.checked["ingest"].value)
     return frame, model.decide(frame)
 
 
@@ -110,7 +110,7 @@ def test_a_model_is_trained_in_spite_of_infinite_values(project, kind):
     assert (decided == frame["repaid"]).mean() > 0.75
 
 
-def test_a_replays_model_is_audited_and_can_be_named_in_another_config(server, project):
+def test_a_replays_model_is_audited_and_can_be_named_in_another_config(project):
     frame = loans(months=6, per_month=500).drop(columns="approved")
     config = FAIRNESS.replace('decision = "approved"', 'label = "repaid"\nid = "id"')
     feedback = '[feedback]\npolicies = ["drop", "oracle"]\nthresholds = ["per_group", "global"]\n[recourse]'

@@ -87,7 +87,7 @@ def test_young_labels_are_unknown_until_they_are_ripe(project):
     assert young.fingerprint != ripe.fingerprint == later.fingerprint
 
 
-def test_each_period_is_audited_with_the_model_that_was_live(server, project):
+def test_each_period_is_audited_with_the_model_that_was_live(project):
     live = """
     [model]
     live = [{ since = "2023-02", python = "old.py:model" }, { since = "2023-04", python = "new.py:model" }]

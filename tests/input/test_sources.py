@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from support import FAIRNESS, cli, free_port, listens, loans, process, require, snapshot, wait_until
 
 import auditloop
-from auditloop.tasks import steps
+from auditloop.flows import dag
 
 FRAME = loans()
 SQL = FAIRNESS.replace('path = "loans.csv"\n', "") + 'id = "id"\nsql = {{ url_env = "LOANS_DB", query = "{}" }}'
@@ -37,7 +37,7 @@ def told_to_prefect(server):
 @pytest.mark.parametrize("where", ["", " WHERE applied >= :start AND applied < :end AND sex LIKE '%e';"])
 def test_a_query_gives_the_files_result_and_fetches_one_period(server, project, table, where):
     from_file = project.write(FAIRNESS, loans_csv=FRAME).run(period="2023-02")
-    run = project.write(SQL.format(f"SELECT * FROM {table}{where}")).run(period="2023-02")
+    run = project.write(SQL.format(f"SELECT * FROM {table}{where}")).run(period="2023-02", prefect=True)
     pd.testing.assert_frame_equal(run.table("fairness_groups"), from_file.table("fairness_groups"))
     assert run.manifest["rows"]["read"] == 200
     assert set(project.read("2023-02").frame) == {"id", "applied", "sex", "approved"}
@@ -58,12 +58,13 @@ def test_a_wrong_query_is_bad_input_and_cannot_write(project, table):
     assert len(project.write(SQL.format(f"SELECT * FROM {table}")).read().frame) == 600
 
 
-def test_a_database_that_is_down_is_retried_and_its_password_kept(server, project, monkeypatch):
+@pytest.mark.parametrize("runner", [(), ("--no-prefect",)])
+def test_a_database_that_is_down_is_retried_and_its_password_kept(server, project, monkeypatch, runner):
     monkeypatch.setenv("LOANS_DB", f"postgresql+psycopg://me:hunter2secret@127.0.0.1:{free_port()}/db")
-    monkeypatch.setattr(steps, "ingest", steps.ingest.with_options(retry_delay_seconds=0))
+    monkeypatch.setattr(dag, "RETRY_DELAYS", [0, 0, 0])
     attempts, connect = [], sa.create_engine
     monkeypatch.setattr(sa, "create_engine", lambda *a, **k: attempts.append(1) or connect(*a, **k))
-    done = cli("run", project.write(SQL.format("SELECT 1")).config)
+    done = cli("run", project.write(SQL.format("SELECT 1")).config, *runner)
     assert (done.exit_code, len(attempts)) == (1, 5)
     assert "Cannot reach the database of LOANS_DB" in done.stderr
     assert "hunter2secret" not in done.output + told_to_prefect(server) + str(snapshot(project.store))
@@ -85,7 +86,7 @@ def test_s3_serves_as_source_and_store(server, project, monkeypatch):
         for month, rows in FRAME.groupby(FRAME["applied"].dt.month):
             bucket.pipe(f"audits/in/{month}.parquet", rows.to_parquet())
         project.write('out = "s3://audits/out"' + FAIRNESS.replace("loans.csv", "s3://audits/in/*.parquet"))
-        assert set(project.backfill("2023-01", "2023-03").values()) == {"succeeded"}
+        assert set(project.backfill("2023-01", "2023-03", prefect=True).values()) == {"succeeded"}
         assert set(project.backfill("2023-01", "2023-03").values()) == {"up_to_date"}
 
         store = auditloop.open_store("s3://audits/out")

@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import FAIRNESS, loans, require
 
+import auditloop
+
 HOSTILE = ['<script>alert(1)</script>"', "=cmd|'/c calc'!A1", "</svg><img src=x onerror=alert(2)>", "{{ 7*7 }} [a.b]"]
 CUT_OFF = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
 
@@ -38,15 +40,16 @@ def test_the_demos_pages_are_small_offline_and_fit_any_screen(demo, tmp_path):
     for report in reports:
         text, charted = look(report, tmp_path / "report.pdf")
         assert text.index("What needs attention") < 600
-        assert "What it cannot show" in text
-        assert "compliant" not in text.lower()
+        findings = auditloop.open_store(report.parent).table("findings")
+        assert findings["message"][0] in text[:2000]
+        assert text.count("What it cannot show") == findings["audit"].nunique()
         assert charted
         assert report.stat().st_size < 3_000_000
-        assert "AUDIT HISTORY" in look(report.parents[2] / "index.html")[0]
+        assert report.parents[2].name in look(report.parents[2] / "index.html")[0]
     assert "as the team sees it" in look(reports[1])[1]
 
 
-def test_hostile_values_and_column_names_stay_text(server, project):
+def test_hostile_values_and_column_names_stay_text(project):
     frame = loans(months=3, per_month=800)
     frame["sex"] = frame["sex"].map({"female": HOSTILE[0], "male": HOSTILE[1]})
     frame["branch"] = frame["branch"].replace("A", HOSTILE[2])
@@ -74,7 +77,7 @@ def test_hostile_values_and_column_names_stay_text(server, project):
     assert HOSTILE[0] in look(project.store / "loans" / "index.html")[0]
 
 
-def test_small_cells_are_hidden_and_no_individual_appears(server, project):
+def test_small_cells_are_hidden_and_no_individual_appears(project):
     frame = loans(per_month=100).assign(id=lambda rows: "person-" + rows["id"])
     frame["sex"] = np.where(frame.index < 17, "other", frame["sex"])
     frame["approved"] = np.where(frame.index < 17, frame.index < 3, frame["approved"]).astype(int)

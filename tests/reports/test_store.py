@@ -2,16 +2,20 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.compute as pc
 import pytest
-from support import ROOT, cli
+from support import FAIRNESS, ROOT, cli, loans, snapshot
 
 import auditloop
-from auditloop.reports import manifest
+from auditloop.reports import format1, manifest
+from auditloop.reports.store import read_table
 
 FORMAT_1 = ROOT / "tests" / "stores" / "format-1"
+FORMAT_1_CHECKS = "impact_ratio small_groups fpr_true fpr_ratio tpr_lost base_bias gap excess unranked subsidy_harm"
 CONTRACT = {
     "findings": "audit check subject status value limit message",
     "fairness_groups": "attribute group n n_favourable rate ci_low ci_high impact_ratio",
@@ -73,7 +77,39 @@ def test_verify_names_one_changed_byte_or_missing_file(run, name, harm):
 
 def test_a_newer_format_is_refused_by_name(run):
     (run / "manifest.json").write_bytes(
-        manifest.encode(json.loads((run / "manifest.json").read_text()) | {"format_version": 2})
+        manifest.encode(
+            json.loads((run / "manifest.json").read_text()) | {"format_version": manifest.FORMAT_VERSION + 1}
+        )
     )
     with pytest.raises(auditloop.InputError, match="needs a newer auditloop"):
         auditloop.open_store(run)
+
+
+def test_a_format_1_finding_gets_the_key_that_its_question_has_today():
+    findings = auditloop.open_store(FORMAT_1).table("findings")
+    assert not findings.duplicated(["run_id", "key"]).any()
+    assert set(findings["key"].value_counts()[["fairness.impact_ratio|sex|female", "feedback.fpr_ratio|sex"]]) == {2}
+    assert findings.query("check == 'impact_ratio'")["affected"].tolist() == [78, 92]
+
+
+@pytest.mark.xdist_group("demo")
+def test_derived_keys_are_those_that_the_audits_give(demo):
+    reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
+    for run in auditloop.open_store(reports[0].parents[3]).current:
+        stored = read_table(run, "findings")
+        stored = stored.filter(pc.field("check").isin(FORMAT_1_CHECKS.split()))
+        named = ["key", "attribute", "group"]
+        derived = format1.with_keys(stored.drop(named), run.manifest["config"], partial(read_table, run))
+        assert derived.select(named).equals(stored.select(named))
+        assert len(set(stored["key"].to_pylist())) == len(stored) > 2
+
+
+def test_a_new_run_stands_beside_those_of_format_1(project):
+    shutil.copytree(FORMAT_1, project.store)
+    before = snapshot(project.store)
+    project.write(FAIRNESS.replace('"loans"', '"simulated-loans"'), loans_csv=loans(months=7)).run(period="2023-07")
+    store = auditloop.open_store(project.store)
+    assert [run.manifest["format_version"] for run in store.current] == [1, 1, 2]
+    assert (store.table("findings")["key"] == "fairness.impact_ratio|sex|female").sum() == 3
+    assert before.items() < snapshot(project.store).items()
+    assert cli("verify", project.store).exit_code == 0

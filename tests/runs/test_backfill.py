@@ -7,7 +7,6 @@ from auditloop.tasks import inputs
 
 FRAME = loans(months=4)
 PREPARE = "def tidy(rows):\n    return rows\n"
-pytestmark = pytest.mark.usefixtures("server")
 
 
 def audited(project, *arguments, last="2023-04"):
@@ -52,11 +51,22 @@ def test_config_code_model_predictions_and_version_each_count_as_a_change(projec
     assert audited(project, last="2023-01")
 
 
-def test_an_empty_or_failed_period_does_not_stop_the_rest_and_is_tried_again(project):
+@pytest.mark.parametrize("prefect", [True, False])
+def test_an_empty_or_failed_period_does_not_stop_the_rest_and_is_tried_again(server, project, prefect):
     broken = FRAME.assign(id=FRAME["id"].mask(FRAME.index == 401, FRAME["id"][400])).drop(index=range(200, 400))
     project.write(FAIRNESS + 'id = "id"', loans_csv=broken)
-    assert list(project.backfill("2023-01", "2023-04").values()) == ["succeeded", "empty", "partial", "succeeded"]
-    assert list(project.backfill("2023-01", "2023-04").values()) == ["up_to_date", "empty", "partial", "up_to_date"]
+    assert list(project.backfill("2023-01", "2023-04", prefect=prefect).values()) == [
+        "succeeded",
+        "empty",
+        "partial",
+        "succeeded",
+    ]
+    assert list(project.backfill("2023-01", "2023-04", prefect=prefect).values()) == [
+        "up_to_date",
+        "empty",
+        "partial",
+        "up_to_date",
+    ]
     history = (project.store / "loans" / "index.html").read_text()
     assert "No run exists for 2023-02" in history
     assert "The run is incomplete for 2023-03" in history
@@ -78,4 +88,9 @@ def test_the_history_says_when_a_breach_began_and_ended(project):
 def test_a_range_must_run_forwards(project):
     project.write(FAIRNESS, loans_csv=FRAME)
     assert "must run forwards" in project.refusal("backfill", "--from", "2023-04", "--to", "2023-01")
-    assert cli("backfill", project.config, "--from", "2031-01", "--to", "2031-02").exit_code == 2
+    assert cli("backfill", project.config, "--from", "2031-01", "--to", "2031-02", "--no-prefect").exit_code == 2
+
+
+def test_a_mistake_that_only_some_periods_have_does_not_refuse_the_backfill(project):
+    one_group = FRAME.assign(sex=FRAME["sex"].where(FRAME["applied"].dt.month == 2, "male"))
+    assert project.write(FAIRNESS, loans_csv=one_group[:600]).backfill("2023-01", "2023-04")["2023-02"] == "succeeded"

@@ -18,7 +18,7 @@ KILLS = 20 if FULL else 2
 
 
 @pytest.fixture
-def begun(server, project):
+def begun(project):
     """A store with one earlier run, beside one in which nothing went wrong."""
     project.write(FAIRNESS, loans_csv=loans(months=8)).backfill(*RANGE, "--out", project.folder / "untroubled")
     project.run(period="2023-01")
@@ -84,7 +84,7 @@ def test_a_disk_that_fills_at_any_write_leaves_no_false_run(begun, monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(writing, "_write", until_full)
-            failed = cli("run", begun.config, "--period", "2023-02")
+            failed = cli("run", begun.config, "--period", "2023-02", "--no-prefect")
         assert (failed.exit_code, "No space left" in failed.stderr) == (1, True)
         assert snapshot(begun.store) == earlier
     assert_recovers(begun, earlier)

@@ -6,7 +6,7 @@ from support import FAIRNESS, FULL, SCORECARD, assert_same_tables, free_port, li
 import auditloop
 from auditloop.reports.store import find_runs
 
-CONFIG = FAIRNESS + '[model]\npython = "card.py:model"\n[recourse]\ntop = 1\n'
+CONFIG = FAIRNESS + 'id = "id"\n[model]\npython = "card.py:model"\n[recourse]\ntop = 1\n'
 MONTHS, RANGE = (24, ("2023-01", "2024-12")) if FULL else (8, ("2023-01", "2023-08"))
 
 
@@ -38,8 +38,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(server, project):
         assert len(auditloop.open_store(project.store).current) == MONTHS
         assert_same_tables(local, project.store)
 
-        project.write(loans_csv=frame.drop(index=1000))
-        statuses = project.backfill(*RANGE, "--dask", address)
+        project.write(loans_csv=frame.assign(id=frame["id"].mask(frame.index == 1001, frame["id"][1000])))
+        statuses = project.backfill(*RANGE, "--dask", address, prefect=True)
         assert {period: status for period, status in statuses.items() if status != "up_to_date"} == {
-            "2023-06": "succeeded"
+            "2023-06": "partial"
         }
+        stages = find_runs(str(project.store / "loans" / "2023-06"))[-1].manifest["stages"]
+        assert (stages["validate"]["status"], stages["recourse"]["status"]) == ("failed", "skipped")

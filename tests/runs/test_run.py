@@ -1,19 +1,18 @@
 import hashlib
 import json
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import httpx
 import pandas as pd
 import pytest
-from support import FAIRNESS, ROOT, SCORECARD, assert_same_tables, cli, loans, wait_until
+from support import FAIRNESS, GAMING, ROOT, SCORECARD, assert_same_tables, cli, loans, wait_until
 
 import auditloop
+from auditloop.audits.fairness.plugin import Fairness
+from auditloop.audits.gaming.plugin import Gaming
 from auditloop.data.simulate import fraud_log, plans
-from auditloop.tasks.registry import AUDITS
 
-GAMING = '[gaming]\nagent = "branch"\noutcome = "waived"\ncovariates = ["income", "debt"]\n'
 pytestmark = pytest.mark.usefixtures("server")
 
 
@@ -23,7 +22,7 @@ def test_the_manifest_records_the_run_and_prefect_has_its_tasks(server, project)
     (summary,) = json.loads(done.stdout)["runs"]
     folder = Path(summary["location"])
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert (done.exit_code, folder.parent, manifest["format_version"]) == (0, project.store / "loans" / "2023-02", 1)
+    assert (done.exit_code, folder.parent, manifest["format_version"]) == (0, project.store / "loans" / "2023-02", 2)
     assert list(manifest["stages"]) == ["ingest", "validate", "model", "fairness", "recourse", "report"]
     assert (manifest["rows"]["read"], manifest["rows"]["dropped"]) == (600, {"outside the period": 400})
     for recorded, file in (
@@ -36,18 +35,18 @@ def test_the_manifest_records_the_run_and_prefect_has_its_tasks(server, project)
     wait_until(lambda: httpx.post(f"{server}/task_runs/filter", json=name).json(), 60)
 
 
-def test_the_same_inputs_and_seed_give_the_same_tables(project):
+def test_the_same_inputs_and_seed_give_the_same_tables_with_either_runner(project):
     config = FAIRNESS + 'label = "repaid"\nid = "id"\n[model]\ntrain = "lightgbm"\n[recourse]\n[feedback]\ntrials = 2\n'
     project.write(config + 'policies = ["explore"]\n' + GAMING, loans_csv=loans(months=6))
     for out in ("one", "two"):
-        assert project.run(out=project.folder / out).exit_code == 0
+        assert project.run(out=project.folder / out, prefect=out == "one").exit_code == 0
     assert_same_tables(project.folder / "one", project.folder / "two")
 
 
 def test_audits_run_side_by_side_and_one_failure_spares_the_other(project, monkeypatch):
-    both, fairness = threading.Barrier(2, timeout=60), AUDITS["fairness"]
-    monkeypatch.setitem(AUDITS, "fairness", replace(fairness, run=lambda call: (both.wait(), fairness.run(call))[1]))
-    monkeypatch.setitem(AUDITS, "gaming", replace(AUDITS["gaming"], run=lambda call: both.wait() / 0))
+    both, fairness = threading.Barrier(2, timeout=60), Fairness.run
+    monkeypatch.setattr(Fairness, "run", lambda *arguments: (both.wait(), fairness(*arguments))[1])
+    monkeypatch.setattr(Gaming, "run", lambda *_: both.wait() / 0)
     done = cli("run", project.write(FAIRNESS + GAMING, loans_csv=loans()).config)
     (run,) = auditloop.open_store(project.store).current
     assert (done.exit_code, run.partial, len(run.table("fairness_groups"))) == (1, True, 2)
@@ -67,7 +66,7 @@ def test_audits_run_side_by_side_and_one_failure_spares_the_other(project, monke
 )
 def test_limits_set_the_exit_code_after_the_report_is_stored(project, rows, limit, code, status):
     project.write(f'{FAIRNESS}[limits]\n"fairness.impact_ratio" = {limit}', loans_csv=loans(per_month=rows))
-    assert cli("run", project.config).exit_code == code
+    assert cli("run", project.config, "--no-prefect").exit_code == code
     (run,) = auditloop.open_store(project.store).current
     assert run.table("findings")["status"].tolist() == [status]
     assert Path(run.report).exists()

@@ -12,10 +12,10 @@ import pytest
 from support import FAIRNESS, cli, is_gone, loans, process, wait_until
 
 from auditloop.config import load_config
-from auditloop.flows.audits import due
+from auditloop.flows import dag
 from auditloop.flows.launch import run_audits
+from auditloop.flows.schedule import due
 from auditloop.reports.store import find_runs
-from auditloop.tasks import steps
 
 HOOKED = '\n[schedule]\nwebhook_env = "HOOK"\n'
 
@@ -36,7 +36,7 @@ def webhook(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as listener:
         listener.calls, listener.refusals = [], 0
         monkeypatch.setenv("HOOK", f"http://127.0.0.1:{listener.server_port}/secret-token")
-        monkeypatch.setattr(steps, "notify", steps.notify.with_options(retry_delay_seconds=0))
+        monkeypatch.setattr(dag, "RETRY_DELAYS", [0, 0, 0])
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         yield listener
         listener.shutdown()
@@ -69,17 +69,17 @@ def test_a_scheduled_run_stores_the_last_complete_period_and_no_server_is_left(p
 def at(project, moment):
     """Run what a slot at that moment is due to, and give the periods."""
     jobs = due(load_config(project.config), str(project.store), datetime.fromisoformat(moment).replace(tzinfo=UTC))
-    return [outcome.period for outcome in run_audits(jobs) if outcome.status == "succeeded"]
+    return [outcome.period for outcome in run_audits(jobs, prefect=False) if outcome.status == "succeeded"]
 
 
-def test_a_slot_goes_by_its_own_time_and_catches_up(server, project):
+def test_a_slot_goes_by_its_own_time_and_catches_up(project):
     project.write(FAIRNESS + 'timezone = "America/New_York"', loans_csv=loans(months=6, per_month=40))
     assert at(project, "2023-03-01T02:00") == ["2023-01"]
     assert at(project, "2023-06-01T10:00") == ["2023-02", "2023-03", "2023-04", "2023-05"]
     assert at(project, "2023-06-02T10:00") == []
 
 
-def test_a_period_is_audited_again_once_its_labels_are_ripe(server, project):
+def test_a_period_is_audited_again_once_its_labels_are_ripe(project):
     project.write(FAIRNESS + 'label = "repaid"\nlabel_maturity = "45d"', loans_csv=loans(months=4, per_month=40))
     assert [at(project, f"2023-0{month}-01T06:00") for month in (2, 3, 4)] == [
         ["2023-01"],
@@ -93,7 +93,7 @@ def test_a_period_is_audited_again_once_its_labels_are_ripe(server, project):
     )
 
 
-def test_the_webhook_hears_of_crossed_limits_and_failures_and_nothing_else(server, project, webhook):
+def test_the_webhook_hears_of_crossed_limits_and_failures_and_nothing_else(project, webhook):
     frame, webhook.refusals = loans(per_month=500), 1
     project.write(FAIRNESS + 'id = "id"' + HOOKED, loans_csv=frame.assign(approved=1)).run()
     assert not webhook.calls

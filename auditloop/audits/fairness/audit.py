@@ -8,12 +8,13 @@ import pandas as pd
 from auditloop.audits.fairness import tables
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
 from auditloop.audits.fairness.rates import MAX_UNLABELLED, Row, error_rows, group_rows
+from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns, suggest
-from auditloop.core.findings import Findings, Limits
+from auditloop.core.findings import About, Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import JOIN, Roles, labels_follow_decisions
-from auditloop.models.adapter import decider
+from auditloop.models.decider import decider
 
 
 def audit_fairness(
@@ -27,8 +28,23 @@ def audit_fairness(
 ) -> AuditResult:
     """Compare how often each group gets the favourable decision.
 
-    Set `selective_labels` if refused rows have no true label, which leaves the error rates null.
+    Args:
+        frame: One row a decision.
+        config: The keys of `[fairness]`.
+        roles: The protected columns, and the decision or score.
+        model: An object with `predict(frame)`, or a `Model`. It is audited where there is no logged decision.
+        limits: By check, such as `{"fairness.impact_ratio": Limit(min=0.9)}`.
+        selective_labels: Whether refused rows lack a true label, which leaves the error rates null.
+
+    Returns:
+        The findings and the `fairness_` tables.
+
+    Example:
+        >>> result = audit_fairness(loans, roles=Roles(protected=["sex"], decision="approved", favourable=1))
+        >>> result["findings"][["group", "status"]].values.tolist()
+        [['female', 'warn']]
     """
+    require_known_limits(limits)
     config = config or FairnessConfig()
     attributes = _attributes(config, roles)
     basis = config.basis_for(roles, model is not None)
@@ -101,7 +117,8 @@ def _report(findings: Findings, attribute: str, rows: list[Row], outcome: str) -
     reference = next((row for row in known if row["group"] == row.get("reference_group")), None)
     if reference is None:
         why = max(known, key=lambda row: row["n"])["reason"] if known else "every row's group is unknown"
-        findings.add("impact_ratio", attribute, f"No impact ratio can be given for {attribute}: {why}.", None)
+        message = f"No impact ratio can be given for {attribute}: {why}."
+        findings.add("impact_ratio", About.column(attribute), message, None)
         return
     for row in sorted((row for row in known if "impact_ratio" in row), key=lambda row: row["impact_ratio"]):
         if row is not reference:
@@ -110,9 +127,10 @@ def _report(findings: Findings, attribute: str, rows: list[Row], outcome: str) -
                 f"against {reference['rate']:.1%} for {values.quoted(reference['group'])}: "
                 f"an impact ratio of {row['impact_ratio']:.2f}."
             )
-            figures = row["impact_ratio"], row["ratio_low"], row["ratio_high"], min(row["n"], reference["n"])
-            findings.judge("impact_ratio", f"{attribute} = {row['group']}", message, *figures)
+            figures = row["impact_ratio"], row["ratio_low"], row["ratio_high"]
+            counts = {"n": min(row["n"], reference["n"]), "affected": row["n"] - row["n_favourable"]}
+            findings.judge("impact_ratio", About.one_group(attribute, row["group"]), message, *figures, **counts)
     if left_out := sum("impact_ratio" not in row for row in known):
         verb = "is" if left_out == 1 else "are"
         message = f"{left_out} of {len(known)} {attribute} groups {verb} too small for an impact ratio."
-        findings.add("small_groups", attribute, message, None, value=left_out)
+        findings.add("small_groups", About.column(attribute), message, None, value=left_out)

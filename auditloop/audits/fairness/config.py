@@ -14,6 +14,12 @@ Basis = Literal["decision", "model", "score"]
 
 
 class FairnessConfig(Section):
+    """The settings of `audit_fairness`. The arguments are the keys of `[fairness]` in docs/config.md.
+
+    Example:
+        >>> config = FairnessConfig(reference={"sex": "male"}, min_share=0.01)
+    """
+
     basis: Basis | None = None
     """What to audit. By default the logged decisions, else the model's, else the logged scores."""
     attributes: list[str] | None = None

@@ -9,7 +9,7 @@ from auditloop.audits.feedback import tuning
 from auditloop.audits.feedback.config import FeedbackConfig
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.rates import fpr_ratio
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 from auditloop.core.stats import generator
 from auditloop.models.threads import side_by_side
 
@@ -27,7 +27,7 @@ def experiment(history: History, config: FeedbackConfig, seed: int, findings: Fi
         message = (
             "The adaptive-fraudster experiment needs fraud and legitimate cases in training and in the last period."
         )
-        findings.add("adaptive", "experiment", message, None)
+        findings.add("adaptive", About("experiment"), message, None)
         return []
     rng = generator(seed, "adaptive")
     group = rng.integers(2, size=len(fraud))

@@ -14,11 +14,12 @@ from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.loop import recourse_rows
 from auditloop.audits.feedback.replay import Round, replay
 from auditloop.audits.recourse import RecourseConfig
+from auditloop.audits.registry import require_known_limits
 from auditloop.core.errors import InputError
-from auditloop.core.findings import Findings, Limits
+from auditloop.core.findings import About, Findings, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles, labels_follow_decisions
-from auditloop.models.adapter import decider
+from auditloop.models.decider import decider
 from auditloop.models.threads import one_thread_each
 
 
@@ -35,9 +36,25 @@ def audit_feedback(
 ) -> AuditResult:
     """Replay retraining under selective labels, or bound the error rates of a real log.
 
-    `model` is the one tested for evasion; by default, the replay's last. `recourse` configures the audit that
-    `config.recourse` runs on each round's model.
+    Args:
+        frame: One row a case, over several periods.
+        config: The keys of `[feedback]`.
+        roles: The label and the time; in observed mode, the decision too.
+        model: The one tested for evasion; by default, the replay's last.
+        limits: By check, such as `{"feedback.fpr_true": Limit(max=0.08)}`.
+        seed: The same seed gives the same tables.
+        recourse: The settings of the audit that `config.recourse` runs on each round's model.
+
+    Returns:
+        The findings, the `feedback_` tables, and in `models` each model of a replay.
+
+    Example:
+        >>> roles = Roles(protected=["sex"], decision="approved", label="repaid", favourable=1, time="applied")
+        >>> result = audit_feedback(loans, FeedbackConfig(mode="observed", taxonomy=False), roles=roles)
+        >>> sorted(set(result["feedback_bounds"]["metric"]))
+        ['fpr', 'tpr']
     """
+    require_known_limits(limits)
     config = config or FeedbackConfig()
     history = _history(frame, config, roles)
     findings = Findings("feedback", built_in_limits(config.target_fpr), limits, ["fpr_true", "tpr_lost"])
@@ -52,7 +69,7 @@ def audit_feedback(
         fraud = log.fraud
         wrong[log.verified] = 1 - fraud[log.verified]
     elif len(history.periods) < config.periods_needed:
-        findings.add("fpr_true", "replay", _too_short(history, config), None)
+        findings.add("fpr_true", About("replay"), _too_short(history, config), None)
     else:
         rounds = list(replay(history, config, roles, seed))
         first = [
@@ -80,6 +97,7 @@ def audit_feedback(
     if config.taxonomy and history.features:
         out[tables.TAXONOMY] = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
         taxonomy.report(findings, out[tables.TAXONOMY])
+    findings.note_unused_weight(roles.weight)
     return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
 
 

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.replay import Round
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 from auditloop.core.stats import ALPHA, estimate
 
 
@@ -31,7 +31,8 @@ def compare(history: History, rounds: list[Round], findings: Findings) -> list[d
     unscored = {played.number for played in rounds if played.model is None}
     later = [played for played in rounds if played.number >= max(1, (last + 1) // 2) and played.number not in unscored]
     if not later:
-        findings.add("recommendation", "policies", "Policies only differ from the second round with a model on.", None)
+        message = "Policies only differ from the second round with a model on."
+        findings.add("recommendation", About("policies"), message, None)
         return []
     arms = dict.fromkeys((played.policy, played.thresholding) for played in later)
     outcomes = [_pool(history, [each for each in later if (each.policy, each.thresholding) == arm]) for arm in arms]
@@ -65,7 +66,7 @@ def _recommend(outcomes: list[_Outcome], findings: Findings) -> None:
         why = "there is no fraud to compare them on" if holding else "none that a team can follow holds the FPR"
         tried = {each.row["policy"] for each in outcomes}
         more = "" if {"explore", "worst_case"} <= tried else " Add explore and worst_case to feedback.policies."
-        findings.add("recommendation", "policies", f"No listed policy can be recommended: {why}.{more}", None)
+        findings.add("recommendation", About("policies"), f"No listed policy can be recommended: {why}.{more}", None)
         return
     best, *others = sorted(holding, key=lambda each: (-each.stopped.sum(), each.row["n_fraud_released"]))
     best.row["recommended"] = True
@@ -81,7 +82,7 @@ def _recommend(outcomes: list[_Outcome], findings: Findings) -> None:
     if not sure:
         message += " There are too few rows to be sure that it holds the FPR."
     figures = {"value": row["tpr_net"], "low": row["tpr_net_low"], "high": row["tpr_net_high"]}
-    findings.add("recommendation", best.name, message, False if sure else None, **figures)
+    findings.add("recommendation", About(best.name), message, False if sure else None, **figures)
 
 
 def _evidence(outcome: _Outcome) -> str:

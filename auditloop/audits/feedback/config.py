@@ -14,6 +14,12 @@ TOLERANCE = 1.2  # by default the true FPR may be a fifth over its target
 
 
 class FeedbackConfig(Section):
+    """The settings of `audit_feedback`. The arguments are the keys of `[feedback]` in docs/config.md.
+
+    Example:
+        >>> config = FeedbackConfig(policies=["drop", "explore"], target_fpr=0.02)
+    """
+
     mode: Literal["replay", "observed"] = "replay"
     """`replay` retrains on complete labels; `observed` bounds the error rates of a real log."""
     target_fpr: float = Field(0.05, gt=0, lt=1)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.rates import fpr_ratio
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 from auditloop.core.stats import ALPHA, generator, wilson
-from auditloop.models.adapter import Decider
+from auditloop.models.decider import Decider
 
 MAX_UNLABELLED = 0.05  # past this share of the blocked rows, the labelled fraud is mostly what the model missed
 
@@ -28,7 +28,7 @@ def evade(
     elif not len(cheats) or not len(honest) or not features:
         reason = "the period lacks fraud or legitimate cases"
     if reason:
-        findings.add("tpr_lost", "evasion", f"Evasion could not be tested: {reason}.", None)
+        findings.add("tpr_lost", About("evasion"), f"Evasion could not be tested: {reason}.", None)
         return [{"feature": name, "reason": reason} for name in features]
 
     codes = next((groups.codes[rows][honest] for groups in history.groups.values()), np.full(len(honest), -1))
@@ -61,7 +61,8 @@ def evade(
         f"The model leans most on {worst['feature']}: if fraudsters disguised it, the share of fraud caught would go "
         f"from {worst['tpr_before']:.0%} to {worst['tpr_after']:.0%}, a loss of {worst['tpr_lost']:.0%} of all fraud."
     )
-    findings.judge("tpr_lost", worst["feature"], message, worst["tpr_lost"], ends[:, 0].max(), ends[:, 1].max())
+    low, high = ends.max(axis=0)
+    findings.judge("tpr_lost", About(worst["feature"]), message, worst["tpr_lost"], low, high, affected=len(cheats))
     return sorted(table, key=lambda row: -row["tpr_lost"])
 
 

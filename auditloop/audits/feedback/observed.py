@@ -10,7 +10,7 @@ from auditloop.audits.feedback.config import TOLERANCE, FeedbackConfig
 from auditloop.audits.feedback.history import History
 from auditloop.core import values
 from auditloop.core.errors import InputError
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 from auditloop.core.roles import Roles
 from auditloop.core.stats import ALPHA
 
@@ -145,10 +145,11 @@ def report(findings: Findings, history: History, log: Log, config: FeedbackConfi
     (low, high), basis = _narrowest(log, rows, config, ALPHA)
     tally, limit = log.tally(rows, 0), findings.limits["fpr_true"]
     if np.isnan(low):
-        findings.add("fpr_true", "everyone", f"Period {period} has no legitimate case, so it has no FPR.", None)
+        findings.add("fpr_true", About("everyone"), f"Period {period} has no legitimate case, so it has no FPR.", None)
         return
     message = f"{basis}, between {low:.1%} and {high:.1%} of legitimate cases were blocked in period {period}."
-    findings.judge("fpr_true", "everyone", message, _bounds(log, rows, 0, config).get("estimate", np.nan), low, high)
+    estimate = _bounds(log, rows, 0, config).get("estimate", np.nan)
+    findings.judge("fpr_true", About("everyone"), message, estimate, low, high, affected=tally.all_blocked)
     if limit.crossed(low, high) is None and tally.unknown_blocked and 0 < limit.bound < 1:
         margin = limit.bound * (1 - 1 / TOLERANCE) / 2
         needed = tally.holdout(limit.bound, margin)
@@ -163,13 +164,15 @@ def report(findings: Findings, history: History, log: Log, config: FeedbackConfi
         )
     if config.precision and tally.all_blocked and _stated(tally, 0, config) is None:
         message = f"The known labels of period {period} rule out the stated precision, so it was not used."
-        findings.add("precision", "everyone", message, True)
+        findings.add("precision", About("everyone"), message, True)
     for attribute in history.groups:
         groups = [rows[mask] for key, mask in history.slices(rows) if key["attribute"] == attribute and key["group"]]
         ranges = np.array([_narrowest(log, group, config, ALPHA / len(groups))[0] for group in groups]).reshape(-1, 2)
         ranges = ranges[~np.isnan(ranges[:, 0])]
         if len(ranges) < 2:
-            findings.add("fpr_ratio", attribute, f"Period {period} has no two {attribute} groups to compare.", None)
+            findings.add(
+                "fpr_ratio", About.column(attribute), f"Period {period} has no two {attribute} groups to compare.", None
+            )
             continue
         lows, highs = ranges.T
         least = min(lows[group] / np.delete(highs, group).max() for group in range(len(lows)))
@@ -177,4 +180,4 @@ def report(findings: Findings, history: History, log: Log, config: FeedbackConfi
         message = (
             f"In period {period}, the lowest FPR of the {attribute} groups is {least:.2f} to {most:.2f} of the highest."
         )
-        findings.judge("fpr_ratio", attribute, message, np.nan, least, most)
+        findings.judge("fpr_ratio", About.column(attribute), message, np.nan, least, most)

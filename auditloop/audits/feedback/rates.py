@@ -6,7 +6,7 @@ import numpy as np
 
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.replay import Round
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 from auditloop.core.stats import against_highest, effective_size, estimate
 from auditloop.core.values import quoted
 
@@ -71,9 +71,9 @@ def round_rows(history: History, played: Round) -> list[Row]:
 def report(findings: Findings, rows: list[Row]) -> None:
     """Judge the last scored round of one policy and thresholding."""
     scored = [row for row in rows if not np.isnan(row.get("fpr_true", np.nan))]
-    subject = f"{rows[0]['policy']}, {rows[0]['thresholding']} threshold"
+    about = About(f"{rows[0]['policy']}, {rows[0]['thresholding']} threshold")
     if not scored:
-        findings.add("fpr_true", subject, f"No round could be scored ({rows[-1]['reason']}).", None)
+        findings.add("fpr_true", about, f"No round could be scored ({rows[-1]['reason']}).", None)
         return
     last = [row for row in scored if row["round"] == scored[-1]["round"]]
     everyone = last[0]
@@ -82,12 +82,17 @@ def report(findings: Findings, rows: list[Row]) -> None:
         f"cases by round {everyone['round']} ({scored[0]['fpr_true']:.1%} at first), while the team would measure "
         f"{everyone['fpr_perceived']:.1%}."
     )
-    findings.judge("fpr_true", subject, message, *_figures(everyone, "fpr_true"))
+    findings.judge("fpr_true", about, message, *_figures(everyone, "fpr_true"), affected=_wrongly_blocked(everyone))
     for attribute in dict.fromkeys(row["attribute"] for row in last[1:]):
         groups = [row for row in last if row["attribute"] == attribute and row["group"] is not None]
         groups = [row for row in groups if row["n"] - row["n_fraud"] - row["n_unlabelled"] >= MIN_LEGITIMATE]
         if not groups or "fpr_ratio" not in groups[0]:
-            findings.add("fpr_ratio", attribute, f"Too few legitimate cases to compare the {attribute} groups.", None)
+            findings.add(
+                "fpr_ratio",
+                About.column(attribute),
+                f"Too few legitimate cases to compare the {attribute} groups.",
+                None,
+            )
             continue
         least, most = (pick(groups, key=lambda row: row["fpr_true"]) for pick in (min, max))
         message = (
@@ -95,12 +100,17 @@ def report(findings: Findings, rows: list[Row]) -> None:
             f"{quoted(most['group'])} are blocked, against {least['fpr_true']:.1%} with {quoted(least['group'])}: "
             f"a ratio of {most['fpr_ratio']:.2f}."
         )
-        findings.judge("fpr_ratio", attribute, message, *_figures(most, "fpr_ratio"), n=min(least["n"], most["n"]))
+        counts = {"n": min(least["n"], most["n"]), "affected": _wrongly_blocked(most)}
+        findings.judge("fpr_ratio", About.column(attribute), message, *_figures(most, "fpr_ratio"), **counts)
     if unlabelled := sum(row["n_unlabelled"] for row in rows if row["attribute"] is None):
         message = (
             f"{unlabelled:,} replayed rows have no label and count in no rate. The rates hold for the others only."
         )
-        findings.add("complete_labels", subject, message, None, value=unlabelled)
+        findings.add("complete_labels", about, message, None, value=unlabelled)
+
+
+def _wrongly_blocked(row: Row) -> float:
+    return row["fpr_true"] * (row["n"] - row["n_fraud"] - row["n_unlabelled"])
 
 
 def _figures(row: Row, name: str) -> tuple[float, float, float]:

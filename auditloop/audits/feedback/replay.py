@@ -14,8 +14,8 @@ from auditloop.audits.feedback.tuning import Sample, threshold_at
 from auditloop.core.progress import advance
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
+from auditloop.models.stored import StoredModel
 from auditloop.models.threads import side_by_side
-from auditloop.models.trees import Blocker
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Round:
     thresholding: Thresholding
     number: int
     period: int
-    model: Blocker | None
+    model: StoredModel | None
     reason: str | None  # why there is no model, in which case nothing is blocked
     legitimate: Sample  # the validation rows that the team takes for legitimate
     legitimate_blocked: np.ndarray
@@ -41,7 +41,7 @@ class Round:
         return {"policy": self.policy, "thresholding": self.thresholding, "round": self.number}
 
 
-class _Books:
+class _TeamRecords:
     """What a team that follows one policy knows."""
 
     def __init__(self, truth: np.ndarray, policy: Policy, config: FeedbackConfig) -> None:
@@ -103,9 +103,9 @@ def _digest(sample: Sample) -> bytes:
 
 
 def replay(history: History, config: FeedbackConfig, roles: Roles, seed: int) -> Iterator[Round]:
-    """Every round of every policy and thresholding. True labels reach a model only through a policy's books."""
+    """Every round of every policy and thresholding. True labels reach a model only through a policy's records."""
     arms = {
-        (policy, thresholding): _Books(history.fraud, policy, config)
+        (policy, thresholding): _TeamRecords(history.fraud, policy, config)
         for policy in config.policies
         for thresholding in config.thresholds
     }
@@ -116,12 +116,12 @@ def replay(history: History, config: FeedbackConfig, roles: Roles, seed: int) ->
         training = history.rows(max(0, validation - (config.window or validation)), validation - 1)
         validating, deciding = history.rows(validation), history.rows(period)
         round_seed = int(generator(seed, "round", number).integers(2**31))
-        samples = [(books.labelled(training), books.labelled(validating)) for books in arms.values()]
+        samples = [(records.labelled(training), records.labelled(validating)) for records in arms.values()]
         fitted = _train(history, samples, np.concatenate([validating, deciding]), config, round_seed)
         draws = generator(seed, "explore", number).random(len(deciding))
         encoder = history.encoder_before(validation)
-        for ((policy, thresholding), books), trained in zip(arms.items(), fitted, strict=True):
-            legitimate = books.legitimate(validating)
+        for ((policy, thresholding), records), trained in zip(arms.items(), fitted, strict=True):
+            legitimate = records.legitimate(validating)
             model, reason, blocks = None, None, np.zeros(len(history.fraud), dtype=bool)
             if trained is None:
                 reason = "no model: the training periods do not hold both labels"
@@ -130,17 +130,17 @@ def replay(history: History, config: FeedbackConfig, roles: Roles, seed: int) ->
             else:
                 booster, scores = trained
                 threshold = threshold_at(scores[legitimate.rows], legitimate.weight, config.target_fpr)
-                model, blocks = Blocker(booster, encoder, threshold), scores > threshold
+                model, blocks = StoredModel(booster, encoder, threshold), scores > threshold
                 if thresholding == "per_group":
                     attribute = roles.protected[0]
                     own = _own_thresholds(history, attribute, legitimate, scores, config.target_fpr)
                     bins = {name: edges for name, edges in roles.bins.items() if name == attribute}
-                    model = Blocker(booster, encoder, threshold, attribute, bins, own)
+                    model = StoredModel(booster, encoder, threshold, attribute, bins, own)
                     blocks = scores > model.thresholds(history.groups[attribute])
-            released = books.record(deciding, blocks[deciding], draws)
+            released = records.record(deciding, blocks[deciding], draws)
             yield Round(
                 *(policy, thresholding, number, period, model, reason),
-                *(legitimate, blocks[legitimate.rows], blocks[deciding], released, books.labels[deciding]),
+                *(legitimate, blocks[legitimate.rows], blocks[deciding], released, records.labels[deciding]),
             )
         advance((number + 1) / n_rounds)
 

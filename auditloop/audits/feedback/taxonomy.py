@@ -9,10 +9,9 @@ import numpy as np
 from scipy.stats import fisher_exact, mannwhitneyu, norm, rankdata
 
 from auditloop.audits.feedback.history import History
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 from auditloop.core.stats import ALPHA, at_most, difference_interval, generator, q_values
-from auditloop.models.threads import side_by_side
-from auditloop.models.trees import REPRODUCIBLE
+from auditloop.models.threads import REPRODUCIBLE, side_by_side
 
 MAX_ROWS = 4000  # of each side, in one classifier test
 MIN_ROWS = 30  # likewise
@@ -189,4 +188,4 @@ def report(findings: Findings, rows: list[Row]) -> None:
                 message = f"In {len(found)} of {len(tested)} periods tested, the {attribute} groups {says}."
             else:
                 message = f"None of {len(tested)} periods tested shows that the {attribute} groups {says}."
-            findings.add(f"{condition}_bias", attribute, message, bool(found) if tested else None)
+            findings.add(f"{condition}_bias", About.column(attribute), message, bool(found) if tested else None)

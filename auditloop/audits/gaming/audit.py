@@ -13,6 +13,7 @@ from auditloop.audits.gaming.estimators import ESTIMATORS, require_feasible
 from auditloop.audits.gaming.findings import report
 from auditloop.audits.gaming.ranking import flag, ranks
 from auditloop.audits.gaming.study import Frozen, Study, set_up
+from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.findings import Findings, Limits
@@ -36,9 +37,24 @@ def audit_gaming(
 ) -> AuditResult:
     """Rank agents by what each would report on one common population.
 
-    That population is the one of `baseline` if it is given, so that periods can be compared. `attributes` has one
-    row an agent.
+    Args:
+        frame: One row a case.
+        config: The keys of `[gaming]`.
+        roles: The time, for ranks by period, and the id, for the review sample.
+        limits: By check, such as `{"gaming.excess": Limit(max=0.05)}`.
+        seed: The same seed gives the same tables.
+        baseline: Rows that stand for the common population, so that periods can be compared.
+        attributes: One row an agent, whose other columns are correlated with the ranking.
+
+    Returns:
+        The findings and the `gaming_` tables.
+
+    Example:
+        >>> result = audit_gaming(loans, GamingConfig(agent="branch", outcome="waived", covariates=["income"]))
+        >>> len(result["gaming_agents"])
+        6
     """
+    require_known_limits(limits)
     roles = roles or Roles()
     check_gaming(frame, config, attributes=attributes)
     both = frame[config.covariates] if baseline is None else pd.concat([frame, baseline])[config.covariates]
@@ -51,7 +67,7 @@ def audit_gaming(
         if baseline is not None:
             own = design.take(np.arange(len(frame)))
             frozen = _freeze(baseline, design.take(np.arange(len(frame), len(both))), outcome, config, seed)
-        cases, names = read_cases(frame, own, outcome, config)
+        cases, names = read_cases(frame, own, outcome, config, roles)
         out = _rank(cases, names, set_up(cases, config, seed, frozen), outcome, periods, config, findings)
         out[tables.SUMMARY][0]["n_skipped"] = len(frame) - len(cases)
         if attributes is not None and "rank" in out[tables.AGENTS]:
@@ -64,6 +80,7 @@ def audit_gaming(
         for table, rows in out.items():
             parts[table].append(pd.DataFrame(rows).assign(outcome=outcome))
         advance((done + 1) / len(config.outcomes))
+    findings.note_unused_weight(roles.weight)
     return AuditResult.of(findings, {table: table.stack(each) for table, each in parts.items()})
 
 
@@ -80,7 +97,7 @@ def check_gaming(frame: pd.DataFrame, config: GamingConfig, *, attributes: pd.Da
 
 
 def _freeze(baseline: pd.DataFrame, design: Design, outcome: str, config: GamingConfig, seed: int) -> Frozen:
-    study = set_up(read_cases(baseline, design, outcome, config)[0], config, seed)
+    study = set_up(read_cases(baseline, design, outcome, config, Roles())[0], config, seed)
     if study is None:
         raise InputError(f"The baseline period has no two agents with {config.min_rows} rows. Choose another.")
     return study.freeze()
@@ -106,7 +123,7 @@ def _rank(
         agents = agents.assign(reason=study.reasons, **{name: getattr(study, name) for name in diagnostics})
         summary |= {"population": study.population, "population_n": effective_size(study.target)}
     if study is None or not study.ranked.any():
-        report(findings, outcome, agents, None, cases.binary)
+        report(findings, config.agent, outcome, agents, None, cases.binary)
         bare = agents[["agent", "n", "observed_rate", "flagged", "reason"]]
         ranking = pd.concat([bare.assign(estimator=name) for name in config.estimators])
         return {tables.SUMMARY: [summary], tables.AGENTS: agents, tables.RANKING: ranking}
@@ -114,7 +131,7 @@ def _rank(
     rates = estimate_rates(study)
     flags = flag(rates, config)
     agents = profiles.with_ranking(agents, study, rates, flags, config)
-    report(findings, outcome, agents, flags, cases.binary)
+    report(findings, config.agent, outcome, agents, flags, cases.binary)
     summary |= {"n_ranked": len(rates.agents), "n_flagged": flags.flagged.sum(), "median_rate": flags.median}
     summary |= {"spread": flags.spread, "min_excess": flags.least}
     summary["case_sd"] = np.sqrt(np.median(flags.error**2 * rates.effective_n))

@@ -10,6 +10,7 @@ from scipy import sparse
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing
+from auditloop.core.roles import Roles
 from auditloop.models.encoding import Encoder
 
 MAX_AGENTS = 20_000
@@ -123,9 +124,11 @@ class Cases:
         return np.sort(order[place < per_agent])
 
 
-def read_cases(frame: pd.DataFrame, design: Design, outcome: str, config: GamingConfig) -> tuple[Cases, list[str]]:
+def read_cases(
+    frame: pd.DataFrame, design: Design, outcome: str, config: GamingConfig, roles: Roles
+) -> tuple[Cases, list[str]]:
     """The rows that have an agent and an outcome, and the agents' names."""
-    agents = values.labels(frame[config.agent])
+    agents = roles.names(frame, config.agent)
     if len(agents.categories) > MAX_AGENTS:
         raise InputError(f"gaming.agent has {len(agents.categories):,} agents; the limit is {MAX_AGENTS:,}.")
     reported = read_outcome(frame[outcome], config)

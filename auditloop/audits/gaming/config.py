@@ -15,6 +15,12 @@ LIMITS = {"excess": Limit(max=0)}
 
 
 class GamingConfig(Section):
+    """The settings of `audit_gaming`. The arguments are the keys of `[gaming]` in docs/config.md.
+
+    Example:
+        >>> config = GamingConfig(agent="branch", outcome="waived", covariates=["income", "debt"])
+    """
+
     agent: str
     """Who reports: a plan, a hospital, a branch."""
     outcome: str | list[str]

@@ -1,19 +1,20 @@
 """The other estimators and the baselines. Each takes a study and gives one number an agent."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 from sklearn.ensemble import IsolationForest
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 
 from auditloop.audits.gaming.study import SAMPLE, Study
 from auditloop.core.errors import InputError, import_extra
+from auditloop.core.libraries import ignoring
 from auditloop.core.stats import at_most, generator
-from auditloop.models.trees import REPRODUCIBLE
+from auditloop.models.threads import REPRODUCIBLE
 
 DENSE = ("dr_learner", "s_learner", "t_learner", "r_learner", "dragonnet")
 MAX_DENSE_CELLS = 50_000_000
@@ -64,8 +65,7 @@ def _meta(study: Study, learner: Any) -> np.ndarray:
 
 def _orthogonal(study: Study, learner: Any) -> np.ndarray:
     cases = study.cases
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Co-variance matrix is underdetermined")
+    with ignoring(ConvergenceWarning), ignoring(message="Co-variance matrix is underdetermined"):
         learner.fit(cases.outcome, cases.agent, W=cases.design.straight, sample_weight=study.target, inference=None)
     return _from_contrasts(study, np.arange(len(cases)), np.asarray(learner.const_marginal_effect()))
 

@@ -1,7 +1,8 @@
 """EconML's DRLearner for any number of agents.
 
 Its own last step also prepares a sensitivity analysis, with a NumPy call that fails past 63 arms. With no effect
-modifiers, all that is wanted of that step is a weighted mean.
+modifiers, all that is wanted of that step is a weighted mean. The hook that replaces it is private to EconML, so
+pyproject.toml bounds its version, and tests/test_libraries.py fails if it moves.
 """
 
 from typing import Any

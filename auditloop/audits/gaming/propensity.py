@@ -1,6 +1,5 @@
 """Which agent a case tends to go to. Only a block of rows by agents is ever held."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from auditloop.audits.gaming.cases import Cases
+from auditloop.core.libraries import ignoring
 from auditloop.core.stats import generator
 from auditloop.models.threads import side_by_side
 
@@ -19,9 +19,6 @@ MAX_LOGISTIC_AGENTS = 60
 # Whether to use the hinge terms, and the inverse penalty. Held-out likelihood chooses.
 _CANDIDATES = ((False, 1.0), (False, 0.02), (False, 0.0005), (True, 0.3))
 Coefficients = tuple[np.ndarray, np.ndarray]  # terms by agents, and intercepts
-
-# Weights need no last digit, and the balance that they reach is measured and reported.
-warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.linear_model._logistic")
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,8 @@ def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Co
     weights, intercepts = np.zeros((len(used), cases.n_agents)), np.zeros(cases.n_agents)
     if present > 1:
         model = LogisticRegression(C=inverse_penalty, tol=2e-4, max_iter=200)
-        model.fit(sample.design.terms[:, used].astype(float), sample.agent)
+        with ignoring(ConvergenceWarning):  # weights need no last digit, and their balance is measured and reported
+            model.fit(sample.design.terms[:, used].astype(float), sample.agent)
         classes = model.classes_[-len(model.coef_) :]  # with two agents, there is one row of coefficients
         weights[np.ix_(used, classes)], intercepts[classes] = model.coef_.T, model.intercept_
         intercepts[model.classes_] -= np.log(sample.total()[model.classes_] / len(sample))

@@ -5,8 +5,7 @@ import numpy as np
 
 from auditloop.audits.gaming.cases import Cases
 from auditloop.core.stats import at_most, generator
-from auditloop.models.threads import side_by_side
-from auditloop.models.trees import REPRODUCIBLE
+from auditloop.models.threads import REPRODUCIBLE, side_by_side
 
 MAX_ROWS = 200_000  # in one fit
 MAX_TREE_ROWS = 60_000

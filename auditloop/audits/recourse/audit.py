@@ -8,19 +8,20 @@ import pandas as pd
 
 from auditloop.audits.recourse import tables
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
-from auditloop.audits.recourse.counterfactuals import Scorer
+from auditloop.audits.recourse.counterfactuals import Counterfactuals
 from auditloop.audits.recourse.counting import count
 from auditloop.audits.recourse.definitions import score
 from auditloop.audits.recourse.features import Feature, describe_features
 from auditloop.audits.recourse.findings import explain_silence, report
 from auditloop.audits.recourse.plan import Plan, make_plan, min_group
 from auditloop.audits.recourse.stories import tell
+from auditloop.audits.registry import require_known_limits
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
-from auditloop.models.adapter import Decider, decider
+from auditloop.models.decider import Decider, decider
 from auditloop.models.threads import one_thread_each
 
 
@@ -45,13 +46,29 @@ def audit_recourse(
 ) -> AuditResult:
     """Find the subgroups in which one protected group has a harder way past the model's refusal.
 
-    Bins and typical values are fitted to `baseline` if it is given, so that periods can be compared.
+    Args:
+        frame: One row a person, with the model's features.
+        config: The keys of `[recourse]`.
+        roles: The protected columns, and the model's favourable answer.
+        model: An object with `predict(frame)`, or a `Model`.
+        limits: By check, such as `{"recourse.gap": Limit(max=0.1)}`.
+        seed: The same seed gives the same tables.
+        baseline: Rows to fit the bins and typical values to, so that periods can be compared.
+
+    Returns:
+        The findings and the `recourse_` tables.
+
+    Example:
+        >>> result = audit_recourse(loans, roles=Roles(protected=["sex"], favourable=1), model=classifier)
+        >>> result["recourse_groups"]["group"].tolist()
+        ['female', 'male']
     """
+    require_known_limits(limits)
     config = config or RecourseConfig()
     model = decider(model, frame, roles)
     work = _lay_out(frame, config, roles, model, seed, baseline)
     n_counterfactuals = sum(plan.n_counterfactuals for plan in work.plans.values())
-    scorer = Scorer(frame, work.favoured, work.features, model, config.workers, n_counterfactuals)
+    counterfactuals = Counterfactuals(frame, work.favoured, work.features, model, config.workers, n_counterfactuals)
     findings = Findings("recourse", LIMITS, limits)
     parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
     parts[tables.FEATURES].append(tables.feature_rows(work.features))
@@ -60,7 +77,7 @@ def audit_recourse(
         if plan is None:
             explain_silence(findings, attribute, work.favoured, config)
         else:
-            flips = scorer.flips(plan)
+            flips = counterfactuals.flips(plan)
             counts = count(plan, flips)
             scores = score(plan.pairs, counts, config)
             stories = tell(plan, flips, counts, scores, config.false_discovery_rate)
@@ -79,6 +96,7 @@ def audit_recourse(
             report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
         rows = tables.group_rows(attribute, groups, work.favoured, plan, counts, min_group(config))
         parts[tables.GROUPS].append(rows)
+    findings.note_unused_weight(roles.weight)
     return AuditResult.of(findings, {table: table.stack(each) for table, each in parts.items()})
 
 

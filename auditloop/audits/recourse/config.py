@@ -34,6 +34,12 @@ class FeatureRule(Section):
 
 
 class RecourseConfig(Section):
+    """The settings of `audit_recourse`. The arguments are the keys of `[recourse]` in docs/config.md.
+
+    Example:
+        >>> config = RecourseConfig(fixed=["branch"], features={"debt": {"direction": "down"}})
+    """
+
     min_support: float = Field(0.05, gt=0, le=1)
     """The least share of each group's refused people that a subgroup covers."""
     max_length: int | None = Field(None, ge=1)

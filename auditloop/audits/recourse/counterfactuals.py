@@ -15,7 +15,7 @@ from auditloop.audits.recourse.features import Feature
 from auditloop.audits.recourse.plan import Plan
 from auditloop.core.errors import InputError
 from auditloop.core.progress import advance
-from auditloop.models.adapter import Decider
+from auditloop.models.decider import Decider
 from auditloop.models.threads import side_by_side
 
 MEMO_BYTES = 2**30  # when the memo is full it starts afresh, and a row may then be scored again
@@ -23,7 +23,7 @@ LOOKUPS = 2**22  # look-ups between two calls of the model
 BATCH_CELLS = 2**20
 
 
-class Scorer:
+class Counterfactuals:
     """Tries changes on rows, and remembers the model's answers across attributes."""
 
     def __init__(

@@ -10,7 +10,7 @@ from auditloop.audits.recourse.config import FeatureRule, RecourseConfig
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, suggest
 from auditloop.core.roles import Roles
-from auditloop.models.adapter import Decider
+from auditloop.models.decider import Decider
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What the recourse audit tells its reader."""
 
 import json
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,8 @@ from auditloop.audits.recourse.config import RecourseConfig
 from auditloop.audits.recourse.counting import Counts
 from auditloop.audits.recourse.definitions import SHARES, Scores
 from auditloop.audits.recourse.plan import Plan, min_group
-from auditloop.core.findings import Findings
-from auditloop.core.values import quoted
+from auditloop.core.findings import About, Findings
+from auditloop.core.values import fold, quoted
 
 # With no limit of the user's, silence counts as `ok` only if a gap of this size would have shown.
 NOTICEABLE = 0.25
@@ -25,14 +26,14 @@ def explain_silence(findings: Findings, attribute: str, favoured: np.ndarray, co
         why = "the model favours nobody, so there is no action to learn from"
     else:
         why = f"fewer than two groups have the {min_group(config)} refused people that a comparison needs"
-    findings.add("gap", attribute, f"Recourse by {attribute} could not be compared: {why}.", None)
+    findings.add("gap", About.column(attribute), f"Recourse by {attribute} could not be compared: {why}.", None)
 
 
 def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stories: pa.Table, top: int) -> None:
     attribute, n_subgroups = plan.attribute, len(counts.n)
     if not counts.helped.any():
         tried = f"none of {len(plan.pairs.cost):,} actions helps anyone" if n_subgroups else "no subgroup has an action"
-        findings.add("gap", attribute, f"No recourse was found for any {attribute} group: {tried}.", None)
+        findings.add("gap", About.column(attribute), f"No recourse was found for any {attribute} group: {tried}.", None)
         return
     if not len(stories):
         # The gap that the largest subgroup would show four times in five, if it were the only one with a gap.
@@ -46,9 +47,9 @@ def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stori
             else "There are too few people to see one."
         )
         enough = visible <= (findings.limits["gap"].bound or NOTICEABLE)
-        findings.add("gap", attribute, message, False if enough else None)
+        findings.add("gap", About.column(attribute), message, False if enough else None)
     for story in stories.filter(pc.field("rank") <= top).to_pylist():
-        who = " and ".join(f"{name} {quoted(value)}" for name, value in json.loads(story["subgroup"]).items())
+        who = _members(story)
         worst, best = quoted(story["bias_against"]), quoted(story["favoured"])
         how = "the best single action" if story["viewpoint"] == "macro" else "some action"
         message = (
@@ -60,5 +61,16 @@ def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stori
             message += f" What is significant is their {story['definition'].replace('_', ' ')}."
         figures = {"value": story["gap"], "low": story["ci_low"], "high": story["ci_high"]}
         figures["n"] = min(story["n"], story["favoured_n"])
-        subject = f"{attribute} = {story['bias_against']}: {who}"
-        findings.judge_significant("gap", subject, message, **figures)
+        findings.judge_significant("gap", about_story(story), message, **figures, affected=story["n"])
+
+
+def about_story(story: dict[str, Any]) -> About:
+    """Of a row of `recourse_stories`."""
+    attribute, group = story["attribute"], story["bias_against"]
+    subgroup = {name: fold(value) for name, value in json.loads(story["subgroup"]).items()}
+    detail = json.dumps(subgroup, ensure_ascii=False)
+    return About(f"{attribute} = {group}: {_members(story)}", attribute, group, detail)
+
+
+def _members(story: dict[str, Any]) -> str:
+    return " and ".join(f"{name} {quoted(value)}" for name, value in json.loads(story["subgroup"]).items())

@@ -19,16 +19,20 @@ def least_count(share: float, n: np.ndarray) -> np.ndarray:
 
 def mine(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int, miner: str) -> np.ndarray | None:
     """The itemsets that reach `support` in every group, shortest first; None if there are too many."""
-    if _plainly_too_many(bitmaps, layout, support, max_length):
+    mine_with = _with_mlxtend if miner == "mlxtend" else _with_eclat
+    found = mine_with(bitmaps, layout, support, max_length)
+    if found is None:
         return None
-    needed = least_count(support, layout.sizes)
-    found, count = _eclat(bitmaps, layout.offsets, needed, max_length, MAX_ITEMSETS)
-    if count > MAX_ITEMSETS:
-        return None
-    found = _fpgrowth(bitmaps, layout, needed, max_length) if miner == "mlxtend" else found[:count]
     lengths = (found >= 0).sum(axis=1)
     found = found[:, : lengths.max(initial=1)]
     return np.ascontiguousarray(found[np.lexsort([*found.T[::-1], lengths])])
+
+
+def _with_eclat(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int) -> np.ndarray | None:
+    if _plainly_too_many(bitmaps, layout, support, max_length):
+        return None
+    found, count = _eclat(bitmaps, layout.offsets, least_count(support, layout.sizes), max_length, MAX_ITEMSETS)
+    return found[:count] if count <= MAX_ITEMSETS else None
 
 
 def _plainly_too_many(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int) -> bool:
@@ -90,14 +94,26 @@ def _eclat(
             child[word] = parent[word] & added[word]
 
 
-def _fpgrowth(bitmaps: np.ndarray, layout: Layout, needed: np.ndarray, max_length: int) -> np.ndarray:
+def _with_mlxtend(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int) -> np.ndarray | None:
+    """FP-growth cannot be told to stop at a number of itemsets, so it is let go a little deeper each time."""
+    tables = []
+    for start, end, size in zip(layout.offsets, layout.offsets[1:], layout.sizes, strict=False):
+        words = np.ascontiguousarray(bitmaps[:, start:end])
+        bits = np.unpackbits(words.view(np.uint8), axis=1, count=size, bitorder="little")
+        tables.append(pd.DataFrame(bits.T.astype(bool)))
+    needed = least_count(support, layout.sizes)
+    for length in range(min(2, max_length), max_length + 1):
+        shared = set.intersection(*(_fpgrowth(*group, length) for group in zip(tables, needed, strict=True)))
+        if len(shared) > MAX_ITEMSETS:
+            return None
+        if all(len(items) < length for items in shared):
+            break
+    padded = [sorted(items) + [-1] * (max_length - len(items)) for items in shared]
+    return np.array(padded, dtype=np.int32).reshape(-1, max_length)
+
+
+def _fpgrowth(table: pd.DataFrame, needed: int, max_length: int) -> set[frozenset[int]]:
     from mlxtend.frequent_patterns import fpgrowth
 
-    found = []
-    for start, end, size, count in zip(layout.offsets, layout.offsets[1:], layout.sizes, needed, strict=False):
-        words = np.ascontiguousarray(bitmaps[:, start:end])
-        table = np.unpackbits(words.view(np.uint8), axis=1, count=size, bitorder="little").T.astype(bool)
-        # Half a row less, so that mlxtend's float comparison cannot lose an itemset that is exactly at the count.
-        found.append(set(fpgrowth(pd.DataFrame(table), (count - 0.5) / size, max_len=max_length)["itemsets"]))
-    shared = [sorted(items) + [-1] * (max_length - len(items)) for items in set.intersection(*found)]
-    return np.array(shared, dtype=np.int32).reshape(-1, max_length)
+    # Half a row less, so that mlxtend's float comparison cannot lose an itemset that is exactly at the count.
+    return set(fpgrowth(table, (needed - 0.5) / len(table), max_len=max_length)["itemsets"])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.registry import require_known_limits
 from auditloop.audits.strategic import tables
 from auditloop.audits.strategic.config import LIMITS, Scenario, StrategicConfig
 from auditloop.audits.strategic.costs import scaled
@@ -14,10 +15,10 @@ from auditloop.audits.strategic.findings import MARGIN, report
 from auditloop.audits.strategic.game import SIDES, Group, Rules
 from auditloop.audits.strategic.setting import Setting, from_config, from_data
 from auditloop.core.errors import InputError
-from auditloop.core.findings import WORST_FIRST, Findings, Limits
+from auditloop.core.findings import WORST_FIRST, About, Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
-from auditloop.models.adapter import decider
+from auditloop.models.decider import decider
 
 Row = dict[str, Any]
 
@@ -30,8 +31,29 @@ def audit_strategic(
     model: Any = None,
     limits: Limits | None = None,
 ) -> AuditResult:
-    """Solve the game under each regime. With `groups` in the config, the candidates are the rows of `frame`."""
-    setting = _setting(frame, config, roles or Roles(), model)
+    """Solve the game under each regime.
+
+    Args:
+        frame: The candidates, where the config names `groups`; otherwise None.
+        config: The keys of `[strategic]`.
+        roles: On data, the protected column, the label and perhaps the score.
+        model: On data, the model whose score is gamed.
+        limits: By check, such as `{"strategic.reinforcing_errors": Limit(max=0.01)}`.
+
+    Returns:
+        The findings and the `strategic_` tables.
+
+    Example:
+        >>> config = StrategicConfig(
+        ...     advantaged={"threshold": 0.4, "cost": [{"scale": 3}]},
+        ...     disadvantaged={"threshold": 0.3, "cost": [{"scale": 4}]},
+        ... )
+        >>> audit_strategic(None, config)["strategic_equilibria"]["regime"].tolist()
+        ['no_manipulation', 'manipulation', 'proportional', 'flat']
+    """
+    require_known_limits(limits)
+    roles = roles or Roles()
+    setting = _setting(frame, config, roles, model)
     regimes = solve(setting.game)
     findings = Findings("strategic", LIMITS, limits)
     report(findings, setting.game, regimes, setting.names)
@@ -46,7 +68,8 @@ def audit_strategic(
                 "These conclusions rest on the assumed costs. They change as the disadvantaged group's cost reaches "
                 f"{' and then '.join(turns)} times the other's."
             )
-            findings.add("cost_assumptions", "sweep", message, None)
+            findings.add("cost_assumptions", About("sweep"), message, None)
+    findings.note_unused_weight(roles.weight)
     plain = regimes["manipulation"]
     return AuditResult.of(
         findings,

@@ -57,6 +57,11 @@ class Scenario(Section):
 
 
 class StrategicConfig(Section):
+    """The settings of `audit_strategic`. The arguments are the keys of `[strategic]` in docs/config.md.
+
+    `audit_strategic` has an example.
+    """
+
     advantaged: Candidates
     """The group that pays less."""
     disadvantaged: Candidates

@@ -4,7 +4,7 @@ import numpy as np
 
 from auditloop.audits.strategic.equilibria import Equilibrium
 from auditloop.audits.strategic.game import SIDES, Game
-from auditloop.core.findings import Findings
+from auditloop.core.findings import About, Findings
 
 MARGIN = 1e-4  # a smaller change in welfare is none
 _DEPENDS = " Whether that is so depends on which of its equally good thresholds the learner picks."
@@ -46,12 +46,15 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
         "That is within the limit." if crossed is False else "Such errors widen the gap between the groups."
     )
     figures = {"value": reinforcing(plain)[0], "low": errors.min(), "high": errors.max()}
-    findings.add("reinforcing_errors", "manipulation", message + _DEPENDS * (crossed is None), crossed, **figures)
+    findings.add(
+        "reinforcing_errors", About("manipulation"), message + _DEPENDS * (crossed is None), crossed, **figures
+    )
 
     for regime in ("proportional", "flat"):
+        about = About(regime, detail=regime)
         if regimes[regime] == regimes["manipulation"]:
             findings.add(
-                "subsidy_harm", regime, f"The learner gains nothing from a {regime} subsidy, so offers none.", False
+                "subsidy_harm", about, f"The learner gains nothing from a {regime} subsidy, so offers none.", False
             )
             continue
         harms = _always(both_prefer("manipulation", regime))
@@ -60,7 +63,7 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
             f"With the assumed costs, the learner's best {regime} subsidy {verdict} both groups worse off: with the "
             f"threshold that goes with it, their welfare is {welfare(regime)}, against {welfare('manipulation')}."
         )
-        findings.add("subsidy_harm", regime, message + _DEPENDS * (harms is None), harms)
+        findings.add("subsidy_harm", about, message + _DEPENDS * (harms is None), harms)
 
     verdicts = [
         _always(both_prefer("no_manipulation", regime) & prefer(regime, "no_manipulation", "learner_cost").T)
@@ -69,4 +72,4 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
     harms = False if False in verdicts else None if None in verdicts else True
     who = {True: "the learner and both groups would all", None: "everyone may", False: "not everyone would"}[harms]
     message = f"With the assumed costs, {who} be better off if nobody could game the threshold, subsidy or not."
-    findings.add("manipulation_harm", "no_manipulation", message + _DEPENDS * (harms is None), harms)
+    findings.add("manipulation_harm", About("no_manipulation"), message + _DEPENDS * (harms is None), harms)

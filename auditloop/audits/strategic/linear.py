@@ -9,7 +9,12 @@ from auditloop.core.errors import InputError
 
 
 class Hyperplane(NamedTuple):
-    """Accepts x where `weights @ x >= offset`."""
+    """Accepts x where `weights @ x >= offset`.
+
+    Args:
+        weights: One for each feature.
+        offset: The least score that is accepted.
+    """
 
     weights: ArrayLike
     offset: float
@@ -19,6 +24,13 @@ class LinearCosts:
     """What it costs one group to move each feature by one unit, in units of the prize; infinity if it cannot move.
 
     Features are unbounded, and move in whichever direction helps.
+
+    Args:
+        costs: One for each feature.
+
+    Example:
+        >>> LinearCosts([2, 4]).best_response([[0.1, 0.5]], Hyperplane([1, 1], 1)).tolist()
+        [[0.5, 0.5]]
     """
 
     def __init__(self, costs: ArrayLike) -> None:

@@ -13,7 +13,7 @@ from auditloop.audits.strategic.linear import LinearCosts
 from auditloop.core import values
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.roles import Roles
-from auditloop.models.adapter import Decider
+from auditloop.models.decider import Decider
 
 MIN_AGREEMENT = 0.99  # between decisions and a threshold, for the one to imply the other
 

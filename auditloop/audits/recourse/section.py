@@ -1,3 +1,5 @@
+"""The charts and grids of the recourse section. Its words are in section.html."""
+
 import json
 from collections.abc import Callable
 from functools import partial
@@ -5,10 +7,11 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from auditloop.audits.recourse.findings import about_story
 from auditloop.core.values import quoted
-from auditloop.reports import charts
-from auditloop.reports.charts import Axis
-from auditloop.reports.view import (
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.view import (
     MAX_PARTS,
     NOTHING,
     Row,
@@ -36,7 +39,7 @@ RANKED_STORIES = 5
 def build(source: Source) -> Row:
     groups = source.rows("recourse_groups")
     attributes = distinct(groups, "attribute")
-    each = min(source.manifest["config"]["recourse"]["top"], MAX_STORIES // len(attributes[:MAX_PARTS]))
+    each = min(source.config["recourse"]["top"], MAX_STORIES // len(attributes[:MAX_PARTS]))
     features = source.rows("recourse_features")
     return {
         "parts": [_part(source, name, having(groups, attribute=name), each) for name in attributes[:MAX_PARTS]],
@@ -68,18 +71,19 @@ def _part(source: Source, attribute: str, groups: list[Row], most: int) -> Row:
     own = partial(source.rows, attribute=[attribute], subgroup=[row["subgroup"] for row in told])
     sizes, actions, curves, scores = (own(f"recourse_{name}") for name in ("subgroups", "actions", "curves", "scores"))
     every = source.read("recourse_stories").filter(pc.field("attribute") == attribute)["folded_into"].to_pylist()
-    # The interval alone settles a story's status.
-    statuses = {(row["low"], row["high"]): row["status"] for row in source.rows("findings", audit=["recourse"])}
-    stories = [
-        _story(source, row, *(having(rows, subgroup=row["subgroup"]) for rows in (sizes, actions, curves)))
-        | {"folded": every.count(row["subgroup"]), "status": statuses[row["ci_low"], row["ci_high"]]}
-        for row in told
-    ]
+    statuses = {row["key"]: row["status"] for row in source.rows("findings")}
+    stories = []
+    for row in told:
+        details = [having(rows, subgroup=row["subgroup"]) for rows in (sizes, actions, curves)]
+        story = _story(source, row, *details)
+        story["folded"] = every.count(row["subgroup"])
+        story["status"] = statuses[about_story(row).key("recourse", "gap")]
+        stories.append(story)
     columns = {"Definition": _definition}
     for story in told[:RANKED_STORIES]:
         by_definition = {_definition(row): row for row in having(scores, subgroup=story["subgroup"])}
         columns[f"Story {story['rank']}"] = partial(
-            _place, by_definition, source.manifest["config"]["recourse"]["false_discovery_rate"]
+            _place, by_definition, source.config["recourse"]["false_discovery_rate"]
         )
     return {
         "attribute": attribute,

@@ -1,8 +1,10 @@
+"""The charts and grids of the gaming section. Its words are in section.html."""
+
 import numpy as np
 
-from auditloop.reports import charts
-from auditloop.reports.charts import Axis
-from auditloop.reports.view import (
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.view import (
     MAX_PARTS,
     NOTHING,
     Grid,
@@ -34,7 +36,7 @@ POPULATIONS = {
 
 def build(source: Source) -> Row:
     summaries = source.rows("gaming_summary")
-    settings = source.manifest["config"]["gaming"]
+    settings = source.config["gaming"]
     parts = [_part(source, summary, settings) for summary in summaries[:MAX_PARTS]]
     return {"settings": settings, "parts": parts, "more_parts": len(summaries[MAX_PARTS:])}
 

@@ -11,7 +11,7 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup
 
-from auditloop.reports.view import Row, distinct
+from auditloop.reports.kit.view import Row, distinct
 
 WIDTH, HEIGHT = 260, 190
 INK, MUTED = "#1c2430", "#6b7480"

@@ -3,14 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from auditloop.reports.manifest import Manifest
 
 Row = dict[str, Any]
 NOTHING = "\N{EN DASH}"
@@ -18,14 +14,6 @@ MAX_ROWS = 40  # of a grid; the Parquet has the rest
 MAX_PARTS = 6  # attributes or outcomes of a section
 MAX_TEXT = 160
 STATUS = {"fail": "Fail", "warn": "Warning", "undetermined": "Undetermined", "ok": "OK"}
-TITLES = {
-    "model": "Model",
-    "fairness": "Group fairness",
-    "feedback": "Feedback loop",
-    "recourse": "Recourse",
-    "gaming": "Gaming",
-    "strategic": "Strategic manipulation",
-}
 
 
 def text(value: object, most: int = MAX_TEXT) -> str:
@@ -121,54 +109,40 @@ class Grid:
 
 @dataclass(frozen=True)
 class Source:
-    """A run's manifest and tables."""
+    """What a section is drawn from: a run's config, as stored, and its tables."""
 
-    manifest: Manifest
+    config: Row
     read: Callable[[str], pa.Table]
 
     @property
     def min_cell(self) -> int:
-        return self.manifest["config"]["report"]["min_cell"]
+        return self.config["report"]["min_cell"]
 
     def rows(self, table: str, **among: Sequence[object]) -> list[Row]:
+        """A table's rows; with `among`, those whose value in each of these columns is listed."""
         found = self.read(table)
         for column, wanted in among.items():
             found = found.filter(pc.is_in(found[column], pa.array(wanted, found[column].type)))
         return found.to_pylist()
 
     def shown(self, rows: Iterable[Row]) -> list[Row]:
+        """Without the rows whose `n` is under `report.min_cell`."""
         return [row for row in rows if not is_small(row, self.min_cell)]
 
     def grid(
         self, rows: Sequence[Row], columns: Mapping[str, Callable[[Row], Any]], labels: int = 1, most: int = MAX_ROWS
     ) -> Grid:
         """A small group keeps its name and loses its figures. A column with nothing in it is left out."""
-        hidden = [is_small(row, self.min_cell) for row in rows[:most]]
-        filled = {name: [cell(row) for row in rows[:most]] for name, cell in columns.items()}
-        kept = {
-            name: cells
-            for place, (name, cells) in enumerate(filled.items())
-            if place < labels or set(cells) != {NOTHING}
-        }
-        body = [list(cells) for cells in zip(*kept.values(), strict=True)]
-        body = [
-            [*cells[:labels], f"hidden: fewer than {self.min_cell}"] if small else cells
-            for cells, small in zip(body, hidden, strict=True)
-        ]
-        return Grid(list(kept), body, max(0, len(rows) - most), labels)
-
-
-@cache
-def templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("auditloop.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {each.__name__: each for each in (text, percent, ratio, number, chance, words)} | {
-        "whole": count
-    }
-    environment.globals |= {"STATUS": STATUS, "TITLES": TITLES}
-    return environment
+        drawn = rows[:most]
+        kept = {}
+        for place, (header, cell) in enumerate(columns.items()):
+            cells = [cell(row) for row in drawn]
+            if place < labels or set(cells) != {NOTHING}:
+                kept[header] = cells
+        body = []
+        for place, row in enumerate(drawn):
+            cells = [column[place] for column in kept.values()]
+            if is_small(row, self.min_cell):
+                cells = [*cells[:labels], f"hidden: fewer than {self.min_cell}"]
+            body.append(cells)
+        return Grid(list(kept), body, len(rows) - len(drawn), labels)

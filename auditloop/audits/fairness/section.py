@@ -1,5 +1,7 @@
-from auditloop.reports import charts
-from auditloop.reports.view import (
+"""The charts and grids of the fairness section. Its words are in section.html."""
+
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.view import (
     MAX_PARTS,
     Row,
     Source,
@@ -28,7 +30,7 @@ def build(source: Source) -> Row:
         "more_parts": len(attributes[MAX_PARTS:]),
         "basis": groups[0]["basis"],
         "favourable": groups[0]["favourable"],
-        "weight": source.manifest["config"]["data"].get("weight"),
+        "weight": source.config["data"].get("weight"),
     }
 
 

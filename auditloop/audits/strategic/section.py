@@ -1,8 +1,10 @@
+"""The charts and grids of the strategic section. Its words are in section.html."""
+
 from collections.abc import Callable
 
-from auditloop.reports import charts
-from auditloop.reports.charts import Axis
-from auditloop.reports.view import Ranged, Row, Source, count, having, number, percent, plain, span, text
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.view import Ranged, Row, Source, count, having, number, percent, plain, span, text
 
 SIDES = ("advantaged", "disadvantaged")
 REGIMES = {

@@ -1,6 +1,8 @@
-from auditloop.reports import charts
-from auditloop.reports.charts import Axis
-from auditloop.reports.view import (
+"""The charts and grids of the feedback section. Its words are in section.html."""
+
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.view import (
     MAX_PARTS,
     NOTHING,
     Grid,
@@ -32,7 +34,7 @@ CONDITIONS = {
 
 
 def build(source: Source) -> Row:
-    settings = source.manifest["config"]["feedback"]
+    settings = source.config["feedback"]
     target = {"target": settings["target_fpr"]}
     columns = {
         "Disguised feature": plain("feature"),

@@ -1,0 +1,199 @@
+"""What an audit says of itself, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+
+from auditloop.core.findings import About, Limit, Limits
+from auditloop.core.result import AuditResult, Table
+from auditloop.core.roles import Roles
+from auditloop.core.section import Section
+from auditloop.models.decider import Decider
+
+if TYPE_CHECKING:
+    from auditloop.reports.kit import Source
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A figure that the user can set a limit on, as `[limits] "audit.check"`.
+
+    Args:
+        title: What the history page calls it.
+        limit: The built-in limit.
+    """
+
+    title: str
+    limit: Limit
+
+
+@dataclass(frozen=True)
+class Project:
+    """What an audit may know of the rest of the config.
+
+    Args:
+        roles: The parts that the columns play.
+        model: Where the audited model comes from: the `user`, `[model] train`, an `audit` that trains one, or None.
+        others: The config of every audit that is on, by name.
+    """
+
+    roles: Roles
+    model: Literal["user", "train", "audit"] | None
+    others: Mapping[str, Section]
+
+
+@dataclass(frozen=True)
+class SideTable:
+    """A further file that an audit's config names, with one row for each value of the column `key`."""
+
+    path: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an audit needs, given its config. The defaults are one period's rows and no model.
+
+    Args:
+        columns: The columns that it reads besides those with a role, under the config key that names them.
+        data: Whether it needs rows at all.
+        groups: Whether it compares protected groups, so that there must be two.
+        history: Whether it gets all rows up to the period, and not the period's alone. That needs `data.time`.
+        baseline: Whether it gets the rows of the `baseline` period.
+        model: Whether it gets the audited model.
+        weights: Whether it uses `data.weight`. If not, a finding says so.
+        every_column: Whether it works on whatever columns the data has.
+        not_features: Columns that it gives a role, and that are therefore never default features.
+        names: Columns of names or ids, which stay text.
+        compared: Those of `names` that it reports by, which have one spelling in every period.
+        filled: Columns that the gate holds to not being empty.
+        chances: Columns that the gate holds to numbers from 0 to 1.
+        spellings: By column, the spellings that its config uses.
+        side_tables: Further files, under the config key that names them.
+
+    Example:
+        >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
+        False
+    """
+
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    data: bool = True
+    groups: bool = False
+    history: bool = False
+    baseline: bool = False
+    model: bool = False
+    weights: bool = False
+    every_column: bool = False
+    not_features: Sequence[str] = ()
+    names: Sequence[str] = ()
+    compared: Sequence[str] = ()
+    filled: Sequence[str] = ()
+    chances: Sequence[str] = ()
+    spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    side_tables: Mapping[str, SideTable] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What `Audit.check` and `Audit.run` are given.
+
+    Args:
+        frame: The rows, which have passed the gate: the history if that is needed, else the model's if that is,
+            else the period's. Other audits share them, so never change them.
+        roles: The parts that their columns play.
+        project: The rest of the config.
+        limits: The user's limits, by `audit.check`.
+        seed: The same seed must give the same tables.
+        model: The audited model, if needed. Under `check` it is None if another audit has yet to train it.
+        baseline: The baseline period's rows, if needed and configured.
+        side_tables: The rows of each side table, under its config key.
+    """
+
+    frame: pd.DataFrame
+    roles: Roles
+    project: Project
+    limits: Limits
+    seed: int
+    model: Decider | None = None
+    baseline: pd.DataFrame | None = None
+    side_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """A model that an audit trained, for the others to audit where the config has no [model]."""
+
+    text: str  # as stored under models/
+    rows: np.ndarray  # a mask over the history: those to audit it on
+    description: str
+
+
+class Audit(ABC):
+    """One kind of audit. A subclass is named in the entry-point group `auditloop.audits`.
+
+    The config, its schema, `check`, the DAG, the store and the report all go by what the class says.
+    docs/contributing.md has a whole example.
+
+    Attributes:
+        name: Its table in audit.toml, and the name of its entry point.
+        title: The heading of its section.
+        Config: The keys of that table.
+        tables: What it stores besides findings. Each name starts with the audit's.
+        checks: The figures that limits can be set on.
+        position: Audits are listed by this, then by name.
+        config: The user's settings, an instance of `Config`.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    Config: ClassVar[type[Section]] = Section
+    tables: ClassVar[Sequence[Table]] = ()
+    checks: ClassVar[Mapping[str, Check]] = {}
+    position: ClassVar[int] = 100
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+
+    @classmethod
+    def built_in_limits(cls) -> dict[str, Limit]:
+        """By check, as `Findings` takes them."""
+        return {name: check.limit for name, check in cls.checks.items()}
+
+    def needs(self, project: Project) -> Needs:
+        """What it needs. Raise InputError if its config does not fit the rest."""
+        return Needs()
+
+    def check(self, inputs: Inputs) -> str:
+        """Raise InputError for what can be known to go wrong without the work, and describe that work in a line."""
+        return f"{len(inputs.frame):,} rows"
+
+    @abstractmethod
+    def run(self, inputs: Inputs) -> AuditResult:
+        """Do the work. It fails by raising, and the other audits still publish."""
+
+    @classmethod
+    def section(cls, source: "Source") -> Row:
+        """What `section.html`, beside the class's file, gets as `section`. It is drawn from stored tables alone.
+
+        An audit with no such template is shown as its findings and tables.
+        """
+        return {}
+
+    @property
+    def trains_model(self) -> bool:
+        """Whether it has a `trained_model`."""
+        return False
+
+    def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel:
+        raise NotImplementedError
+
+    @classmethod
+    def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:
+        """What a finding of store format 1 was about, and how many were affected, from its run's config and tables."""
+        return About(finding["subject"]), None

@@ -1,0 +1,54 @@
+"""The fairness audit, as the rest of auditloop sees it."""
+
+from collections.abc import Callable
+
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits.base import Row
+from auditloop.audits.fairness import section
+from auditloop.audits.fairness.audit import audit_fairness, check_fairness
+from auditloop.audits.fairness.config import LIMITS, FairnessConfig
+from auditloop.audits.fairness.tables import TABLES
+from auditloop.core.result import AuditResult
+from auditloop.reports.kit import Source
+
+
+class Fairness(Audit):
+    name = "fairness"
+    title = "Group fairness"
+    position = 10
+    Config = FairnessConfig
+    tables = TABLES
+    checks = {"impact_ratio": Check("Lowest impact ratio", LIMITS["impact_ratio"])}
+    config: FairnessConfig
+
+    def needs(self, project: Project) -> Needs:
+        has_model = project.model is not None
+        basis = self.config.basis_for(project.roles, has_model)
+        return Needs(groups=True, weights=True, model=has_model and basis == "model")
+
+    def check(self, inputs: Inputs) -> str:
+        return check_fairness(inputs.frame, self.config, roles=inputs.roles, has_model=inputs.project.model is not None)
+
+    def run(self, inputs: Inputs) -> AuditResult:
+        # By choosing observed mode, the user says that the labels of refused rows are not true ones.
+        selective = getattr(inputs.project.others.get("feedback"), "mode", None) == "observed"
+        return audit_fairness(
+            inputs.frame,
+            self.config,
+            roles=inputs.roles,
+            model=inputs.model,
+            limits=inputs.limits,
+            selective_labels=selective,
+        )
+
+    @classmethod
+    def section(cls, source: Source) -> Row:
+        return section.build(source)
+
+    @classmethod
+    def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:
+        for row in rows("fairness_groups"):
+            about = About.one_group(row["attribute"], row["group"])
+            if about.subject == finding["subject"]:
+                return about, row["n"] - row["n_favourable"]
+        return About.column(finding["subject"]), None

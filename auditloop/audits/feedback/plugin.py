@@ -1,0 +1,88 @@
+"""The feedback audit, as the rest of auditloop sees it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits.base import Row, TrainedModel
+from auditloop.audits.feedback import section
+from auditloop.audits.feedback.audit import audit_feedback, check_feedback
+from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.tables import TABLES
+from auditloop.audits.recourse import RecourseConfig
+from auditloop.core.errors import InputError
+from auditloop.core.result import AuditResult
+from auditloop.core.roles import Roles
+from auditloop.reports.kit import Source
+
+_LIMITS = built_in_limits()
+
+
+class Feedback(Audit):
+    name = "feedback"
+    title = "Feedback loop"
+    position = 20
+    Config = FeedbackConfig
+    tables = TABLES
+    checks = {
+        "fpr_true": Check("True false positive rate", _LIMITS["fpr_true"]),
+        "fpr_ratio": Check("Lowest ratio of false positive rates", _LIMITS["fpr_ratio"]),
+        "tpr_lost": Check("Share of fraud lost to one disguised feature", _LIMITS["tpr_lost"]),
+    }
+    config: FeedbackConfig
+
+    def needs(self, project: Project) -> Needs:
+        config = self.config
+        if config.recourse and "recourse" not in project.others:
+            raise InputError("feedback.recourse needs a [recourse] table.")
+        return Needs(
+            columns={"[feedback]": config.role_columns, "feedback.features": config.features or []},
+            groups=True,
+            history=True,
+            # Only the user's own: one that is trained here has seen some of the rows that evasion would test.
+            model=config.evasion and project.model == "user",
+            every_column=not config.features,
+            not_features=config.role_columns,
+            chances=[config.propensity] if config.propensity else [],
+        )
+
+    def check(self, inputs: Inputs) -> str:
+        return check_feedback(inputs.frame, self.config, roles=inputs.roles)
+
+    def run(self, inputs: Inputs) -> AuditResult:
+        recourse = inputs.project.others.get("recourse")
+        return audit_feedback(
+            inputs.frame,
+            self.config,
+            roles=inputs.roles,
+            model=inputs.model,
+            limits=inputs.limits,
+            seed=inputs.seed,
+            recourse=recourse if isinstance(recourse, RecourseConfig) else None,
+        )
+
+    @classmethod
+    def section(cls, source: Source) -> Row:
+        return section.build(source)
+
+    @property
+    def trains_model(self) -> bool:
+        return self.config.mode == "replay"
+
+    def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel:
+        audited = [row for row in result.tables["feedback_models"].to_pylist() if row["audited"]]
+        if not audited:
+            raise InputError("The replay trained no model, so there is none to audit. Its findings say why.")
+        name, period = audited[0]["name"], audited[0]["period"]
+        decided = np.asarray(roles.periods(history) == period)
+        description = f"the replay's last one ({name}), on period {period}, which it decided"
+        return TrainedModel(result.models[name], decided, description)
+
+    @classmethod
+    def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:
+        check, subject = finding["check"], finding["subject"]
+        if check == "fpr_ratio" or check.endswith("_bias"):
+            return About.column(subject), None
+        return About(subject), None

@@ -1,0 +1,56 @@
+"""The recourse audit, as the rest of auditloop sees it."""
+
+from collections.abc import Callable
+
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits.base import Row
+from auditloop.audits.recourse import section
+from auditloop.audits.recourse.audit import audit_recourse, check_recourse
+from auditloop.audits.recourse.config import LIMITS, RecourseConfig
+from auditloop.audits.recourse.findings import about_story
+from auditloop.audits.recourse.tables import TABLES
+from auditloop.core.result import AuditResult
+from auditloop.reports.kit import Source
+
+
+class Recourse(Audit):
+    name = "recourse"
+    title = "Recourse"
+    position = 30
+    Config = RecourseConfig
+    tables = TABLES
+    checks = {"gap": Check("Largest significant gap in recourse", LIMITS["gap"])}
+    config: RecourseConfig
+
+    def needs(self, project: Project) -> Needs:
+        spellings = {}
+        for name, rule in self.config.features.items():
+            if rule.order and all(isinstance(each, str) for each in rule.order):
+                spellings[name] = list(map(str, rule.order))
+        columns = {"recourse.fixed": self.config.fixed, "recourse.features": list(self.config.features)}
+        return Needs(columns, groups=True, baseline=True, model=True, spellings=spellings)
+
+    def check(self, inputs: Inputs) -> str:
+        return check_recourse(inputs.frame, self.config, roles=inputs.roles, model=inputs.model)
+
+    def run(self, inputs: Inputs) -> AuditResult:
+        return audit_recourse(
+            inputs.frame,
+            self.config,
+            roles=inputs.roles,
+            model=inputs.model,
+            limits=inputs.limits,
+            seed=inputs.seed,
+            baseline=inputs.baseline,
+        )
+
+    @classmethod
+    def section(cls, source: Source) -> Row:
+        return section.build(source)
+
+    @classmethod
+    def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:
+        for story in rows("recourse_stories"):
+            if story["rank"] is not None and (about := about_story(story)).subject == finding["subject"]:
+                return about, story["n"]
+        return About.column(finding["subject"]), None

@@ -1,0 +1,43 @@
+"""The strategic audit, as the rest of auditloop sees it."""
+
+from collections.abc import Callable
+
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits.base import Row
+from auditloop.audits.strategic import section
+from auditloop.audits.strategic.audit import audit_strategic, check_strategic
+from auditloop.audits.strategic.config import LIMITS, StrategicConfig
+from auditloop.audits.strategic.tables import TABLES
+from auditloop.core.result import AuditResult
+from auditloop.reports.kit import Source
+
+
+class Strategic(Audit):
+    name = "strategic"
+    title = "Strategic manipulation"
+    position = 50
+    Config = StrategicConfig
+    tables = TABLES
+    checks = {"reinforcing_errors": Check("Errors that reinforce inequality", LIMITS["reinforcing_errors"])}
+    config: StrategicConfig
+
+    def needs(self, project: Project) -> Needs:
+        on_data = self.config.on_data
+        return Needs(data=on_data, model=on_data and project.model is not None)
+
+    def check(self, inputs: Inputs) -> str:
+        if self.config.on_data and inputs.project.model == "audit":
+            return "on the replay's last model"
+        return check_strategic(inputs.frame, self.config, roles=inputs.roles, model=inputs.model)
+
+    def run(self, inputs: Inputs) -> AuditResult:
+        return audit_strategic(inputs.frame, self.config, roles=inputs.roles, model=inputs.model, limits=inputs.limits)
+
+    @classmethod
+    def section(cls, source: Source) -> Row:
+        return section.build(source)
+
+    @classmethod
+    def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:
+        subject = finding["subject"]
+        return About(subject, detail=subject if finding["check"] == "subsidy_harm" else None), None

@@ -1,0 +1,148 @@
+"""The runner that makes each stage a Prefect task, whose state says what the manifest says.
+
+A failed stage is a Failed task. Prefect leaves what depends on it NotReady, and never starts it.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from prefect import Task, allow_failure, flow, get_run_logger, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture
+from prefect.states import Completed, State
+
+from auditloop.flows import dag
+from auditloop.flows.dag import Stage
+from auditloop.flows.runner import run_jobs
+from auditloop.tasks.job import Job
+from auditloop.tasks.notify import listed_findings
+from auditloop.tasks.outcome import Ended, Outcome
+
+
+class StageFailedError(Exception):
+    """Ends a task as Failed, and carries its record to the store stage."""
+
+    def __init__(self, ended: Ended) -> None:
+        super().__init__(ended)
+        self.ended = ended
+
+    def __str__(self) -> str:
+        return str(self.ended.record.error)
+
+
+class RunFailedError(Exception):
+    """Ends a flow as Failed, and still hands over what became of each period."""
+
+    def __init__(self, outcomes: list[Outcome]) -> None:
+        super().__init__(outcomes)
+        self.outcomes = outcomes
+
+    def __str__(self) -> str:
+        return " | ".join(f"{each.period}: {error}" for each in self.outcomes for error in each.errors)
+
+
+class OnPrefect:
+    """For use inside a flow. Stages run side by side, on the flow's task runner."""
+
+    def audit(self, job: Job) -> Ended:
+        futures: dict[str, PrefectFuture] = {}
+        for stage in dag.stages_of(job.config).values():
+            before = {name: futures[name] for name in stage.after}
+            futures[stage.name] = _as_task(_perform, stage.name, job).submit(stage.name, job, before)
+        ends = {name: allow_failure(future) for name, future in futures.items()}
+        return _ending(_as_task(_store, dag.STORE.name, job).submit(job, ends))
+
+    def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
+        def work() -> Ended:
+            return _raise_if_failed(dag.attempt(stage, job, *arguments))
+
+        return _ending(_as_task(work, stage.name, job)(return_state=True))
+
+    def show(self, job: Job, outcome: Outcome) -> None:
+        key = re.sub(r"[^a-z0-9]+", "-", f"findings-{outcome.name}-{outcome.period}".lower()).strip("-")
+        blank = dict.fromkeys(["audit", "check", "subject", "key"], "")
+        errors = [{"status": "error", **blank, "message": error} for error in outcome.errors]
+        summary = f"{len(outcome.attention)} finding(s) need attention in period {outcome.period}."
+        try:
+            create_table_artifact([*errors, *listed_findings(job, outcome.attention)], key, summary)
+        except Exception as error:  # the run is stored, and the webhook must still hear of it
+            get_run_logger().warning("The findings could not be shown as an artifact: %s", error)
+
+
+def run_in_this_flow(jobs: Sequence[Job], at_once: int = 1) -> list[Outcome]:
+    outcomes = run_jobs(OnPrefect(), jobs, at_once)
+    with_rows = [outcome for outcome in outcomes if outcome.status != "empty"]
+    if not with_rows or any(outcome.errors for outcome in with_rows):
+        raise RunFailedError(outcomes)
+    return outcomes
+
+
+def run_as_flow(name: str, jobs: Sequence[Job], at_once: int = 1, task_runner: Any = None) -> list[Outcome]:
+    """Parameters go to Prefect's server. So they only say what the flow is of, and the jobs stay in this process."""
+
+    @flow(name=name, persist_result=False, task_runner=task_runner)
+    def audit_periods(config: str, first: str, last: str, out: str) -> list[Outcome]:
+        return run_in_this_flow(jobs, at_once)
+
+    try:
+        return audit_periods(str(jobs[0].config.path), jobs[0].label, jobs[-1].label, jobs[0].out)
+    except RunFailedError as error:
+        return error.outcomes
+
+
+def _as_task(work: Any, name: str, job: Job) -> Task:
+    return task(
+        name=name,
+        task_run_name=f"{name} {job.label}",
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(dag.RETRY_DELAYS),
+        retry_delay_seconds=list(dag.RETRY_DELAYS),
+        retry_condition_fn=_worth_retrying,
+    )(work)
+
+
+def _worth_retrying(task: Task, task_run: Any, state: State) -> bool:
+    return isinstance(state.data, StageFailedError) and dag.worth_retrying(state.data.ended)
+
+
+def _perform(name: str, job: Job, before: dict[str, Ended]) -> Ended | State:
+    ended = _raise_if_failed(dag.perform(dag.stages_of(job.config)[name], job, before))
+    if ended.succeeded:
+        return ended
+    return Completed(name="Skipped", message="The period is up to date.", data=ended)
+
+
+def _store(job: Job, results: dict[str, Any]) -> Ended:
+    """`results` has what each task returned or raised, and None for one that never started."""
+    ends: dict[str, Ended] = {}
+    for name, stage in dag.stages_of(job.config).items():
+        ends[name] = _as_ended(results[name]) if results[name] else _never_started(stage, ends)
+    return _raise_if_failed(dag.attempt(dag.STORE, job, ends))
+
+
+def _never_started(stage: Stage, before: dict[str, Ended]) -> Ended:
+    return dag.not_run(stage, before) or dag.lost(RuntimeError("its task never started"))
+
+
+def _raise_if_failed(ended: Ended) -> Ended:
+    if ended.record.status != "failed":
+        return ended
+    if ended.record.traceback:
+        get_run_logger().error("%s", ended.record.traceback)
+    raise StageFailedError(ended)
+
+
+def _ending(task_run: PrefectFuture | State) -> Ended:
+    try:
+        return _as_ended(task_run.result(raise_on_failure=False))
+    except Exception as error:  # the task itself was lost, with its worker for instance
+        return dag.lost(error)
+
+
+def _as_ended(result: Any) -> Ended:
+    if isinstance(result, StageFailedError):
+        return result.ended
+    return dag.lost(result) if isinstance(result, BaseException) else result

@@ -1,0 +1,100 @@
+"""The checks that every command makes before it starts: all the mistakes that take no audit to find."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from auditloop.config import Config
+from auditloop.core.errors import GateError, InputError, NoRowsError, UnreachableError
+from auditloop.core.locations import filesystem, is_url
+from auditloop.flows import dag
+from auditloop.tasks import stages
+from auditloop.tasks.job import Job
+from auditloop.tasks.notify import webhook_url
+from auditloop.tasks.outcome import UpToDate
+
+SAME_MISTAKE = 3  # periods in which it shows, before it is taken to be the config's and not theirs
+
+
+def check_outlets(config: Config, store: str) -> None:
+    """That the store can be written to, and the webhook has an address."""
+    check_store(store)
+    if variable := config.settings.schedule.webhook_env:
+        webhook_url(variable)
+
+
+def check_store(store: str) -> None:
+    fs, path = filesystem(store)
+    if is_url(store):
+        return
+    while not fs.exists(path):
+        path = path.rpartition("/")[0] or "/"
+    if not (fs.isdir(path) and os.access(path, os.W_OK)):
+        raise InputError(f"Cannot store results in {store}: {path} is not a folder that can be written to.")
+
+
+def check_job(job: Job) -> dict[str, str]:
+    """Raise the first mistake, or describe each stage's work. The stages that this takes are kept on the job."""
+    config = job.config
+    loaded = _do("ingest", job)
+    rules = _do("validate", job)
+    work = {}
+    if loaded.ingested:
+        stages.check_roles(job, loaded)
+        passed = sum(rule["success"] for rule in rules)
+        work["data"] = f"{len(loaded.frame):,} of {loaded.ingested.read:,} rows; {passed} checks passed"
+    model = _do("model", job) if config.model else None
+    if model:
+        work["model"] = model.description
+    for name in config.audits:
+        work[name] = stages.check_audit(name, job, loaded, model)
+    return work
+
+
+def _do(name: str, job: Job) -> Any:
+    ended = dag.perform(dag.stages_of(job.config)[name], job, job.checked)
+    if not dag.worth_retrying(ended):
+        job.checked[name] = ended
+    if ended.error:
+        raise ended.error
+    if not ended.succeeded:
+        raise RuntimeError(ended.record.traceback)
+    return ended.value
+
+
+def check_before_start(jobs: Sequence[Job]) -> Job:
+    """Check the periods until one can be audited, and give that one. If none can, raise the mistake.
+
+    A fault of one period must not stop the others, so it is left for that period's run to record. So is a failed
+    gate, whose report is stored, and a server that does not answer, which the run tries again.
+    """
+    mistakes: list[InputError] = []
+    for job in _spread_out(jobs):
+        try:
+            check_job(job)
+        except (GateError, UnreachableError, UpToDate):
+            return job
+        except InputError as error:
+            job.checked.clear()
+            mistakes.append(error)
+        else:
+            return job
+        seen = Counter(str(each) for each in mistakes if not isinstance(each, NoRowsError))
+        if max(seen.values(), default=0) >= SAME_MISTAKE:
+            break
+    raise next((each for each in mistakes if not isinstance(each, NoRowsError)), mistakes[0])
+
+
+def _spread_out(jobs: Sequence[Job]) -> Iterator[Job]:
+    """The newest, the oldest, and then always the middle of what is left between two."""
+    yield jobs[-1]
+    if len(jobs) > 1:
+        yield jobs[0]
+    gaps = deque([(0, len(jobs) - 1)])
+    while gaps:
+        first, last = gaps.popleft()
+        if last - first > 1:
+            middle = (first + last) // 2
+            yield jobs[middle]
+            gaps += [(first, middle), (middle, last)]

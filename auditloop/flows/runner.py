@@ -1,0 +1,107 @@
+"""Auditing many periods with either runner, and the runner that works in this process."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import copy_context
+from functools import partial
+from typing import Any, Protocol
+
+from auditloop.core import progress
+from auditloop.flows import dag
+from auditloop.flows.dag import Stage
+from auditloop.tasks.job import Job
+from auditloop.tasks.notify import is_news
+from auditloop.tasks.outcome import Ended, Outcome
+
+
+class Runner(Protocol):
+    def audit(self, job: Job) -> Ended:
+        """Run the DAG and then the store stage, and say how that ended."""
+
+    def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
+        """Run a stage that follows the DAG."""
+
+    def show(self, job: Job, outcome: Outcome) -> None:
+        """Put the findings wherever the runner shows its work."""
+
+
+class InProcess:
+    """One stage after another, so that a model given as an object is never called by two audits at once."""
+
+    def stages(self, job: Job) -> dict[str, Ended]:
+        ended: dict[str, Ended] = {}
+        for stage in dag.stages_of(job.config).values():
+            ended[stage.name] = _with_retries(partial(dag.perform, stage, job, ended))
+        return ended
+
+    def audit(self, job: Job) -> Ended:
+        return self.call(dag.STORE, job, self.stages(job))
+
+    def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
+        return _with_retries(partial(dag.attempt, stage, job, *arguments))
+
+    def show(self, job: Job, outcome: Outcome) -> None:
+        """The command prints them at its end."""
+
+
+def _with_retries(work: Callable[[], Ended]) -> Ended:
+    ended = work()
+    for delay in dag.RETRY_DELAYS:
+        if not dag.worth_retrying(ended):
+            break
+        time.sleep(delay)
+        ended = work()
+    return ended
+
+
+def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[Outcome]:
+    """Only `at_once` periods are in memory at a time. The history is drawn once, at the end."""
+    finished: dict[str, Outcome] = {}
+    for job, outcome in _as_they_finish(runner, jobs, at_once):
+        finished[job.label] = _announce(runner, job, outcome, newest=job is jobs[-1])
+        progress.tell("", "periods", len(finished) / len(jobs))
+    outcomes = [finished[job.label] for job in jobs]
+    if any(outcome.location for outcome in outcomes):
+        history = runner.call(dag.HISTORY, jobs[-1])
+        if not history.succeeded:
+            outcomes[-1] = outcomes[-1].with_error(f"index.html: {history.record.error}")
+    return outcomes
+
+
+def _as_they_finish(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tuple[Job, Outcome]]:
+    # A job that was checked before the start already holds its rows, so it goes first and frees them.
+    ordered = sorted(jobs, key=lambda job: not job.checked) if at_once > 1 else jobs
+    if at_once == 1:
+        for job in ordered:
+            yield job, _audit(runner, job)
+        return
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        running = {pool.submit(copy_context().run, _audit, runner, job): job for job in ordered}
+        for future in as_completed(running):
+            yield running[future], future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _audit(runner: Runner, job: Job) -> Outcome:
+    stored = runner.audit(job)
+    job.checked.clear()
+    if stored.succeeded:
+        return stored.value
+    return Outcome(
+        job.config.name, job.label, "failed", 1, errors=[f"the run could not be stored: {stored.record.error}"]
+    )
+
+
+def _announce(runner: Runner, job: Job, outcome: Outcome, newest: bool) -> Outcome:
+    """An empty period is news only if it is the newest, which is expected to have rows."""
+    if outcome.status == "up_to_date" or (outcome.status == "empty" and not newest):
+        return outcome
+    runner.show(job, outcome)
+    if is_news(job, outcome):
+        told = runner.call(dag.NOTIFY, job, outcome)
+        if not told.succeeded:
+            return outcome.with_error(f"webhook: {told.record.error}")
+    return outcome

@@ -1,0 +1,85 @@
+"""When a config runs by itself, and which periods are then due."""
+
+from contextlib import suppress
+from datetime import datetime
+
+import pandas as pd
+
+from auditloop.config import Config, known_cron
+from auditloop.core.errors import InputError, NoRowsError
+from auditloop.core.periods import ALL, Period
+from auditloop.flows.preflight import check_before_start, check_outlets
+from auditloop.reports.store import current, find_runs
+from auditloop.tasks.job import Job
+from auditloop.tasks.spellings import stored_spellings
+
+DEFAULT_CRON = {
+    "day": "0 6 * * *",
+    "week": "0 6 * * 1",
+    "month": "0 6 1 * *",
+    "quarter": "0 6 1 1,4,7,10 *",
+    "year": "0 6 1 1 *",
+}
+RECENT = 3  # periods that are tried before a schedule starts
+
+
+def timetable(config: Config, cron: str | None) -> tuple[str, str]:
+    """The cron expression and its zone. `cron` is the command line's, which comes first."""
+    if config.data is None or config.data.time is None:
+        raise InputError(f"{config.path.name}: a schedule audits one period at a time, so it needs data.time.")
+    try:
+        expression = known_cron(cron) if cron else config.settings.schedule.cron
+    except ValueError as error:
+        raise InputError(f"--cron: {error}") from None
+    return expression or DEFAULT_CRON[config.data.period], config.settings.schedule.timezone or config.data.timezone
+
+
+def check_before_scheduling(config: Config, store: str) -> None:
+    """The checks of `run`, on the newest periods that have rows. It is no mistake if none has any yet."""
+    assert config.data
+    check_outlets(config, store)
+    last = _last_complete(Job(config, None, store))
+    try:
+        _check_up_to(config, store, last)
+    except NoRowsError as error:
+        if isinstance(error.latest, pd.Timestamp):
+            with suppress(NoRowsError):
+                _check_up_to(config, store, Period.containing(error.latest, config.data.period))
+
+
+def _check_up_to(config: Config, store: str, last: Period) -> None:
+    check_before_start([Job(config, period, store) for period in (last + (1 - RECENT)).through(last)])
+
+
+def _last_complete(job: Job) -> Period:
+    assert job.config.data
+    return Period.containing(job.local_now, job.config.data.period) + -1
+
+
+def due(config: Config, store: str, slot: datetime) -> list[Job]:
+    """The last complete period before `slot`; and before it, those missed, those that failed, and those now ripe."""
+    assert config.data
+    probe = Job(config, None, store, now=slot)
+    last = _last_complete(probe)
+    wanted, stored = {last}, []
+    for run in current(find_runs(probe.home)):
+        if run.period == ALL or run.record.config.get("data", {}).get("period") != config.data.period:
+            continue
+        period = config.period(run.period)
+        if period.unit is None or period > last:
+            continue
+        stored.append(period)
+        again, seen_at = Job(config, period, store, now=slot), pd.Timestamp(run.record.as_of)
+        has_ripened = again.ripe_at is not None and seen_at < again.ripe_at <= probe.local_now
+        if run.partial or has_ripened:
+            wanted.add(period)
+        # A late slot must not replace a run that already knew more labels.
+        if period == last and not run.partial and seen_at > again.as_of:
+            wanted.discard(last)
+    if stored:
+        wanted.update((max(stored) + 1).through(last))
+    jobs = [Job(config, period, store, now=slot, skip_if_current=True) for period in sorted(wanted)]
+    spellings = stored_spellings(probe.home)
+    for job in jobs:
+        job.spellings = spellings
+    return jobs

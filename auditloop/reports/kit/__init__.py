@@ -1,0 +1,6 @@
+"""What the audits' sections draw with: stored tables as rows, numbers as text, grids and charts."""
+
+from auditloop.reports.kit import charts
+from auditloop.reports.kit.view import Source, count, number, percent, plain, ranged
+
+__all__ = ["Source", "charts", "count", "number", "percent", "plain", "ranged"]

@@ -1,0 +1,46 @@
+"""What the roles, the model and the audits together ask of the table's columns."""
+
+from auditloop.config import Config
+from auditloop.data.gate import expectation_columns, sees_every_column
+from auditloop.data.ingest import Columns
+from auditloop.models.decider import Model
+from auditloop.models.scorers import scorer_for
+
+
+def columns_needed(config: Config, model: Model | None) -> Columns:
+    data = config.data
+    assert data
+    named = {"data.time_from": data.time_from}
+    named |= {f"data.{role}": [column] for role, column in data.role_columns().items()}
+    named |= {f"data.{key}": list(getattr(data, key)) for key in ("protected", "bins", "categorical", "spellings")}
+    named["data.expectations"] = expectation_columns(data)
+    optional = [*data.exclude, *data.text]
+    if isinstance(data.missing, dict):
+        optional += data.missing
+    if not data.prepare:  # which may drop them
+        named["[data]"] = list(optional)
+
+    spellings: dict[str | None, list[str]] = {}
+    features = list(config.model.features or ()) if config.model else []
+    if model:
+        scorer = scorer_for(model.estimator)
+        spellings = scorer.spellings()
+        features = list(model.features or ())
+        named["model.features"] = features
+        optional += scorer.own_features() or ()
+        features = features or scorer.own_features() or []
+    else:
+        named["model.features"] = features
+    every_column = sees_every_column(data) or (config.model is not None and not features)
+
+    text = [data.id] if data.id else []
+    for needs in config.needs.values():
+        named |= {key: list(columns) for key, columns in needs.columns.items()}
+        every_column |= needs.every_column
+        # Names stay text, unless the model takes them as a feature and may want numbers.
+        text += [name for name in needs.names if name not in features]
+        for name, spelled in needs.spellings.items():
+            spellings.setdefault(name, list(spelled))
+    spellings.update(data.spellings.items())
+    required = {column: key for key, columns in named.items() for column in columns}
+    return Columns(required, optional, not every_column, text, spellings)

@@ -1,0 +1,48 @@
+"""What became of a stage, and of a job."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from auditloop.core.errors import InputError, UnreachableError
+from auditloop.reports.manifest import StageRecord
+from auditloop.reports.store import Run
+
+
+class UpToDate(Exception):
+    """The store already has a run of the same rows, config and model, so there is nothing to do."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.run = run
+
+
+class Ended:
+    """A runner's record of one stage. Not a dataclass, since Prefect walks and copies those.
+
+    `error` is kept only if it is one of ours, which can be pickled and whose message is meant for the user.
+    """
+
+    def __init__(
+        self, record: StageRecord, value: Any = None, error: InputError | UnreachableError | UpToDate | None = None
+    ) -> None:
+        self.record, self.value, self.error = record, value, error
+
+    @property
+    def succeeded(self) -> bool:
+        return self.record.status == "succeeded"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a job."""
+
+    name: str
+    period: str
+    status: str  # succeeded, partial, up_to_date, empty or failed
+    exit_code: int
+    location: str | None = None
+    errors: list[str] = field(default_factory=list)
+    attention: list[dict[str, Any]] = field(default_factory=list)  # the findings that are not ok, worst first
+
+    def with_error(self, message: str) -> "Outcome":
+        return replace(self, exit_code=self.exit_code or 1, errors=[*self.errors, message])

@@ -5,12 +5,10 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from cronsim import CronSim, CronSimError
 from pydantic import Field, ValidationError, create_model, field_validator
 
 from auditloop.audits import Audit, Needs, Project, registry
@@ -26,11 +24,10 @@ from auditloop.models.config import ModelConfig
 AnySection = TypeVar("AnySection", bound=Section)
 
 
-def known_cron(expression: str) -> str:
-    try:
-        CronSim(expression, datetime.min)
-    except CronSimError as error:
-        raise ValueError(f'{expression!r} is no cron expression ({error}). Write it like "0 6 1 * *".') from None
+def _cron_shape(expression: str) -> str:
+    """Prefect judges the rest, once it is needed: see flows/schedule.py."""
+    if len(expression.split()) not in (5, 6) and not expression.startswith("@"):
+        raise ValueError(f'{expression!r} is no cron expression. Write it like "0 6 1 * *".')
     return expression
 
 
@@ -47,7 +44,7 @@ class ScheduleConfig(Section):
     webhook_env: str | None = Field(None, pattern=r"^\w+$")
     """The environment variable that holds a URL to tell of crossed limits and failed runs."""
 
-    _cron = field_validator("cron")(known_cron)
+    _cron = field_validator("cron")(_cron_shape)
     _zone = field_validator("timezone")(known_zone)
 
 

@@ -13,9 +13,10 @@ from auditloop.cli import app
 from auditloop.config import schema
 from auditloop.core.result import FINDINGS
 from auditloop.data.gate import VALIDATION
+from auditloop.data.reading import READING
 
 SCHEMA = schema()
-TABLES = {"every run": (FINDINGS, VALIDATION)}
+TABLES = {"every run": (FINDINGS, VALIDATION, READING)}
 TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 

@@ -53,7 +53,7 @@ def test_config_fragments_and_example_projects_are_valid():
     assert len(fragments) >= 4
     for text in fragments:
         parse_config({"data": {"path": "loans.csv"}, "fairness": {}} | tomllib.loads(text), ROOT / "audit.toml")
-    assert len([load_config(path) for path in (ROOT / "examples").glob("*/audit.toml")]) == 6
+    assert len([load_config(path) for path in (ROOT / "examples").glob("*/audit.toml")]) == 7
 
 
 @pytest.mark.parametrize(("name", "text"), pages().items(), ids=list(pages()))

@@ -1,7 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick and `check` loads no Prefect."""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,25 +66,10 @@ def init(
 ) -> None:
     """Look at a data file and write a commented audit.toml to start from."""
     with session(as_json):
-        from auditloop.config import validated
-        from auditloop.core.locations import is_url
-        from auditloop.data.config import TO_CHOOSE, DataConfig
-        from auditloop.data.ingest import ingest
-        from auditloop.data.starter import propose
+        from auditloop.cli.starter import write_config
+        from auditloop.data.config import TO_CHOOSE
 
-        if out.exists():
-            raise InputError(f"{out} already exists. Move it, or name another with --out.")
-        path = file if is_url(file) or Path(file).is_absolute() else Path(os.path.relpath(file, out.parent)).as_posix()
-        given = {"path": file, "encoding": encoding, "decimal": decimal, "sheet": sheet, "missing": missing}
-        data = validated(DataConfig, {key: value for key, value in given.items() if value}, "init")
-        try:
-            frame = ingest(data, Path.cwd()).frame
-        except InputError as error:
-            flags = [f"--{key}" for key in given if f"data.{key}" in str(error)]
-            raise InputError(f"{error} For init, use {flags[0]}." if flags else str(error)) from None
-        text = propose(frame, data.model_copy(update={"path": path}), Path(file).name.partition(".")[0])
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(text, encoding="utf-8")
+        text = write_config(file, out, {"encoding": encoding, "decimal": decimal, "sheet": sheet, "missing": missing})
     choices = [line for line in text.splitlines() if TO_CHOOSE in line and not line.startswith("#")]
     lines = [
         f"Wrote {out}. Make these choices in it, then run: auditloop check {out}",
@@ -96,20 +80,12 @@ def init(
 
 @app.command()
 def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> None:
-    """Validate config, data and model, and estimate the work. Starts no Prefect."""
+    """Validate config, data and model, show how the table was understood, and estimate the work. Starts no Prefect."""
     with session(as_json):
-        from auditloop.config import load_config
-        from auditloop.flows.preflight import check_job
-        from auditloop.tasks.job import one_job
+        from auditloop.cli import check as checking
 
-        job = one_job(load_config(config), period, None)
-        work = check_job(job)
-        data = job.checked["ingest"].value.ingested
-    notes = (
-        [*(f"Dropped {count:,} rows: {reason}." for reason, count in data.dropped.items()), *data.notes] if data else []
-    )
-    lines = [f"{job.config.path.name} is ready to run.", *(f"  {name}: {text}" for name, text in work.items()), *notes]
-    emit({"exit_code": 0, "work": work, "notes": notes}, lines, as_json)
+        summary, lines = checking.check(config, period)
+    emit(summary, lines, as_json)
 
 
 @app.command()

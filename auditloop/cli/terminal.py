@@ -74,7 +74,7 @@ def finish(outcomes: "list[Outcome]", as_json: bool) -> None:
     """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
     codes = {each.exit_code for each in outcomes if each.status != "empty"} or {2}
     code = next(code for code in (1, 2, 3, 0) if code in codes)
-    runs, lines = [], []
+    runs, lines, doubted = [], [], set[str]()
     for each in outcomes:
         for error in each.errors if each.status != "empty" or code == 2 else ():
             say(f"Error: {each.period}: {error}" if len(outcomes) > 1 else f"Error: {error}")
@@ -83,8 +83,13 @@ def finish(outcomes: "list[Outcome]", as_json: bool) -> None:
         runs.append(asdict(each) | {"report": report})
         tally = "".join(f", {count} {status}" for status, count in counts.items())
         lines.append(f"{each.name} {each.period}: {each.status.replace('_', ' ')}{tally}")
+        others = []
         if len(outcomes) == 1:
-            lines += [f"  {row['status']}: {row['message']}" for row in each.attention[:SHOWN_FINDINGS]]
+            others = [row for row in each.attention if row["audit"] != "data"][:SHOWN_FINDINGS]
+        # A doubt about the data is always told, and once.
+        doubts = [row for row in each.attention if row["audit"] == "data" and row["key"] not in doubted]
+        doubted.update(row["key"] for row in doubts)
+        lines += [f"  {row['status']}: {row['message']}" for row in [*doubts, *others]]
         lines += [f"  {report}"] if report else []
     emit({"exit_code": code, "runs": runs}, lines, as_json)
     raise typer.Exit(code)

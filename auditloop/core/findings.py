@@ -203,3 +203,16 @@ class Findings(list[Finding]):
 
     def append_to_last(self, sentence: str) -> None:
         self[-1] = replace(self[-1], message=f"{self[-1].message} {sentence}")
+
+
+class Doubts(Findings):
+    """Readings of the data that may well be right, and may not. Each warns, and names the key that settles it."""
+
+    def __init__(self) -> None:
+        super().__init__("data", {})
+
+    def about_column(self, check: str, column: str, message: str, affected: int | None = None) -> None:
+        self.add(check, About.column(column), message, True, affected=affected)
+
+    def about_source(self, check: str, message: str) -> None:
+        self.add(check, About("the source"), message, True)

@@ -1,14 +1,16 @@
 """Which column plays which part."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from auditloop.core import values
+from auditloop.core import unknowns, values
 from auditloop.core.errors import InputError, listing, require_columns, suggest
+from auditloop.core.findings import Doubts
 from auditloop.core.periods import Unit, periods_of
 from auditloop.core.section import Section
 from auditloop.core.values import Value
@@ -18,13 +20,16 @@ MAX_GROUPS = 1000
 Outcome = Literal["label", "decision", "prediction"]
 
 
+Values = Value | Annotated[list[Value], Field(min_length=1)]
+
+
 class Favourable(Section):
-    label: Value | None = None
-    """The favourable true outcome."""
-    decision: Value | None = None
-    """The favourable logged decision."""
-    prediction: Value | None = None
-    """The model's favourable answer; by default the label's."""
+    label: Values | None = None
+    """Of the true outcome."""
+    decision: Values | None = None
+    """Of the logged decision."""
+    prediction: Values | None = None
+    """Of the model's answer; by default the label's."""
 
 
 class Score(Section):
@@ -32,6 +37,18 @@ class Score(Section):
     """The logged score."""
     favourable: Literal["low", "high"]
     """Its good end."""
+    cutoff: float | None = None
+    """A score at this or on its good side is favourable. By default, one on the good side of the median."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's group as the data names it, and what each of those names is."""
+
+    rows: pd.Categorical
+    parts: list[tuple[str, ...]]  # by name: its value in each column of the attribute
+    unknown: np.ndarray  # by name: whether it means "not known"
+    doubtful: np.ndarray  # by name: whether it might
 
 
 class Roles(Section):
@@ -47,8 +64,10 @@ class Roles(Section):
     """Edges that cut a numeric protected column into groups, such as `{ age = [40] }`."""
     label: str | None = None
     """The true outcome. It may be missing for some rows."""
-    favourable: Value | Favourable | None = None
-    """The value a person wants, in label, decision and prediction alike, or a table with one for each."""
+    favourable: Values | Favourable | None = None
+    """The value or values that a person wants, in label, decision and prediction alike, or a table with each's."""
+    unfavourable: Values | Favourable | None = None
+    """The same for what a person does not want. Once it is given, any other value is undecided."""
     decision: str | None = None
     """What production decided."""
     score: Score | None = None
@@ -75,6 +94,14 @@ class Roles(Section):
                 raise ValueError(f"the edges for {name!r} must be a rising list of numbers")
         return bins
 
+    @model_validator(mode="after")
+    def _no_value_is_both(self) -> Self:
+        for outcome in ("label", "decision"):
+            good = set(map(values.meaning, _stated(self.favourable, outcome)))
+            if both := [each for each in _stated(self.unfavourable, outcome) if values.meaning(each) in good]:
+                raise ValueError(f"{both[0]!r} is both favourable and unfavourable")
+        return self
+
     def role_columns(self) -> dict[str, str]:
         """Each role, other than protected, that has a column."""
         named = {role: getattr(self, role) for role in ("label", "decision", "id", "weight", "time", "label_time")}
@@ -85,48 +112,99 @@ class Roles(Section):
         taken = {*self.role_columns().values(), *self.exclude, *(() if protected else self.protected)}
         return [name for name in columns if name not in taken]
 
-    def wanted(self, outcome: Outcome) -> Value:
-        value = self.favourable
-        if isinstance(value, Favourable):
-            own = getattr(value, outcome)
-            value = value.label if own is None and outcome == "prediction" else own
-        if value is None:
+    def wanted_values(self, outcome: Outcome) -> list[Value]:
+        """The favourable values of a label, a decision or a prediction."""
+        wanted = _stated(self.favourable, outcome)
+        if not wanted and outcome == "prediction":
+            wanted = _stated(self.favourable, "label")
+        if not wanted:
             raise InputError(f'Set data.favourable to the {outcome} that a person wants, such as 0 or "approved".')
-        return value
+        return wanted
+
+    def wanted(self, outcome: Outcome) -> Value:
+        """The first of them."""
+        return self.wanted_values(outcome)[0]
+
+    def states_favourable(self, outcome: Outcome) -> bool:
+        return bool(_stated(self.favourable, outcome))
+
+    def lists_values(self, outcome: Outcome) -> bool:
+        """Whether the config itself says that the column has more than two values."""
+        return bool(_stated(self.unfavourable, outcome)) or len(_stated(self.favourable, outcome)) > 1
+
+    def judge_values(self, seen: Iterable[object], outcome: Outcome) -> np.ndarray:
+        """For each value, 1.0 if it is favourable, 0.0 if it is unfavourable, and NaN if it is undecided."""
+        good = set(map(values.meaning, self.wanted_values(outcome)))
+        bad = set(map(values.meaning, _stated(self.unfavourable, outcome)))
+
+        def judge(meaning: str) -> float:
+            if meaning in good or meaning in bad:
+                return float(meaning in good)
+            return np.nan if bad or not meaning or meaning in values.NOT_A_VALUE else 0.0
+
+        return np.array([judge(values.meaning(each)) for each in seen], dtype=float)
 
     def is_favourable(self, frame: pd.DataFrame, outcome: Literal["label", "decision"]) -> np.ndarray:
-        """1.0, 0.0 or, where the cell is missing, NaN."""
+        """1.0, 0.0 or, where the row is undecided, NaN."""
         column = getattr(self, outcome)
         if column is None:
             raise InputError(f"This audit needs data.{outcome}.")
         require_columns(frame, [column], f"data.{outcome}")
-        wanted = self.wanted(outcome)
-        flags = values.equals(frame[column], wanted)
-        if not (flags == 1).any() and (flags == 0).any():
-            seen = frame[column].dropna().unique()
-            # A column of one value may be a period in which nobody fared well, unless it is of another kind.
-            if len(seen) > 1 or values.meaning(seen[0]).isdigit() != values.meaning(wanted).isdigit():
+        codes, seen = pd.factorize(frame[column])
+        verdicts, wanted = self.judge_values(seen, outcome), self.wanted(outcome)
+        if len(seen) and not (verdicts == 1).any():
+            # A period may have had nobody who fared well. It shows in one value of the same kind, or in stated ones.
+            stated = bool(_stated(self.unfavourable, outcome)) and (verdicts == 0).any()
+            known = [each for each in seen if values.meaning(each) not in values.NOT_A_VALUE]
+            alike = all(values.meaning(each).isdigit() == values.meaning(wanted).isdigit() for each in known)
+            if not stated and (len(known) > 1 or not alike):
                 raise InputError(
                     f"data.favourable is {wanted!r}, which the {outcome} column {column!r} never has. "
                     f"It holds {listing(map(values.show, seen))}."
                 )
-        return flags
+        return np.append(verdicts, np.nan)[codes]
+
+    def doubts(self, frame: pd.DataFrame) -> Doubts:
+        """Where the config does not say what an outcome's values mean, and the reading taken could be wrong."""
+        doubts = Doubts()
+        outcomes: tuple[Outcome, ...] = ("decision", "label")
+        for outcome in outcomes:
+            column = getattr(self, outcome)
+            if column not in frame or not self.states_favourable(outcome):
+                continue
+            counts = frame[column].value_counts()
+            counts = counts[counts > 0]
+            verdicts = self.judge_values(counts.index, outcome)
+            bad, undecided = counts[verdicts == 0], counts[np.isnan(verdicts)]
+            stated = _stated(self.unfavourable, outcome)
+            if not stated and len(set(map(values.meaning, bad.index))) > 1:
+                message = (
+                    f"In {column!r}, the values {listing(map(values.show, bad.index))} were all taken as unfavourable. "
+                    "If some mean withdrawn, pending or approved, set data.unfavourable to the real refusals and "
+                    "data.favourable to every good outcome; the rest are then undecided."
+                )
+                doubts.about_column("outcome_values", column, message, int(bad.sum()))
+            elif bad.empty and len(undecided):
+                message = (
+                    f"No value of {column!r} counts as unfavourable, and {listing(map(values.show, undecided.index))} "
+                    f"were taken as undecided. If one is unfavourable, set data.unfavourable = {{ {outcome} = [...] }}."
+                )
+                doubts.about_column("outcome_values", column, message, int(undecided.sum()))
+        return doubts
 
     def groups(self, frame: pd.DataFrame, attribute: str) -> pd.Categorical:
-        """Each row's group, missing where unknown. An intersection joins its parts with ` & `."""
-        parts = [self._groups(frame, column) for column in self.parts(attribute)]
-        groups = parts[0]
-        for part in parts[1:]:
-            known = (groups.codes >= 0) & (part.codes >= 0)
-            width = len(part.categories)
-            pairs, codes = np.unique(groups.codes[known].astype(int) * width + part.codes[known], return_inverse=True)
-            names = [f"{groups.categories[pair // width]}{JOIN}{part.categories[pair % width]}" for pair in pairs]
-            joined = np.full(len(frame), -1)
-            joined[known] = codes
-            groups = pd.Categorical.from_codes(joined, names)
-        if len(groups.categories) > MAX_GROUPS:
+        """Each row's group, missing where it is not known. An intersection joins its parts with ` & `."""
+        named = self.named_groups(frame, attribute)
+        return named.rows.set_categories(named.rows.categories[~named.unknown])
+
+    def named_groups(self, frame: pd.DataFrame, attribute: str) -> Groups:
+        """The same, with the words and codes that mean "not known" kept as names of their own."""
+        groups, *others = (self._groups(frame, column) for column in self.parts(attribute))
+        for other in others:
+            groups = _intersect(groups, other)
+        if len(groups.parts) > MAX_GROUPS:
             raise InputError(
-                f"{attribute!r} has {len(groups.categories):,} groups; the limit is {MAX_GROUPS:,}. "
+                f"{attribute!r} has {len(groups.parts):,} groups; the limit is {MAX_GROUPS:,}. "
                 "Cut a numeric column with data.bins, or merge values in data.prepare."
             )
         return groups
@@ -144,13 +222,17 @@ class Roles(Section):
     def parts(self, attribute: str) -> list[str]:
         return [attribute] if attribute in self.protected else attribute.split(JOIN)
 
-    def _groups(self, frame: pd.DataFrame, column: str) -> pd.Categorical:
+    def _groups(self, frame: pd.DataFrame, column: str) -> Groups:
         require_columns(frame, [column], "data.protected")
-        if column not in self.bins:
-            return self.names(frame, column)
-        if not values.is_numeric(frame[column]):
-            raise InputError(f"data.bins cuts {column!r}, which does not hold numbers.")
-        return values.bands(values.numbers(frame[column]), self.bins[column]).remove_unused_categories()
+        if column in self.bins:
+            rows, codes = _banded(frame[column], self.bins[column])
+        else:
+            rows = self.names(frame, column)
+            codes = unknowns.codes_among(list(rows.categories))
+        names = list(rows.categories)
+        unknown = [name in codes or unknowns.means_unknown(name) for name in names]
+        doubtful = [len(names) <= MAX_GROUPS and unknowns.may_mean_unknown(name, names) for name in names]
+        return Groups(rows, [(name,) for name in names], np.array(unknown, dtype=bool), np.array(doubtful, dtype=bool))
 
     def require_protected(self, audit: str) -> None:
         if not self.protected:
@@ -171,6 +253,41 @@ class Roles(Section):
             raise InputError("This audit works period by period: name the time column in data.time.")
         require_columns(frame, [self.time], "data.time")
         return periods_of(frame[self.time], self.period)
+
+
+def _stated(given: Values | Favourable | None, outcome: str) -> list[Value]:
+    own = getattr(given, outcome) if isinstance(given, Favourable) else given
+    if own is None:
+        return []
+    return own if isinstance(own, list) else [own]
+
+
+def _banded(column: pd.Series, edges: list[float]) -> tuple[pd.Categorical, set[str]]:
+    """The bands, and the names of the special codes, which fall in none."""
+    if not values.is_numeric(column):
+        raise InputError(f"data.bins cuts {column.name!r}, which does not hold numbers.")
+    numbers = values.numbers(column)
+    codes = {values.show(code): code for code in unknowns.special_codes(numbers)}
+    rows = values.bands(numbers, edges).add_categories(list(codes))
+    for name, code in codes.items():
+        rows[numbers == code] = name
+    return rows.remove_unused_categories(), set(codes)
+
+
+def _intersect(first: Groups, second: Groups) -> Groups:
+    known = (first.rows.codes >= 0) & (second.rows.codes >= 0)
+    width = max(1, len(second.parts))
+    pairs, codes = np.unique(
+        first.rows.codes[known].astype(int) * width + second.rows.codes[known], return_inverse=True
+    )
+    left, right = np.divmod(pairs, width)
+    parts = [first.parts[one] + second.parts[other] for one, other in zip(left, right, strict=True)]
+    joined = np.full(len(known), -1)
+    joined[known] = codes
+    rows = pd.Categorical.from_codes(joined, [JOIN.join(each) for each in parts])
+    return Groups(
+        rows, parts, first.unknown[left] | second.unknown[right], first.doubtful[left] | second.doubtful[right]
+    )
 
 
 def labels_follow_decisions(label: np.ndarray, decision: np.ndarray) -> bool:

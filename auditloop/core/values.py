@@ -11,6 +11,8 @@ import pandas as pd
 from auditloop.core.errors import InputError, listing
 
 Value = bool | int | float | str
+# What R, pandas, databases and spreadsheets write for an empty cell. Among words, it could also be a word.
+NOT_A_VALUE = frozenset(["na", "n/a", "nan", "null", "#n/a", "<na>", "nat", "\\n"])
 _FLAGS = dict.fromkeys(["yes", "y", "true", "t"], "1") | dict.fromkeys(["no", "n", "false", "f"], "0")
 
 
@@ -37,10 +39,11 @@ def meaning(value: object) -> str:
     return _FLAGS.get(text, text)
 
 
-def equals(values: pd.Series | np.ndarray, wanted: Value) -> np.ndarray:
-    """1.0 where a cell means `wanted`, 0.0 where it means something else, NaN where it is missing."""
+def equals(values: pd.Series | np.ndarray, *wanted: Value) -> np.ndarray:
+    """1.0 where a cell means any of `wanted`, 0.0 where it means something else, NaN where it is missing."""
     codes, distinct = pd.factorize(values)
-    return np.array([*(meaning(each) == meaning(wanted) for each in distinct), np.nan], dtype=float)[codes]
+    meanings = set(map(meaning, wanted))
+    return np.array([*(meaning(each) in meanings for each in distinct), np.nan], dtype=float)[codes]
 
 
 def flags(column: pd.Series) -> np.ndarray:

@@ -1,137 +1,259 @@
-"""Giving columns their types: missing values, numbers however they are written, and one spelling for each value."""
+"""One decision about each column, for all files and periods together: numbers, yes/no or text."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, listing
-from auditloop.core.values import fold, is_numeric, show, usual_spellings
-from auditloop.data.config import DataConfig
+from auditloop.core.values import NOT_A_VALUE, fold, is_numeric
+from auditloop.data import numbers
+from auditloop.data.parts import EXACT, Part, as_text, is_nested, settled
+from auditloop.data.selection import Selection
+from auditloop.data.spelling import respell
+from auditloop.data.survey import Survey
 
-# Missing in a column of numbers; in a column of text they are categories.
-_NOT_A_NUMBER = {"na", "n/a", "nan", "null", "#n/a"}
-_NUMBER = r"[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\x{{a0}}\x{{202f}}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
-_PATTERN = {".": _NUMBER.format(mark=".", group=","), ",": _NUMBER.format(mark=",", group=".")}
+Kind = Literal["numbers", "flags", "text", "as given"]
+MANY = 20  # different numbers; with more, a column is hardly a list of categories
 
 
-@dataclass
-class Typist:
-    config: DataConfig
-    text: Collection[str] = ()
-    known: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # spellings by column; under None, of any
-    notes: list[str] = field(default_factory=list)
+class ColumnTypes:
+    """Looks at every part of a source, and then types those of its rows that the run uses.
 
-    def from_text(self, frame: pd.DataFrame, semicolons: bool = False) -> pd.DataFrame:
-        """Type the columns that a text file gave as text. The work is done once for each distinct cell."""
-        columns = {name: _Cells(column, self.config) for name, column in frame.items() if column.dtype == "str"}
-        kept = {*self.text, *self.config.text, *self.known}
-        marks = {name: cells.marks(self.config.decimal) for name, cells in columns.items() if name not in kept}
-        evidence = {each[0] for each in marks.values() if len(each) == 1}
-        typed = {}
-        for name, cells in columns.items():
-            if marks.get(name):
-                typed[name] = cells.numbers(cells.mark(marks[name], evidence, semicolons))
-            else:
-                typed[name] = cells.words(parse=name not in kept)
-        return frame.assign(**typed)
+    Before `prepare`, which may yet clean a column or unpack it, nothing is refused or doubted.
+    """
 
-    def tidy(self, frame: pd.DataFrame, untouched: Collection[str] = ()) -> pd.DataFrame:
-        """Apply data.missing, and give each value one spelling."""
-        tidied = {}
-        for name, column in frame.items():
-            if column.dtype == object:
-                column = _from_objects(column)
-            missing = self.config.missing_in(name)
-            if is_numeric(column):
-                column = (
-                    column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce"))) if missing else column
-                )
-            elif isinstance(column.dtype, pd.StringDtype) and name not in untouched:
-                column = self._respelled(column, {"", *map(fold, missing)})
-            elif isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == "str":
-                respelled = self._respelled(column.astype("str"), {"", *map(fold, missing)})
-                column = column if respelled.equals(column.astype("str")) else respelled.astype("category")
-            tidied[name] = column
-        return pd.DataFrame(tidied, copy=False)
+    def __init__(self, selection: Selection, before_prepare: bool = False) -> None:
+        self.selection, self.before_prepare = selection, before_prepare
+        self.config, self.columns = selection.config, selection.columns
+        self.surveys: dict[str, Survey] = {}
 
-    def _respelled(self, column: pd.Series, missing: set[str]) -> pd.Series:
-        codes, found = pd.factorize(column)
-        distinct = found.tolist()
-        own = self.known.get(str(column.name), ())
-        exact = {*own, *self.known.get(None, ())}
-        usual = usual_spellings(zip(distinct, np.bincount(codes + 1)[1:].tolist(), strict=True))
-        usual |= {fold(value): value for value in own} | dict.fromkeys(missing)  # type: ignore[arg-type]
-        spelled = [value if value in exact else usual[fold(value)] for value in distinct]
-        if spelled == distinct:
-            return column
-        if changed := [(old, new) for old, new in zip(distinct, spelled, strict=True) if new and old.strip() != new]:
-            self.notes.append(
-                f"In {column.name!r}, {len(changed)} spelling(s) that differed only in case or padding were merged."
+    def look_at(self, part: Part) -> None:
+        cells = {name: settled(column) for name, column in part.frame.items()}
+        for name, column in list(cells.items()):
+            if is_nested(column):
+                if not self.before_prepare:
+                    self._leave_out(name)
+                    del cells[name]
+                continue
+            if name not in self.surveys:
+                self.surveys[name] = Survey(self._missing(name), self.config.decimal or numbers.MARKS)
+            if name not in self._times:
+                self.surveys[name].add(column, part)
+        part.frame = pd.DataFrame(cells, index=part.frame.index, copy=False)
+
+    def typed(self, parts: Sequence[Part]) -> pd.DataFrame:
+        present = dict.fromkeys(name for part in parts for name in part.frame)
+        kinds = {name: self._kind(name) for name in present}
+        frames = []
+        for part in parts:
+            cells = {name: self._convert(column, kinds[name], part) for name, column in part.frame.items()}
+            frames.append(pd.DataFrame(cells, index=part.frame.index, copy=False))
+        frame = pd.concat(frames, ignore_index=True)
+        return pd.DataFrame({name: self._tidy(frame[name], kinds[name]) for name in frame}, copy=False)
+
+    @property
+    def _times(self) -> list[str | None]:
+        """They are read as dates, unless `prepare` is to get them first."""
+        return [] if self.before_prepare else [self.config.time, self.config.label_time]
+
+    def _missing(self, name: str) -> set[str]:
+        return set(map(fold, self.config.missing_in(name)))
+
+    def _leave_out(self, name: str) -> None:
+        if name in self.columns.required or name in (self.columns.for_model or ()):
+            raise InputError(
+                f"The column {name!r} holds lists or records, and an audit needs one value a cell. "
+                "Unpack it in the query or in data.prepare."
             )
-        return pd.Series(pd.array(spelled, dtype="str").take(codes, allow_fill=True), column.index)
+        self.selection.notes.append(f"The column {name!r} holds lists or records, and was left out.")
 
+    # The decision
 
-def _from_objects(column: pd.Series) -> pd.Series:
-    kind = pd.api.types.infer_dtype(column)
-    if kind in {"integer", "floating", "decimal", "mixed-integer-float", "empty"}:
-        return pd.to_numeric(column.astype(float) if kind in {"decimal", "empty"} else column)
-    if kind == "boolean":
-        return column.astype("boolean")
-    return column.map(show, na_action="ignore").astype("str")
+    def _kind(self, name: str) -> Kind:
+        survey = self.surveys.get(name)
+        if survey is None or name in self._times:
+            return "as given"
+        if name in self.columns.names and (survey.has_text or not self.before_prepare):
+            return "text"
+        if not survey.has_text:
+            return "numbers" if survey.n_flags and survey.n_numbers else "as given"
+        if name in self.config.text or name in self.columns.spellings:
+            return "text"
+        if survey.all_declared and (self.before_prepare or not self._is_quantity(name, survey)):
+            return self._doubtful_text(name, survey)
+        if survey.n_flags == survey.n_filled > 0:
+            return "flags"
+        if name in self.columns.numbers and 2 * survey.n_numbers >= survey.n_filled:
+            return "numbers"
+        if survey.padded or survey.long:
+            return self._doubtful_text(name, survey)
+        if survey.n_numbers + survey.n_flags == survey.n_filled:
+            return "numbers"
+        few_words = survey.n_distinct > MANY and len(survey.words) <= 0.1 * survey.n_distinct
+        if few_words and not (self.before_prepare or self.columns.lenient or self._is_category(name)):
+            return "numbers"  # a period that has one of the words is refused, and the others are not
+        return self._doubtful_text(name, survey)
 
+    def _is_quantity(self, name: str, survey: Survey) -> bool:
+        """Whether a column that its source calls text plainly holds amounts. A model gets text as text."""
+        if name in self.columns.numbers:
+            return True
+        for_model = self.columns.for_model is None or name in self.columns.for_model
+        return not for_model and survey.n_numbers > 0 and _look_like_amounts(survey)
 
-class _Cells:
-    def __init__(self, column: pd.Series, config: DataConfig) -> None:
-        self.name, self.index = str(column.name), column.index
-        self.codes, distinct = pd.factorize(column)
-        self.raw = pd.Series(distinct, dtype="str")
-        self.stripped = self.raw.str.strip()
-        self.lower = self.stripped.str.lower()
-        self.blank = self.lower.isin(["", *map(fold, config.missing_in(self.name))])
-        bare = self.stripped.str.replace(r"^([+-]?) ?[$€£¥] ?|[ \x{a0}]?[$€£¥%]$", r"\1", regex=True)
-        self.digits = bare.str.replace("\N{MINUS SIGN}", "-").mask(self.blank | self.lower.isin(_NOT_A_NUMBER)).dropna()
+    def _is_category(self, name: str) -> bool:
+        config = self.config
+        by_role = [*config.protected, *config.categorical, *config.exclude, config.decision, config.label]
+        return name in by_role and name not in self.columns.numbers
 
-    def marks(self, stated: str | None) -> list[str]:
-        """The decimal marks with which every cell is a number."""
-        if self.digits.str.match(r"[+-]?0\d|\d{16,}$").any() or (self.digits.empty and not self.blank.all()):
-            return []  # codes with leading zeros, and ids too long for a float
-        return [mark for mark in stated or ".," if self._fit(mark).all()]
+    def _doubtful_text(self, name: str, survey: Survey) -> Kind:
+        """A column that is mostly numbers never becomes categories without a word."""
+        if self.before_prepare or self._is_category(name):
+            return "text"
+        mostly_numbers = 2 * survey.n_numbers > survey.n_filled
+        largely_numbers = mostly_numbers or (3 * survey.n_numbers > survey.n_filled and survey.n_distinct > 5)
+        if (largely_numbers and survey.words) or survey.n_with_units > MANY:
+            why = f"also holds {listing(sorted(survey.words), 3)}"
+            way_out = "If those mean missing, list them in data.missing; if it is a code, name it in data.text."
+        elif mostly_numbers and _look_like_amounts(survey) and not survey.long:
+            why = "has numbers that start with a zero" if survey.padded else "is stored as text"
+            way_out = "If it is a quantity, convert it in data.prepare; if it is a code, name it in data.text."
+        else:
+            if mostly_numbers:
+                self.selection.notes.append(f"The column {name!r} holds codes in digits, which stay text.")
+            return "text"
+        message = f"The column {name!r} looks like numbers but {why}, so it was taken as categories. {way_out}"
+        self.selection.doubts.about_column("column_type", name, message)
+        return "text"
 
-    def _fit(self, mark: str) -> pd.Series:
-        return self.digits.str.fullmatch(_PATTERN[mark] + "|[+-]?[iI]nf")
+    # Carrying it out
 
-    def mark(self, possible: list[str], evidence: set[str], semicolons: bool) -> str:
-        open_cells = self.digits[self.digits.str.contains("[.,]")]
-        if len(possible) == 1 or open_cells.empty:
-            return possible[0]
-        if len(evidence) == 1:
-            return next(iter(evidence))
-        if not evidence and not semicolons and not open_cells.str.contains(",").any():
+    def _convert(self, column: pd.Series, kind: Kind, part: Part) -> pd.Series:
+        if kind == "text":
+            self._require_whole_ids(column)
+            return as_text(column)
+        if kind == "flags" and column.dtype in ("str", object):
+            return as_text(column).str.strip().str.lower().map({"true": True, "false": False}).astype("boolean")
+        if kind != "numbers":
+            return column
+        if column.dtype == "str":
+            return pd.Series(self._parse(column, part), column.index)
+        if column.dtype != object:
+            return column if is_numeric(column) else column.astype(float)
+        is_text = np.array([isinstance(cell, str) for cell in column], dtype=bool)
+        values = column.mask(is_text).astype(float).to_numpy(copy=True)
+        values[is_text] = self._parse(column[is_text].astype("str"), part)
+        return pd.Series(values, column.index)
+
+    def _parse(self, text: pd.Series, part: Part) -> np.ndarray:
+        name = str(text.name)
+        if missing := self._missing(name):
+            text = text.mask(text.str.strip().str.lower().isin(missing))
+        mark = self._decimal_mark(text, part)
+        values = numbers.parse(text, mark)
+        unread = text[np.isnan(values)].dropna().str.strip()
+        words = unread[~unread.str.lower().isin(["", *NOT_A_VALUE])].unique()
+        if len(words):
+            other_mark = numbers.fits(numbers.bare(pd.Series(words)), "," if mark == "." else ".").any()
+            way_out = "If that means missing, list it in data.missing; if the column is a code, name it in data.text."
+            if other_mark:
+                way_out = f"Its decimal mark is {mark!r} elsewhere. Write them all alike, and see data.decimal."
+            raise InputError(f"The column {name!r} holds numbers, and also {listing(words, 3)}. {way_out}")
+        return values
+
+    def _decimal_mark(self, text: pd.Series, part: Part) -> str:
+        """What this column of this file proves; failing that the file, the column in all files, or the source."""
+        if self.config.decimal:
+            return self.config.decimal
+        own, every = [self.surveys[str(text.name)]], list(self.surveys.values())
+        for surveys, source in ((own, part.source), (every, part.source), (own, None), (every, None)):
+            by_file = [(file, marks) for survey in surveys for file, marks in survey.marks.items()]
+            proved = {mark for file, marks in by_file if source in (file, None) for mark in marks}
+            if len(proved) == 1 or (proved and surveys is own and source):
+                return max(proved)
+            if proved:
+                break
+        open_cells = text[text.str.contains("[.,]", na=False)]
+        if open_cells.empty or not (proved or part.semicolons or open_cells.str.contains(",").any()):
             return "."
         raise InputError(
-            f"The column {self.name!r} holds numbers such as {open_cells.iloc[0]!r}, which could have decimals or "
+            f"The column {text.name!r} holds numbers such as {open_cells.iloc[0]!r}, which could have decimals or "
             'thousands. Set data.decimal to "." or ",".'
         )
 
-    def numbers(self, mark: str) -> pd.Series:
-        plain = self.digits.str.replace(rf"[^\d{mark}eEiInf+-]", "", regex=True).str.replace(",", ".")
-        numbers = plain.astype("float64[pyarrow]").astype(float).reindex(self.raw.index)
-        numbers = numbers.mask(self.stripped.str.endswith("%"), numbers / 100)
-        values = np.append(numbers.to_numpy(), np.nan)[self.codes]
-        whole = np.isfinite(values).all() and (values % 1 == 0).all() and np.abs(values).max(initial=0) < 2**53
-        return pd.Series(values.astype(np.int64) if whole else values, self.index)
+    def _require_whole_ids(self, column: pd.Series) -> None:
+        if column.name not in self.columns.names:
+            return
+        if column.dtype.kind == "f":
+            rounded = column[column.abs() >= EXACT]
+        else:
+            text = as_text(column)
+            rounded = text[text.str.fullmatch(r"\d[.,]\d+[eE]\+\d\d", na=False)]
+        if len(rounded):
+            raise InputError(
+                f"The column {column.name!r} holds ids such as {listing(rounded, 1)}, which have been through a "
+                "floating-point number and lost their last digits. Export them as text or as whole numbers."
+            )
 
-    def words(self, parse: bool) -> pd.Series:
-        if parse and self.lower[~self.blank].isin(["true", "false"]).all():
-            flags = pd.array((self.lower == "true").mask(self.blank), dtype="boolean").take(self.codes, allow_fill=True)
-            return pd.Series(flags if flags.isna().any() else flags.to_numpy(bool), self.index)
-        if parse and len(self.digits) > 20 and not self.digits.str.match(r"[+-]?0\d").any():
-            odd = self.digits[~(self._fit(".") | self._fit(","))]
-            if 0 < len(odd) <= 0.1 * len(self.digits):
-                raise InputError(
-                    f"The column {self.name!r} holds numbers, and also {listing(self.stripped[odd.index], 3)}. "
-                    "If that means missing, list it in data.missing; if the column is a code, name it in data.text."
-                )
-        return pd.Series(self.raw.mask(self.blank).array.take(self.codes, allow_fill=True), self.index)
+    def _tidy(self, column: pd.Series, kind: Kind) -> pd.Series:
+        """Apply data.missing, and give each value one spelling."""
+        name = str(column.name)
+        if name not in self.surveys or name in self._times:
+            return column
+        column = settled(column)
+        if column.dtype == object:  # files that give it types which nothing joins
+            column = as_text(column)
+        if kind == "flags":
+            return column.astype("boolean" if column.isna().any() else bool)
+        if is_numeric(column):
+            if missing := self.config.missing_in(name):
+                column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce")))
+            return _whole_if_possible(column) if kind == "numbers" else column
+        if column.dtype == "str":
+            return self._respelled(column)
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == "str":
+            text = column.astype("str")
+            respelled = self._respelled(text)
+            return column if respelled.equals(text) else respelled.astype("category")
+        return column
+
+    def _respelled(self, column: pd.Series) -> pd.Series:
+        name, known = str(column.name), self.columns.spellings
+        survey = self.surveys[name]
+        is_name = name in self.columns.names or name in self.config.protected
+        if is_name and not survey.fractions and name not in known:
+            # One export writes 101, and the next, whose column had an empty cell, 101.0.
+            column = column.str.replace(r"^\s*(-?\d+)[.,]0\s*$", r"\1", regex=True)
+        if name in self.columns.names and survey.padded and len(survey.widths) > 1:
+            self._doubt_lost_zeros(column)
+        if name == self.config.id:
+            stripped = column.str.strip()
+            return stripped.mask(stripped.str.lower().isin(["", *self._missing(name)]))
+        counts = pd.concat(survey.spellings) if survey.spellings else column.value_counts()
+        column, merged = respell(column, counts, known.get(name, ()), known.get(None, ()), self._missing(name))
+        if merged:
+            note = f"In {name!r}, {merged} spelling(s) that differed only in case or padding were merged."
+            self.selection.notes.append(note)
+        return column
+
+    def _doubt_lost_zeros(self, column: pd.Series) -> None:
+        distinct = pd.Series(column.dropna().unique())
+        twins = int(distinct[distinct.str.fullmatch(r"\d+")].str.lstrip("0").duplicated().sum())
+        if twins:
+            message = (
+                f"In {column.name!r}, {twins:,} id(s) appear both with and without leading zeros, and were taken as "
+                "different. If they are the same, pad them in data.prepare."
+            )
+            self.selection.doubts.about_column("leading_zeros", str(column.name), message)
+
+
+def _look_like_amounts(survey: Survey) -> bool:
+    return survey.fractions or (survey.n_distinct > MANY and len(survey.widths) > 1)
+
+
+def _whole_if_possible(column: pd.Series) -> pd.Series:
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    whole = (np.abs(values) < EXACT).all() and (values.round() == values).all()
+    return column.astype(np.int64) if whole else column

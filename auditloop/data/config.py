@@ -32,7 +32,7 @@ class Sql(Section):
 
 class DataConfig(Roles):
     path: str | None = None
-    """A file, glob, folder or fsspec URL: CSV (compressed too), Parquet, JSON Lines or xlsx."""
+    """A file, glob, folder or fsspec URL: CSV, Parquet, JSON Lines, xlsx, archives of them, or a Delta table."""
     sql: Sql | None = None
     """Instead of `path`, a database."""
     prepare: str | None = None

@@ -1,107 +1,140 @@
-"""Reading a time column, however it is spelled, or saying why it cannot be read."""
+"""Reading times. pandas parses them; what is decided here is which number is the day, and the zone."""
 
 from datetime import date
 
-import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, listing
-from auditloop.core.values import is_numeric, show
+from auditloop.core.libraries import ignoring
+from auditloop.core.values import NOT_A_VALUE, fold, show
 from auditloop.data.config import DataConfig
 
-_THREE_NUMBERS = r"^(\d{1,2})([/.-]) ?(\d{1,2})[/.-] ?(\d{4}|\d{2})\b,?(.*)$"
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
-_HAS_YEAR = r"\d{4}|\d{1,2}[ -][A-Za-z]{3,}[ -]\d{2}"
-_HAS_OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_ISO = r"\d{4}-\d\d-\d\d"
+_ZONE = r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
+_CLOCK = rf"^(|.*?\D)(\d{{1,2}}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?{_ZONE})?)(.*)$"
+_THREE_NUMBERS = r"^\D*(?P<first>\d{1,2})(?P<mark>[/. -]) ?(?P<second>\d{1,2})[/. -] ?(?P<year>\d{4}|\d\d)\D*$"
+_MONTHS = {
+    name: str(number)
+    for number, name in enumerate(
+        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], 1
+    )
+}
+_OPEN_END = pd.Timestamp("9999-12-30", tz="UTC")  # the last day that can be moved to any zone
 
 
-def read_times(column: pd.Series, config: DataConfig) -> pd.Series:
-    """Naive times in the configured zone or, for a period index, whole numbers."""
-    if column.dtype.kind == "M":
-        times = column if column.dt.tz is None else column.dt.tz_convert(config.timezone).dt.tz_localize(None)
+class OpenDateOrderError(InputError):
+    """Nothing read so far shows which number is the day."""
+
+
+class DateReader:
+    """Reads every time of one source, and remembers the order of day and month that any of them has shown."""
+
+    def __init__(self, config: DataConfig) -> None:
+        self.config = config
+        self.shown: set[bool] = set()  # whether the day came first
+
+    def read(self, column: pd.Series) -> pd.Series:
+        """Naive times in the configured zone or, for a period index, whole numbers."""
+        if column.dtype.kind == "M":
+            return self._local(column)
+        codes, distinct = pd.factorize(column)
+        name = str(column.name)
+        if len(distinct) and isinstance(distinct[0], date):
+            parsed = self._from_iso(pd.Series(distinct).astype("str"))
+        else:
+            cells = distinct if distinct.dtype == "str" else [show(each) for each in distinct]
+            text = pd.Series(cells, dtype="str").str.strip()
+            missing = {"", *NOT_A_VALUE, *map(fold, self.config.missing_in(name))}
+            known = text[~text.str.lower().isin(missing)]
+            parsed = self._parse(known, name).reindex(text.index)
+        return pd.Series(parsed.reindex(codes).to_numpy(), column.index, name=column.name)
+
+    def from_parts(self, parts: pd.DataFrame) -> pd.Series:
+        """Dates from a year, a month (its number or its English name) and perhaps a day."""
+        codes = parts.groupby(list(parts), dropna=False, sort=False).ngroup().to_numpy()
+        distinct = parts.drop_duplicates().reset_index(drop=True)
+        text = distinct.map(lambda cell: fold(cell).removesuffix(".0") or None, na_action="ignore").dropna()
+        spelled = []
+        for year, month, *day in text.to_numpy():
+            spelled.append(f"{year}-{_MONTHS.get(month[:3], month)}-{day[0] if day else 1}")
+        dates = pd.to_datetime(pd.Series(spelled, text.index, dtype="str"), format="%Y-%m-%d", errors="coerce")
+        if dates.isna().any():
+            raise InputError(f"data.time_from: {listing(text[dates.isna()].iloc[0])} is no year, month and day.")
+        return pd.Series(self._local(dates).reindex(codes).to_numpy(), parts.index)
+
+    def _local(self, times: pd.Series) -> pd.Series:
+        times = times.dt.as_unit("us")
+        if times.dt.tz is not None:
+            times = times.dt.tz_convert("UTC").clip(upper=_OPEN_END)
+            times = times.dt.tz_convert(self.config.timezone).dt.tz_localize(None)
         return times.astype("datetime64[us]")
-    codes, distinct = pd.factorize(column)
-    if len(distinct) and isinstance(distinct[0], date):
-        parsed = _mixed(pd.Series(distinct).astype("str"), config)
-    else:
-        text = pd.Series([show(each) for each in distinct] if is_numeric(column) else distinct, dtype="str").str.strip()
-        text = text.mask(
-            text.str.casefold().isin(["", *(show(each).casefold() for each in config.missing_in(str(column.name)))])
+
+    def _parse(self, text: pd.Series, name: str) -> pd.Series:
+        stated = self.config.date_format
+        if not stated and text.str.fullmatch(r"-?\d+(\.0+)?").all():
+            return self._whole_numbers(pd.to_numeric(text).astype("int64"), name)
+        iso = text.str.match(_ISO)
+        if stated:
+            parsed = self._local(pd.to_datetime(text, format=stated, errors="coerce", utc="%z" in stated))
+            # Files of one folder may differ, and a workbook's own dates arrive in ISO form whatever they look like.
+            parsed = parsed.fillna(self._from_iso(text[iso & parsed.isna()]))
+        else:
+            parsed = self._from_iso(text.where(iso, self._as_iso(text[~iso], name)))
+        if parsed.isna().any():
+            raise InputError(
+                f"The column {name!r} holds {text[parsed.isna()].iloc[0]!r}, which is no date or period index. "
+                'Set data.date_format (such as "%d/%m/%Y"), list it in data.missing, or build the date in data.prepare.'
+            )
+        return parsed
+
+    def _from_iso(self, text: pd.Series) -> pd.Series:
+        aware = text.str.contains(rf"\d:\d\d.*{_ZONE}$")
+        parts = [pd.to_datetime(text[aware == utc], format="mixed", errors="coerce", utc=utc) for utc in (False, True)]
+        return pd.concat([self._local(part) for part in parts]).sort_index()
+
+    def _as_iso(self, text: pd.Series, name: str) -> pd.Series:
+        """Days are few and moments many, so each day is parsed once, and its clock is put back as it was."""
+        has_clock = text.str.contains(":", regex=False)
+        clock = text.str.replace(_CLOCK, r" \2", regex=True).where(has_clock, "")
+        codes, days = pd.factorize(text.str.replace(_CLOCK, r"\1 \3", regex=True).str.strip().str.rstrip(",:T"))
+        parsed = self._days(pd.Series(days, dtype="str"), name)
+        iso = parsed.where(parsed.dt.year >= 1000).dt.strftime("%Y-%m-%d").astype("str")  # year 1 is none at all
+        return pd.Series(iso.array.take(codes), text.index) + clock
+
+    def _days(self, days: pd.Series, name: str) -> pd.Series:
+        numbers = days.str.extract(_THREE_NUMBERS).dropna()
+        day_first = len(numbers) > 0 and self._day_comes_first(numbers, days, name)
+        with ignoring(UserWarning):  # that a date was read against the order asked for, which has been ruled out
+            parsed = pd.to_datetime(days, format="mixed", errors="coerce", utc=True)
+            turned = pd.to_datetime(days[numbers.index], format="mixed", errors="coerce", utc=True, dayfirst=day_first)
+        # A bare number would pass for a year or a day.
+        return parsed.mask(days.index.isin(numbers.index), turned).mask(days.str.fullmatch(r"\d{1,7}(\.\d*)?"))
+
+    def _day_comes_first(self, numbers: pd.DataFrame, days: pd.Series, name: str) -> bool:
+        first, second = numbers["first"].astype(int), numbers["second"].astype(int)
+        shown = {order for order, days in ((True, first), (False, second)) if (days > 12).any()}
+        self.shown |= shown
+        if not shown and (first == second).all():
+            return True  # either way gives the same
+        dotted = {True} if (numbers["mark"] == ".").all() else set()
+        order = shown or dotted or self.shown
+        year_could_lead = ((numbers["mark"] == "-") & (numbers["year"].str.len() == 2)).any()
+        if len(order) == 1 and not year_could_lead:
+            return True in order
+        raise OpenDateOrderError(
+            f"The column {name!r} holds dates such as {days[(first != second).idxmax()]!r}, and does not settle which "
+            'number is the day. Set data.date_format, such as "%d/%m/%Y" or "%m/%d/%Y".'
         )
-        parsed = _parse(text.dropna(), str(column.name), config).reindex(text.index)
-    return pd.Series(parsed.reindex(codes).to_numpy(), column.index, name=column.name)
 
-
-def from_parts(parts: pd.DataFrame, config: DataConfig) -> pd.Series:
-    """Dates from a year, a month (its number or its English name) and perhaps a day."""
-    codes = parts.groupby(list(parts), dropna=False, sort=False).ngroup().to_numpy()
-    distinct = parts.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-    text = distinct.map(lambda cell: show(cell).strip() or None, na_action="ignore").dropna()
-    months = {name.lower(): str(number) for number, name in enumerate(_MONTHS.split(), 1)}
-    spelled = [
-        f"{year}-{months.get(month[:3].lower(), month)}-{day[0] if day else 1}" for year, month, *day in text.to_numpy()
-    ]
-    dates = pd.to_datetime(pd.Series(spelled, text.index, dtype="str"), format="%Y-%m-%d", errors="coerce")
-    if dates.isna().any():
-        raise InputError(f"data.time_from: {listing(text[dates.isna()].iloc[0])} is no year, month and day.")
-    return pd.Series(read_times(dates, config).reindex(codes).to_numpy(), parts.index)
-
-
-def _parse(text: pd.Series, name: str, config: DataConfig) -> pd.Series:
-    if config.date_format:
-        aware = "%z" in config.date_format
-        parsed = read_times(pd.to_datetime(text, format=config.date_format, errors="coerce", utc=aware), config)
-        # Files of one folder may differ, and a workbook's own dates arrive in ISO form whatever they look like.
-        iso = parsed.isna() & text.str.match(r"\d{4}-\d\d-\d\d")
-        parsed = parsed.fillna(_mixed(text[iso], config))
-    elif text.str.fullmatch(r"-?\d+(\.0+)?").all():
-        return _whole_numbers(pd.to_numeric(text).astype("int64"), name, config)
-    else:
-        spelled = _year_first(text, name)
-        parsed = _mixed(spelled.where(spelled.str.contains(_HAS_YEAR)), config)
-    if parsed.isna().any():
-        raise InputError(
-            f"The column {name!r} holds {text[parsed.isna()].iloc[0]!r}, which is no date or period index. "
-            'Set data.date_format (such as "%d/%m/%Y"), list it in data.missing, or build the date in data.prepare.'
-        )
-    return parsed
-
-
-def _mixed(text: pd.Series, config: DataConfig) -> pd.Series:
-    aware = text.str.contains(_HAS_OFFSET)
-    parts = [pd.to_datetime(text[aware == utc], format="mixed", errors="coerce", utc=utc) for utc in (False, True)]
-    return pd.concat([read_times(part, config) for part in parts]).sort_index()
-
-
-def _whole_numbers(numbers: pd.Series, name: str, config: DataConfig) -> pd.Series:
-    for spelling, least, most in (("%Y%m%d", 19000101, 22001231), ("%Y%m", 190001, 220012)):
-        if len(numbers) and numbers.between(least, most).all():
-            parsed = pd.to_datetime(numbers.astype("str"), format=spelling, errors="coerce")
-            if parsed.notna().all():
-                return read_times(parsed, config)
-    if numbers.max() > 9999:
-        raise InputError(
-            f"The column {name!r} holds {numbers.max()}, too large for a period index. If it counts days or seconds, "
-            "as spreadsheets and Unix do, save it as dates or convert it in data.prepare."
-        )
-    return numbers
-
-
-def _year_first(text: pd.Series, name: str) -> pd.Series:
-    """Rewrite 25/03/2024 and 03/25/2024 as 2024-03-25, once the column has shown which way round it is."""
-    parts = text.str.extract(_THREE_NUMBERS).dropna()
-    if parts.empty:
-        return text
-    first, second, year = (parts[column].astype(int) for column in (0, 2, 3))
-    day_first = (first > 12).any() or (parts[1] == ".").all()
-    month_first = (second > 12).any()
-    could_start_with_year = (year < 100).any() and (parts[1] == "-").any()
-    if could_start_with_year or (day_first == month_first and (day_first or (first != second).any())):
-        example = text[parts.index[np.argmax(first != second)]]
-        raise InputError(
-            f"The column {name!r} holds dates such as {example!r}, and does not settle which number is the day. "
-            'Set data.date_format, such as "%d/%m/%Y" or "%m/%d/%Y".'
-        )
-    year = year.where(year >= 100, year + np.where(year < 69, 2000, 1900)).astype("str")
-    day, month = (parts[column].str.zfill(2) for column in ((0, 2) if day_first else (2, 0)))
-    return text.mask(text.index.isin(parts.index), year + "-" + month + "-" + day + parts[4])
+    def _whole_numbers(self, numbers: pd.Series, name: str) -> pd.Series:
+        for spelling, least, most in (("%Y%m%d", 19000101, 22001231), ("%Y%m", 190001, 220012)):
+            if len(numbers) and numbers.between(least, most).all():
+                parsed = pd.to_datetime(numbers.astype("str"), format=spelling, errors="coerce")
+                if parsed.notna().all():
+                    return self._local(parsed)
+        if numbers.max() > 9999:
+            raise InputError(
+                f"The column {name!r} holds {numbers.max()}, too large for a period index. If it counts days or "
+                "seconds, as spreadsheets and Unix do, save it as dates or convert it in data.prepare."
+            )
+        return numbers

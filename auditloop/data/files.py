@@ -1,82 +1,50 @@
-"""Finding the files that data.path names, and reading each by its kind."""
+"""Reading each file that data.path names by its kind, archives included."""
 
 import csv
-import glob
+import io
 import lzma
 import re
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import PurePosixPath
-from typing import Any
+from typing import IO, Any
+from urllib.parse import unquote
 
-from fsspec.utils import compressions, glob_translate
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
 from python_calamine import CalamineError
 
-from auditloop.core.errors import InputError, UnreachableError
+from auditloop.core.errors import InputError, UnreachableError, listing
 from auditloop.core.locations import filesystem, is_url, sha256
-from auditloop.data import formats
-from auditloop.data.formats import Piece
+from auditloop.data import sheets
+from auditloop.data.listing import KINDS, Found, find, is_archive, is_hidden, kind_of
+from auditloop.data.parquet import read_delta, read_parquet
+from auditloop.data.parts import Part
 from auditloop.data.selection import Selection
 
-_READERS: dict[str, Callable[[Any, str, dict[str, str], Selection], Piece]] = {
-    **dict.fromkeys(["csv", "tsv", "txt"], formats.read_csv),
-    **dict.fromkeys(["parquet", "pq"], formats.read_parquet),
-    **dict.fromkeys(["jsonl", "ndjson"], formats.read_json_lines),
-    "xlsx": formats.read_xlsx,
-}
-_DAMAGED = (ValueError, EOFError, OSError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, CalamineError)
+_READERS = {"jsonl": sheets.read_json_lines, "ndjson": sheets.read_json_lines, "xlsx": sheets.read_xlsx}
+_DAMAGED = (ValueError, EOFError, OSError, csv.Error, CalamineError)
+_DAMAGED_ARCHIVE = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
-def _kind(path: str) -> str:
-    suffixes = [suffix[1:].lower() for suffix in PurePosixPath(path).suffixes]
-    return next((suffix for suffix in reversed(suffixes) if suffix not in compressions), "")
-
-
-def _find(fs: Any, path: str, location: str) -> tuple[str, list[str]]:
-    """The folder that the files are named from, and the files."""
-    if fs.isfile(path):
-        return str(PurePosixPath(path).parent), [path]
-    parts = PurePosixPath(path).parts
-    # Brackets may be part of a real folder's name, so a pattern starts at the first part that does not exist.
-    fixed = next(
-        (
-            n
-            for n in range(len(parts))
-            if glob.has_magic(parts[n]) and not fs.exists(str(PurePosixPath(*parts[: n + 1])))
-        ),
-        len(parts),
-    )
-    base = str(PurePosixPath(*parts[:fixed]))
-    pattern = "/".join(parts[fixed:])
-    files = []
-    for file in sorted(fs.find(base)) if fs.exists(base) else []:
-        relative = PurePosixPath(file).relative_to(base)
-        hidden = any(part.startswith((".", "_", "~$")) for part in relative.parts)
-        if not hidden and _wanted(relative, pattern):
-            files.append(file)
-    if not files:
-        raise InputError(f"{location} matches no data file (CSV, Parquet, JSON Lines or xlsx).")
-    return base, files
-
-
-def _wanted(relative: PurePosixPath, pattern: str) -> bool:
-    if pattern and re.match(glob_translate(pattern), str(relative)):
-        return True
-    in_folder = not pattern or any(re.match(glob_translate(pattern), str(folder)) for folder in relative.parents[:-1])
-    return in_folder and _kind(str(relative)) in _READERS.keys() - {"txt"}
-
-
-def read_files(location: str, selection: Selection) -> Iterator[tuple[str, str, Piece]]:
-    """Each file's name, its SHA-256 if it gave any row, and its rows."""
+def read_files(location: str, selection: Selection) -> Iterator[Part]:
     fs, path = filesystem(location)
     name = location
     try:
-        base, files = _find(fs, path, location)
-        for file in files:
-            name = str(PurePosixPath(file).relative_to(base))
-            piece = _READERS.get(_kind(file), formats.read_csv)(fs, file, formats.partitions(name), selection)
-            yield name, sha256(fs, file) if len(piece.frame) else "", piece
+        for found in find(fs, path, location, selection):
+            name = found.name
+            if found.is_delta:
+                yield from read_delta(
+                    fs.unstrip_protocol(found.path) if is_url(location) else found.path, name, selection
+                )
+                continue
+            file_hash = cache(partial(sha256, fs, found.path))
+            for part in _read(fs, found, selection):
+                part.file, part.sha256 = name, file_hash
+                yield part
     except InputError:
         raise
     except UnicodeError as error:
@@ -85,6 +53,61 @@ def read_files(location: str, selection: Selection) -> Iterator[tuple[str, str, 
     except Exception as error:
         if is_url(location) and not isinstance(error, ValueError | PermissionError | FileNotFoundError):
             raise UnreachableError(f"Cannot reach {location}: {type(error).__name__}: {error}") from None
-        if isinstance(error, _DAMAGED):
+        if isinstance(error, _DAMAGED + _DAMAGED_ARCHIVE):
             raise InputError(f"Cannot read {name}: {error}") from error
         raise
+
+
+def _read(fs: Any, found: Found, selection: Selection) -> Iterator[Part]:
+    with fs.open(found.path, "rb") as file:
+        if not is_archive(found.name):
+            yield _read_one(file, found.name, selection)
+            return
+        if found.name.lower().endswith(".zip"):
+            archive: Any = zipfile.ZipFile(file)
+            members = {each.filename: partial(archive.read, each) for each in archive.infolist() if not each.is_dir()}
+        else:
+            archive = tarfile.open(fileobj=file)  # noqa: SIM115 - closing it leaves the file open, and that is closed
+            members = {
+                each.name.removeprefix("./"): archive.extractfile(each).read for each in archive if each.isfile()
+            }
+        tables = _tables_among(list(members), found.name, selection)
+        for member in tables:
+            part = _read_one(io.BytesIO(members[member]()), f"{found.name}/{member}", selection)
+            if len(tables) == 1:
+                part.source = found.name
+            yield part
+
+
+def _tables_among(members: list[str], archive: str, selection: Selection) -> list[str]:
+    shown = sorted(name for name in members if not any(map(is_hidden, name.split("/"))))
+    tables = [name for name in shown if kind_of(name) in KINDS] or shown
+    if not tables:
+        raise InputError(f"{archive} holds no file.")
+    if others := [name for name in shown if name not in tables]:
+        selection.notes.append(f"In {archive}, these are no data files, and were not read: {listing(others)}.")
+    return tables
+
+
+def _read_one(file: IO[bytes], name: str, selection: Selection) -> Part:
+    if compression := infer_compression(name):
+        file = compr[compression](file, mode="rb")
+    kind = kind_of(name)
+    is_parquet = kind in ("parquet", "pq")
+    keys = _partitions(name, selection, typed=is_parquet)
+    if is_parquet:
+        part = read_parquet(file, name, selection, keys)
+    else:
+        part = _READERS.get(kind, sheets.read_csv)(file, name, selection)
+    part.frame = part.frame.assign(**{key: value for key, value in keys.items() if key not in part.frame})
+    return part
+
+
+def _partitions(name: str, selection: Selection, typed: bool) -> dict[str, Any]:
+    """The columns that the `key=value` folders above a file give."""
+    pairs = [part.split("=", 1) for part in PurePosixPath(name).parts[:-1] if "=" in part]
+    keys: dict[str, Any] = {}
+    for place, key in selection.headers([key for key, _ in pairs], "The path").items():
+        value = "" if pairs[place][1] == "__HIVE_DEFAULT_PARTITION__" else unquote(pairs[place][1])
+        keys[key] = int(value) if typed and re.fullmatch(r"0|-?[1-9]\d{0,14}", value) else value
+    return keys

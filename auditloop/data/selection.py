@@ -1,22 +1,42 @@
 """Which rows and columns a run reads, and the count of every row that it leaves."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from auditloop.core.errors import InputError, listing
+from auditloop.core.errors import InputError
+from auditloop.core.findings import Doubts
 from auditloop.core.periods import Period
 from auditloop.core.values import fold
 from auditloop.data.config import DataConfig
-from auditloop.data.dates import from_parts, read_times
+from auditloop.data.dates import DateReader, OpenDateOrderError
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 5000
 OUTSIDE, NO_TIME = "outside the period", "no time"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the roles, the audits and the model ask of the columns."""
+
+    required: Mapping[str, str] = field(default_factory=dict)  # each column, and the key that names it
+    optional: Collection[str] = ()
+    only_named: bool = False
+    mentioned: str = ""  # a column whose name is in this text is read too
+    names: Collection[str] = ()  # ids and agents: text, whatever the source makes of them
+    numbers: Collection[str] = ()  # those that are of no use as anything else
+    for_model: Collection[str] | None = ()  # what the user's model takes; None if that may be any
+    spellings: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # by column; under None, of any
+    lenient: bool = False  # a column of numbers and words is then text with a doubt, and never refused
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.required, *self.optional]
 
 
 @dataclass(frozen=True)
@@ -40,58 +60,87 @@ class Window:
         if times.isna().all():
             return np.zeros(len(times), dtype=bool)
         start, end = self.bounds(times.dtype.kind == "M")
-        return ((times < end) & (times >= start if start is not None else True)).to_numpy()
+        inside = times < end
+        if start is not None:
+            inside &= times >= start
+        return inside.to_numpy()
 
 
-@dataclass
 class Selection:
-    config: DataConfig
-    names: Collection[str] = ()  # the columns that the config or the model spells out
-    only_named: bool = False
-    window: Window | None = None
-    read: int = 0
-    dropped: Counter[str] = field(default_factory=Counter)
-    latest: Any = None  # the last time before the window
-    unread: set[str] = field(default_factory=set)  # the other columns, for suggesting a name
-    _spelled: dict[str, str] = field(default_factory=dict)
+    """One reading of a source. The readers ask it what to read, and tell it what they left and noticed."""
+
+    def __init__(self, config: DataConfig, columns: Columns, window: Window | None) -> None:
+        self.config, self.columns, self.window = config, columns, window
+        self.dates = DateReader(config)
+        self.read = 0
+        self.dropped = Counter[str]()
+        self.latest: Any = None  # the last time that is not after the window
+        self.unread: set[str] = set()  # the other columns, for suggesting a name
+        self.notes: list[str] = []
+        self.doubts = Doubts()
+        self._spelled: dict[str, str] = {}
+        self._wanted = set(map(_loosely, columns.named))
 
     def headers(self, found: Sequence[str], source: str) -> dict[int, str]:
         """By position, the columns to read: without padding, and in the letter case of the config or first file."""
         if len(found) > MAX_COLUMNS:
             raise InputError(f"{source} has {len(found):,} columns; the limit is {MAX_COLUMNS:,}.")
         stripped = [name.strip() for name in found]
-        alike = Counter(map(fold, stripped))
-        named = {fold(name): name for name in self.names}
-        loose = {key.replace(" ", "_") for key in named}
+        alike = Counter(map(fold, set(stripped)))
+        named = {fold(name): name for name in self.columns.named}
         chosen = {}
         for position, name in enumerate(stripped):
             key = fold(name)
-            if name and (not self.only_named or key.replace(" ", "_") in loose):
-                chosen[position] = name if alike[key] > 1 else named.get(key) or self._spelled.setdefault(key, name)
-            elif name:
+            if not name:
+                continue
+            if not (self.config.prepare or self.wants(name)):
                 self.unread.add(name)
-        if twice := [name for name, count in Counter(chosen.values()).items() if count > 1]:
-            raise InputError(f"{source} has more than one column named {listing(twice)}. Rename one.")
+            elif alike[key] > 1:
+                chosen[position] = name
+            else:
+                chosen[position] = named.get(key) or self._spelled.setdefault(key, name)
         return chosen
+
+    def wants(self, name: str) -> bool:
+        return not self.columns.only_named or _loosely(name) in self._wanted or name in self.columns.mentioned
+
+    def pick(self, frame: pd.DataFrame, chosen: Mapping[int, str], source: str) -> pd.DataFrame:
+        """The chosen columns under their names. One that is given twice, as a join does, must agree with itself."""
+        columns: dict[str, pd.Series] = {}
+        for position, name in chosen.items():
+            cells = frame.iloc[:, position]
+            if name in columns and not cells.equals(columns[name]):
+                raise InputError(f"{source} has more than one column named {name!r}, and they differ. Rename one.")
+            if name in columns:
+                self.notes.append(f"The column {name!r} is given twice, with the same cells.")
+            columns[name] = cells
+        return pd.DataFrame(columns, index=frame.index, copy=False)
 
     @property
     def filters(self) -> bool:
         """Whether rows can be left unread. `prepare` may need them, or may make the time column itself."""
         return self.window is not None and not self.config.prepare
 
-    def drop(self, reason: str, count: int) -> None:
-        """Count rows that never reach `admit`."""
+    def skip(self, reason: str, count: int) -> None:
+        """Count rows that a reader does not hand on."""
         self.read += count
         self.dropped[reason] += count
 
-    def inside(self, column: pd.Series) -> np.ndarray:
-        """Which rows of a time column to keep; the others are counted."""
+    def inside(self, times: pd.Series) -> np.ndarray:
+        """Which of these rows to keep. The others are counted as dropped."""
         assert self.window
-        times = read_times(column, self.config)
         inside, untimed = self.window.holds(times), int(times.isna().sum())
-        self.drop(NO_TIME, untimed)
+        self.dropped.update({NO_TIME: untimed, OUTSIDE: int((~inside).sum()) - untimed})
         self.passed_over(times)
-        self.drop(OUTSIDE, int((~inside).sum()) - untimed)
+        return inside
+
+    def worth_reading(self, cells: pd.Series) -> np.ndarray:
+        """From the time column alone, the rows that a reader need hand on. The others are counted."""
+        try:
+            inside = self.inside(self.dates.read(cells))
+        except OpenDateOrderError:
+            return np.ones(len(cells), dtype=bool)  # rows that come later may settle it
+        self.read += int((~inside).sum())
         return inside
 
     def passed_over(self, times: pd.Series) -> None:
@@ -104,18 +153,13 @@ class Selection:
         parts = self.config.time_from
         if not parts or not set(parts) <= set(frame):
             return frame
-        return frame.assign(**{str(self.config.time): from_parts(frame[parts], self.config)})
+        return frame.assign(**{str(self.config.time): self.dates.from_parts(frame[parts])})
 
-    def admit(self, frame: pd.DataFrame, filtered: bool = False) -> pd.DataFrame:
-        time, frame = self.config.time, self.with_time(frame)
-        if time in frame and not self.config.prepare:
-            frame = frame.assign(**{str(time): read_times(frame[time], self.config)})
-            if self.filters and not filtered:
-                frame = frame[self.inside(frame[time])]
-        self.read += len(frame)
-        self.require_room(0)
-        return frame
-
-    def require_room(self, more: int) -> None:
+    def require_room(self, more: int = 0) -> None:
         if self.read - self.dropped.total() + more > MAX_ROWS:
             raise InputError(f"The data has more than the limit of {MAX_ROWS:,} rows for one run. Audit it by period.")
+
+
+def _loosely(name: str) -> str:
+    """LightGBM lists its features with underscores for spaces."""
+    return fold(name).replace(" ", "_")

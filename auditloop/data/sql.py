@@ -1,19 +1,21 @@
 """Reading from a database through SQLAlchemy."""
 
 import os
-from datetime import date, datetime
+import re
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import pandas as pd
 
-from auditloop.core.errors import InputError, UnreachableError, import_extra
-from auditloop.data.formats import Piece
+from auditloop.core.errors import InputError, UnreachableError, import_extra, listing
+from auditloop.data.parts import Part, in_fixed_order, settled
 from auditloop.data.selection import Selection
 
 CHUNK = 100_000
+_SLACK = timedelta(days=2)
 
 
-def read_sql(selection: Selection) -> Piece:
+def read_sql(selection: Selection) -> Part:
     sa = import_extra("sqlalchemy", "sql", "data.sql")
     assert selection.config.sql
     variable = selection.config.sql.url_env
@@ -29,7 +31,7 @@ def read_sql(selection: Selection) -> Piece:
     try:
         with engine.connect() as connection:
             connected = True
-            return Piece(_fetch(sa, connection, selection), typed=True)
+            return Part(_fetch(sa, connection, selection), "query", declared=True)
     except sa.exc.SQLAlchemyError as error:
         # Drivers quote the URL in their messages, so it is struck out and the cause is not chained.
         message = str(getattr(error, "orig", error)).strip().partition("\n")[0]
@@ -42,41 +44,83 @@ def read_sql(selection: Selection) -> Piece:
 
 def _fetch(sa: Any, connection: Any, selection: Selection) -> pd.DataFrame:
     config, window = selection.config, selection.window
-    assert config.sql
     if connection.dialect.name == "postgresql":
         connection.execute(sa.text("SET TRANSACTION READ ONLY"))
         connection.execute(sa.select(sa.func.set_config("TimeZone", config.timezone, True)))
-    text = sa.text(config.sql.query.strip().rstrip(";") + "\n")
-    start, end = _bound(window.bounds(window.last.unit is not None)) if window else (date.min, date.max)
-    text = text.bindparams(
-        **{name: value for name, value in (("start", start), ("end", end)) if name in text.compile().params}
-    )
-    names = list(
-        connection.execute(sa.select(sa.text("*")).select_from(text.columns().subquery("q")).where(sa.false())).keys()
-    )
+    bounds = _plain(window.bounds(window.last.unit is not None)) if window else (date.min, date.max)
+    no_rows = sa.select(sa.text("*")).select_from(_query(sa, selection, bounds).columns().subquery("q"))
+    names = list(connection.execute(no_rows.where(sa.false())).keys())
     chosen = selection.headers(names, "data.sql.query")
-    rows = text.columns(*(sa.column(sa.quoted_name(name, True)) for name in names)).subquery("q")
-    columns = {name: rows.c[place] for place, name in chosen.items()}
-    query = sa.select(*columns.values() or [sa.literal(1)]).select_from(rows)
-    if window and selection.filters and config.time in columns:
-        time = columns[config.time]
+    if twice := {name for name in chosen.values() if list(chosen.values()).count(name) > 1}:
+        raise InputError(f"data.sql.query gives more than one column named {listing(twice)}. Name its columns.")
+    if not chosen:
+        return pd.DataFrame()
+
+    def columns_of(bounds: tuple) -> dict[str, Any]:
+        quoted = [sa.column(sa.quoted_name(name, True)) for name in names]
+        rows = _query(sa, selection, bounds).columns(*quoted).subquery("q")
+        return {name: rows.c[place] for place, name in chosen.items()}
+
+    example, widen = None, False
+    if window and config.time in chosen.values():
+        time = columns_of(_wider(bounds))[str(config.time)]
         example = connection.scalar(sa.select(time).where(time.is_not(None)).limit(1))
-        if isinstance(example, date) or (isinstance(example, int) and example <= 9999):
-            start, end = _bound(window.bounds(isinstance(example, date)))
-            query = query.where(sa.or_(sa.and_(time >= start, time < end), time.is_(None)))
+        # The database compares text letter by letter, and knows our zone only if it is PostgreSQL.
+        has_zone = isinstance(example, datetime) and example.tzinfo is not None
+        is_zoned_text = isinstance(example, str) and ":" in example
+        widen = is_zoned_text or (has_zone and connection.dialect.name != "postgresql")
+    columns = columns_of(_wider(bounds) if widen else bounds)
+    query = sa.select(*columns.values())
+    if window and selection.filters and (isinstance(example, date) or (isinstance(example, int) and example <= 9999)):
+        own = _plain(window.bounds(isinstance(example, date)))
+        (start, end), time = _wider(own) if widen else own, columns[str(config.time)]
+        query = query.where(sa.or_(sa.and_(time >= start, time < end), time.is_(None)))
     result = connection.execute(query.execution_options(yield_per=CHUNK))
-    frames = [selection.admit(_frame(chunk, list(columns))) for chunk in result.partitions()] if columns else []
-    if not frames:
-        return pd.DataFrame(columns=list(columns))
-    # A query promises no order, and the same rows must give the same tables.
-    frame = pd.concat(frames, ignore_index=True).infer_objects()
-    return frame.take(pd.util.hash_pandas_object(frame, index=False).argsort(kind="stable"))
+    return _gather(result.partitions(), list(columns), selection)
 
 
-def _frame(rows: list, names: list[str]) -> pd.DataFrame:
-    return pd.DataFrame.from_records(rows, columns=names, coerce_float=True)
+def _query(sa: Any, selection: Selection, bounds: tuple) -> Any:
+    assert selection.config.sql
+    # SQLAlchemy does not see a parameter that PostgreSQL's cast follows directly.
+    query = re.sub(r"(?<![:\w]):(start|end)::", r"(:\1)::", selection.config.sql.query)
+    text = sa.text(query.strip().rstrip(";") + "\n")
+    used = text.compile().params
+    return text.bindparams(**{name: end for name, end in zip(("start", "end"), bounds, strict=True) if name in used})
 
 
-def _bound(ends: tuple) -> tuple:
+def _gather(chunks: Any, names: list[str], selection: Selection) -> pd.DataFrame:
+    frames, time, kept = [], selection.config.time, 0
+    for chunk in chunks:
+        # As objects first, or whole numbers with an empty cell among them would become floats.
+        cells = pd.DataFrame(map(tuple, chunk), columns=names, dtype=object)
+        frame = pd.DataFrame({name: _typed(cells[name]) for name in names}, copy=False)
+        if selection.filters and time in (timed := selection.with_time(frame)):
+            frame = frame[selection.worth_reading(timed[time])]
+        frames.append(frame)
+        kept += len(frame)
+        selection.require_room(kept)
+    return in_fixed_order(pd.concat(frames, ignore_index=True)) if frames else pd.DataFrame(columns=names)
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    first = column.first_valid_index()
+    if first is None:
+        return column  # another chunk may have values, and they give the type
+    if isinstance(column[first], datetime) and column[first].tzinfo:
+        return pd.to_datetime(column, utc=True)
+    return settled(column)
+
+
+def _plain(ends: tuple) -> tuple:
     start, end = (each.date() if isinstance(each, datetime) else each for each in ends)
-    return (date.min if isinstance(end, date) else -(2**31)) if start is None else start, end
+    if start is None:
+        start = date.min if isinstance(end, date) else -(2**31)
+    return start, end
+
+
+def _wider(bounds: tuple) -> tuple:
+    """By more than any two zones differ. The rows are cut to the window once their times have been read."""
+    start, end = bounds
+    if not isinstance(end, date) or end == date.max:
+        return bounds
+    return max(start, date.min + _SLACK) - _SLACK, end + _SLACK

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from prefect import Task, allow_failure, flow, get_run_logger, task
+from prefect import Task, flow, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture
@@ -47,12 +47,12 @@ class OnPrefect:
     """For use inside a flow. Stages run side by side, on the flow's task runner."""
 
     def audit(self, job: Job) -> Ended:
+        stages = dag.stages_of(job.config)
         futures: dict[str, PrefectFuture] = {}
-        for stage in dag.stages_of(job.config).values():
+        for stage in stages.values():
             before = {name: futures[name] for name in stage.after}
             futures[stage.name] = _as_task(_perform, stage.name, job).submit(stage.name, job, before)
-        ends = {name: allow_failure(future) for name, future in futures.items()}
-        return _ending(_as_task(_store, dag.STORE.name, job).submit(job, ends))
+        return _ending(_as_task(_store, dag.STORE.name, job).submit(job, _await(stages, futures)))
 
     def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
         def work() -> Ended:
@@ -115,11 +115,35 @@ def _perform(name: str, job: Job, before: dict[str, Ended]) -> Ended | State:
     return Completed(name="Skipped", message="The period is up to date.", data=ended)
 
 
-def _store(job: Job, results: dict[str, Any]) -> Ended:
-    """`results` has what each task returned or raised, and None for one that never started."""
+def _await(stages: dict[str, Stage], futures: dict[str, PrefectFuture]) -> dict[str, PrefectFuture | Ended | None]:
+    """For the store task: each completed task's future, each failed one's record, and None for one never started.
+
+    Asking a future on Dask how it ended fetches its result. So the rows stay on the cluster, the last stages are
+    asked first: if one has started, those before it have completed.
+    """
+    results: dict[str, PrefectFuture | Ended | None] = {}
+    for name, stage in reversed(stages.items()):
+        future = futures[name]
+        if name not in results:
+            future.wait()
+            if future.state.name == "NotReady":
+                results[name] = None
+                continue
+            results[name] = future if future.state.is_completed() else _ending(future)
+        if results[name] is future or _ran(results[name]):
+            results |= {before: futures[before] for before in stage.after}
+    return results
+
+
+def _ran(failed: Any) -> bool:
+    """Whether a failed task did its stage, and was not lost before it could."""
+    return failed.error is not None or failed.record.seconds > 0
+
+
+def _store(job: Job, results: dict[str, Ended | None]) -> Ended:
     ends: dict[str, Ended] = {}
     for name, stage in dag.stages_of(job.config).items():
-        ends[name] = _as_ended(results[name]) if results[name] else _never_started(stage, ends)
+        ends[name] = results[name] or _never_started(stage, ends)
     return _raise_if_failed(dag.attempt(dag.STORE, job, ends))
 
 

@@ -11,7 +11,7 @@ from auditloop.core import progress
 from auditloop.flows import dag
 from auditloop.flows.dag import Stage
 from auditloop.tasks.job import Job
-from auditloop.tasks.notify import is_news
+from auditloop.tasks.notify import is_news, still_owed
 from auditloop.tasks.outcome import Ended, Outcome
 
 
@@ -58,15 +58,27 @@ def _with_retries(work: Callable[[], Ended]) -> Ended:
 def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[Outcome]:
     """Only `at_once` periods are in memory at a time. The history is drawn once, at the end."""
     finished: dict[str, Outcome] = {}
+    unsent = _tell_what_is_owed(runner, jobs[-1])
     for job, outcome in _as_they_finish(runner, jobs, at_once):
         finished[job.label] = _announce(runner, job, outcome, newest=job is jobs[-1])
         progress.tell("", "periods", len(finished) / len(jobs))
     outcomes = [finished[job.label] for job in jobs]
+    if unsent and unsent not in outcomes[-1].errors:
+        outcomes[-1] = outcomes[-1].with_error(unsent)
     if any(outcome.location for outcome in outcomes):
         history = runner.call(dag.HISTORY, jobs[-1])
         if not history.succeeded:
             outcomes[-1] = outcomes[-1].with_error(f"index.html: {history.record.error}")
     return outcomes
+
+
+def _tell_what_is_owed(runner: Runner, job: Job) -> str | None:
+    """Make the webhook calls that earlier commands could not. Gives the error, if it is still down."""
+    for outcome in still_owed(job):
+        told = runner.call(dag.NOTIFY, job, outcome)
+        if not told.succeeded:
+            return f"webhook: {told.record.error}"
+    return None
 
 
 def _as_they_finish(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tuple[Job, Outcome]]:

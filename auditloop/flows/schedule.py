@@ -5,8 +5,9 @@ from datetime import datetime
 
 import pandas as pd
 
-from auditloop.config import Config, known_cron
+from auditloop.config import Config
 from auditloop.core.errors import InputError, NoRowsError
+from auditloop.core.libraries import turn_off_prefect_telemetry
 from auditloop.core.periods import ALL, Period
 from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.reports.store import current, find_runs
@@ -27,11 +28,24 @@ def timetable(config: Config, cron: str | None) -> tuple[str, str]:
     """The cron expression and its zone. `cron` is the command line's, which comes first."""
     if config.data is None or config.data.time is None:
         raise InputError(f"{config.path.name}: a schedule audits one period at a time, so it needs data.time.")
+    schedule = config.settings.schedule
+    expression = cron or schedule.cron or DEFAULT_CRON[config.data.period]
+    return known_cron(expression, "--cron" if cron else "schedule.cron"), schedule.timezone or config.data.timezone
+
+
+def known_cron(expression: str, key: str) -> str:
+    """Judged by Prefect, which is what runs it."""
+    turn_off_prefect_telemetry()
+    from prefect.schedules import Cron
+
     try:
-        expression = known_cron(cron) if cron else config.settings.schedule.cron
+        # Other tools put seconds first and Prefect puts them last, so that their monthly run is its every second.
+        if len(expression.split()) > 5:
+            raise ValueError("it must have five fields, and none for seconds")
+        Cron(expression)
     except ValueError as error:
-        raise InputError(f"--cron: {error}") from None
-    return expression or DEFAULT_CRON[config.data.period], config.settings.schedule.timezone or config.data.timezone
+        raise InputError(f'{key}: {expression!r} is no cron expression ({error}). Write it like "0 6 1 * *".') from None
+    return expression
 
 
 def check_before_scheduling(config: Config, store: str) -> None:

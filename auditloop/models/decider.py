@@ -39,7 +39,7 @@ class Decider:
     Attributes:
         features: The columns that it is given, in order.
         categories: By column, the categories that it was trained on, where it says.
-        wanted: Its favourable answer.
+        favourable: Its favourable answers.
     """
 
     def __init__(self, model: Any, frame: pd.DataFrame, roles: Roles) -> None:
@@ -52,14 +52,20 @@ class Decider:
         if scorer.favourable is not None:
             if model.threshold is not None:
                 raise InputError("This model carries its own threshold: remove model.threshold.")
-            self.wanted = scorer.favourable
+            self.favourable = [scorer.favourable]
             return
-        self.wanted = roles.wanted("prediction")
+        self.favourable = roles.wanted_values("prediction")
         self.threshold = scorer.cutoff if model.threshold is None else model.threshold
         if self.threshold is not None and len(self.classes) != 2:
             raise InputError(f"A score threshold needs a model of two classes; this one has {len(self.classes)}.")
         if self.threshold is not None or scorer.classes:
             self._require_wanted(self.classes)
+
+    @property
+    def wanted(self) -> Any:
+        """The favourable answer or, of several, the first that is one of its classes."""
+        classes = set(map(meaning, self.classes))
+        return next((each for each in self.favourable if meaning(each) in classes), self.favourable[0])
 
     @property
     def high_is_favourable(self) -> bool:
@@ -88,7 +94,7 @@ class Decider:
             raise InputError("The model returns scores, not decisions: set model.threshold.")
         if len(seen) > 1 or meaning(seen[0]).isdigit() != meaning(self.wanted).isdigit():
             self._require_wanted([*seen, *(self.scorer.classes or ())])
-        return equals(answers, self.wanted) == 1
+        return equals(answers, *self.favourable) == 1
 
     def score(self, frame: pd.DataFrame) -> np.ndarray | None:
         """The model's score for its second class, if it has one."""
@@ -120,7 +126,13 @@ class Decider:
         return answers.ravel()
 
     def _require_wanted(self, answers: list[Any]) -> None:
-        if meaning(self.wanted) not in map(meaning, answers):
+        given, wanted = set(map(meaning, answers)), set(map(meaning, self.favourable))
+        if len(wanted) > 1 and wanted >= set(map(meaning, self.classes)) >= given:
+            raise InputError(
+                f"data.favourable holds every answer of the model ({listing(self.classes)}). "
+                "Say which is meant: favourable = { decision = ..., prediction = ... }."
+            )
+        if not given & wanted:
             raise InputError(
                 f"The favourable prediction is {self.wanted!r}, but the model answers {listing(answers)}. "
                 "Set data.favourable, or where they differ, favourable = { label = ..., prediction = ... }."

@@ -64,7 +64,9 @@ class StoredModel(Scorer):
         """1 where the row is blocked."""
         threshold: Any = self.threshold
         if self.attribute:
-            threshold = self.thresholds(Roles(protected=[self.attribute], bins=self.bins).groups(rows, self.attribute))
+            threshold = self.thresholds(
+                Roles(protected=[self.attribute], bins=self.bins).named_groups(rows, self.attribute).rows
+            )
         return (self.score(rows) > threshold).astype(int)
 
     def to_text(self) -> str:

@@ -55,7 +55,7 @@ def train_model(frame: pd.DataFrame, config: ModelConfig, roles: Roles, seed: in
 
     # A threshold speaks of label 1 where the labels are 0 and 1, and otherwise of the favourable label.
     wanted = roles.wanted("prediction")
-    zero_is_wanted = meaning(roles.wanted("label")) == "0"
+    zero_is_wanted = "0" in map(meaning, roles.wanted_values("label"))
     classes = [wanted, "unfavourable"] if zero_is_wanted else ["unfavourable", wanted]
     target = (favourable != zero_is_wanted)[seen]
     weight = numbers(frame[roles.weight])[seen] if roles.weight else None

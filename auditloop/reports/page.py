@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from auditloop.audits import registry
 from auditloop.core.findings import WORST_FIRST
+from auditloop.reports import reading
 from auditloop.reports.kit import view
 from auditloop.reports.kit.view import Grid, Row, Source, count, having, plain, shown_message, text, yes_no
 from auditloop.reports.manifest import Manifest
@@ -23,6 +24,7 @@ HEADLINES = 6
 MAX_FINDINGS = 25  # of a section
 MAX_CONFIG = 100_000  # characters
 MAX_INPUTS = 100
+MAX_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
         tally=Counter(row["status"] for row in findings),
         headlines=_headlines(findings),
         model_findings=having(findings, audit="model"),
+        doubts=having(findings, audit="data"),
+        reading=_reading(manifest, source),
         checks=_data_checks(source),
         hashes=_hashes(manifest),
         config=text(_as_lines(manifest.config), MAX_CONFIG),
@@ -88,6 +92,14 @@ def _plain_section(name: str, manifest: Manifest, source: Source) -> tuple[Templ
     return environment().get_template("plain_section.html"), {"grids": grids}
 
 
+def _reading(manifest: Manifest, source: Source) -> Grid | None:
+    if "reading.parquet" not in manifest.outputs:
+        return None
+    described = reading.lines(source.rows("reading"), source.min_cell)
+    rows = [[line.column, line.role, "\n".join(line.sentences)] for line in described]
+    return Grid(["Column", "Role", "Taken as"], rows[:MAX_COLUMNS], len(rows[MAX_COLUMNS:]), labels=3)
+
+
 def _data_checks(source: Source) -> Grid:
     checks = sorted(source.rows("validation"), key=lambda row: row["success"])
     columns = {
@@ -110,7 +122,7 @@ def _hashes(manifest: Manifest) -> Grid:
 
 def _headlines(findings: list[Row]) -> list[Row]:
     """Worst first. Among equals, each audit's first finding comes before any audit's second."""
-    attention = [row for row in findings if row["status"] != "ok"]
+    attention = [row for row in findings if row["status"] != "ok" and row["audit"] != "data"]
     turns: list[tuple[int, int, int]] = []
     seen = Counter[tuple[str, str]]()
     for row in attention:

@@ -24,6 +24,7 @@ from auditloop.reports import manifest as manifests
 from auditloop.reports.store import Run, run_folders
 
 MARKER = "unfinished"
+_OBJECT_STORES = {"s3", "gs", "abfs", "az", "memory"}
 
 
 def new_run_id() -> str:
@@ -40,6 +41,12 @@ def _write(fs: Any, path: str, data: bytes) -> None:
             os.fsync(file.fileno())
 
 
+def _writes_whole_objects(fs: Any) -> bool:
+    """An object appears whole or not at all. It needs no renaming, which there takes the right to delete."""
+    protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
+    return not _OBJECT_STORES.isdisjoint(protocols)
+
+
 def _sync_folder(fs: Any, path: str) -> None:
     if isinstance(fs, LocalFileSystem) and os.name == "posix":
         folder = os.open(path, os.O_RDONLY)
@@ -52,6 +59,9 @@ def _sync_folder(fs: Any, path: str) -> None:
 def replace_file(location: str, data: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     fs, path = filesystem(location)
+    if _writes_whole_objects(fs):
+        _write(fs, path, data)
+        return
     draft = f"{path}.{secrets.token_hex(4)}.draft"
     try:
         _write(fs, draft, data)
@@ -81,8 +91,14 @@ class RunWriter:
         data = manifests.encode(manifest.model_copy(update={"outputs": self.outputs}).as_json())
         for folder in {str(PurePosixPath(self.path, name).parent) for name in self.outputs}:
             _sync_folder(self.fs, folder)
-        _write(self.fs, f"{self.path}/{MARKER}", data)
-        self.fs.mv(f"{self.path}/{MARKER}", f"{self.path}/{manifests.NAME}")
+        marker, final = f"{self.path}/{MARKER}", f"{self.path}/{manifests.NAME}"
+        if _writes_whole_objects(self.fs):
+            _write(self.fs, final, data)
+            with suppress(OSError):  # on write-once storage it stays, and beside a manifest it means nothing
+                self.fs.rm_file(marker)
+        else:
+            _write(self.fs, marker, data)
+            self.fs.mv(marker, final)
         _sync_folder(self.fs, self.path)
         return Run(self.location, manifests.decode(data, self.location))
 

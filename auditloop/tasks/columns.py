@@ -1,8 +1,8 @@
 """What the roles, the model and the audits together ask of the table's columns."""
 
 from auditloop.config import Config
-from auditloop.data.gate import expectation_columns, sees_every_column
-from auditloop.data.ingest import Columns
+from auditloop.data.gate import conditions, expectation_columns, sees_every_column
+from auditloop.data.selection import Columns
 from auditloop.models.decider import Model
 from auditloop.models.scorers import scorer_for
 
@@ -33,14 +33,25 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
         named["model.features"] = features
     every_column = sees_every_column(data) or (config.model is not None and not features)
 
-    text = [data.id] if data.id else []
+    names = [data.id] if data.id else []
+    numbers = [*data.bins, *(column for role, column in data.role_columns().items() if role in ("weight", "score"))]
     for needs in config.needs.values():
         named |= {key: list(columns) for key, columns in needs.columns.items()}
         every_column |= needs.every_column
         # Names stay text, unless the model takes them as a feature and may want numbers.
-        text += [name for name in needs.names if name not in features]
+        numbers += needs.chances
+        names += [name for name in needs.names if name not in features]
         for name, spelled in needs.spellings.items():
             spellings.setdefault(name, list(spelled))
     spellings.update(data.spellings.items())
     required = {column: key for key, columns in named.items() for column in columns}
-    return Columns(required, optional, not every_column, text, spellings)
+    return Columns(
+        required,
+        optional,
+        only_named=not every_column,
+        mentioned=conditions(data),
+        names=names,
+        numbers=numbers,
+        for_model=(features or None) if model else (),
+        spellings=spellings,
+    )

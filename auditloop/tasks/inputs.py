@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,13 @@ import pandas as pd
 from auditloop import __version__
 from auditloop.audits.base import SideTable
 from auditloop.core.errors import InputError, NoRowsError
+from auditloop.core.findings import Finding
 from auditloop.core.roles import Roles
 from auditloop.core.usercode import source_file
 from auditloop.data.config import DataConfig
-from auditloop.data.ingest import Columns, Ingested, digest, ingest
-from auditloop.data.selection import Window
+from auditloop.data.ingest import Ingested, digest, ingest
+from auditloop.data.reading import describe
+from auditloop.data.selection import Columns, Window
 from auditloop.models.decider import Decider, Model
 from auditloop.models.loading import load_model, model_file
 from auditloop.reports.store import current, find_runs
@@ -35,6 +38,7 @@ class Loaded:
     in_period: np.ndarray = field(default_factory=lambda: np.ones(0, dtype=bool))  # with its look-back
     baseline: pd.DataFrame | None = None
     side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)  # the columns of ids and agents
     spellings: dict[str, list[str]] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
@@ -42,6 +46,15 @@ class Loaded:
     @property
     def history(self) -> pd.DataFrame:
         return self.ingested.frame if self.ingested else pd.DataFrame()
+
+    @cached_property
+    def reading(self) -> list[dict[str, Any]]:
+        """The rows of the table that says how these were understood."""
+        return describe(self.history, self.roles, self.names) if self.ingested else []
+
+    @cached_property
+    def doubts(self) -> list[Finding]:
+        return [*self.roles.doubts(self.history), *self.ingested.doubts] if self.ingested else []
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -76,7 +89,9 @@ def _read(job: Job, data: DataConfig) -> Loaded:
     columns = columns_needed(config, model)
     ingested, in_period = _rows(job, data, columns)
     spellings = spellings_for(job, ingested)
-    loaded = Loaded(config.roles.spelling(spellings), ingested, in_period, spellings=spellings)
+    loaded = Loaded(
+        config.roles.spelling(spellings), ingested, in_period, names=list(columns.names), spellings=spellings
+    )
     loaded.hashes["rows"] = digest(ingested.frame)
     if config.settings.baseline is not None and any(needs.baseline for needs in config.needs.values()):
         loaded.baseline = _baseline(job, data, columns)
@@ -121,7 +136,7 @@ def _baseline(job: Job, data: DataConfig, columns: Columns) -> pd.DataFrame:
 def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.DataFrame:
     source = DataConfig(path=side.path, encoding=data.encoding, decimal=data.decimal)
     try:
-        return ingest(source, job.config.folder, Columns({side.key: key}, text=[side.key])).frame
+        return ingest(source, job.config.folder, Columns({side.key: key}, names=[side.key], lenient=True)).frame
     except NoRowsError as error:
         raise InputError(f"{key}: {error}") from None
 

@@ -1,15 +1,25 @@
 """Telling the user's webhook of crossed limits and failed runs."""
 
 import os
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
 
 import httpx
 
 from auditloop.core.errors import InputError, UnreachableError
+from auditloop.core.locations import filesystem
 from auditloop.reports.kit.view import shown_message
+from auditloop.reports.store import find_runs
+from auditloop.reports.writing import replace_file
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import Outcome
+from auditloop.tasks.publish import outcome_of
 
 MAX_LISTED = 100  # findings in an artifact or a webhook call
+MAX_REDIRECTS = 5
+OWED = "webhook"  # the folder of the notes
+_TEAMS = (".logic.azure.com", ".powerplatform.com")  # its Workflows take an Adaptive Card, and nothing else
 
 
 def listed_findings(job: Job, findings: list[dict]) -> list[dict]:
@@ -32,20 +42,81 @@ def is_news(job: Job, outcome: Outcome) -> bool:
 
 
 def notify(job: Job, outcome: Outcome) -> None:
-    crossed = _crossed(outcome)
-    body = {key: getattr(outcome, key) for key in ("name", "period", "status", "exit_code", "location", "errors")}
-    body["text"] = (
-        f"auditloop {outcome.name}, period {outcome.period}: {outcome.status}, {len(crossed)} limit(s) crossed."
-    )
-    body["findings"] = listed_findings(job, crossed)
+    """A note in the store says that the call is owed, until it has been made."""
+    owed = outcome.location and f"{job.home}/{OWED}/{outcome.period}_{outcome.location.rpartition('/')[2]}"
+    if owed:
+        with suppress(Exception):  # the call matters more than the note
+            replace_file(owed, b"")
     url = webhook_url(str(job.config.settings.schedule.webhook_env))
     # The URL is a secret, and httpx quotes it in its errors.
     try:
-        response = httpx.post(url, json=body, timeout=20)
+        _post(httpx.URL(url), _body(job, outcome))
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise UnreachableError(f"The webhook could not be reached ({type(error).__name__}).") from None
-    if not response.is_success:
-        raise UnreachableError(f"The webhook answered {response.status_code}.")
+    if owed:
+        _strike_off(owed)
+
+
+def still_owed(job: Job) -> list[Outcome]:
+    """The stored runs that the webhook has not been told of, unless their period has had a newer one since."""
+    if not job.config.settings.schedule.webhook_env:
+        return []
+    outcomes = []
+    with suppress(Exception):  # a store that cannot be read is reported by the steps that need it
+        fs, folder = filesystem(f"{job.home}/{OWED}")
+        notes = {PurePosixPath(path).name for path in fs.find(folder)}
+        for note in sorted(note for note in notes if not note.endswith(".sent") and f"{note}.sent" not in notes):
+            period, _, run_id = note.rpartition("_")
+            runs = find_runs(f"{job.home}/{period}")
+            if runs and runs[-1].run_id == run_id:
+                outcomes.append(outcome_of(runs[-1], "partial" if runs[-1].partial else "succeeded"))
+    return outcomes
+
+
+def _strike_off(note: str) -> None:
+    fs, path = filesystem(note)
+    try:
+        fs.rm_file(path)
+    except OSError:  # write-once storage
+        with suppress(OSError):
+            replace_file(f"{note}.sent", b"")
+
+
+def _body(job: Job, outcome: Outcome) -> dict[str, Any]:
+    crossed = _crossed(outcome)
+    body = {key: getattr(outcome, key) for key in ("name", "period", "status", "exit_code", "location", "errors")}
+    text = f"auditloop {outcome.name}, period {outcome.period}: {outcome.status}, {len(crossed)} limit(s) crossed."
+    return body | {"text": text, "n_findings": len(crossed), "findings": listed_findings(job, crossed)}
+
+
+def _post(url: httpx.URL, body: dict[str, Any]) -> None:
+    if url.host.endswith(_TEAMS):
+        card = {
+            "type": "AdaptiveCard",
+            "version": "1.2",
+            "body": [{"type": "TextBlock", "text": body["text"], "wrap": True}],
+        }
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+        body = body | {"type": "message", "attachments": [attachment]}
+    for _ in range(MAX_REDIRECTS):
+        response = httpx.post(url, json=body, timeout=20)
+        if response.is_success:
+            return
+        if not response.has_redirect_location:
+            raise UnreachableError(f"The webhook answered {response.status_code}.")
+        # Any other redirect would drop the body, or take the findings somewhere that the user did not name.
+        target = url.join(response.headers["location"])
+        as_safe = (target.scheme, target.port) == (url.scheme, url.port) or (target.scheme, target.port) == (
+            "https",
+            None,
+        )
+        if response.status_code not in (307, 308) or target.host != url.host or not as_safe:
+            break
+        url = target
+    raise InputError(
+        f"The webhook answered {response.status_code}, a redirect that is not followed. "
+        "Put its final address in the variable that schedule.webhook_env names."
+    )
 
 
 def _crossed(outcome: Outcome) -> list[dict]:

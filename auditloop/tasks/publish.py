@@ -16,7 +16,8 @@ from auditloop.core.errors import GateError, InputError, NoRowsError, Unreachabl
 from auditloop.core.findings import WORST_FIRST
 from auditloop.core.locations import is_url
 from auditloop.core.result import FINDINGS, AuditResult
-from auditloop.data.gate import VALIDATION
+from auditloop.data.gate import VALIDATION, warnings_of
+from auditloop.data.reading import READING
 from auditloop.reports.history import render_history
 from auditloop.reports.manifest import Manifest, ModelRecord, RowCounts, StageRecord
 from auditloop.reports.page import render_run
@@ -44,7 +45,7 @@ def publish(job: Job, stages: Mapping[str, Ended]) -> Outcome:
     if isinstance(stopped, NoRowsError):
         return Outcome(job.config.name, job.label, "empty", 2, errors=[str(stopped)])
     if isinstance(stopped, UpToDate):
-        return _outcome(stopped.run, "up_to_date")
+        return outcome_of(stopped.run, "up_to_date")
     draft = assemble(job, stages)
     try:
         run = store(draft, job.out)
@@ -52,7 +53,7 @@ def publish(job: Job, stages: Mapping[str, Ended]) -> Outcome:
         if is_url(job.out) and not isinstance(error, InputError):
             raise UnreachableError(f"{type(error).__name__}: {error}") from None
         raise
-    return _outcome(run, "partial" if run.partial else "succeeded")
+    return outcome_of(run, "partial" if run.partial else "succeeded")
 
 
 def assemble(job: Job, stages: Mapping[str, Ended]) -> Draft:
@@ -63,6 +64,8 @@ def assemble(job: Job, stages: Mapping[str, Ended]) -> Draft:
     tables[VALIDATION.name] = VALIDATION.build(
         gate.error.rows if isinstance(gate.error, GateError) else gate.value or ()
     )
+    if gate.succeeded:
+        tables[READING.name] = READING.build(stages["ingest"].value.reading)
     models = {name: text for result in results for name, text in result.models.items()}
     return Draft(_manifest(job, stages, tables["findings"]), tables, models)
 
@@ -100,13 +103,19 @@ def _draw(manifest: Manifest, tables: Mapping[str, pa.Table]) -> str | None:
 
 
 def _findings(stages: Mapping[str, Ended], results: list[AuditResult]) -> pa.Table:
-    """The model's and every audit's, worst first."""
-    model = stages["model"].value if "model" in stages else None
-    own = [asdict(finding) for finding in model.findings] if model else []
-    findings = FINDINGS.stack([own, *(result.tables["findings"] for result in results)])
-    severity = [WORST_FIRST.index(status) for status in findings["status"].to_pylist()]
-    order = sorted(range(len(severity)), key=severity.__getitem__)
-    return findings.take(pa.array(order, pa.int64()))
+    """Worst first; among equals, the data's, the model's, and then each audit's."""
+    own = []
+    if stages["validate"].succeeded:
+        own += [*stages["ingest"].value.doubts, *warnings_of(stages["validate"].value)]
+    if "model" in stages and stages["model"].succeeded:
+        own += stages["model"].value.findings
+    rows, doubted = [], set()
+    for row in [*map(asdict, own), *(row for result in results for row in result.tables["findings"].to_pylist())]:
+        if row["key"] not in doubted:  # an audit's own function doubts the data too, for those who call it directly
+            rows.append(row)
+        if row["audit"] == "data":
+            doubted.add(row["key"])
+    return FINDINGS.build(sorted(rows, key=lambda row: WORST_FIRST.index(row["status"])))
 
 
 def _exit_code(stages: Mapping[str, Ended], findings: pa.Table) -> int:
@@ -156,7 +165,7 @@ def _record_inputs(manifest: Manifest, loaded: Loaded) -> None:
     )
 
 
-def _outcome(run: Run, status: str) -> Outcome:
+def outcome_of(run: Run, status: str) -> Outcome:
     keys = ["audit", "check", "subject", "status", "value", "limit", "message", "n", "key"]
     attention = [row for row in read_table(run, "findings").select(keys).to_pylist() if row["status"] != "ok"]
     return Outcome(run.name, run.period, status, run.exit_code, run.location, run.record.errors, attention)

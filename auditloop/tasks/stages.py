@@ -50,7 +50,7 @@ def check_roles(job: Job, loaded: Loaded) -> None:
     roles = loaded.roles
     if any(needs.groups for needs in job.config.needs.values()):
         for attribute in roles.protected:
-            groups = roles.groups(loaded.history, attribute).categories
+            groups = roles.named_groups(loaded.history, attribute).rows.categories
             if len(groups) < 2:
                 has = f"only the group {groups[0]!r}" if len(groups) else "no group"
                 raise InputError(f"The protected column {attribute!r} has {has}, so there is nothing to compare.")

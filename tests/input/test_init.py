@@ -1,7 +1,10 @@
+import runpy
 import tomllib
 
+import numpy as np
+import pandas as pd
 import pytest
-from support import cli, loans
+from support import ROOT, cli, loans
 
 
 def init(project, file, *choices):
@@ -57,3 +60,55 @@ def test_medpar_keeps_its_ids_and_lists_its_tiny_hospitals(project, public_data)
     assert "030001" in set(agents["agent"])
     assert (agents["reason"][agents["n"] < 20] == "fewer than 20 rows").all()
     assert agents["rank"].notna().sum() >= 20
+
+
+def register():
+    return runpy.run_path(str(ROOT / "examples/hmda/simulate.py"))["register"]()
+
+
+def test_a_mortgage_register_gets_few_groups_its_codes_and_its_leaks(project):
+    frame = register()
+    data = init(project.write(lar_csv=frame), project.folder / "lar.csv", "1, 2", "3")["data"]
+    assert data["protected"] == ["derived_sex", "derived_race", "derived_ethnicity", "applicant_age"]
+    assert (data["decision"], data["unfavourable"], data["time"]) == ("action_taken", [3], "activity_year")
+    assert "denial_reason-1" in data["exclude"]
+    assert not {"income", "loan_amount"} & set(data["exclude"])
+    text = project.config.read_text()
+    assert f"4: {(frame['action_taken'] == 4).sum():,} rows (in HMDA: withdrawn)" in text
+    assert "applicant_age = [8888]" in text
+    assert "'debt_to_income_ratio' looks like numbers" in text
+
+
+def test_the_hmda_example_finds_what_was_planted_and_nothing_else(project):
+    run = project.write((ROOT / "examples/hmda/audit.toml").read_text(), lar_csv=register()).run()
+    findings = run.table("findings").set_index("group")
+    assert findings["low"]["Black or African American"] < 0.72 < findings["high"]["Black or African American"]
+    assert findings["low"]["Female"] < 1 < findings["high"]["Female"]
+    assert all(group.startswith("Black") for group in findings.query("status == 'warn'").index)
+    references = set(run.table("fairness_groups")["reference_group"].dropna())
+    assert "White & Male" in references
+    assert not any("8888" in name or "Not Available" in name for name in references)
+
+
+def test_a_table_laid_out_as_compas_gets_its_label_and_its_repeated_people(project):
+    rng, n = np.random.default_rng(0), 2000
+    again = rng.integers(2, size=n)
+    frame = pd.DataFrame(
+        {
+            "person_id": rng.integers(900, size=n),
+            "dob": "1980-02-03",
+            "compas_screening_date": "2013-08-14",
+            "sex": rng.choice(["Male", "Female"], n),
+            "age": rng.integers(18, 80, n),
+            "age_cat": rng.choice(["Less than 25", "25 - 45"], n),
+            "race": rng.choice(["a", "b", "c"], n),
+            "decile_score": rng.integers(1, 11, n),
+            "is_recid": again | (rng.random(n) < 0.05),
+            "r_charge_desc": [f"charge {number}" if each else None for number, each in enumerate(again)],
+            "two_year_recid": again,
+        }
+    )
+    data = init(project.write(log_csv=frame), project.folder / "log.csv", "0")["data"]
+    assert (data["label"], data["protected"]) == ("two_year_recid", ["sex", "race", "age"])
+    assert (data["exclude"], data["time"]) == (["is_recid", "r_charge_desc"], "compas_screening_date")
+    assert 'People repeat: "person_id"' in project.config.read_text()

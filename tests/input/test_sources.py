@@ -1,5 +1,6 @@
 """A real PostgreSQL, and an S3-compatible server on loopback."""
 
+import json
 import os
 import secrets
 
@@ -7,7 +8,7 @@ import httpx
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from support import FAIRNESS, cli, free_port, listens, loans, process, require, snapshot, wait_until
+from support import FAIRNESS, GAMING, cli, free_port, listens, loans, process, require, snapshot, wait_until
 
 import auditloop
 from auditloop.flows import dag
@@ -70,12 +71,56 @@ def test_a_database_that_is_down_is_retried_and_its_password_kept(server, projec
     assert "hunter2secret" not in done.output + told_to_prefect(server) + str(snapshot(project.store))
 
 
-def test_s3_serves_as_source_and_store(server, project, monkeypatch):
+def execute(*statements):
+    with sa.create_engine(os.environ["LOANS_DB"], poolclass=sa.NullPool).begin() as connection:
+        for statement in statements:
+            connection.execute(sa.text(statement))
+
+
+def test_long_ids_with_a_gap_come_from_the_database_digit_for_digit(project, table):
+    branch = "CASE WHEN id > '000000' THEN 1234567890123456700 + debt % 6 END AS branch"
+    project.write(
+        SQL.format(f"SELECT id, applied, sex, approved, waived, income, debt, {branch} FROM {table}") + "\n" + GAMING
+    )
+    assert sorted(project.read().frame["branch"].dropna().unique()) == [f"123456789012345670{n}" for n in range(6)]
+
+
+def test_json_and_array_columns_are_refused_only_if_they_are_needed(project, table):
+    execute(f"ALTER TABLE {table} ADD extra jsonb DEFAULT '{{\"a\": [1]}}', ADD tags int[] DEFAULT ARRAY[1, 2]")
+    config = SQL.format(f"SELECT * FROM {table}") + '\nlabel = "repaid"\n[model]\ntrain = "logistic"\n'
+    run = project.write(config).run()
+    assert (run.exit_code, sum("lists or records" in note for note in run.manifest["notes"])) == (0, 2)
+    assert "'tags' holds lists or records" in project.write(config + 'features = ["debt", "tags"]').refusal()
+
+
+def test_a_bound_may_be_cast(project, table):
+    project.write(SQL.format(f"SELECT * FROM {table} WHERE applied >= :start::date AND applied < :end::timestamp"))
+    assert len(project.read("2023-02").frame) == 200
+
+
+@pytest.mark.parametrize("where", ["", " WHERE applied >= :start AND applied < :end"])
+def test_text_times_with_a_zone_put_every_row_in_one_period(project, monkeypatch, where):
+    monkeypatch.setenv("LOANS_DB", f"sqlite:///{project.folder / 'loans.db'}")
+    times = ["2023-01-31T23:30:00-05:00", "2023-02-01T00:30:00+02:00", "2023-01-15T12:00:00Z", "2023-02-15T12:00:00Z"]
+    FRAME[:4].assign(applied=times).to_sql("loans", os.environ["LOANS_DB"], index=False)
+    project.write(SQL.format(f"SELECT * FROM loans{where}"))
+    assert [sorted(project.read(period).frame["id"].str[-1]) for period in ("2023-01", "2023-02")] == [
+        ["1", "2"],
+        ["0", "3"],
+    ]
+
+
+@pytest.fixture
+def bucket(project, monkeypatch):
     import s3fs
 
     port = free_port()
     settings = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
-    settings |= {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "hunter2secret"}
+    settings |= {
+        "AWS_ACCESS_KEY_ID": "tester",
+        "AWS_SECRET_ACCESS_KEY": "hunter2secret",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
     s3fs.S3FileSystem.clear_instance_cache()
@@ -83,18 +128,45 @@ def test_s3_serves_as_source_and_store(server, project, monkeypatch):
         wait_until(lambda: listens(port))
         bucket = s3fs.S3FileSystem()
         bucket.mkdir("audits")
-        for month, rows in FRAME.groupby(FRAME["applied"].dt.month):
-            bucket.pipe(f"audits/in/{month}.parquet", rows.to_parquet())
-        project.write('out = "s3://audits/out"' + FAIRNESS.replace("loans.csv", "s3://audits/in/*.parquet"))
-        assert set(project.backfill("2023-01", "2023-03", prefect=True).values()) == {"succeeded"}
-        assert set(project.backfill("2023-01", "2023-03").values()) == {"up_to_date"}
+        yield bucket
 
-        store = auditloop.open_store("s3://audits/out")
-        assert store.table("fairness_groups")["n_favourable"].sum() == FRAME["approved"].sum()
-        assert cli("verify", "s3://audits/out").exit_code == 0
-        assert cli("report", store.current[0].location, "--out", project.folder / "again.html").exit_code == 0
-        stored = bucket.cat(bucket.find("audits/out"))
-        assert "audits/out/loans/index.html" in stored
-        assert "hunter2secret" not in str(stored) + told_to_prefect(server)
-        bucket.pipe(store.current[0].report, b"changed")
-        assert "report.html has changed" in cli("verify", "s3://audits/out").stderr
+
+@pytest.mark.parametrize("path", ["in", "in/", "in/*", "in/**", "in/*/*.parquet"])
+def test_folder_markers_are_ignored(project, bucket, path):
+    for key, body in {"in/": b"", "in/a/": b"", "in/empty/": b"", "in/a/rows.parquet": FRAME.to_parquet()}.items():
+        bucket.call_s3("put_object", Bucket="audits", Key=key, Body=body)
+    assert len(project.write(FAIRNESS.replace("loans.csv", f"s3://audits/{path}")).read().frame) == 600
+
+
+def test_a_role_that_may_not_delete_can_store_runs(project, bucket):
+    call = type(bucket)._call_s3
+
+    async def without_deleting(self, method, *arguments, **options):
+        if method.startswith("delete_object"):  # the mock server has no roles, so its answer is put in here
+            raise PermissionError("Access Denied")
+        return await call(self, method, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(type(bucket), "_call_s3", without_deleting)
+        project.write('out = "s3://audits/out"' + FAIRNESS, loans_csv=FRAME)
+        assert [cli("run", project.config, "--no-prefect").exit_code for _ in range(2)] == [0, 0]
+    assert len(auditloop.open_store("s3://audits/out").runs) == 2
+    assert json.loads(cli("verify", "s3://audits/out", "--json").stdout)["problems"] == []
+
+
+def test_s3_serves_as_source_and_store(server, project, bucket):
+    for month, rows in FRAME.groupby(FRAME["applied"].dt.month):
+        bucket.pipe(f"audits/in/{month}.parquet", rows.to_parquet())
+    project.write('out = "s3://audits/out"' + FAIRNESS.replace("loans.csv", "s3://audits/in/*.parquet"))
+    assert set(project.backfill("2023-01", "2023-03", prefect=True).values()) == {"succeeded"}
+    assert set(project.backfill("2023-01", "2023-03").values()) == {"up_to_date"}
+
+    store = auditloop.open_store("s3://audits/out")
+    assert store.table("fairness_groups")["n_favourable"].sum() == FRAME["approved"].sum()
+    assert cli("verify", "s3://audits/out").exit_code == 0
+    assert cli("report", store.current[0].location, "--out", project.folder / "again.html").exit_code == 0
+    stored = bucket.cat(bucket.find("audits/out"))
+    assert "audits/out/loans/index.html" in stored
+    assert "hunter2secret" not in str(stored) + told_to_prefect(server)
+    bucket.pipe(store.current[0].report, b"changed")
+    assert "report.html has changed" in cli("verify", "s3://audits/out").stderr

@@ -12,9 +12,9 @@ import pytest
 from support import FAIRNESS, cli, is_gone, loans, process, wait_until
 
 from auditloop.config import load_config
-from auditloop.flows import dag
+from auditloop.flows import dag, on_prefect
 from auditloop.flows.launch import run_audits
-from auditloop.flows.schedule import due
+from auditloop.flows.schedule import due, known_cron
 from auditloop.reports.store import find_runs
 
 HOOKED = '\n[schedule]\nwebhook_env = "HOOK"\n'
@@ -22,19 +22,23 @@ HOOKED = '\n[schedule]\nwebhook_env = "HOOK"\n'
 
 @pytest.fixture
 def webhook(monkeypatch):
-    """A listener whose `calls` are the bodies that it got, and which refuses the first `refusals` of them."""
+    """A listener whose `calls` are the bodies that it got, and which refuses the first `refusals`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             listener.calls.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(503 if len(listener.calls) <= listener.refusals else 200)
+            if self.path in listener.moved:
+                self.send_response(listener.moved[self.path][0])
+                self.send_header("Location", listener.moved[self.path][1])
+            else:
+                self.send_response(503 if len(listener.calls) <= listener.refusals else 200)
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as listener:
-        listener.calls, listener.refusals = [], 0
+        listener.calls, listener.refusals, listener.moved = [], 0, {}
         monkeypatch.setenv("HOOK", f"http://127.0.0.1:{listener.server_port}/secret-token")
         monkeypatch.setattr(dag, "RETRY_DELAYS", [0, 0, 0])
         threading.Thread(target=listener.serve_forever, daemon=True).start()
@@ -111,5 +115,58 @@ def test_a_webhook_that_stays_down_fails_the_command_and_keeps_its_url(server, p
     assert "secret-token" not in done.output
 
 
-def test_a_bad_schedule_is_named(project):
-    assert "no cron expression" in project.write(FAIRNESS, loans_csv=loans()).refusal("serve", "--cron", "daily")
+@pytest.mark.parametrize("cron", ["daily", "0 0 6 1 * *", "0 6 LW * *", "0 6 * * 5L", "0 25 * * *"])
+def test_a_schedule_that_prefect_would_not_keep_is_named(project, cron):
+    assert "no cron expression" in project.write(FAIRNESS, loans_csv=loans()).refusal("serve", "--cron", cron)
+    assert "no cron expression" in project.write(f'{FAIRNESS}[schedule]\ncron = "{cron}"').refusal()
+
+
+@pytest.mark.parametrize("cron", ["@monthly", "0 6 L * *", "0 6 * * MON#1"])
+def test_a_schedule_that_prefect_keeps_is_taken(project, cron):
+    assert (
+        cli("check", project.write(f'{FAIRNESS}[schedule]\ncron = "{cron}"', loans_csv=loans()).config).exit_code == 0
+    )
+    assert known_cron(cron, "--cron") == cron
+
+
+def test_the_webhook_gives_the_true_count(project, webhook):
+    frame = pd.DataFrame({"sex": [*range(251)] * 40, "applied": "2023-01-01"})
+    config = FAIRNESS.replace("[fairness]", "[fairness]\nmin_share = 0") + HOOKED
+    project.write(config, loans_csv=frame.assign(approved=(frame["sex"] == 0) * 1)).run()
+    (call,) = webhook.calls
+    assert ("250 limit(s) crossed" in call["text"], call["n_findings"], len(call["findings"])) == (True, 250, 100)
+
+
+@pytest.mark.parametrize(
+    ("status", "target", "followed"),
+    [(307, "/new", True), (308, "/new", True), (302, "/new", False), (307, "//localhost:{}/new", False)],
+)
+def test_a_redirect_is_followed_only_with_its_body_and_on_its_host(project, webhook, status, target, followed):
+    webhook.moved["/secret-token"] = status, target.format(webhook.server_port)
+    done = cli("run", project.write(FAIRNESS + HOOKED, loans_csv=loans(per_month=500)).config, "--no-prefect")
+    assert (done.exit_code, len(webhook.calls)) == ((0, 2) if followed else (1, 1))
+    assert followed or "a redirect that is not followed" in done.stderr
+
+
+def test_a_call_that_failed_is_made_by_the_next_run_and_only_once(project, webhook):
+    webhook.refusals = 4
+    project.write(FAIRNESS + HOOKED, loans_csv=loans(per_month=1000))
+    assert project.backfill("2023-01", "2023-01") == {"2023-01": "succeeded"}
+    for _ in range(2):
+        assert project.backfill("2023-01", "2023-01") == {"2023-01": "up_to_date"}
+        assert len(webhook.calls) == 5
+    assert webhook.calls[-1] == webhook.calls[0]
+
+
+def test_an_artifact_that_fails_does_not_skip_the_webhook(server, project, webhook, monkeypatch):
+    monkeypatch.setattr(on_prefect, "create_table_artifact", lambda *_: 1 / 0)
+    assert project.write(FAIRNESS + HOOKED, loans_csv=loans(per_month=500)).run(prefect=True).exit_code == 0
+    assert len(webhook.calls) == 1
+
+
+def test_teams_workflows_get_an_adaptive_card(project, monkeypatch):
+    calls = []
+    monkeypatch.setenv("HOOK", "https://example.logic.azure.com/workflows/1")
+    monkeypatch.setattr(httpx, "post", lambda url, json, timeout: calls.append(json) or httpx.Response(202))
+    project.write(FAIRNESS + HOOKED, loans_csv=loans(per_month=500)).run()
+    assert calls[0]["attachments"][0]["content"]["body"][0]["text"] == calls[0]["text"]

@@ -7,11 +7,13 @@ import pandas as pd
 
 from auditloop.audits.fairness import tables
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
-from auditloop.audits.fairness.rates import MAX_UNLABELLED, Row, error_rows, group_rows
+from auditloop.audits.fairness.findings import report
+from auditloop.audits.fairness.rates import MAX_UNLABELLED, compare, error_rows
+from auditloop.audits.fairness.scores import Favoured, by_score
 from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns, suggest
-from auditloop.core.findings import About, Findings, Limits
+from auditloop.core.findings import Doubts, Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import JOIN, Roles, labels_follow_decisions
 from auditloop.models.decider import decider
@@ -48,10 +50,9 @@ def audit_fairness(
     config = config or FairnessConfig()
     attributes = _attributes(config, roles)
     basis = config.basis_for(roles, model is not None)
-    favoured, meaning = _favoured(frame, basis, roles, model)
-    weight = values.numbers(frame[roles.weight]) if roles.weight else np.ones(len(frame))
-    if not (weight >= 0).all():
-        raise InputError(f"data.weight: {roles.weight!r} must be a number of at least 0 in every row.")
+    weight, doubts = _weights(frame, roles), roles.doubts(frame)
+    outcome = _favoured(frame, basis, roles, model, weight, doubts)
+    favoured = outcome.rows
     label = roles.is_favourable(frame, "label") if roles.label and basis != "score" else None
     if label is not None:
         refused = label[favoured == 0]
@@ -61,76 +62,58 @@ def audit_fairness(
     findings = Findings("fairness", LIMITS, limits)
     rates, errors = [], []
     for attribute in attributes:
-        groups = roles.groups(frame, attribute)
-        rows = group_rows(attribute, groups, favoured, weight, config)
-        _report(
-            findings,
-            attribute,
-            rows,
-            "scores better than the median" if basis == "score" else "gets the favourable decision",
-        )
-        rates += [row | {"basis": basis, "favourable": meaning} for row in rows]
+        groups = roles.named_groups(frame, attribute)
+        comparison = compare(attribute, groups, favoured, weight, config, roles.parts(attribute))
+        report(findings, attribute, comparison, outcome.verb)
+        rates += [row | {"basis": basis, "favourable": outcome.meaning} for row in comparison.rows]
         if label is not None:
-            errors += error_rows(attribute, groups, favoured, label, weight, selective_labels)
-    return AuditResult.of(findings, {tables.GROUPS: rates, tables.ERRORS: errors})
+            errors += error_rows(attribute, groups.rows, favoured, label, weight, selective_labels)
+    return AuditResult.of([*findings, *doubts], {tables.GROUPS: rates, tables.ERRORS: errors})
 
 
 def check_fairness(frame: pd.DataFrame, config: FairnessConfig, *, roles: Roles, has_model: bool) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    basis = config.basis_for(roles, has_model)
-    favoured = np.zeros(len(frame)) if basis == "model" and has_model else _favoured(frame, basis, roles, None)[0]
+    basis, weight = config.basis_for(roles, has_model), _weights(frame, roles)
     attributes = _attributes(config, roles)
-    rows = [group_rows(each, roles.groups(frame, each), favoured, np.ones(len(frame)), config) for each in attributes]
-    return f"{sum(map(len, rows))} groups of {', '.join(attributes)}, by {basis}"
+    favoured, meaning = np.zeros(len(frame)), "the model"
+    if basis != "model" or not has_model:
+        outcome = _favoured(frame, basis, roles, None, weight, Doubts())
+        favoured, meaning = outcome.rows, outcome.meaning
+    n_groups = 0
+    for attribute in attributes:
+        groups = roles.named_groups(frame, attribute)
+        n_groups += len(compare(attribute, groups, favoured, weight, config, roles.parts(attribute)).rows)
+    return f"{n_groups} groups of {', '.join(attributes)}, by {basis}" + (f" ({meaning})" if basis == "score" else "")
 
 
 def _attributes(config: FairnessConfig, roles: Roles) -> list[str]:
     default = list(dict.fromkeys([*roles.protected, JOIN.join(roles.protected)]))
     attributes = roles.attributes("fairness", config.attributes or default)
+    known = list(dict.fromkeys([*attributes, *(part for each in attributes for part in roles.parts(each))]))
     for name in config.reference:
-        if name not in attributes:
-            raise InputError(f"fairness.reference names {name!r}, which is not audited. {suggest(name, attributes)}")
+        if name not in known:
+            raise InputError(f"fairness.reference names {name!r}, which is not audited. {suggest(name, known)}")
     return attributes
 
 
-def _favoured(frame: pd.DataFrame, basis: str, roles: Roles, model: Any) -> tuple[np.ndarray, str]:
-    """1.0, 0.0 or NaN for each row, and what 1.0 stands for."""
+def _weights(frame: pd.DataFrame, roles: Roles) -> np.ndarray:
+    if not roles.weight:
+        return np.ones(len(frame))
+    require_columns(frame, [roles.weight], "data.weight")
+    if not values.is_numeric(frame[roles.weight]) or not (values.numbers(frame[roles.weight]) >= 0).all():
+        raise InputError(f"data.weight: {roles.weight!r} must be a number of at least 0 in every row.")
+    return values.numbers(frame[roles.weight])
+
+
+def _favoured(
+    frame: pd.DataFrame, basis: str, roles: Roles, model: Any, weight: np.ndarray, doubts: Doubts
+) -> Favoured:
     if basis == "decision":
-        return roles.is_favourable(frame, "decision"), f"{roles.decision} = {values.show(roles.wanted('decision'))}"
+        wanted = " or ".join(map(values.show, roles.wanted_values("decision")))
+        return Favoured(roles.is_favourable(frame, "decision"), f"{roles.decision} = {wanted}")
     if basis == "model" and model is not None:
         model = decider(model, frame, roles)
-        return model.decide(frame).astype(float), f"the model answers {values.show(model.wanted)}"
+        return Favoured(model.decide(frame).astype(float), f"the model answers {values.show(model.wanted)}")
     if basis == "model" or roles.score is None:
         raise InputError("[fairness] has nothing to audit: set data.decision or data.score, or add a [model].")
-    name, high = roles.score.column, roles.score.favourable == "high"
-    require_columns(frame, [name], "data.score")
-    if not values.is_numeric(frame[name]) or frame[name].isna().all():
-        raise InputError(f"data.score: {name!r} must hold numbers.")
-    scores = values.numbers(frame[name])
-    median = float(np.nanmedian(scores))
-    favoured = np.where(np.isnan(scores), np.nan, scores > median if high else scores < median)
-    return favoured, f"{name} {'above' if high else 'below'} the median of {median:g}"
-
-
-def _report(findings: Findings, attribute: str, rows: list[Row], outcome: str) -> None:
-    known = [row for row in rows if row["group"] is not None]
-    reference = next((row for row in known if row["group"] == row.get("reference_group")), None)
-    if reference is None:
-        why = max(known, key=lambda row: row["n"])["reason"] if known else "every row's group is unknown"
-        message = f"No impact ratio can be given for {attribute}: {why}."
-        findings.add("impact_ratio", About.column(attribute), message, None)
-        return
-    for row in sorted((row for row in known if "impact_ratio" in row), key=lambda row: row["impact_ratio"]):
-        if row is not reference:
-            message = (
-                f"By {attribute}, the group {values.quoted(row['group'])} {outcome} {row['rate']:.1%} of the time, "
-                f"against {reference['rate']:.1%} for {values.quoted(reference['group'])}: "
-                f"an impact ratio of {row['impact_ratio']:.2f}."
-            )
-            figures = row["impact_ratio"], row["ratio_low"], row["ratio_high"]
-            counts = {"n": min(row["n"], reference["n"]), "affected": row["n"] - row["n_favourable"]}
-            findings.judge("impact_ratio", About.one_group(attribute, row["group"]), message, *figures, **counts)
-    if left_out := sum("impact_ratio" not in row for row in known):
-        verb = "is" if left_out == 1 else "are"
-        message = f"{left_out} of {len(known)} {attribute} groups {verb} too small for an impact ratio."
-        findings.add("small_groups", About.column(attribute), message, None, value=left_out)
+    return by_score(frame, roles.score, weight, doubts)

@@ -25,9 +25,9 @@ class FairnessConfig(Section):
     attributes: list[str] | None = None
     """Protected columns and intersections such as `"sex & race"`. By default each column, and all of them together."""
     reference: dict[str, Value] = {}
-    """By attribute, a fixed group to compare with, in place of the one with the highest rate."""
+    """By attribute, a fixed group to compare with, and not the one with the highest rate. Intersections follow it."""
     min_share: float = Field(0.02, ge=0, lt=0.5)
-    """A group with less of the rows is counted, and left out of the ratios."""
+    """A group with less of the rows gets no ratio in the table, and a finding only if it can be judged."""
 
     def basis_for(self, roles: Roles, has_model: bool) -> Basis:
         return self.basis or ("decision" if roles.decision else "model" if has_model else "score")

@@ -9,7 +9,8 @@ from scipy.stats import fisher_exact
 
 from auditloop.audits.fairness.config import FairnessConfig
 from auditloop.core.errors import InputError, suggest
-from auditloop.core.stats import ALPHA, against_highest, estimate, ratio_interval, share, wilson
+from auditloop.core.roles import Groups
+from auditloop.core.stats import ALPHA, estimate, ratio_interval, share, wilson
 from auditloop.core.values import fold
 
 FOUR_FIFTHS = 0.8
@@ -37,69 +38,121 @@ class Tally:
         return cls(n, n_hits, weighted * scale, total * scale)
 
 
-def group_rows(
-    attribute: str, groups: pd.Categorical, favoured: np.ndarray, weight: np.ndarray, config: FairnessConfig
-) -> list[Row]:
+@dataclass(frozen=True)
+class Comparison:
+    """One attribute's groups. `rows` are those of the table, which gives no ratio for a group under `min_share`."""
+
+    rows: list[Row]
+    reference: Row | None
+    outside: list[Row]  # the groups that the table gives no ratio for, with the ratios that findings go by
+
+
+def compare(
+    attribute: str, groups: Groups, favoured: np.ndarray, weight: np.ndarray, config: FairnessConfig, columns: list[str]
+) -> Comparison:
+    """`columns` are those that the attribute is made of."""
     decided = ~np.isnan(favoured)
-    tally, names = Tally.of(groups, decided, favoured, weight), [*groups.categories, None]
-    undecided = Tally.of(groups, ~decided, weight, weight).n
-    rate, (low, high) = share(tally.hits, tally.size), wilson(tally.hits, tally.size)
-    rows = [
-        {"attribute": attribute, "group": name, "n": tally.n[code], "n_favourable": tally.n_hits[code]}
-        | {"n_undecided": undecided[code], "rate": rate[code], "ci_low": low[code], "ci_high": high[code]}
-        for code, name in enumerate(names)
-    ]
-    named = _named_reference(attribute, groups, config)
-    compared = []
+    tally = Tally.of(groups.rows, decided, favoured, weight)
+    rows = _rate_rows(attribute, groups, tally, Tally.of(groups.rows, ~decided, weight, weight).n)
+    fitting = _fit_for_reference(attribute, groups, config, columns)
+    named = fitting[0] if fitting and (attribute in config.reference or set(columns) <= set(config.reference)) else None
+    compared, small = [], []
     for code, row in enumerate(rows):
-        if row["group"] is None:
+        if row["group"] is None or (groups.unknown[code] and code != named):
             row["reason"] = "the group is unknown"
         elif not tally.size[code]:
             row["reason"] = "no row has a decision"
         elif tally.n[code] < config.min_share * decided.sum() * (1 - 1e-12) and code != named:
             row["reason"] = f"under {config.min_share * 100:g}% of the rows"
+            small.append(code)
         else:
             compared.append(code)
-    reference = (
-        named if named is not None else max(compared, key=lambda code: (rate[code], tally.n[code]), default=None)
-    )
-    if len(compared) < 2 or reference not in compared or not rate[reference]:
-        nobody = (
+    eligible = [code for code in compared if code in fitting]
+    reference = max(eligible, key=lambda code: (rows[code]["rate"], tally.n[code]), default=None)
+    shown = [row for row in rows if row["n"] or row["n_undecided"]]
+    if why := _why_no_ratio(compared, reference, named, rows):
+        for code in compared:
+            rows[code]["reason"] = why
+    if reference is None or not rows[reference]["rate"]:
+        return Comparison(shown, None, [])
+    if not why:
+        for code, ratios in zip(compared, _ratios(tally, compared, eligible, reference, named is None), strict=True):
+            rows[code] |= ratios | {"reference_group": rows[reference]["group"]}
+    outside = [rows[code] | _ratio_of_small(tally, code, eligible, reference, len(small)) for code in small]
+    return Comparison(shown, rows[reference], outside)
+
+
+def _rate_rows(attribute: str, groups: Groups, tally: Tally, undecided: np.ndarray) -> list[Row]:
+    rate, (low, high) = share(tally.hits, tally.size), wilson(tally.hits, tally.size)
+    rows = []
+    for code, name in enumerate([*groups.rows.categories, None]):
+        counts = {"n": tally.n[code], "n_favourable": tally.n_hits[code], "n_undecided": undecided[code]}
+        rates = {"rate": rate[code], "ci_low": low[code], "ci_high": high[code]}
+        rows.append({"attribute": attribute, "group": name, **counts, **rates})
+    return rows
+
+
+def _fit_for_reference(attribute: str, groups: Groups, config: FairnessConfig, columns: list[str]) -> list[int]:
+    """The groups that the reference may be. One that is fixed for a column carries into its intersections."""
+    names = groups.rows.categories
+    if attribute in config.reference:
+        wanted = config.reference[attribute]
+        found = [code for code, name in enumerate(names) if fold(name) == fold(wanted)]
+        if not found:
+            raise InputError(
+                f"fairness.reference: {attribute!r} has no group {wanted!r}. {suggest(str(wanted), names)}"
+            )
+        return found
+    fixed = {place: fold(config.reference[name]) for place, name in enumerate(columns) if name in config.reference}
+    fitting = []
+    for code, parts in enumerate(groups.parts):
+        is_known = not groups.unknown[code] and not groups.doubtful[code]
+        if all(fold(parts[place]) == value for place, value in fixed.items()) and (
+            is_known or len(fixed) == len(parts)
+        ):
+            fitting.append(code)
+    return fitting
+
+
+def _why_no_ratio(compared: list[int], reference: int | None, named: int | None, rows: list[Row]) -> str | None:
+    if len(compared) < 2:
+        return "no other group to compare with"
+    if reference is None:
+        return "too few rows with a decision are of the reference group"
+    if not rows[reference]["rate"]:
+        return (
             "nobody is decided favourably" if named is None else "nobody in the reference group is decided favourably"
         )
-        for code in compared:
-            rows[code]["reason"] = "no other group to compare with" if len(compared) < 2 else nobody
-    else:
-        for code, ratios in zip(compared, _ratios(tally, compared, int(reference), named is None), strict=True):
-            rows[code] |= ratios | {"reference_group": names[reference]}
-    return [row for row in rows if row["n"] or row["n_undecided"]]
+    return None
 
 
-def _named_reference(attribute: str, groups: pd.Categorical, config: FairnessConfig) -> int | None:
-    if attribute not in config.reference:
-        return None
-    wanted, known = config.reference[attribute], [fold(name) for name in groups.categories]
-    if fold(wanted) not in known:
-        raise InputError(
-            f"fairness.reference: {attribute!r} has no group {wanted!r}. {suggest(str(wanted), groups.categories)}"
-        )
-    return known.index(fold(wanted))
+def _against_best(tally: Tally, code: int, eligible: list[int], alpha: float) -> tuple[float, float]:
+    """The interval for a group's rate over the highest true rate of `eligible`, whichever group has that."""
+    low, high = ratio_interval(tally.hits[code], tally.size[code], tally.hits[eligible], tally.size[eligible], alpha)
+    itself = np.array(eligible) == code
+    return float(np.nanmin(np.where(itself, 1, low))), float(np.nanmin(np.where(itself, 1, high)))
 
 
-def _ratios(tally: Tally, compared: list[int], reference: int, picked: bool) -> list[Row]:
+def _ratio(tally: Tally, code: int, reference: int) -> float:
+    """One division of products, so that exactly four fifths is not below four fifths."""
+    return tally.hits[code] * tally.size[reference] / (tally.size[code] * tally.hits[reference])
+
+
+def _ratio_of_small(tally: Tally, code: int, eligible: list[int], reference: int, n_small: int) -> Row:
+    low, high = _against_best(tally, code, eligible, ALPHA / (n_small * len(eligible)))
+    return {"impact_ratio": _ratio(tally, code, reference), "ratio_low": low, "ratio_high": high}
+
+
+def _ratios(tally: Tally, compared: list[int], eligible: list[int], reference: int, picked: bool) -> list[Row]:
     """If the reference was `picked` as the highest, any pair of groups could have been the comparison."""
-    hits, size = tally.hits[compared], tally.size[compared]
-    top_hits, top_size = tally.hits[reference], tally.size[reference]
     tries = len(compared) * (len(compared) - 1) // 2 if picked else len(compared) - 1
-    low, high = against_highest(hits, size) if picked else ratio_interval(hits, size, top_hits, top_size, ALPHA / tries)
     rows = []
-    for place, code in enumerate(compared):
-        # One division of products, so that exactly four fifths is not below four fifths.
-        ratio = hits[place] * top_size / (size[place] * top_hits)
-        counts = np.round([[hits[place], size[place] - hits[place]], [top_hits, top_size - top_hits]]).astype(int)
+    for code in compared:
+        pair = [code, reference]
+        counts = np.round([tally.hits[pair], tally.size[pair] - tally.hits[pair]]).astype(int).T
         p = min(1.0, tries * fisher_exact(counts).pvalue)
-        ends = (1.0, 1.0) if code == reference and not picked else (low[place], high[place])
-        row = {"impact_ratio": ratio, "ratio_low": ends[0], "ratio_high": ends[1], "p_value": p}
+        ratio, (low, high) = _ratio(tally, code, reference), _against_best(tally, code, eligible, ALPHA / tries)
+        row = {"impact_ratio": ratio, "ratio_low": low, "ratio_high": high, "p_value": p}
         rows.append(row | {"below_four_fifths": bool(ratio < FOUR_FIFTHS), "significant": bool(p <= ALPHA)})
     return rows
 

@@ -59,7 +59,7 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
         "Group": group_name,
         "People": plain("n", count),
         "Favourable": plain("n_favourable", count),
-        "No decision": lambda row: count(row["n_undecided"] or None),
+        "Undecided": lambda row: count(row["n_undecided"] or None),
         "Rate": ranged("rate", ends="ci"),
         "Impact ratio": ranged("impact_ratio", ratio, "ratio"),
         "Below four fifths": plain("below_four_fifths", yes_no),

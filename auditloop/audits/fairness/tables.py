@@ -12,7 +12,7 @@ GROUPS = Table(
     "attribute and group",
     **_GROUP,
     n_favourable="int: those with the favourable one",
-    n_undecided="int: its other rows",
+    n_undecided="int: its other rows, whose outcome is missing or neither favourable nor unfavourable",
     rate="float: `n_favourable / n`, or with `data.weight`, the weighted share",
     ci_low="float: the low end of its 95% Wilson interval",
     ci_high="float: the high end",

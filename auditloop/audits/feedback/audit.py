@@ -97,6 +97,7 @@ def audit_feedback(
     if config.taxonomy and history.features:
         out[tables.TAXONOMY] = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
         taxonomy.report(findings, out[tables.TAXONOMY])
+    findings += roles.doubts(frame)
     findings.note_unused_weight(roles.weight)
     return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
 

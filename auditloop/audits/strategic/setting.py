@@ -84,7 +84,11 @@ def from_data(frame: pd.DataFrame, config: StrategicConfig, roles: Roles, model:
     if model and scores is not None:
         high, decided, cutoff = model.high_is_favourable, model.decide(frame).astype(float), model.cutoff
     elif roles.score and not config.advantaged.feature_costs:
-        high, scores, cutoff = roles.score.favourable == "high", values.numbers(frame[roles.score.column]), None
+        high, scores, cutoff = (
+            roles.score.favourable == "high",
+            values.numbers(frame[roles.score.column]),
+            roles.score.cutoff,
+        )
         decided = roles.is_favourable(frame, "decision") if roles.decision else np.full(len(frame), np.nan)
     else:
         raise InputError("[strategic] on data needs a score: a model that gives one or, with cost, data.score.")
@@ -119,7 +123,7 @@ def from_data(frame: pd.DataFrame, config: StrategicConfig, roles: Roles, model:
 
 def _members(frame: pd.DataFrame, config: StrategicConfig, roles: Roles) -> list[np.ndarray]:
     roles.require_protected("strategic")
-    groups = roles.groups(frame, config.attribute or roles.protected[0])
+    groups = roles.named_groups(frame, config.attribute or roles.protected[0]).rows
     known = [values.fold(name) for name in groups.categories]
     masks = []
     for name in SIDES:

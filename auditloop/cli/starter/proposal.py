@@ -1,0 +1,246 @@
+"""The guesses as a commented audit.toml."""
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from auditloop.cli.starter.guesses import Column, Guesses, Time
+from auditloop.core.findings import Finding
+from auditloop.core.values import is_numeric, meaning, show
+from auditloop.data.config import TO_CHOOSE, DataConfig
+
+REPLAY_PERIODS = 5
+MAX_VALUES = 10  # that are listed one by one
+_HMDA_ACTIONS = {
+    "1": "originated",
+    "2": "approved, not accepted",
+    "3": "denied",
+    "4": "withdrawn",
+    "5": "closed as incomplete",
+    "6": "purchased from another lender",
+    "7": "preapproval denied",
+    "8": "preapproval approved, not accepted",
+}
+
+
+def propose(guesses: Guesses, data: DataConfig, name: str, doubts: Sequence[Finding]) -> str:
+    has_outcome = bool(guesses.decision or guesses.label or guesses.score)
+    only_gaming = guesses.agent is not None and not (guesses.protected and has_outcome)
+    n_rows = len(guesses.columns[0].cells)
+    lines = [
+        f'# Proposed from {n_rows:,} rows. Replace each "{TO_CHOOSE}", read the rest, then run auditloop check.',
+        _line("name", re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] or "audit"),
+        "",
+        "[data]",
+        *(_line(key, value) for key, value in data.model_dump(exclude_defaults=True).items()),
+    ]
+    if not only_gaming:
+        lines += [*_protected_lines(guesses), *_outcome_lines(guesses)]
+    lines += [*_column_lines(guesses), *_time_lines(guesses.time), *_cautions(guesses, data, doubts)]
+    if not only_gaming:
+        lines += _audit_lines(guesses)
+    if guesses.agent:
+        gaming = _gaming_lines(guesses.agent, guesses)
+        lines += ["", "# Which agents report more than others would for the same cases."]
+        lines += gaming if only_gaming else _off(gaming)
+    lines += ["", "# The columns:", *(f"#   {_toml(each.name)}: {_describe(each)}" for each in guesses.columns)]
+    return "\n".join(lines) + "\n"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, dict):
+        pairs = [
+            f"{key if key.isidentifier() and key.isascii() else _toml(key)} = {_toml(each)}"
+            for key, each in value.items()
+        ]
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _line(key: str, value: Any, comment: str = "") -> str:
+    return f"{key} = {_toml(value)}" + (f"  # {comment}" if comment else "")
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(text, 118, initial_indent="# ", subsequent_indent="# ")
+
+
+def _off(lines: list[str]) -> list[str]:
+    return [line if not line or line.startswith("#") else f"# {line}" for line in lines]
+
+
+def _names(columns: Sequence[Column]) -> list[str]:
+    return [each.name for each in columns]
+
+
+def _describe(column: Column) -> str:
+    cells = column.cells
+    if column.distinct <= MAX_VALUES:
+        parts = [f"{_toml(value)} ({count:,})" for value, count in cells.value_counts().items()]
+    elif is_numeric(cells):
+        parts = [f"{column.distinct:,} numbers from {cells.min():g} to {cells.max():g}"]
+    else:
+        parts = [f"{column.distinct:,} different values"]
+    if missing := int(cells.isna().sum()):
+        parts.append(f"{missing:,} missing")
+    return ", ".join(parts)
+
+
+def _protected_lines(guesses: Guesses) -> list[str]:
+    lines = [_line("protected", _names(guesses.protected) or [TO_CHOOSE], "the columns whose groups are compared")]
+    if guesses.also_protected:
+        lines += _comment(f"These say much the same: {_toml(_names(guesses.also_protected))}")
+    edges = {}
+    for column in guesses.protected:
+        if is_numeric(column.cells) and column.distinct > 12:
+            known = column.cells[~column.cells.isin(column.codes)]
+            edges[column.name] = [40] if known.min() < 40 <= known.max() else [known.median()]
+    if edges:
+        lines.append(_line("bins", edges, "where each is cut into groups"))
+    return lines
+
+
+def _outcome_lines(guesses: Guesses) -> list[str]:
+    outcomes = {role: each for role, each in (("label", guesses.label), ("decision", guesses.decision)) if each}
+    lines = []
+    for role, column in outcomes.items():
+        lines.append(_line(role, column.name, "the true outcome" if role == "label" else "what production decided"))
+        lines += _value_lines(column)
+    if not outcomes and not guesses.score:
+        lines.append(_line("decision", TO_CHOOSE, "the column of what production decided"))
+        lines.append(_line("favourable", TO_CHOOSE, "the decision that a person wants"))
+    if outcomes:
+        lines += _favourable_lines(outcomes)
+    if guesses.score:
+        score = {"column": guesses.score.name, "favourable": TO_CHOOSE}
+        line = _line("score", score, 'its good end, "low" or "high"; add a cutoff if there is a pass mark')
+        lines += _off([line]) if outcomes else [line]
+    return lines
+
+
+def _value_lines(column: Column) -> list[str]:
+    counts = column.cells.value_counts().sort_index(key=lambda index: index.astype("str"))
+    is_hmda = column.words == "action taken" and set(map(show, counts.index)) <= set(_HMDA_ACTIONS)
+    lines = []
+    for value, count in counts.items():
+        known_as = f" (in HMDA: {_HMDA_ACTIONS[show(value)]})" if is_hmda else ""
+        lines.append(f"#   {_toml(value)}: {count:,} rows{known_as}")
+    if missing := int(column.cells.isna().sum()):
+        lines.append(f"#   empty: {missing:,} rows, which are undecided")
+    return lines
+
+
+def _favourable_lines(outcomes: dict[str, Column]) -> list[str]:
+    choices = {role: [TO_CHOOSE] if column.distinct > 2 else TO_CHOOSE for role, column in outcomes.items()}
+    several = {role: choice for role, choice in choices.items() if isinstance(choice, list)}
+
+    def shaped(by_role: dict[str, Any]) -> Any:
+        return by_role if len(outcomes) > 1 else next(iter(by_role.values()))
+
+    favourable = _line("favourable", shaped(choices), "what a person wants")
+    unfavourable = _line("unfavourable", shaped(several or choices), "what they do not; any other value is undecided")
+    return [favourable, unfavourable] if several else [favourable, *_off([unfavourable])]
+
+
+def _column_lines(guesses: Guesses) -> list[str]:
+    lines = [_line("id", guesses.identifier.name)] if guesses.identifier else []
+    if guesses.other_keys:
+        lines += _comment(f"Different in every row, so never features: {_toml(_names(guesses.other_keys))}")
+    if guesses.leaks:
+        lines += _comment(
+            "Each of these all but gives the outcome away, as a column that is filled in afterwards does. A model "
+            f"trained on one would leak it: {_toml(_names(guesses.leaks))}"
+        )
+    if excluded := _names([*guesses.other_keys, *guesses.leaks]):
+        lines.append(_line("exclude", excluded))
+    return lines
+
+
+def _time_lines(time: Time | None) -> list[str]:
+    if time is None:
+        return []
+    if time.is_index:
+        return [_line("time", time.column, "a period index")]
+    lines = [_line("time", time.column)]
+    if time.made_from:
+        lines.append(_line("time_from", time.made_from))
+    if time.order_is_open:
+        lines.append(_line("date_format", TO_CHOOSE, '"%d/%m/%Y" if the day comes first, "%m/%d/%Y" if the month does'))
+    return [*lines, _line("period", "month", "day, week, month, quarter or year")]
+
+
+def _cautions(guesses: Guesses, data: DataConfig, doubts: Sequence[Finding]) -> list[str]:
+    lines = []
+    suspects: dict[str, list[Any]] = {each.name: codes for each in guesses.columns if (codes := list(each.codes))}
+    for column in guesses.protected:
+        if column.says(r"\bage\b") and is_numeric(column.cells) and column.distinct > 12 and (column.cells == 0).any():
+            suspects.setdefault(column.name, []).append(0)
+    if suspects:
+        lines += _comment("These look like special codes, and not like amounts. If they mean unknown:")
+        lines += _off([_line("missing", {name: [*data.missing, *codes] for name, codes in suspects.items()})])
+    if person := guesses.person:
+        lines += _comment(
+            f"People repeat: {_toml(person.name)} has {person.distinct:,} values in {len(person.cells):,} rows. "
+            "Intervals take rows as independent, and are too narrow where one person has many."
+        )
+    for doubt in doubts:
+        lines += _comment(doubt.message)
+    return lines
+
+
+def _audit_lines(guesses: Guesses) -> list[str]:
+    label = guesses.label
+    trains = label is not None and guesses.decision is None
+    recourse = [
+        "[recourse]",
+        _line("min_support", 0.1),
+        _line("max_length", 2),
+        _line("fixed", [], "list what nobody can change, or the actions will be unrealistic"),
+    ]
+    own_model = ["[model]", _line("python", "model.py:model", 'or file = "model.skops"')]
+    lines = ["", *(_stand_in_lines(label) if label and trains else _off(own_model))]
+    lines += ["", "# How often each group gets the favourable decision.", "[fairness]"]
+    if len(names := _names(guesses.protected)) > 2:
+        lines.append(_line("attributes", [*names, " & ".join(names[:2])], "all of them together would be too fine"))
+    lines += ["", "# Who has a harder way past a refusal. It needs a model.", *(recourse if trains else _off(recourse))]
+    if label and guesses.time and guesses.time.n_periods >= REPLAY_PERIODS:
+        mode = _line("mode", "observed", 'or "replay", if refused rows have true labels too')
+        if trains:
+            mode = _line("mode", "replay", "every row's label is true")
+        lines += ["", "# What retraining on the model's own decisions does.", "[feedback]", mode]
+        lines.append(_line("target_fpr", 0.05))
+    limit = '"fairness.impact_ratio" = { min = 0.8, severity = "warn" }  # "fail" gives exit code 3'
+    return [*lines, "", "[limits]", limit]
+
+
+def _stand_in_lines(label: Column) -> list[str]:
+    hint = 'a stand-in; for your own, python = "model.py:model" or file = "model.txt"'
+    lines = ["[model]", _line("train", "lightgbm", hint)]
+    rate = (label.cells.dropna().map(meaning) == "1").mean()
+    if 0 < rate < 0.2:
+        hint = "a predicted chance of label 1 from which the model answers 1"
+        lines.append(_line("threshold", round(1.5 * rate, 3), hint))
+    return lines
+
+
+def _gaming_lines(agent: Column, guesses: Guesses) -> list[str]:
+    yes_no = ", ".join(_toml(each.name) for each in guesses.columns if each.distinct == 2)
+    outcome = "what the agent reports: yes/no, or a number" + (f". Two-valued here: {yes_no}" if yes_no else "")
+    lines = [
+        "[gaming]",
+        _line("agent", agent.name),
+        _line("outcome", TO_CHOOSE, outcome),
+        "# positive = 1  # the value that counts as reported, if that is not 1 or yes",
+        _line("covariates", [TO_CHOOSE], "what makes the outcome truly more likely, and the agent cannot influence"),
+    ]
+    return [*lines, _line("patient", guesses.person.name)] if guesses.person else lines

@@ -1,0 +1,95 @@
+"""Some rows of a source, as a reader hands them on. Text is still text, and no whole number has lost a digit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from auditloop.core.values import show
+
+EXACT = 2**53  # floats hold every whole number below this
+
+
+@dataclass
+class Part:
+    frame: pd.DataFrame
+    source: str  # the file, as `source_file` names it
+    declared: bool = False  # whether its text is text because the source says so, and not because it knows no other
+    semicolons: bool = False  # which is how a spreadsheet saves where the decimal mark is a comma
+    file: str = ""  # the one to record in the manifest: `source`, or the archive that holds it
+    sha256: Callable[[], str] | None = None
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas(ignore_metadata=True, date_as_object=False)
+    for position, column in enumerate(table.columns):
+        if pa.types.is_integer(column.type) and column.null_count:
+            ends = pc.min_max(column).as_py().values()
+            if any(abs(end or 0) >= EXACT for end in ends):
+                exact = pd.UInt64Dtype() if pa.types.is_uint64(column.type) else pd.Int64Dtype()
+                frame.isetitem(position, column.to_pandas(types_mapper={column.type: exact}.get).array)
+    return frame
+
+
+def is_nested(column: pd.Series) -> bool:
+    """Whether its cells are lists or records, as JSON and array columns give."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return pa.types.is_nested(column.dtype.pyarrow_dtype)
+    if column.dtype != object:
+        return False
+    return any(issubclass(kind, dict | list | tuple | set | np.ndarray) for kind in set(map(type, column)))
+
+
+def settled(column: pd.Series) -> pd.Series:
+    """A column of Python objects in the type that they share. It stays as it is only if it has numbers and text."""
+    if column.dtype != object:
+        is_other_text = column.dtype != "str" and column.dtype != "category" and pd.api.types.is_string_dtype(column)
+        return column.astype("str") if is_other_text else column
+    if is_nested(column):
+        return column
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("integer", "floating", "decimal", "mixed-integer-float", "empty") or column.isna().all():
+        return _numbers(column)
+    if kind == "boolean":
+        return column.astype("boolean" if column.isna().any() else bool)
+    if kind == "string":
+        return column.astype("str")
+    if kind in ("date", "datetime") and not any(getattr(cell, "tzinfo", None) for cell in column):
+        return column.astype("datetime64[us]")
+    column = column.map(lambda cell: cell if _is_plain_number(cell) else show(cell), na_action="ignore")
+    return column if column.dtype == object else settled(column)
+
+
+def _is_plain_number(cell: object) -> bool:
+    return isinstance(cell, float | Decimal) or (type(cell) is int and abs(cell) < EXACT)
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    numbers = column.where(column.notna(), np.nan).astype(float)
+    if not (numbers.abs() >= EXACT).any():
+        whole = pd.api.types.infer_dtype(column) == "integer" and numbers.notna().all()
+        return numbers.astype("int64") if whole else numbers
+    known = column.dropna()
+    if any(isinstance(cell, float) or cell != int(cell) for cell in known):
+        return numbers
+    digits = pd.Series([str(int(cell)) for cell in known], known.index, dtype="str").reindex(column.index)
+    return digits.rename(column.name)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    if column.dtype == "str":
+        return column
+    codes, distinct = pd.factorize(column)
+    text = pd.array([show(each) for each in distinct], dtype="str")
+    return pd.Series(text.take(codes, allow_fill=True), column.index, name=column.name)
+
+
+def in_fixed_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """For a source that promises no order: the same rows must give the same tables."""
+    flat = {name: column.astype("str") if is_nested(column) else column for name, column in frame.items()}
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(flat, copy=False), index=False).to_numpy()
+    return frame.take(hashes.argsort(kind="stable")).reset_index(drop=True)

@@ -1,0 +1,155 @@
+"""CSV files, workbooks and JSON Lines. Arrow and calamine parse them; what is ours is finding the table in a sheet."""
+
+import csv
+import io
+import json
+from collections import Counter
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from auditloop.core.errors import InputError, listing
+from auditloop.core.values import fold, show
+from auditloop.data.parts import EXACT, Part
+from auditloop.data.selection import Selection
+
+TOP_ROWS = 100  # in which the header has to be
+
+
+def read_csv(file: IO[bytes], name: str, selection: Selection) -> Part:
+    text = io.TextIOWrapper(file, selection.config.encoding).read()
+    top = text[: 2**20]
+    tops = {
+        each: list(islice(_rows(io.StringIO(top), each), TOP_ROWS)) for each in selection.config.separator or ",;\t|"
+    }
+    separator = max(tops, key=lambda each: _fit(tops[each], selection))
+    header = _header_row(tops[separator], selection, name)
+    lines = io.StringIO(top)
+    *_, names = islice(_rows(lines, separator), header + 1)
+    chosen = selection.headers(names, name)
+    text = text[lines.tell() :]
+    # Arrow takes the space in `a, "b, c"` for part of an unquoted cell, so such files are written again without it.
+    if f'{separator} "' in top:
+        rewritten = io.StringIO()
+        csv.writer(rewritten, delimiter=separator).writerows(_rows(io.StringIO(text), separator))
+        text = rewritten.getvalue()
+    body = text.encode()
+    del text
+    cells, ragged = _parse(body, separator, len(names))
+    for row in ragged:
+        if row.text.strip(f' \t\x1a"{separator}'):
+            raise InputError(
+                f"{name}: row {row.number + header + 1} has {row.actual_columns} cells, and the header has "
+                f"{row.expected_columns}. Mend or remove the row, or set data.separator."
+            )
+    selection.skip("blank", len(ragged))
+    frame = selection.pick(cells, chosen, name)[_is_data(cells, names, selection)]
+    return Part(frame, name, semicolons=separator == ";")
+
+
+def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Part:
+    sheet = pd.read_excel(file, selection.config.sheet, header=None, dtype=object, na_filter=False, engine="calamine")
+    if isinstance(sheet, dict):
+        used = {title: each for title, each in sheet.items() if not each.empty}
+        if len(used) > 1:
+            raise InputError(f"{name} has the sheets {listing(used)}. Name one in data.sheet.")
+        sheet = next(iter(used.values()), pd.DataFrame())
+    text = sheet.astype("str").fillna("")
+    top = sheet.head(TOP_ROWS).map(show).to_numpy().tolist()
+    header = _header_row(top, selection, name)
+    is_data = _is_data(text.iloc[header + 1 :], top[header], selection)
+    frame = selection.pick(sheet.iloc[header + 1 :][is_data], selection.headers(top[header], name), name)
+    return Part(pd.DataFrame({title: _workbook_cells(column) for title, column in frame.items()}, frame.index), name)
+
+
+def read_json_lines(file: IO[bytes], name: str, selection: Selection) -> Part:
+    """Python's own parser, since it keeps a whole number whole."""
+    lines = [line for line in io.TextIOWrapper(file, selection.config.encoding) if line.strip()]
+    records = json.loads(f"[{','.join(lines)}]")
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{name} must have one JSON object on each line.")
+    frame = pd.DataFrame(records, dtype=object)
+    return Part(selection.pick(frame, selection.headers(list(frame), name), name), name)
+
+
+def _workbook_cells(column: pd.Series) -> pd.Series:
+    """Every number of a workbook is a float, however whole it looks, and a long one has lost digits."""
+    cells = [None if cell == "" else cell for cell in column]
+    cells = [float(cell) if type(cell) is int and abs(cell) >= EXACT else cell for cell in cells]
+    return pd.Series(cells, column.index, dtype=object)
+
+
+def _rows(lines: io.StringIO, separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _parse(body: bytes, separator: str, width: int) -> tuple[pd.DataFrame, list[Any]]:
+    """Every cell as text, and the rows of another width."""
+    ragged: list[Any] = []
+
+    def set_aside(row: Any) -> str:
+        ragged.append(row)
+        return "skip"
+
+    positions = [str(position) for position in range(width)]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(body or b"\n"),
+        arrow_csv.ReadOptions(column_names=positions, use_threads=False, block_size=2**24),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.large_string())),
+    )
+    return table.to_pandas(), ragged
+
+
+def _named(row: list[str], selection: Selection) -> int:
+    return len({fold(cell) for cell in row} & {fold(name) for name in selection.columns.named})
+
+
+def _fit(rows: list[list[str]], selection: Selection) -> tuple[int, int, int]:
+    """A separator fits if it shows the named columns; failing that, if it gives most rows one width."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
+    return max((_named(row, selection) for row in rows), default=0), count, width
+
+
+def _header_row(rows: list[list[str]], selection: Selection, name: str) -> int:
+    """The first row with most of the named columns; failing that, the first that is about as full as the data."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise InputError(f"{name} is empty.")
+    usual = np.median([count for count in filled if count])
+    full_enough = usual - 1 if usual > 3 else usual
+    return max(range(len(rows)), key=lambda row: (_named(rows[row], selection), filled[row] >= full_enough, -row))
+
+
+def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection) -> np.ndarray:
+    """Which rows under a header are not blank, a repeat of the header, or a closing row of totals."""
+    blank, repeated = np.ones((2, len(cells)), dtype=bool)
+    for position, name in enumerate(names):
+        if (rows := blank | repeated).any():
+            column = cells.iloc[:, position][rows].str.strip(" \t\ufeff")
+            blank[rows] &= (column == "").to_numpy()
+            repeated[rows] &= (column == name.strip()).to_numpy()
+    selection.skip("blank", int(blank.sum()))
+    selection.skip("repeated header", int(repeated.sum()))
+    is_data = ~blank & ~repeated
+    kept = np.flatnonzero(is_data)
+    if len(kept) > 1 and _is_totals(cells, kept[-1]):
+        selection.skip("totals row", 1)
+        is_data[kept[-1]] = False
+    return is_data
+
+
+def _is_totals(cells: pd.DataFrame, row: int) -> bool:
+    """Whether the row's only word is Total, which no other row has in that column."""
+    words = [(column, cell) for column, cell in cells.iloc[row].items() if any(map(str.isalpha, cell))]
+    if len(words) != 1:
+        return False
+    column, cell = words[0]
+    return fold(cell).rstrip(":") in {"total", "totals", "grand total"} and (cells[column] == cell).sum() == 1

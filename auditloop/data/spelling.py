@@ -1,0 +1,45 @@
+"""One spelling for each value of a text column."""
+
+from collections.abc import Collection, Sequence
+
+import pandas as pd
+
+from auditloop.core.values import fold
+
+
+def folded(text: pd.Series) -> pd.Series:
+    """`values.fold` of each cell. Plain ASCII, which is nearly all, is done without Python."""
+    keys = text.str.replace(r"\s+", " ", regex=True).str.strip().str.lower()
+    other = text.str.contains(r"[^\x20-\x7e]")
+    return keys.mask(other, text[other].map(fold)) if other.any() else keys
+
+
+def usual_spellings(counts: pd.Series) -> pd.Series:
+    """By folded value, its most frequent spelling without padding. `counts` is indexed by cell."""
+    table = pd.DataFrame({"text": pd.Series(counts.index, dtype="str").str.strip(), "n": counts.to_numpy()})
+    table["key"] = folded(table["text"])
+    if not table["key"].is_unique:
+        table = table.groupby(["key", "text"], as_index=False)["n"].sum()
+        table["tie"] = table["text"].str.swapcase()
+        table = table.sort_values(["n", "tie"]).drop_duplicates("key", keep="last")
+    return table.set_index("key")["text"]
+
+
+def respell(
+    column: pd.Series, counts: pd.Series, own: Sequence[str], exact: Collection[str], missing: Collection[str]
+) -> tuple[pd.Series, int]:
+    """The column, and how many spellings were merged into another.
+
+    `own` are spellings that the column must have, and `exact` those that a model knows for some column or other.
+    """
+    codes, found = pd.factorize(column)
+    cells = pd.Series(found, dtype="str")
+    keys = folded(cells)
+    spelled = keys.map(usual_spellings(counts)).astype("str").fillna(cells.str.strip())
+    if own:
+        spelled = keys.map({fold(value): value for value in own}).astype("str").fillna(spelled)
+    spelled = spelled.mask(keys.isin(["", *missing])).mask(cells.isin([*own, *exact]), cells)
+    merged = int((spelled.notna() & (spelled != cells.str.strip()) & (spelled != cells)).sum())
+    if spelled.equals(cells):
+        return column, 0
+    return pd.Series(spelled.array.take(codes, allow_fill=True), column.index, name=column.name), merged

@@ -1,0 +1,99 @@
+"""What a column's cells are like, added up over every file and period, so that its type is decided once."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from auditloop.core.values import NOT_A_VALUE, is_numeric
+from auditloop.data import numbers
+from auditloop.data.parts import Part
+
+MAX_SPELLINGS = 100_000  # of one part; past it the column is of ids, whose spellings are not worth holding
+_SAMPLE = 10_000
+_PADDED, _LONG = r"[+-]?0\d", r"[+-]?\d{16,}(\.0+)?$"
+_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+
+
+class Survey:
+    def __init__(self, missing: Collection[str], marks: str) -> None:
+        self.missing, self.allowed_marks = missing, marks
+        self.n_filled = self.n_numbers = self.n_flags = self.n_with_units = 0
+        self.n_distinct = 0  # the most different numbers in one part; for a large part, at least this
+        self.words: set[str] = set()  # the cells that are no numbers, up to a point
+        self.has_text = False
+        self.all_declared = True  # whether every part says of this column that it is text
+        self.padded = False  # whether a number starts with a needless zero
+        self.long = False  # whether one has too many digits for a float
+        self.fractions = False
+        self.widths: set[int] = set()
+        self.marks: dict[str, set[str]] = defaultdict(set)  # by file, the decimal marks that some cell proves
+        self.spellings: list[pd.Series] | None = []  # counts of the cells that are text
+
+    def add(self, column: pd.Series, part: Part) -> None:
+        if column.dtype == object:  # a workbook's or JSON's own numbers, among text
+            is_text = np.array([isinstance(cell, str) for cell in column], dtype=bool)
+            self._add_typed(column[~is_text].astype(float))
+            column = column[is_text].astype("str")
+        if column.dtype != "str":
+            self._add_typed(column)
+            return
+        self.has_text = True
+        self.all_declared &= part.declared
+        plain = numbers.plain(column) if "." in self.allowed_marks and not self.missing else None
+        if plain is None:
+            self._add_text(column.value_counts(sort=False), part.source)
+        else:
+            self._add_plain(column[~np.isnan(plain)], plain[~np.isnan(plain)], part.source)
+
+    def _add_typed(self, column: pd.Series) -> None:
+        known = column.dropna()
+        self.n_filled += len(known)
+        self.all_declared &= known.empty
+        if pd.api.types.is_bool_dtype(known):
+            self.n_flags += len(known)
+        elif is_numeric(known):
+            self.n_numbers += len(known)
+            self.n_distinct = max(self.n_distinct, known.head(_SAMPLE).nunique())
+            self.fractions |= known.dtype.kind == "f" and bool((known.round() != known).any())
+
+    def _add_plain(self, text: pd.Series, values: np.ndarray, source: str) -> None:
+        self.n_filled += len(text)
+        self.n_numbers += len(text)
+        self.fractions |= bool((values.round() != values).any())
+        self._note_shapes(text)
+        for cells in (text.head(_SAMPLE), text):  # the first few nearly always settle it
+            pointed = cells[cells.str.contains(".", regex=False)]
+            if not pointed.str.fullmatch(_COULD_BE_THOUSANDS).all():
+                self.marks[source].add(".")
+                break
+
+    def _add_text(self, counts: pd.Series, source: str) -> None:
+        if self.spellings is not None:
+            self.spellings = [*self.spellings, counts] if len(counts) <= MAX_SPELLINGS else None
+        cells = pd.Series(counts.index, dtype="str").str.strip()
+        lower = cells.str.lower()
+        filled = ~lower.isin(["", *self.missing, *NOT_A_VALUE])
+        cells, lower, n = cells[filled], lower[filled], counts.to_numpy()[filled]
+        bare = numbers.bare(cells)
+        fits = {mark: numbers.fits(bare, mark) & (mark in self.allowed_marks) for mark in numbers.MARKS}
+        is_number, is_flag = fits["."] | fits[","], lower.isin(["true", "false"])
+        self.n_filled += int(n.sum())
+        self.n_numbers += int(n[is_number].sum())
+        self.n_flags += int(n[is_flag].sum())
+        self.n_with_units += int(lower.str.fullmatch(r"\W?[\d.,]+ ?[a-z]{1,12}").sum())
+        self.words.update(cells[~is_number & ~is_flag].head(_SAMPLE))
+        self.fractions |= bool(bare[is_number].str.contains(r"[.,]\d*[1-9]").any())
+        self._note_shapes(bare[is_number])
+        self.marks[source].update(mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any())
+
+    def _note_shapes(self, text: pd.Series) -> None:
+        if text.empty:
+            return
+        lengths = text.str.len()
+        self.widths.update([lengths.min(), lengths.max()])
+        self.n_distinct = max(self.n_distinct, text.head(_SAMPLE).nunique())
+        if text.str.match(f"{_PADDED}|{_LONG}").any():
+            self.padded |= bool(text.str.match(_PADDED).any())
+            self.long |= bool(text.str.match(_LONG).any())

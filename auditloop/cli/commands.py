@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from auditloop import __version__
-from auditloop.cli.terminal import emit, finish, say, session
+from auditloop.cli.terminal import emit, finish, say, seldom_collecting, session
 from auditloop.core.errors import InputError
 
 app = typer.Typer(
@@ -81,7 +81,7 @@ def init(
 @app.command()
 def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> None:
     """Validate config, data and model, show how the table was understood, and estimate the work. Starts no Prefect."""
-    with session(as_json):
+    with session(as_json), seldom_collecting():
         from auditloop.cli import check as checking
 
         summary, lines = checking.check(config, period)
@@ -93,7 +93,7 @@ def run(
     config: Config, period: OnePeriod = None, out: Out = None, no_prefect: NoPrefect = False, as_json: Json = False
 ) -> None:
     """Run one audit, and store its tables and report."""
-    with session(as_json):
+    with session(as_json), seldom_collecting():
         from auditloop.flows import launch
 
         outcomes = launch.run_audits([launch.prepare(config, period, out)], prefect=not no_prefect)

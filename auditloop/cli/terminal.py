@@ -1,5 +1,6 @@
 """What the commands print: progress and errors on stderr, results on stdout."""
 
+import gc
 import json
 import sys
 from collections import Counter
@@ -42,6 +43,22 @@ def session(as_json: bool = False) -> Iterator[None]:
         if as_json:
             print(json.dumps({"exit_code": code, "error": str(error)}))
         raise typer.Exit(code) from None
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """For a command of one period, in which little garbage can pile up.
+
+    Importing the libraries makes a million objects that last to the end. Searching them for garbage again and again,
+    and once more on the way out, would take a third of a small run.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(2_000_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*usual)
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 from datetime import date
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from auditloop.core.errors import InputError, listing
 from auditloop.core.libraries import ignoring
@@ -11,7 +13,9 @@ from auditloop.data.config import DataConfig
 
 _ISO = r"\d{4}-\d\d-\d\d"
 _ZONE = r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
-_CLOCK = rf"^(|.*?\D)(\d{{1,2}}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?{_ZONE})?)(.*)$"
+_CLOCK = (
+    rf"^(?P<before>|.*?\D)(?P<clock>\d{{1,2}}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?{_ZONE})?)(?P<after>.*)$"
+)
 _THREE_NUMBERS = r"^\D*(?P<first>\d{1,2})(?P<mark>[/. -]) ?(?P<second>\d{1,2})[/. -] ?(?P<year>\d{4}|\d\d)\D*$"
 _MONTHS = {
     name: str(number)
@@ -79,7 +83,7 @@ class DateReader:
             # Files of one folder may differ, and a workbook's own dates arrive in ISO form whatever they look like.
             parsed = parsed.fillna(self._from_iso(text[iso & parsed.isna()]))
         else:
-            parsed = self._from_iso(text.where(iso, self._as_iso(text[~iso], name)))
+            parsed = self._from_iso(text if iso.all() else text.where(iso, self._as_iso(text[~iso], name)))
         if parsed.isna().any():
             raise InputError(
                 f"The column {name!r} holds {text[parsed.isna()].iloc[0]!r}, which is no date or period index. "
@@ -94,12 +98,13 @@ class DateReader:
 
     def _as_iso(self, text: pd.Series, name: str) -> pd.Series:
         """Days are few and moments many, so each day is parsed once, and its clock is put back as it was."""
-        has_clock = text.str.contains(":", regex=False)
-        clock = text.str.replace(_CLOCK, r" \2", regex=True).where(has_clock, "")
-        codes, days = pd.factorize(text.str.replace(_CLOCK, r"\1 \3", regex=True).str.strip().str.rstrip(",:T"))
+        pieces = pc.extract_regex(pa.array(text), _CLOCK)
+        before, clock, after = (pc.struct_field(pieces, [place]).to_pandas().set_axis(text.index) for place in range(3))
+        codes, days = pd.factorize((before + " " + after).fillna(text))
+        days = days.str.strip().str.rstrip(",:T")
         parsed = self._days(pd.Series(days, dtype="str"), name)
         iso = parsed.where(parsed.dt.year >= 1000).dt.strftime("%Y-%m-%d").astype("str")  # year 1 is none at all
-        return pd.Series(iso.array.take(codes), text.index) + clock
+        return pd.Series(iso.array.take(codes), text.index) + (" " + clock).fillna("")
 
     def _days(self, days: pd.Series, name: str) -> pd.Series:
         numbers = days.str.extract(_THREE_NUMBERS).dropna()

@@ -1,7 +1,5 @@
 """Numbers as people, ledgers and spreadsheets write them."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -14,13 +12,19 @@ _NUMBER = rf"[+-]?((({_WHOLE})([{{mark}}]\d*)?|[{{mark}}]\d+)([eE][+-]?\d+)?|(?i
 _PATTERN = {".": _NUMBER.format(mark=".", group=","), ",": _NUMBER.format(mark=",", group=".")}
 
 
-def plain(text: pd.Series) -> np.ndarray | None:
+def plain(text: pd.Series, mark: str) -> np.ndarray | None:
     """The numbers, if every cell is empty or as a program would write it. That is the usual case, and it is quick."""
-    cells = pa.array(text.mask(text == ""))
-    with suppress(pa.ArrowInvalid):
-        cells[:100].cast(pa.float64())  # a column of words fails here, at no cost
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return None
+    numbers = None
+    for cells in (text.head(100), text):  # a column of words fails on the first few, at no cost
+        if mark == ",":
+            if cells.str.contains(".", regex=False).any():
+                return None
+            cells = cells.str.replace(",", ".", regex=False)
+        try:
+            numbers = pa.array(cells.mask(cells == "")).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+    return numbers
 
 
 def bare(text: pd.Series) -> pd.Series:
@@ -38,7 +42,7 @@ def fits(bare_text: pd.Series, mark: str) -> pd.Series:
 
 def parse(text: pd.Series, mark: str) -> np.ndarray:
     """NaN where a cell is no number with this decimal mark. True and false are 1 and 0."""
-    if mark == "." and (numbers := plain(text)) is not None:
+    if (numbers := plain(text, mark)) is not None:
         return numbers
     codes, found = pd.factorize(text)
     distinct = pd.Series(found, dtype="str")

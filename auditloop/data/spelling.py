@@ -32,6 +32,8 @@ def respell(
 
     `own` are spellings that the column must have, and `exact` those that a model knows for some column or other.
     """
+    if len(counts) < 1000 and not own and _all_in_order(set(counts.index), missing) and not (column == "").any():
+        return column, 0
     codes, found = pd.factorize(column)
     cells = pd.Series(found, dtype="str")
     keys = folded(cells)
@@ -43,3 +45,9 @@ def respell(
     if spelled.equals(cells):
         return column, 0
     return pd.Series(spelled.array.take(codes, allow_fill=True), column.index, name=column.name), merged
+
+
+def _all_in_order(cells: set[str], missing: Collection[str]) -> bool:
+    """Whether no cell is padded, blank, missing or another's twin. That is the usual case."""
+    keys = {fold(cell) for cell in cells if cell == cell.strip()}
+    return len(keys - {"", *missing}) == len(cells)

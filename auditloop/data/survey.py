@@ -13,7 +13,7 @@ from auditloop.data.parts import Part
 MAX_SPELLINGS = 100_000  # of one part; past it the column is of ids, whose spellings are not worth holding
 _SAMPLE = 10_000
 _PADDED, _LONG = r"[+-]?0\d", r"[+-]?\d{16,}(\.0+)?$"
-_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 class Survey:
@@ -41,11 +41,11 @@ class Survey:
             return
         self.has_text = True
         self.all_declared &= part.declared
-        plain = numbers.plain(column) if "." in self.allowed_marks and not self.missing else None
-        if plain is None:
-            self._add_text(column.value_counts(sort=False), part.source)
-        else:
-            self._add_plain(column[~np.isnan(plain)], plain[~np.isnan(plain)], part.source)
+        for mark in () if self.missing else self.allowed_marks:
+            if (plain := numbers.plain(column, mark)) is not None:
+                self._add_plain(column[~np.isnan(plain)], plain[~np.isnan(plain)], mark, part.source)
+                return
+        self._add_text(column.value_counts(sort=False), part.source)
 
     def _add_typed(self, column: pd.Series) -> None:
         known = column.dropna()
@@ -55,18 +55,18 @@ class Survey:
             self.n_flags += len(known)
         elif is_numeric(known):
             self.n_numbers += len(known)
-            self.n_distinct = max(self.n_distinct, known.head(_SAMPLE).nunique())
+            self.n_distinct = max(self.n_distinct, known.head(1000).nunique())
             self.fractions |= known.dtype.kind == "f" and bool((known.round() != known).any())
 
-    def _add_plain(self, text: pd.Series, values: np.ndarray, source: str) -> None:
+    def _add_plain(self, text: pd.Series, values: np.ndarray, mark: str, source: str) -> None:
         self.n_filled += len(text)
         self.n_numbers += len(text)
         self.fractions |= bool((values.round() != values).any())
         self._note_shapes(text)
         for cells in (text.head(_SAMPLE), text):  # the first few nearly always settle it
-            pointed = cells[cells.str.contains(".", regex=False)]
+            pointed = cells[cells.str.contains(mark, regex=False)]
             if not pointed.str.fullmatch(_COULD_BE_THOUSANDS).all():
-                self.marks[source].add(".")
+                self.marks[source].add(mark)
                 break
 
     def _add_text(self, counts: pd.Series, source: str) -> None:
@@ -76,10 +76,13 @@ class Survey:
         lower = cells.str.lower()
         filled = ~lower.isin(["", *self.missing, *NOT_A_VALUE])
         cells, lower, n = cells[filled], lower[filled], counts.to_numpy()[filled]
+        self.n_filled += int(n.sum())
+        if not lower.str.contains(r"\d|-|inf|true|false").any():  # plain words
+            self.words.update(cells.head(_SAMPLE))
+            return
         bare = numbers.bare(cells)
         fits = {mark: numbers.fits(bare, mark) & (mark in self.allowed_marks) for mark in numbers.MARKS}
         is_number, is_flag = fits["."] | fits[","], lower.isin(["true", "false"])
-        self.n_filled += int(n.sum())
         self.n_numbers += int(n[is_number].sum())
         self.n_flags += int(n[is_flag].sum())
         self.n_with_units += int(lower.str.fullmatch(r"\W?[\d.,]+ ?[a-z]{1,12}").sum())

@@ -2,7 +2,7 @@
 
     python benchmarks/same_tables.py d37c7f4 auditloop-demo/*/audit.toml
 
-Columns, tables and kinds of finding that the release lacks are left out of the comparison with it.
+Columns, tables and findings that the release lacks are left out of the comparison with it.
 """
 
 import sys
@@ -17,7 +17,7 @@ def differences(then, now):
     for name in then.tables:
         old, new = then.table(name), now.table(name)
         if name == "findings":
-            new = new[new["check"].isin(old["check"])].reset_index(drop=True)
+            old, new = old.drop(columns="affected"), new[new["key"].isin(old["key"])].reset_index(drop=True)
         yield from (f"{name}.{column}" for column in old if not old[column].equals(new[column]))
 
 

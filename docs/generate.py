@@ -14,9 +14,10 @@ from auditloop.config import schema
 from auditloop.core.result import FINDINGS
 from auditloop.data.gate import VALIDATION
 from auditloop.data.reading import READING
+from auditloop.models.proof import PROOF
 
 SCHEMA = schema()
-TABLES = {"every run": (FINDINGS, VALIDATION, READING)}
+TABLES = {"every run": (FINDINGS, VALIDATION, READING, PROOF)}
 TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 

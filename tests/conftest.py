@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 # Before Prefect is imported: the tests must never touch the developer's own server or history.
 _HOME = tempfile.mkdtemp(prefix="auditloop-prefect-")
 os.environ["PREFECT_HOME"] = _HOME
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("PREFECT_API_URL", None)
 
 from support import Project, cli, require  # noqa: E402

@@ -19,8 +19,10 @@ from typer.testing import CliRunner
 import auditloop
 from auditloop.cli import app
 from auditloop.config import load_config
+from auditloop.flows.preflight import check_job
 from auditloop.tasks.inputs import load_inputs
 from auditloop.tasks.job import one_job
+from auditloop.tasks.model import ending_model_processes
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference" / "recourse-adult"
@@ -100,6 +102,7 @@ class Project:
                 path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
         return self
 
+    @ending_model_processes()
     def read(self, period=None):
         return load_inputs(one_job(load_config(self.config), period, None))
 
@@ -186,3 +189,12 @@ def finding(result, check):
     """The only finding of a check."""
     (row,) = result["findings"].query("check == @check").itertuples()
     return row
+
+
+@ending_model_processes()
+def decisions(project):
+    """The audited rows, and what the audited model decides for them."""
+    job = one_job(load_config(project.config), None, None)
+    check_job(job)
+    with job.checked["model"].value.bound(job, job.checked["ingest"].value) as (frame, model):
+        return frame, model.decide(frame)

@@ -51,7 +51,7 @@ def test_it_is_in_the_schema_and_in_check(installed, project):
 @pytest.mark.xdist_group("plugin")
 def test_it_is_in_the_dag_the_store_and_the_report(installed, server, project):
     done = installed("run", project.write(CONFIG, loans_csv=FRAME).config, PREFECT_API_URL=server)
-    assert done.returncode == 3, done.stderr
+    assert (done.returncode, "Flow run" in done.stderr) == (3, False), done.stderr
     (run,) = auditloop.open_store(project.store).current
     assert run.table("waiting_groups")["days"].tolist() == pytest.approx(FRAME.groupby("sex")["days"].mean().tolist())
     statuses = run.table("findings").set_index("key")["status"]

@@ -8,6 +8,7 @@ from auditloop.flows.preflight import check_job
 from auditloop.flows.schedule import known_cron
 from auditloop.reports import reading
 from auditloop.tasks.job import one_job
+from auditloop.tasks.model import ending_model_processes
 
 MAX_COLUMNS = 60
 
@@ -17,7 +18,11 @@ def check(config: str, period: str | None) -> tuple[dict[str, Any], list[str]]:
     job = one_job(load_config(config), period, None)
     if cron := job.config.settings.schedule.cron:
         known_cron(cron, "schedule.cron")
-    work = check_job(job)
+    with ending_model_processes():
+        work = check_job(job)
+    for stage in job.checked.values():
+        if stage.error:
+            raise stage.error
     loaded = job.checked["ingest"].value
     notes = []
     if loaded.ingested:
@@ -31,6 +36,9 @@ def check(config: str, period: str | None) -> tuple[dict[str, Any], list[str]]:
     lines = [f"{job.config.path.name} is ready to run.", *(f"  {name}: {text}" for name, text in work.items())]
     if loaded.reading:
         lines += ["", "How the table was understood:", *_reading(loaded.reading)]
+    if "model" in job.checked and (proof := job.checked["model"].value.proof):
+        answers = [f"  {answer.status}: {answer.message}" for answer in proof.answers if answer.status != "warn"]
+        lines += ["", "Is this the model that decided?", *answers]
     if notes or warnings:
         lines += ["", *notes, *(f"Warning: {message}" for message in warnings)]
     return {"exit_code": 0, "work": work, "notes": notes, "warnings": warnings, "reading": loaded.reading}, lines

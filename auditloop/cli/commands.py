@@ -50,7 +50,7 @@ def demo(
         from auditloop.cli.demo import write_projects
         from auditloop.flows import launch
 
-        outcomes = launch.run_audits([launch.prepare(config, None, out / "results") for config in write_projects(out)])
+        outcomes = launch.run_configs(write_projects(out), None, out / "results")
     finish(outcomes, as_json)
 
 
@@ -96,7 +96,7 @@ def run(
     with session(as_json), seldom_collecting():
         from auditloop.flows import launch
 
-        outcomes = launch.run_audits([launch.prepare(config, period, out)], prefect=not no_prefect)
+        outcomes = launch.run_configs([config], period, out, prefect=not no_prefect)
     finish(outcomes, as_json)
 
 

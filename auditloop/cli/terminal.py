@@ -14,12 +14,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from auditloop.core import progress
-from auditloop.core.errors import InputError, UnreachableError
+from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
 
 if TYPE_CHECKING:
     from auditloop.tasks.outcome import Outcome
 
 SHOWN_FINDINGS = 3
+DOUBTERS = ("data", "model")
 
 
 def say(text: str) -> None:
@@ -37,7 +38,7 @@ def session(as_json: bool = False) -> Iterator[None]:
     try:
         with _progress_bars(), redirect_stdout(sys.stderr):
             yield
-    except (InputError, UnreachableError, OSError) as error:
+    except (InputError, UnreachableError, ModelFailedError, OSError) as error:
         code = 2 if isinstance(error, InputError) else 1
         say(f"Error: {error}")
         if as_json:
@@ -102,9 +103,13 @@ def finish(outcomes: "list[Outcome]", as_json: bool) -> None:
         lines.append(f"{each.name} {each.period}: {each.status.replace('_', ' ')}{tally}")
         others = []
         if len(outcomes) == 1:
-            others = [row for row in each.attention if row["audit"] != "data"][:SHOWN_FINDINGS]
-        # A doubt about the data is always told, and once.
-        doubts = [row for row in each.attention if row["audit"] == "data" and row["key"] not in doubted]
+            others = [row for row in each.attention if row["audit"] not in DOUBTERS][:SHOWN_FINDINGS]
+        # A doubt about the data or the model is always told, and once.
+        doubts = [
+            row
+            for row in each.attention
+            if row["audit"] in DOUBTERS and row["status"] == "warn" and row["key"] not in doubted
+        ]
         doubted.update(row["key"] for row in doubts)
         lines += [f"  {row['status']}: {row['message']}" for row in [*doubts, *others]]
         lines += [f"  {report}"] if report else []

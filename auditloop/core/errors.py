@@ -26,6 +26,14 @@ class GateError(InputError):
         self.rows = rows
 
 
+class ModelFailedError(RuntimeError):
+    """The model's process hung, crashed or exited."""
+
+
+class ModelRaisedError(Exception):
+    """The model raised an exception in its own process. The message starts with that exception's name."""
+
+
 class UnreachableError(RuntimeError):
     """A database or remote store did not answer. Trying again may help."""
 

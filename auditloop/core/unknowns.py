@@ -39,7 +39,9 @@ def special_codes(values: np.ndarray) -> np.ndarray:
     rest = distinct[~np.isin(distinct, suspects)]
     if len(rest) < 2 or not len(suspects):
         return np.empty(0)
-    above = suspects > rest[-1] + max(rest[-1] - rest[0], abs(rest[-1]))
+    above = suspects > rest[-1] + 4 * max(
+        rest[-1] - rest[0], abs(rest[-1])
+    )  # a nearer one, as a top code is, is an amount
     below = suspects < rest[0] - (rest[-1] - rest[0])
     # Under numbers that are never negative, one or two negative ones are codes however near. A run of them is a scale.
     if rest[0] >= 0 and len(rest) > 5 and not np.isin([-1, -2], suspects).all():

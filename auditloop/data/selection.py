@@ -1,5 +1,6 @@
 """Which rows and columns a run reads, and the count of every row that it leaves."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -161,5 +162,5 @@ class Selection:
 
 
 def _loosely(name: str) -> str:
-    """LightGBM lists its features with underscores for spaces."""
-    return fold(name).replace(" ", "_")
+    """LightGBM and ONNX list their features with underscores for spaces and marks."""
+    return re.sub(r"\W", "_", fold(name))

@@ -12,6 +12,7 @@ from auditloop.flows import dag
 from auditloop.flows.on_prefect import OnPrefect, run_in_this_flow
 from auditloop.flows.schedule import due
 from auditloop.tasks.job import Job, one_job, store_of
+from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.outcome import Outcome
 from auditloop.tasks.spellings import stored_spellings
 
@@ -24,13 +25,18 @@ def scheduled(config: str, out: str | None = None, period: str | None = None) ->
     if period is not None:
         job = one_job(settings, period, store)
         job.spellings = stored_spellings(job.home)
-        return run_in_this_flow([job])
+        return _run([job])
     try:
         jobs = due(settings, store, flow_run.get_scheduled_start_time())
     except Exception as error:
         _tell_of_failure(settings, store, f"the store could not be read: {error}")
         raise
-    return run_in_this_flow(jobs) if jobs else []
+    return _run(jobs) if jobs else []
+
+
+@ending_model_processes()
+def _run(jobs: list[Job]) -> list[Outcome]:
+    return run_in_this_flow(jobs)
 
 
 def _tell_of_failure(config: Config, store: str, message: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from auditloop.config import Config
 from auditloop.core import progress
-from auditloop.core.errors import InputError, UnreachableError
+from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
 from auditloop.reports.manifest import StageRecord
 from auditloop.tasks import stages
 from auditloop.tasks.inputs import load_inputs
@@ -70,7 +70,7 @@ def attempt(stage: Stage, job: Job, *arguments: Any) -> Ended:
             ended = Ended(StageRecord(status="succeeded"), stage.work(job, *arguments))
     except UpToDate as stop:
         ended = Ended(StageRecord(status="skipped", error="up to date"), error=stop.with_traceback(None))
-    except (InputError, UnreachableError) as error:
+    except (InputError, UnreachableError, ModelFailedError) as error:
         ended = Ended(StageRecord(status="failed", error=str(error)), error=error)
     except Exception as error:
         ended = lost(error)

@@ -14,6 +14,7 @@ from auditloop.flows.runner import InProcess, run_jobs
 from auditloop.flows.server import prefect_server, quiet
 from auditloop.reports.store import Run, find_runs
 from auditloop.tasks.job import Job, Location, one_job, store_of
+from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.outcome import Outcome
 from auditloop.tasks.spellings import merged, stored_spellings
 
@@ -41,7 +42,7 @@ def run(config: Location, *, period: str | int | None = None, out: Location | No
     """
     if not isinstance(config, str) and not hasattr(config, "__fspath__"):
         raise TypeError("run takes the path of an audit.toml. For a DataFrame, call auditloop.audit(frame, config).")
-    (outcome,) = run_audits([prepare(config, period, out)], prefect)
+    (outcome,) = run_configs([config], period, out, prefect)
     if outcome.location is None:
         raise RuntimeError("; ".join(outcome.errors))
     return find_runs(outcome.location)[0]
@@ -55,6 +56,14 @@ def prepare(config: Location, period: str | int | None, out: Location | None) ->
     return check_before_start([job])
 
 
+@ending_model_processes()
+def run_configs(
+    configs: Sequence[Location], period: str | int | None, out: Location | None, prefect: bool = True
+) -> list[Outcome]:
+    """All are checked before any is run."""
+    return run_audits([prepare(config, period, out) for config in configs], prefect)
+
+
 def run_audits(jobs: Sequence[Job], prefect: bool = True) -> list[Outcome]:
     """Each job as a run of its own."""
     if not prefect:
@@ -65,6 +74,7 @@ def run_audits(jobs: Sequence[Job], prefect: bool = True) -> list[Outcome]:
         return [outcome for job in jobs for outcome in run_as_flow("auditloop-audit", [job])]
 
 
+@ending_model_processes()
 def run_backfill(
     config: Location,
     first: str,

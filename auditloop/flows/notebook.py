@@ -17,6 +17,7 @@ from auditloop.reports.page import render_run
 from auditloop.reports.store import Run
 from auditloop.tasks import publish
 from auditloop.tasks.job import Job, Location, one_job, store_of
+from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.spellings import stored_spellings
 
 
@@ -51,8 +52,9 @@ def audit(
     job = one_job(_config(config, frame is not None, model is not None), period, None)
     job.frame, job.model = frame, model
     job.spellings = stored_spellings(job.home)
-    check_job(job)
-    draft = publish.assemble(job, InProcess().stages(job))
+    with ending_model_processes():
+        check_job(job)
+        draft = publish.assemble(job, InProcess().stages(job))
     for error in draft.manifest.errors:
         warnings.warn(f"The result is incomplete: {error}", RuntimeWarning, stacklevel=2)
     return Result(job.config, draft)

@@ -3,16 +3,18 @@
 import os
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from auditloop.config import Config
-from auditloop.core.errors import GateError, InputError, NoRowsError, UnreachableError
+from auditloop.core.errors import GateError, InputError, ModelFailedError, NoRowsError, UnreachableError
 from auditloop.core.locations import filesystem, is_url
 from auditloop.flows import dag
 from auditloop.tasks import stages
 from auditloop.tasks.job import Job
 from auditloop.tasks.notify import webhook_url
-from auditloop.tasks.outcome import UpToDate
+from auditloop.tasks.outcome import Ended, UpToDate
 
 SAME_MISTAKE = 3  # periods in which it shows, before it is taken to be the config's and not theirs
 
@@ -44,11 +46,19 @@ def check_job(job: Job) -> dict[str, str]:
         stages.check_roles(job, loaded)
         passed = sum(rule["success"] for rule in rules)
         work["data"] = f"{len(loaded.frame):,} of {loaded.ingested.read:,} rows; {passed} checks passed"
-    model = _do("model", job) if config.model else None
-    if model:
-        work["model"] = model.description
-    for name in config.audits:
-        work[name] = stages.check_audit(name, job, loaded, model)
+    model = None
+    if config.model:
+        with suppress(ModelFailedError):  # it is on the job, and no reason to keep the other audits from running
+            model = _do("model", job)
+            work["model"] = model.description
+    for name, needs in config.needs.items():
+        if needs.model and config.model and model is None:
+            continue
+        checked = dag.attempt(dag.Stage("checking", partial(stages.check_audit, name)), job, loaded, model)
+        if isinstance(checked.error, ModelFailedError):
+            job.checked[name] = checked
+        else:
+            work[name] = _value(checked)
     return work
 
 
@@ -56,6 +66,10 @@ def _do(name: str, job: Job) -> Any:
     ended = dag.perform(dag.stages_of(job.config)[name], job, job.checked)
     if not dag.worth_retrying(ended):
         job.checked[name] = ended
+    return _value(ended)
+
+
+def _value(ended: Ended) -> Any:
     if ended.error:
         raise ended.error
     if not ended.succeeded:

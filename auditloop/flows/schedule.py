@@ -12,6 +12,7 @@ from auditloop.core.periods import ALL, Period
 from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.reports.store import current, find_runs
 from auditloop.tasks.job import Job
+from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.spellings import stored_spellings
 
 DEFAULT_CRON = {
@@ -48,6 +49,7 @@ def known_cron(expression: str, key: str) -> str:
     return expression
 
 
+@ending_model_processes()
 def check_before_scheduling(config: Config, store: str) -> None:
     """The checks of `run`, on the newest periods that have rows. It is no mistake if none has any yet."""
     assert config.data

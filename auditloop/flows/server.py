@@ -66,6 +66,7 @@ def _require_answer() -> None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Keep Prefect's log off the terminal. It still goes to the server."""
+    from prefect import flow  # noqa: F401 - importing this is what sets up its logging
     from prefect.logging.handlers import PrefectConsoleHandler
 
     handlers = [*logging.getLogger().handlers, *logging.getLogger("prefect").handlers]

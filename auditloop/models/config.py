@@ -11,13 +11,17 @@ class ModelSource(Section):
     python: str | None = None
     """`file.py:name` of any object with `predict(frame)`. The file is run."""
     file: str | None = None
-    """A skops or LightGBM text file; with `trusted`, also pickle or joblib."""
+    """A skops, LightGBM, XGBoost, CatBoost or ONNX file; with `trusted`, also pickle, joblib or an MLflow folder."""
     trusted: bool = False
     """Allow a file whose loading can run code."""
     threshold: float | None = None
     """A score at or above this is the model's second class (1, if it names no classes)."""
     features: list[str] | None = None
     """The model's columns. By default its own list, else every column that has no role."""
+    interpreter: str | None = None
+    """The Python of the model's own environment, which needs NumPy and pandas but not auditloop."""
+    timeout: float = Field(600, gt=0, le=1_000_000)
+    """The seconds that one call of the model may take."""
 
 
 class LiveModel(ModelSource):

@@ -1,5 +1,6 @@
 """Frames as the matrices that LightGBM takes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,7 @@ class Encoder:
         for position, name in enumerate(self.features):
             column = frame[name]
             if name in self.categories:
-                matrix[:, position] = _codes(column, self.categories[name])
+                matrix[:, position] = codes_of(column, self.categories[name])
             elif column.dtype.kind == "M":
                 matrix[:, position] = (column.dt.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)
             else:
@@ -49,8 +50,29 @@ class Encoder:
         return matrix
 
 
-def _codes(column: pd.Series, categories: list[Any]) -> np.ndarray:
-    exact = {show(each): code for code, each in enumerate(categories)}
-    loose = {fold(each): code for code, each in enumerate(categories)}
+def codes_of(column: pd.Series, categories: list[Any]) -> np.ndarray:
+    """Each cell's place among a model's categories; NaN if it is none of them, however it is spelled."""
     rows, distinct = pd.factorize(column)
-    return np.array([*(exact.get(show(each), loose.get(fold(each), np.nan)) for each in distinct), np.nan])[rows]
+    codes = np.full(len(distinct) + 1, np.nan)
+    unmatched = list(enumerate(distinct))
+    for key in (show, fold, _as_number):
+        if not unmatched:
+            break
+        keys = [key(each) for each in categories]
+        # A looser key that two categories share cannot choose between them.
+        twice = {each for each, count in Counter(keys).items() if count > 1} if key is _as_number else set()
+        known = {each: code for code, each in enumerate(keys) if each not in twice}
+        for place, value in unmatched:
+            codes[place] = known.get(key(value), np.nan)
+        unmatched = [(place, value) for place, value in unmatched if np.isnan(codes[place])]
+    return codes[rows]
+
+
+def _as_number(value: object) -> str:
+    """A reader that took 06001 for a number gave the model 6001, and one that took TRUE for a flag gave it True."""
+    text = fold(value)
+    text = {"true": "1", "false": "0"}.get(text, text)
+    try:
+        return show(int(text) if text.isdecimal() else float(text))
+    except ValueError:
+        return text

@@ -1,71 +1,132 @@
-"""Loading the user's model."""
+"""Loading the user's model from its file. This runs in the model's own process, and perhaps its own environment."""
 
+import os
+import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
-import joblib
+from auditloop.core.errors import InputError, import_extra, listing
+from auditloop.core.usercode import load_object
+from auditloop.models.scorers import Scorer, scorer_for
 
-from auditloop.core.errors import InputError, listing
-from auditloop.core.usercode import load_object, source_file
-from auditloop.models.config import ModelSource
-from auditloop.models.decider import Model
-
-_PICKLES = {".pkl", ".pickle", ".joblib"}
-# Beyond what skops trusts by itself: data holders of NumPy, LightGBM and scikit-learn's trees.
+# Beyond what skops trusts by itself and scikit-learn's own classes: holders of data.
 _KNOWN_TYPES = {
+    "builtins.bytearray",
     "collections.OrderedDict",
+    "collections.defaultdict",
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.sklearn.LGBMRegressor",
     "numpy.dtype",
-    "sklearn.compose._column_transformer._RemainderColsList",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.tree._tree.Tree",
+    "scipy.sparse._csr.csr_matrix",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
 }
+# These parts of scikit-learn read or write files, fetch data or run programs.
+_NOT_MODELS = ("sklearn.datasets", "sklearn.externals", "sklearn.utils._testing", "sklearn._build_utils")
+_HARMLESS_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.")
 
 
-def model_file(source: ModelSource, folder: Path) -> Path:
-    if source.python:
-        return source_file(source.python, folder, "model.python")
-    path = folder / str(source.file)
-    if not path.is_file():
-        raise InputError(f"model.file names {path}, which does not exist.")
-    return path
+def load_scorer(folder: str, python: str | None, file: str | None, trusted: bool) -> Scorer:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        scorer = scorer_for(
+            load_object(python, Path(folder), "model.python") if python else _load(Path(folder, str(file)), trusted)
+        )
+    versions: set[tuple[str, str]] = set()
+    for each in caught:
+        if saved_by := getattr(each.message, "original_sklearn_version", None):
+            versions.add((saved_by, each.message.current_sklearn_version))  # type: ignore[union-attr]
+    scorer.cautions = tuple(
+        f"It was saved by scikit-learn {then} and is run by {now}." for then, now in sorted(versions)
+    )
+    return scorer
 
 
-def load_model(source: ModelSource, folder: Path) -> Model:
-    if source.python:
-        return Model(load_object(source.python, folder, "model.python"), source.threshold, source.features)
-    path = model_file(source, folder)
+def _load(path: Path, trusted: bool) -> Any:
     try:
-        return Model(_read(path, source.trusted), source.threshold, source.features)
+        if path.is_dir():
+            return _mlflow(path, trusted)
+        return _LOADERS.get(path.suffix.lower(), _lightgbm)(path, trusted)
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"model.file: cannot load {path.name} ({type(error).__name__}: {error}).") from error
+        cause = f"{type(error).__name__}: {str(error).partition('Stack trace')[0].strip()}"
+        raise InputError(
+            f"model.file: cannot load {path.name} ({cause}). If it needs other libraries, or other versions of them, "
+            "set model.interpreter to the Python that it was made with."
+        ) from error
 
 
-def _read(path: Path, trusted: bool) -> Any:
-    suffix = path.suffix.lower()
-    if suffix in _PICKLES:
-        if not trusted:
-            raise InputError(
-                f"Loading {path.name} can run any code. If you trust it, set model.trusted = true; "
-                "or save the model with skops."
-            )
-        return joblib.load(path)
-    if suffix == ".skops":
-        import skops.io
+def _require_trust(path: Path, trusted: bool, otherwise: str = "") -> None:
+    if not trusted:
+        raise InputError(f"Loading {path.name} can run any code. If you trust it, set model.trusted = true{otherwise}.")
 
-        types = skops.io.get_untrusted_types(file=path)
-        if not trusted and (unknown := sorted(set(types) - _KNOWN_TYPES)):
-            raise InputError(
-                f"{path.name} holds the types {listing(unknown)}. If you trust it, set model.trusted = true."
-            )
-        return skops.io.load(path, trusted=types)
+
+def _pickle(path: Path, trusted: bool) -> Any:
+    _require_trust(path, trusted, "; or save the model with skops")
+    import joblib
+
+    sys.path.append(str(path.parent))  # where the classes of a custom step usually are
+    return joblib.load(path)
+
+
+def _skops(path: Path, trusted: bool) -> Any:
+    import skops.io
+
+    types = skops.io.get_untrusted_types(file=path)
+    if not trusted and (unknown := sorted(name for name in types if not _is_known(name))):
+        raise InputError(f"{path.name} holds the types {listing(unknown)}. If you trust it, set model.trusted = true.")
+    return skops.io.load(path, trusted=types)
+
+
+def _is_known(name: str) -> bool:
+    if not name.startswith("sklearn.") or name.startswith(_NOT_MODELS):
+        return name in _KNOWN_TYPES
+    module, _, own_name = name.rpartition(".")
+    thing = getattr(sys.modules.get(module), own_name, None)  # skops has imported every estimator
+    # The name must be the thing's own, and not one that a module of scikit-learn has imported from elsewhere.
+    if not getattr(thing, "__module__", "").startswith("sklearn.") or thing.__module__.startswith(_NOT_MODELS):
+        return False
+    return isinstance(thing, type) or thing.__module__.startswith(_HARMLESS_FUNCTIONS)
+
+
+def _xgboost(path: Path, trusted: bool) -> Any:
+    return import_extra("xgboost", "xgboost", f"The XGBoost model {path.name}").Booster(model_file=str(path))
+
+
+def _catboost(path: Path, trusted: bool) -> Any:
+    return import_extra("catboost", "catboost", f"The CatBoost model {path.name}").CatBoost().load_model(str(path))
+
+
+def _onnx(path: Path, trusted: bool) -> Any:
+    return import_extra("onnx", "onnx", f"The ONNX model {path.name}").load(str(path))
+
+
+def _mlflow(path: Path, trusted: bool) -> Any:
+    if not (path / "MLmodel").is_file():
+        raise InputError(f"model.file names the folder {path.name}, which has no MLmodel file, so is no MLflow model.")
+    _require_trust(path, trusted)
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    return import_extra("mlflow.pyfunc", "mlflow", f"The MLflow model {path.name}").load_model(str(path))
+
+
+def _lightgbm(path: Path, trusted: bool) -> Any:
+    text = lightgbm_text(path)
+    import lightgbm
+
+    return lightgbm.Booster(model_str=text)
+
+
+def lightgbm_text(path: Path) -> str:
     text = path.read_text(encoding="utf-8", errors="replace")
     # LightGBM aborts the process on a model that is cut short, so look before it does.
     if not text.startswith("tree") or "end of trees" not in text:
-        raise InputError(f"model.file: {path.name} is not a whole LightGBM text model, nor .skops, .pkl or .joblib.")
-    from auditloop.models.stored import from_text
+        endings = ", ".join(_LOADERS)
+        raise InputError(f"model.file: {path.name} is not a whole LightGBM text model, nor named {endings}.")
+    return text
 
-    return from_text(text)
+
+_LOADERS = {".skops": _skops, ".json": _xgboost, ".ubj": _xgboost, ".cbm": _catboost, ".onnx": _onnx}
+_LOADERS |= dict.fromkeys([".pkl", ".pickle", ".joblib"], _pickle)

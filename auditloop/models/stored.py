@@ -1,7 +1,6 @@
 """The models that audits train and store: LightGBM text, with one more line for the columns and the threshold."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +12,9 @@ from auditloop.core.roles import Roles
 from auditloop.core.values import fold
 from auditloop.models.encoding import Encoder
 from auditloop.models.scorers.base import Categories, Scorer, text_only
+from auditloop.models.scorers.lightgbm import STORED_CARD, trees_of
+from auditloop.models.scorers.nodes import Tree
 
-_CARD = "\nauditloop:"
 _FOOTER = "\npandas_categorical:"
 
 
@@ -29,7 +29,8 @@ class StoredModel(Scorer):
     bins: dict[str, list[float]] = field(default_factory=dict)
     group_thresholds: dict[str, float] = field(default_factory=dict)
 
-    has_score = True
+    kind = "LightGBM"
+    scale = "chance"
     favourable = 0
 
     @property
@@ -40,7 +41,8 @@ class StoredModel(Scorer):
     def cutoff(self) -> float | None:  # type: ignore[override]
         return self.threshold if self.one_threshold else None
 
-    def own_features(self, columns: Sequence[str] = ()) -> list[str]:
+    @property
+    def features(self) -> list[str]:  # type: ignore[override]
         features = list(self.encoder.features)
         if self.attribute and self.attribute not in features:
             features.append(self.attribute)
@@ -54,6 +56,12 @@ class StoredModel(Scorer):
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
         return np.asarray(self.booster.predict(self.encoder.transform(rows)))
+
+    def trees(self) -> list[Tree] | None:
+        return trees_of(self.booster.model_to_string())
+
+    def encode(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.encoder.transform(rows)
 
     def thresholds(self, groups: pd.Categorical) -> np.ndarray:
         own = {fold(group): value for group, value in self.group_thresholds.items()}
@@ -77,12 +85,14 @@ class StoredModel(Scorer):
             **{name: getattr(self, name) for name in ("threshold", "attribute", "bins", "group_thresholds")},
         }
         trees = self.booster.model_to_string().rpartition(_FOOTER)[0]
-        return f"{trees}{_CARD}{json.dumps(card)}\n{_FOOTER}{json.dumps(list(self.encoder.categories.values()))}\n"
+        return (
+            f"{trees}{STORED_CARD}{json.dumps(card)}\n{_FOOTER}{json.dumps(list(self.encoder.categories.values()))}\n"
+        )
 
 
 def from_text(text: str) -> lgb.Booster | StoredModel:
     booster = lgb.Booster(model_str=text)
-    if _CARD not in text:
+    if STORED_CARD not in text:
         return booster
-    card = json.loads(text.rpartition(_CARD)[2].partition("\n")[0])
+    card = json.loads(text.rpartition(STORED_CARD)[2].partition("\n")[0])
     return StoredModel(booster, Encoder(card.pop("features"), card.pop("categories")), **card)

@@ -1,6 +1,6 @@
 """Training a model to audit, for users who bring none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import lightgbm as lgb
@@ -19,25 +19,33 @@ from auditloop.core.values import meaning, numbers
 from auditloop.models.config import ModelConfig
 from auditloop.models.decider import Model
 from auditloop.models.encoding import Encoder
+from auditloop.models.scorers import Scorer
+from auditloop.models.scorers.lightgbm import trees_of
+from auditloop.models.scorers.nodes import Tree
 from auditloop.models.threads import REPRODUCIBLE
 
 MIN_PER_CLASS = 5
 
 
 @dataclass(frozen=True)
-class Trained:
+class Trained(Scorer):
     encoder: Encoder
     fitted: Any
-    classes_: list[Any]
+    classes: list[Any] = field(default_factory=list)
 
-    def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
-        matrix = self.encoder.transform(frame)
+    scale = "chance"
+    decides = False
+
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
         if isinstance(self.fitted, lgb.Booster):
-            return np.asarray(self.fitted.predict(matrix))
-        return self.fitted.predict_proba(matrix)[:, 1]
+            return np.asarray(self.fitted.predict(self.encode(rows)))
+        return self.fitted.predict_proba(self.encode(rows))[:, 1]
 
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        return np.array(self.classes_, dtype=object)[(self.predict_proba(frame) >= 0.5).astype(int)]
+    def trees(self) -> list[Tree] | None:
+        return trees_of(self.fitted.model_to_string()) if isinstance(self.fitted, lgb.Booster) else None
+
+    def encode(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.encoder.transform(rows)
 
 
 def train_model(frame: pd.DataFrame, config: ModelConfig, roles: Roles, seed: int) -> tuple[Model, np.ndarray]:

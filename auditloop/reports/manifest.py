@@ -64,6 +64,10 @@ class Manifest(BaseModel):
         return any(stage.status != "succeeded" for stage in self.stages.values())
 
     @property
+    def tables(self) -> list[str]:
+        return [file.removesuffix(".parquet") for file in self.outputs if file.endswith(".parquet")]
+
+    @property
     def errors(self) -> list[str]:
         return [f"{name}: {stage.error}" for name, stage in self.stages.items() if stage.status == "failed"]
 

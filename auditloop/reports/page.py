@@ -35,7 +35,7 @@ class _Section:
 
 
 def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
-    source = Source(manifest.config, cache(read))
+    source = Source(manifest.config, cache(read), manifest.tables)
     findings = [row | {"message": shown_message(row, source.min_cell)} for row in source.rows("findings")]
     stages = {name: stage for name, stage in manifest.stages.items() if name != "report"}
     audits = [name for name in stages if name not in ("ingest", "validate", "model")]
@@ -48,9 +48,9 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
         unfinished={name: stage for name, stage in stages.items() if stage.status != "succeeded"},
         tally=Counter(row["status"] for row in findings),
         headlines=_headlines(findings),
-        model_findings=having(findings, audit="model"),
-        doubts=having(findings, audit="data"),
-        reading=_reading(manifest, source),
+        proof=_proof(source, findings),
+        doubts=[row for row in findings if _is_doubt(row)],
+        reading=_reading(source),
         checks=_data_checks(source),
         hashes=_hashes(manifest),
         config=text(_as_lines(manifest.config), MAX_CONFIG),
@@ -92,8 +92,17 @@ def _plain_section(name: str, manifest: Manifest, source: Source) -> tuple[Templ
     return environment().get_template("plain_section.html"), {"grids": grids}
 
 
-def _reading(manifest: Manifest, source: Source) -> Grid | None:
-    if "reading.parquet" not in manifest.outputs:
+def _is_doubt(finding: Row) -> bool:
+    """Of how the data or the model was understood, on which every other finding rests."""
+    return finding["audit"] in ("data", "model") and finding["status"] == "warn"
+
+
+def _proof(source: Source, findings: list[Row]) -> list[Row]:
+    return source.rows("model_proof") if source.has("model_proof") else having(findings, audit="model")
+
+
+def _reading(source: Source) -> Grid | None:
+    if not source.has("reading"):
         return None
     described = reading.lines(source.rows("reading"), source.min_cell)
     rows = [[line.column, line.role, "\n".join(line.sentences)] for line in described]
@@ -122,7 +131,7 @@ def _hashes(manifest: Manifest) -> Grid:
 
 def _headlines(findings: list[Row]) -> list[Row]:
     """Worst first. Among equals, each audit's first finding comes before any audit's second."""
-    attention = [row for row in findings if row["status"] != "ok" and row["audit"] != "data"]
+    attention = [row for row in findings if row["status"] != "ok" and not _is_doubt(row)]
     turns: list[tuple[int, int, int]] = []
     seen = Counter[tuple[str, str]]()
     for row in attention:

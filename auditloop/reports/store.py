@@ -72,7 +72,7 @@ class Run:
     @property
     def tables(self) -> list[str]:
         """The names of its tables."""
-        return [file.removesuffix(".parquet") for file in self.record.outputs if file.endswith(".parquet")]
+        return self.record.tables
 
     def table(self, name: str) -> pd.DataFrame:
         """One of its tables, such as `findings`."""

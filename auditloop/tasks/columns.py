@@ -27,8 +27,8 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
         spellings = scorer.spellings()
         features = list(model.features or ())
         named["model.features"] = features
-        optional += scorer.own_features() or ()
-        features = features or scorer.own_features() or []
+        optional += scorer.features or ()
+        features = features or scorer.features or []
     else:
         named["model.features"] = features
     every_column = sees_every_column(data) or (config.model is not None and not features)

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from auditloop import __version__
 from auditloop.audits.base import SideTable
-from auditloop.core.errors import InputError, NoRowsError
+from auditloop.core.errors import InputError, ModelFailedError, NoRowsError
 from auditloop.core.findings import Finding
 from auditloop.core.roles import Roles
 from auditloop.core.usercode import source_file
@@ -21,7 +22,7 @@ from auditloop.data.ingest import Ingested, digest, ingest
 from auditloop.data.reading import describe
 from auditloop.data.selection import Columns, Window
 from auditloop.models.decider import Decider, Model
-from auditloop.models.loading import load_model, model_file
+from auditloop.models.sources import model_sha256, opened
 from auditloop.reports.store import current, find_runs
 from auditloop.tasks.columns import columns_needed
 from auditloop.tasks.job import Job
@@ -42,6 +43,7 @@ class Loaded:
     spellings: dict[str, list[str]] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
+    model_failure: str | None = None  # for the model stage to raise, without waiting for it a second time
 
     @property
     def history(self) -> pd.DataFrame:
@@ -71,22 +73,29 @@ def load_inputs(job: Job) -> Loaded:
     return loaded
 
 
-def users_model(job: Job) -> Model | None:
-    """The model that the user brought for this period, as an object or by naming it in the config."""
+@contextmanager
+def users_model(job: Job) -> Iterator[Model | None]:
+    """The model that the user brought for this period: in a process of its own, unless it was given as an object."""
     source = job.model_source
     if source is None:
-        return None
-    if job.model is None:
-        return load_model(source, job.config.folder)
-    given = job.model if isinstance(job.model, Model) else Model(job.model)
-    threshold = source.threshold if given.threshold is None else given.threshold
-    return Model(given.estimator, threshold, given.features or source.features)
+        yield None
+    elif job.model is None:
+        with opened(source, job.config.folder, job.id) as model:
+            yield model
+    else:
+        given = job.model if isinstance(job.model, Model) else Model(job.model)
+        threshold = source.threshold if given.threshold is None else given.threshold
+        yield Model(given.estimator, threshold, given.features or source.features)
 
 
 def _read(job: Job, data: DataConfig) -> Loaded:
-    config = job.config
-    model = users_model(job)
-    columns = columns_needed(config, model)
+    """A model that hangs or crashes fails its own stage, and not this one: other audits can do without it."""
+    config, failure = job.config, None
+    try:
+        with users_model(job) as model:
+            columns = columns_needed(config, model)
+    except ModelFailedError as error:
+        columns, failure = replace(columns_needed(config, None), lenient=True), str(error)
     ingested, in_period = _rows(job, data, columns)
     spellings = spellings_for(job, ingested)
     loaded = Loaded(
@@ -102,8 +111,14 @@ def _read(job: Job, data: DataConfig) -> Loaded:
             loaded.hashes[key.rpartition(".")[2]] = digest(loaded.side_tables[key])
     if data.prepare:
         loaded.hashes["prepare"] = _sha256(source_file(data.prepare, config.folder, "data.prepare").read_bytes())
-    if model:
-        loaded.hashes |= _model_hashes(job, model, loaded)
+    if job.model_source and job.model is None:
+        loaded.hashes["model"] = model_sha256(job.model_source, config.folder)
+    if job.model_source and not failure:
+        try:
+            loaded.hashes |= _hash_of_answers(job, loaded)
+        except ModelFailedError as error:
+            failure = str(error)
+    loaded.model_failure = failure
     return loaded
 
 
@@ -141,18 +156,15 @@ def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.Dat
         raise InputError(f"{key}: {error}") from None
 
 
-def _model_hashes(job: Job, model: Model, loaded: Loaded) -> dict[str, str]:
-    hashes = {}
-    if job.model is None and job.model_source:
-        hashes["model"] = _sha256(model_file(job.model_source, job.config.folder).read_bytes())
-    # A Python model may read other files, and its answers show when those change.
-    with suppress(InputError):  # the model stage reports it, after the gate has had its say
+def _hash_of_answers(job: Job, loaded: Loaded) -> dict[str, str]:
+    """A Python model may read other files, and its answers show when those change."""
+    with users_model(job) as model, suppress(InputError):  # the model stage reports it, after the gate has had its say
         decider = Decider(model, loaded.frame, loaded.roles)
         answers = decider.decide(loaded.frame).tobytes()
         if (scores := decider.score(loaded.frame)) is not None:
             answers += scores.astype(np.float32).tobytes()
-        hashes["predictions"] = _sha256(answers)
-    return hashes
+        return {"predictions": _sha256(answers)}
+    return {}
 
 
 def _fingerprint(job: Job, hashes: dict[str, str]) -> str:
@@ -160,7 +172,9 @@ def _fingerprint(job: Job, hashes: dict[str, str]) -> str:
     settings = job.config.as_json()
     del settings["out"], settings["schedule"]
     if source := job.model_source:
-        settings["model"] = source.model_dump(mode="json")  # of several live models, only this period's
+        settings["model"] = source.model_dump(
+            mode="json", exclude={"timeout"}
+        )  # of several live models, only this period's
     return _sha256(json.dumps([__version__, job.label, settings, hashes], sort_keys=True).encode())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 
@@ -38,6 +39,7 @@ class Job:
     ) -> None:
         self.config, self.period, self.out, self.skip_if_current = config, period, out, skip_if_current
         self.now = now or datetime.now(UTC)
+        self.id = uuid4()
         self.frame: pd.DataFrame | None = None  # given in Python, in place of the config's source
         self.model: Any = None  # likewise
         self.spellings: Mapping[str, list[str]] = {}  # of the groups and agents that other periods have named
@@ -82,7 +84,9 @@ class Job:
         begun = [each for each in model.live if self.config.period(each.since).ordinal <= self.period.ordinal]
         if not begun:
             raise InputError(f"model.live has no model for period {self.period}.")
-        return max(begun, key=lambda each: self.config.period(each.since).ordinal)
+        live = max(begun, key=lambda each: self.config.period(each.since).ordinal)
+        shared = {"interpreter", "timeout"} - live.model_fields_set
+        return live.model_copy(update={key: getattr(model, key) for key in shared})
 
 
 def one_job(config: Config, period: str | int | None, out: Location | None) -> Job:

@@ -1,35 +1,51 @@
 """The model stage: which model is audited, and on which rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from auditloop.core.errors import ModelFailedError
 from auditloop.core.findings import Finding
 from auditloop.core.result import AuditResult
-from auditloop.models import proof
 from auditloop.models.decider import Decider, Model
+from auditloop.models.proof import Proof, prove
+from auditloop.models.worker import end_idle_workers
 from auditloop.tasks.inputs import Loaded, users_model
 from auditloop.tasks.job import Job
 
 
 @dataclass(frozen=True)
 class AuditedModel:
-    # Each audit loads the model for itself: the user's object need be neither picklable nor thread-safe.
-    load: Callable[[], Model | None]
     rows: np.ndarray  # a mask over the history
     description: str
-    findings: list[Finding] = field(default_factory=list)
+    trained: Model | None = None  # the user's own is not carried, but opened by each stage that needs it
+    proof: Proof | None = None
 
-    def bind(self, loaded: Loaded) -> tuple[pd.DataFrame, Decider]:
+    @property
+    def findings(self) -> list[Finding]:
+        return self.proof.findings if self.proof else []
+
+    @contextmanager
+    def bound(self, job: Job, loaded: Loaded) -> Iterator[tuple[pd.DataFrame, Decider]]:
         """The rows that it is audited on, and the model ready for them."""
         if np.array_equal(self.rows, loaded.in_period):
             frame = loaded.frame
         else:
             frame = loaded.history[self.rows].reset_index(drop=True)
-        return frame, Decider(self.load(), frame, loaded.roles)
+        with users_model(job) as own:
+            yield frame, Decider(self.trained or own, frame, loaded.roles)
+
+
+@contextmanager
+def ending_model_processes() -> Iterator[None]:
+    """For a whole command, so that it leaves none behind."""
+    try:
+        yield
+    finally:
+        end_idle_workers()
 
 
 def choose_model(job: Job, loaded: Loaded, trainers_result: AuditResult | None = None) -> AuditedModel:
@@ -39,7 +55,7 @@ def choose_model(job: Job, loaded: Loaded, trainers_result: AuditResult | None =
         return _trained_here(job, loaded)
     assert job.config.trainer and trainers_result
     trained = job.config.trainer.trained_model(trainers_result, loaded.history, loaded.roles)
-    return AuditedModel(partial(_from_text, trained.text), trained.rows, trained.description)
+    return AuditedModel(trained.rows, trained.description, _from_text(trained.text))
 
 
 def _users_own(job: Job, loaded: Loaded) -> AuditedModel:
@@ -47,12 +63,11 @@ def _users_own(job: Job, loaded: Loaded) -> AuditedModel:
     assert source
     kind = type(getattr(job.model, "estimator", None) if isinstance(job.model, Model) else job.model).__name__
     description = source.python or source.file or f"a {kind} given in Python"
-    audited = AuditedModel(partial(users_model, job), loaded.in_period, description)
-    frame, model = audited.bind(loaded)
-    decided = model.decide(frame)
-    if loaded.roles.decision:
-        audited.findings.extend(proof.agreement(decided, loaded.roles.is_favourable(frame, "decision")))
-    return audited
+    if loaded.model_failure:
+        raise ModelFailedError(loaded.model_failure)
+    audited = AuditedModel(loaded.in_period, description)
+    with audited.bound(job, loaded) as (frame, model):
+        return replace(audited, proof=prove(model, frame, loaded.roles, job.config.settings.seed))
 
 
 def _trained_here(job: Job, loaded: Loaded) -> AuditedModel:
@@ -64,7 +79,7 @@ def _trained_here(job: Job, loaded: Loaded) -> AuditedModel:
     rows = loaded.in_period.copy()
     rows[rows] = unseen
     description = f"a {config.train} model trained here on {(~unseen).sum():,} other rows"
-    return AuditedModel(partial(Model, trained.estimator, trained.threshold, trained.features), rows, description)
+    return AuditedModel(rows, description, trained)
 
 
 def _from_text(text: str) -> Model:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from auditloop.core.errors import InputError, UnreachableError
 from auditloop.reports.manifest import StageRecord
 from auditloop.reports.store import Run
 
@@ -22,9 +21,7 @@ class Ended:
     `error` is kept only if it is one of ours, which can be pickled and whose message is meant for the user.
     """
 
-    def __init__(
-        self, record: StageRecord, value: Any = None, error: InputError | UnreachableError | UpToDate | None = None
-    ) -> None:
+    def __init__(self, record: StageRecord, value: Any = None, error: Exception | None = None) -> None:
         self.record, self.value, self.error = record, value, error
 
     @property

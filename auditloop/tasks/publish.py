@@ -18,6 +18,7 @@ from auditloop.core.locations import is_url
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.data.gate import VALIDATION, warnings_of
 from auditloop.data.reading import READING
+from auditloop.models.proof import PROOF
 from auditloop.reports.history import render_history
 from auditloop.reports.manifest import Manifest, ModelRecord, RowCounts, StageRecord
 from auditloop.reports.page import render_run
@@ -66,6 +67,8 @@ def assemble(job: Job, stages: Mapping[str, Ended]) -> Draft:
     )
     if gate.succeeded:
         tables[READING.name] = READING.build(stages["ingest"].value.reading)
+    if "model" in stages and stages["model"].succeeded and (proof := stages["model"].value.proof):
+        tables[PROOF.name] = PROOF.build([asdict(answer) for answer in proof.answers])
     models = {name: text for result in results for name, text in result.models.items()}
     return Draft(_manifest(job, stages, tables["findings"]), tables, models)
 

@@ -1,5 +1,7 @@
 """The gate and the audits as stages. Each takes the job, then what the stages before it returned."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -26,7 +28,8 @@ def validate(job: Job, loaded: Loaded) -> list[dict[str, Any]]:
 
 def run_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None = None) -> AuditResult:
     audit = job.config.audits[name]
-    result = audit.run(_inputs(name, job, loaded, model))
+    with _inputs(name, job, loaded, model) as inputs:
+        result = audit.run(inputs)
     if not isinstance(result, AuditResult):
         raise TypeError(f"{type(audit).__name__}.run must return an AuditResult, not {type(result).__name__}")
     if undeclared := set(result.tables) - {"findings", *(table.name for table in audit.tables)}:
@@ -42,7 +45,8 @@ def run_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None = 
 
 def check_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> str:
     """Raise what the audit knows will go wrong, and describe its work."""
-    return job.config.audits[name].check(_inputs(name, job, loaded, model))
+    with _inputs(name, job, loaded, model) as inputs:
+        return job.config.audits[name].check(inputs)
 
 
 def check_roles(job: Job, loaded: Loaded) -> None:
@@ -61,18 +65,18 @@ def check_roles(job: Job, loaded: Loaded) -> None:
             raise InputError(f"data.favourable is {wanted!r}, which the label {roles.label!r} never has.")
 
 
-def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> Inputs:
+@contextmanager
+def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> Iterator[Inputs]:
     config, needs = job.config, job.config.needs[name]
-    frame, decider = loaded.frame, None
-    if model and needs.model:
-        frame, decider = model.bind(loaded)
-    return Inputs(
-        frame=loaded.history if needs.history else frame,
-        roles=loaded.roles,
-        project=config.project,
-        limits=config.settings.limits,
-        seed=config.settings.seed,
-        model=decider,
-        baseline=loaded.baseline if needs.baseline else None,
-        side_tables={key: loaded.side_tables[key] for key in needs.side_tables},
-    )
+    bound: Any = model.bound(job, loaded) if model and needs.model else nullcontext((loaded.frame, None))
+    with bound as (frame, decider):
+        yield Inputs(
+            frame=loaded.history if needs.history else frame,
+            roles=loaded.roles,
+            project=config.project,
+            limits=config.settings.limits,
+            seed=config.settings.seed,
+            model=decider,
+            baseline=loaded.baseline if needs.baseline else None,
+            side_tables={key: loaded.side_tables[key] for key in needs.side_tables},
+        )

@@ -10,23 +10,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from support import FAIRNESS, loans
-
-from auditloop.config import load_config
-from auditloop.flows.preflight import check_job
-from auditloop.tasks.job import one_job
+from support import FAIRNESS, decisions, loans
 
 FRAME = loans()
 FEATURES = FRAME[["income", "debt", "branch"]]
 TARGET = ((FRAME["repaid"] == 1) & (FRAME["branch"] != "A")).astype(int)
-
-
-def decisions(project):
-    """The audited rows, and what the audited model decides for them."""
-    job = one_job(load_config(project.config), None, None)
-    check_job(job)
-    frame, model = job.checked["model"].value.bind(job.checked["ingest"].value)
-    return frame, model.decide(frame)
 
 
 def pipeline(last):

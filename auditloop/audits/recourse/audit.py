@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.recourse import tables
+from auditloop.audits.recourse import burden, tables
+from auditloop.audits.recourse.cheapest import Cheapest
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
-from auditloop.audits.recourse.counterfactuals import Counterfactuals
 from auditloop.audits.recourse.counting import count
 from auditloop.audits.recourse.definitions import score
+from auditloop.audits.recourse.engines import choose_engine
 from auditloop.audits.recourse.features import Feature, describe_features
 from auditloop.audits.recourse.findings import explain_silence, report
 from auditloop.audits.recourse.plan import Plan, make_plan, min_group
@@ -67,8 +68,8 @@ def audit_recourse(
     config = config or RecourseConfig()
     model = decider(model, frame, roles)
     work = _lay_out(frame, config, roles, model, seed, baseline)
-    n_counterfactuals = sum(plan.n_counterfactuals for plan in work.plans.values())
-    counterfactuals = Counterfactuals(frame, work.favoured, work.features, model, config.workers, n_counterfactuals)
+    engine = choose_engine(frame, work.favoured, model, work.features, list(work.plans.values()), config.workers, seed)
+    cheapest = Cheapest(engine, work.favoured, config.min_support)
     findings = Findings("recourse", LIMITS, limits)
     parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
     parts[tables.FEATURES].append(tables.feature_rows(work.features))
@@ -77,7 +78,8 @@ def audit_recourse(
         if plan is None:
             explain_silence(findings, attribute, work.favoured, config)
         else:
-            flips = counterfactuals.flips(plan)
+            flips = engine.flips(plan)
+            cheapest.start_from(plan, flips)
             counts = count(plan, flips)
             scores = score(plan.pairs, counts, config)
             stories = tell(plan, flips, counts, scores, config.false_discovery_rate)
@@ -91,11 +93,20 @@ def audit_recourse(
                 "n_significant": len(stories.told_by),
                 "n_stories": len(np.unique(stories.told_by)),
                 "max_rows": config.max_rows,
+                "engine": engine.name,
+                "engine_reason": engine.reason,
             }
             parts[tables.SEARCH].append([search])
             report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
         rows = tables.group_rows(attribute, groups, work.favoured, plan, counts, min_group(config))
         parts[tables.GROUPS].append(rows)
+    cheapest.search()
+    for attribute, groups in work.groups.items():
+        rows = burden.burden_rows(attribute, groups, cheapest)
+        burden.report(findings, attribute, rows, min_group(config))
+        parts[tables.BURDEN].append(rows)
+    if config.people:
+        parts[tables.PEOPLE].append(burden.people_columns(frame, roles, cheapest))
     findings.note_unused_weight(roles.weight)
     return AuditResult.of(findings, {table: table.stack(each) for table, each in parts.items()})
 

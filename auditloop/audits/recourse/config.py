@@ -8,7 +8,7 @@ from auditloop.core.findings import Limit
 from auditloop.core.section import Section
 from auditloop.core.values import Value
 
-LIMITS = {"gap": Limit(max=0)}
+LIMITS = {"gap": Limit(max=0), "burden": Limit(max=1.25), "reach": Limit(min=0.8)}  # four fifths, either way up
 
 
 class FeatureRule(Section):
@@ -70,6 +70,8 @@ class RecourseConfig(Section):
     """The `q_value` at or under which a score is significant."""
     top: int = Field(10, ge=1, le=25)
     """How many stories of each attribute become findings."""
+    people: bool = False
+    """Also store each refused person's cheapest action. It stays out of the HTML."""
     miner: Literal["eclat", "mlxtend"] = "eclat"
     """Both find the same itemsets; `eclat` is faster."""
     workers: int | None = Field(None, ge=1)

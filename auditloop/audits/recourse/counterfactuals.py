@@ -55,6 +55,7 @@ class Counterfactuals:
             used += bits
         self.rows = np.column_stack(words)
         self.quick_values = self._quick_values(favoured)
+        self.takes_categoricals = self.quick_values is not self.values
         self.size = 0
         self.capacity = max(64, min(n_counterfactuals + 64, MEMO_BYTES // (8 * self.rows.shape[1] + 17)))
         self.keys = np.empty((self.capacity, self.rows.shape[1]), dtype=np.uint64)

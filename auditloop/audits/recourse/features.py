@@ -10,6 +10,7 @@ from auditloop.audits.recourse.config import FeatureRule, RecourseConfig
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, suggest
 from auditloop.core.roles import Roles
+from auditloop.core.unknowns import special_codes
 from auditloop.models.decider import Decider
 
 
@@ -25,6 +26,18 @@ class Feature:
     weight: float
     fixed: bool
     rule: FeatureRule
+    numeric: bool
+    whole: bool  # whether it is a number that the rows only have whole values of
+    edges: list[float] | None  # of its bins
+    special: list[float]  # codes and infinities: like a missing value, they are in no level and never change
+
+    def level_of(self, amounts: np.ndarray) -> np.ndarray:
+        """For a number: its bin or, with none, its place among the levels, which may lie between two."""
+        if self.edges is not None:
+            return np.searchsorted(self.edges, amounts, side="right").astype(float)
+        if self.targets.empty:
+            return np.zeros(len(amounts))
+        return np.interp(amounts, values.numbers(self.targets), np.arange(len(self.targets)))
 
 
 def describe_features(
@@ -43,26 +56,53 @@ def describe_features(
     fitted_on, fitted_favoured = (frame, favoured) if baseline is None else (baseline, model.decide(baseline))
     features = []
     for name in model.features:
-        rule = config.features.get(name, FeatureRule())
-        column = frame[name]
-        numeric = values.is_numeric(column) and name not in model.categories and rule.order is None
-        cost = rule.cost or ("distance" if numeric else "steps" if rule.order else "flat")
-        _require_sense(name, rule, cost, numeric)
-        bins = config.bins if rule.bins is None else rule.bins
-        if numeric and bins is not False and (isinstance(bins, list) or fitted_on[name].nunique() > bins):
-            codes, shown, targets = _binned(column, fitted_on[name], fitted_favoured, bins)
-        else:
-            codes, shown, targets = _levels(column, rule)
-        positions = np.arange(len(shown), dtype=float)
-        units = values.numbers(targets) if numeric else positions
-        weight = rule.weight
-        if weight is None:
-            spread = float(fitted_on[name].max()) - float(fitted_on[name].min()) if cost == "distance" else 1.0
-            weight = 1 / spread if spread > 0 else 1.0
-        fixed = name in config.fixed or name in roles.protected or column.dtype.kind == "M"
-        steps, places = units if bins is False else positions, units if cost == "distance" else positions
-        features.append(Feature(name, codes, shown, targets, steps, places, cost, weight, fixed, rule))
+        fixed = name in config.fixed or name in roles.protected or frame[name].dtype.kind == "M"
+        is_category = name in model.categories
+        features.append(_describe(frame[name], fitted_on[name], fitted_favoured, config, fixed, is_category))
     return features
+
+
+def _describe(
+    column: pd.Series,
+    fitted_on: pd.Series,
+    favoured: np.ndarray,
+    config: RecourseConfig,
+    fixed: bool,
+    is_category: bool,
+) -> Feature:
+    """`favoured` is over the rows of `fitted_on`."""
+    name = str(column.name)
+    rule = config.features.get(name, FeatureRule())
+    numeric = values.is_numeric(column) and not is_category and rule.order is None
+    cost = rule.cost or ("distance" if numeric else "steps" if rule.order else "flat")
+    _require_sense(name, rule, cost, numeric)
+    kind, special = column.dtype, _special(column, fitted_on) if numeric else []
+    if special:
+        column, fitted_on = column.mask(column.isin(special)), fitted_on.mask(fitted_on.isin(special))
+    bins, edges = config.bins if rule.bins is None else rule.bins, None
+    if numeric and bins is not False and (isinstance(bins, list) or fitted_on.nunique() > bins):
+        edges = bins if isinstance(bins, list) else _edges(values.numbers(fitted_on.dropna()), bins)
+        codes, shown, targets = _binned(column, fitted_on, favoured, edges)
+    else:
+        codes, shown, targets = _levels(column, rule)
+    whole = numeric and bool((values.numbers(column.dropna()) % 1 == 0).all() and not (targets % 1).any())
+    if whole:
+        targets = targets.astype(kind)
+    positions = np.arange(len(shown), dtype=float)
+    units = values.numbers(targets) if numeric else positions
+    weight = rule.weight
+    if weight is None:
+        spread = float(fitted_on.max()) - float(fitted_on.min()) if cost == "distance" and fitted_on.count() else 1.0
+        weight = 1 / spread if spread > 0 else 1.0
+    steps, places = units if bins is False else positions, units if cost == "distance" else positions
+    return Feature(
+        name, codes, shown, targets, steps, places, cost, weight, fixed, rule, numeric, whole, edges, special
+    )
+
+
+def _special(column: pd.Series, fitted_on: pd.Series) -> list[float]:
+    seen = np.union1d(values.numbers(column), values.numbers(fitted_on))
+    return [*special_codes(seen).tolist(), *seen[np.isinf(seen)].tolist()]
 
 
 def plain(value: Any) -> Any:
@@ -101,10 +141,9 @@ def _levels(column: pd.Series, rule: FeatureRule) -> tuple[np.ndarray, list[Any]
 
 
 def _binned(
-    column: pd.Series, fitted_on: pd.Series, favoured: np.ndarray, bins: int | list[float]
+    column: pd.Series, fitted_on: pd.Series, favoured: np.ndarray, edges: list[float]
 ) -> tuple[np.ndarray, list[Any], pd.Series]:
     reference, current = values.numbers(fitted_on), values.numbers(column)
-    edges = bins if isinstance(bins, list) else _edges(reference[np.isfinite(reference)], bins)
     binned, reference_codes = values.bands(current, edges), values.bands(reference, edges).codes
     shown: list[Any] = list(binned.categories)
     typical = []

@@ -19,7 +19,11 @@ class Recourse(Audit):
     position = 30
     Config = RecourseConfig
     tables = TABLES
-    checks = {"gap": Check("Largest significant gap in recourse", LIMITS["gap"])}
+    checks = {
+        "gap": Check("Largest significant gap in recourse", LIMITS["gap"]),
+        "burden": Check("Mean cost of recourse, over the lowest group's", LIMITS["burden"]),
+        "reach": Check("Share with any recourse, over the highest group's", LIMITS["reach"]),
+    }
     config: RecourseConfig
 
     def needs(self, project: Project) -> Needs:

@@ -32,6 +32,7 @@ from auditloop.reports.kit.view import (
 
 MAX_STORIES = 24  # in all
 MAX_POINTS = 60
+MAX_GROUPS = 25
 SHOWN_ACTIONS = 3
 RANKED_STORIES = 5
 
@@ -44,7 +45,9 @@ def build(source: Source) -> Row:
     return {
         "parts": [_part(source, name, having(groups, attribute=name), each) for name in attributes[:MAX_PARTS]],
         "more_parts": len(attributes[MAX_PARTS:]),
+        "told": [row["key"] for row in source.rows("findings", audit=["recourse"], check=["gap"]) if row["group"]],
         "fixed": [row["feature"] for row in features if row["fixed"]][:50],
+        "special": [f"{row['feature']} ({row['special']})" for row in features if row.get("special")][:50],
         "features": source.grid(
             [row for row in features if not row["fixed"]],
             {
@@ -89,6 +92,7 @@ def _part(source: Source, attribute: str, groups: list[Row], most: int) -> Row:
         "attribute": attribute,
         "search": next(iter(source.rows("recourse_search", attribute=[attribute])), None),
         "stories": stories,
+        "burden": _burden(source, attribute),
         "ranks": source.grid(having(scores, subgroup=told[0]["subgroup"]) if told else [], columns),
         "groups": source.grid(
             [row | {"people": row["n"], "n": row["n_affected"] or row["n"]} for row in groups],
@@ -103,6 +107,27 @@ def _part(source: Source, attribute: str, groups: list[Row], most: int) -> Row:
             },
         ),
     }
+
+
+def _burden(source: Source, attribute: str) -> Row | None:
+    if not source.has("recourse_burden"):
+        return None
+    rows = source.rows("recourse_burden", attribute=[attribute])
+    # The cost is a figure of those who have a way, so it is their number that has to be large enough to show.
+    rows = [row | {"refused": row["n"], "n": row["n_with_recourse"] or row["n"]} for row in rows]
+    points = [
+        {"label": group_name(row), "value": row["mean_cost"], "low": row["ci_low"], "high": row["ci_high"]}
+        for row in source.shown(rows)[:MAX_GROUPS]
+    ]
+    columns = {
+        "Group": group_name,
+        "Refused": plain("refused", count),
+        "With a way": plain("n_with_recourse", count),
+        "Mean cost": ranged("mean_cost", number, "ci"),
+        "Median cost": plain("median_cost", number),
+    }
+    chart = charts.intervals("Cost of the cheapest way to be accepted", points, Axis("Mean cost"))
+    return {"chart": chart, "groups": source.grid(rows, columns)} if chart else None
 
 
 def _definition(row: Row) -> str:

@@ -16,6 +16,7 @@ from auditloop.audits.recourse.plan import Plan
 from auditloop.audits.recourse.stories import Stories
 from auditloop.core.result import Table
 from auditloop.core.stats import ALPHA, wilson
+from auditloop.core.values import show
 
 _KEY = {"attribute": "text: the protected attribute", "subgroup": "text: its features and values, as a JSON object"}
 _GROUP = {"group": "text: the protected group", "n": "int: the group's members of the subgroup that were scored"}
@@ -41,6 +42,8 @@ SEARCH = Table(
     n_significant="int: subgroups with a significant score",
     n_stories="int: what is left of those after folding",
     max_rows="int: the cap on people scored per subgroup and group",
+    engine="text: `trees` if the model's trees were followed, `model` if it was asked about every row",
+    engine_reason="text: why they were not followed",
 )
 FEATURES = Table(
     "recourse_features",
@@ -51,6 +54,7 @@ FEATURES = Table(
     fixed="bool: whether no action may change it",
     direction="text: the only way in which it may change",
     max_step="float: the largest change",
+    special="text: its special codes and infinities, which are in no bin and never change",
 )
 SUBGROUPS = Table(
     "recourse_subgroups",
@@ -120,13 +124,35 @@ STORIES = Table(
     ci_low="float: the low end of its interval, which holds for all subgroups and actions at once",
     ci_high="float: the high end",
 )
-TABLES = (GROUPS, SEARCH, FEATURES, SUBGROUPS, ACTIONS, CURVES, SCORES, STORIES)
+BURDEN = Table(
+    "recourse_burden",
+    "attribute and group",
+    attribute=_KEY["attribute"],
+    group="text: the protected group; null for rows of unknown group",
+    n="int: its refused",
+    n_with_recourse="int: those for whom a way to be accepted was found",
+    mean_cost="float: the mean of their cheapest ways, costed from their own values",
+    ci_low="float: the low end of its 95% interval",
+    ci_high="float: the high end",
+    median_cost="float: the median",
+    standard_error="float: of the mean",
+)
+PEOPLE = Table(
+    "recourse_people",
+    "refused person, with `recourse.people`",
+    row="int: their position among the audited rows, from 0",
+    id="text: their `data.id`",
+    action="text: their cheapest way: the changed features and their new values, as a JSON object; null with none",
+    cost="float: its cost, from their own values",
+)
+TABLES = (GROUPS, SEARCH, FEATURES, SUBGROUPS, ACTIONS, CURVES, SCORES, STORIES, BURDEN, PEOPLE)
 
 
 def feature_rows(features: list[Feature]) -> list[dict[str, Any]]:
     return [
         {"feature": each.name, "cost": each.cost, "weight": each.weight, "fixed": each.fixed}
         | each.rule.model_dump(include={"direction", "max_step"})
+        | {"special": ", ".join(map(show, each.special)) or None}
         for each in features
     ]
 

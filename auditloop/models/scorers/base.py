@@ -1,25 +1,39 @@
 """What the rest of auditloop may ask of a model."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from auditloop.core.errors import InputError
+from auditloop.models.scorers.nodes import Tree
+
 Categories = dict[str, list[Any]]
+Scale = Literal["chance", "margin", "number", "unknown"]
 
 
 class Scorer:
     """A fitted model. It answers with a class, with a score for its second class, or with both."""
 
+    kind = "Python"
+    features: list[str] | None = None
+    """The columns that it lists for itself, in its own spelling."""
+    n_features: int | None = None
+    """How many it takes, if it goes by their position."""
     classes: list[Any] | None = None
     """Its answers, if it names them."""
-    has_score = False
+    scale: Scale | None = None
+    """Of its score, if it has one: a chance, a margin round 0, a regressor's number, or that of a custom objective."""
+    decides = True
+    """Whether `predict` gives its decision. If not, its score is cut."""
     cutoff: float | None = None
-    """For a model that only scores: the least score that is its second class."""
+    """The score at which its decision turns, if it has one of its own."""
     favourable: Any = None
     """The answer that a person wants, if the model itself knows it. Such a model also brings its own threshold."""
     one_threshold = True
     """Whether the decision turns at the same score for everyone."""
+    cautions: tuple[str, ...] = ()
+    """What its library said as it was loaded, and a reader should know."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -28,16 +42,12 @@ class Scorer:
     def accepts(cls, model: Any) -> bool:
         return False
 
-    def own_features(self, columns: Sequence[str] = ()) -> list[str] | None:
-        """The features that it lists for itself, spelled as in `columns` where the model has changed the spelling."""
-        return None
-
     def spellings(self) -> dict[str | None, list[str]]:
         """The text categories that it was trained on, by column; under None where it does not say which."""
         return {}
 
     def bind(self, rows: pd.DataFrame) -> Categories:
-        """Get ready for rows with these columns, in this order, and give the categories that it knows for them."""
+        """Get ready for rows like these, with the columns in this order, and give the categories that it knows."""
         return {}
 
     def predict(self, rows: pd.DataFrame) -> Any:
@@ -46,6 +56,20 @@ class Scorer:
 
     def score(self, rows: pd.DataFrame) -> Any:
         raise NotImplementedError
+
+    def trees(self) -> list[Tree] | None:
+        """For a model whose score rises with a sum of trees, those trees. They split on what `encode` gives."""
+        return None
+
+    def encode(self, rows: pd.DataFrame) -> np.ndarray:
+        raise NotImplementedError
+
+    def require_width(self, rows: pd.DataFrame) -> None:
+        if self.n_features is not None and self.n_features != rows.shape[1]:
+            raise InputError(
+                f"The {self.kind} model takes {self.n_features} features, not {rows.shape[1]}. "
+                "List its columns in model.features, in the order of training."
+            )
 
 
 def comes_from(model: Any, package: str) -> bool:
@@ -57,3 +81,14 @@ def text_only(categories: Categories) -> dict[str | None, list[str]]:
     return {
         name: levels for name, levels in categories.items() if levels and all(isinstance(each, str) for each in levels)
     }
+
+
+def second_class(scores: Any) -> np.ndarray:
+    """A model of two classes may give a column for each."""
+    scores = np.asarray(scores)
+    return scores[:, -1] if scores.ndim == 2 and scores.shape[1] <= 2 else scores
+
+
+def plain(values: Any) -> list[Any]:
+    """As Python's own types."""
+    return [each.item() if isinstance(each, np.generic) else each for each in values]

@@ -1,7 +1,7 @@
 """What every page is made of: stored tables as rows, numbers as text, and grids of bounded size."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,6 +113,11 @@ class Source:
 
     config: Row
     read: Callable[[str], pa.Table]
+    tables: Collection[str]
+
+    def has(self, table: str) -> bool:
+        """A run of an earlier release may lack a table."""
+        return table in self.tables
 
     @property
     def min_cell(self) -> int:

@@ -1,0 +1,148 @@
+"""Two ways to learn what the model decides for a changed row: following its trees, or asking it."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+
+from auditloop.audits.recourse.counterfactuals import Counterfactuals
+from auditloop.audits.recourse.domain import Domain, domain_of, either_side, fine_steps
+from auditloop.audits.recourse.features import Feature
+from auditloop.audits.recourse.plan import Plan
+from auditloop.core.progress import advance
+from auditloop.core.stats import generator
+from auditloop.models import following
+from auditloop.models.decider import Decider
+from auditloop.models.following import UNCHANGED, CannotFollowError, FollowedModel
+from auditloop.models.threads import side_by_side
+
+CHECKED = 5000  # real rows, and as many counterfactuals, on which the trees must give the model's own answers
+BATCH = 2**16
+MIN_SHARED = 2000  # rows, under which a call is not worth splitting between threads
+
+
+class Engine:
+    """Rows and changes are codes into `domains`, which are in the model's order of features."""
+
+    name: str
+    reason: str | None = None  # why the trees are not followed
+
+    def __init__(self, domains: list[Domain], workers: int) -> None:
+        self.domains, self.workers = domains, workers
+        self.codes = np.column_stack([each.rows for each in domains])
+
+    def flips(self, plan: Plan) -> np.ndarray:
+        """By change, the rows that the model then decides favourably. This reuses the memory of `plan.wanted`."""
+        raise NotImplementedError
+
+    def decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """Each row with its own changes."""
+        n_batches = 1 if len(rows) < MIN_SHARED else -(-len(rows) // (BATCH * self.workers)) * self.workers
+        if n_batches == 1:
+            return self._decide(rows, changes)
+        batches = zip(np.array_split(rows, n_batches), np.array_split(changes, n_batches), strict=True)
+        return np.concatenate(side_by_side(lambda batch: self._decide(*batch), batches, self.workers))
+
+    def _decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def stretches(self, place: int) -> np.ndarray | None:
+        """The first code of each run of a feature's values that the model treats alike, if that is known."""
+        return None
+
+    def changes_of(self, plan: Plan) -> np.ndarray:
+        """Each change of the plan as a row of codes."""
+        places = {each.feature.name: place for place, each in enumerate(self.domains)}
+        changes = np.full((len(plan.pairs.changes), len(self.domains)), UNCHANGED, dtype=np.int32)
+        for item, (feature, level) in enumerate(zip(plan.items.feature, plan.items.level, strict=True)):
+            place = places[plan.features[feature].name]
+            changes[(plan.pairs.changes == item).any(axis=1), place] = self.domains[place].targets[level]
+        return changes
+
+
+class Asking(Engine):
+    name = "model"
+
+    def __init__(
+        self, frame: pd.DataFrame, model: Decider, memo: Counterfactuals, features: list[Feature], reason: str
+    ) -> None:
+        super().__init__([domain_of(each, frame[each.name], fine_steps) for each in features], memo.workers)
+        self.model, self.memo, self.reason = model, memo, reason
+        self.values = [each.values for each in self.domains]
+        if memo.takes_categoricals:
+            self.values = [each.astype("category") if each.dtype == "str" else each for each in self.values]
+
+    def flips(self, plan: Plan) -> np.ndarray:
+        return self.memo.flips(plan)
+
+    def _decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        return self.model.decide(following.frame_of(self.values, self.codes, rows, changes))
+
+
+class Following(Engine):
+    name = "trees"
+
+    def __init__(self, frame: pd.DataFrame, model: Decider, features: list[Feature], workers: int) -> None:
+        nodes, example = following.nodes_of(model), frame[model.features].head(1)
+
+        def split_points(name: str, amounts: np.ndarray) -> np.ndarray:
+            encoded = following.probe(model, example, pd.Series(amounts, name=name))
+            return either_side(following.split_points(nodes, amounts, encoded))
+
+        super().__init__(
+            [domain_of(each, frame[each.name], partial(split_points, each.name)) for each in features], workers
+        )
+        self.trees = FollowedModel(model, nodes, [each.values for each in self.domains], self.codes)
+
+    def check(self, plans: list[Plan], seed: int) -> None:
+        rng = generator(seed, "following")
+        rows = rng.permutation(len(self.codes))[:CHECKED]
+        self.trees.require_same(rows, np.full((1, len(self.domains)), UNCHANGED, dtype=np.int32))
+        for plan in plans:
+            if len(changes := self.changes_of(plan)):
+                rows = rng.choice(plan.layout.rows[plan.layout.rows >= 0], CHECKED)
+                self.trees.require_same(rows, changes[rng.integers(len(changes), size=CHECKED)])
+
+    def flips(self, plan: Plan) -> np.ndarray:
+        changes, bitmaps = self.changes_of(plan), plan.wanted
+
+        def try_change(change: int) -> None:
+            bits = np.unpackbits(bitmaps[change].view(np.uint8), bitorder="little")
+            tried = np.flatnonzero(bits.view(bool))
+            bits[tried] = self.trees.decide(plan.layout.rows[tried], changes[change : change + 1])
+            bitmaps[change] = np.packbits(bits, bitorder="little").view(np.uint64)
+
+        parts = np.array_split(np.arange(len(changes)), 20)
+        for done, part in enumerate(parts, 1):
+            side_by_side(try_change, part, self.workers)
+            advance(done / len(parts))
+        return bitmaps
+
+    def _decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        return self.trees.decide(rows, changes)
+
+    def stretches(self, place: int) -> np.ndarray:
+        classes = self.trees.forest.classes[place][: len(self.domains[place].places)]
+        return np.flatnonzero(np.diff(classes, prepend=-1))
+
+
+def choose_engine(
+    frame: pd.DataFrame,
+    favoured: np.ndarray,
+    model: Decider,
+    features: list[Feature],
+    plans: list[Plan],
+    workers: int | None,
+    seed: int,
+) -> Engine:
+    by_name = {each.name: each for each in features}
+    in_order = [by_name[name] for name in model.features]
+    try:
+        engine = Following(frame, model, in_order, workers or cpu_count())
+        engine.check(plans, seed)
+    except CannotFollowError as error:
+        n_counterfactuals = sum(plan.n_counterfactuals for plan in plans)
+        memo = Counterfactuals(frame, favoured, features, model, workers, n_counterfactuals)
+        return Asking(frame, model, memo, in_order, str(error))
+    return engine

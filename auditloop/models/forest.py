@@ -1,0 +1,232 @@
+"""Scoring a sum of trees without its library, for rows whose every value is one of a known list.
+
+Trees of up to 64 leaves are scored as QuickScorer does (Lucchese et al., 2015). For each feature value and tree, one
+word has a bit for each leaf that the value leaves possible. ANDed over a row's features, one bit stays. Larger trees
+are walked.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+from auditloop.models.scorers.nodes import Tree
+
+kernel = njit(cache=True, nogil=True)
+MAX_MASK_BYTES = 2**28
+_ZERO = 1.0000000180025095e-35  # as LightGBM has it: 1e-35 in single precision
+
+
+@intrinsic
+def _lowest_bit(context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
+
+    return word(word), generate
+
+
+class Nodes(NamedTuple):
+    """All the trees end to end."""
+
+    roots: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    column: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    zero_is_missing: np.ndarray
+    value: np.ndarray
+    category_row: np.ndarray  # in `category_left`; -1 for a split on a number
+    category_left: np.ndarray
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> "Nodes":
+        starts = np.cumsum([0, *(len(tree.left) for tree in trees)])
+
+        def joined(field: str, kind: type) -> np.ndarray:
+            return np.concatenate([getattr(tree, field) for tree in trees]).astype(kind)
+
+        shift = np.repeat(starts[:-1], np.diff(starts))
+        left, right = joined("left", np.int64), joined("right", np.int64)
+        zero, row = np.zeros(starts[-1], dtype=bool), np.full(starts[-1], -1)
+        sets: list[list[int]] = []
+        for start, tree in zip(starts, trees, strict=False):
+            zero[start + np.array(tree.zero_is_missing, dtype=int)] = True
+            for node, codes in tree.categories.items():
+                row[start + node] = len(sets)
+                sets.append(codes)
+        table = np.zeros((len(sets), max((max(codes, default=0) for codes in sets), default=0) + 1), dtype=bool)
+        for place, codes in enumerate(sets):
+            table[place, codes] = True
+        left = np.where(left < 0, -1, left + shift)
+        columns = joined("column", np.int64), joined("threshold", float), joined("missing_left", bool)
+        return cls(starts[:-1], left, right + shift, *columns, zero, joined("value", float), row, table)
+
+    def thresholds(self, column: int) -> np.ndarray:
+        return np.unique(self.threshold[(self.column == column) & (self.left >= 0) & (self.category_row < 0)])
+
+    def sides(self, column: int, values: np.ndarray) -> np.ndarray:
+        """A number for each value, which is the same for two only if every split treats them alike."""
+        splits = (self.column == column) & (self.left >= 0)
+        if (self.category_row[splits] >= 0).any():
+            return np.nan_to_num(values, nan=-2)
+        sides = np.searchsorted(self.thresholds(column), values).astype(float)
+        if self.zero_is_missing[splits].any():
+            sides[np.abs(values) <= _ZERO] = -1
+        return np.where(np.isnan(values), -2, sides)
+
+
+class Encoded(NamedTuple):
+    """What the model makes of each value of one feature: a row for each value, and a column for each of `columns`."""
+
+    columns: np.ndarray
+    values: np.ndarray
+
+
+class Forest:
+    """`constant` is a row of the encoded matrix, and stands for the columns that no feature's values move."""
+
+    def __init__(self, nodes: Nodes, features: Sequence[Encoded], constant: np.ndarray) -> None:
+        self.nodes = nodes
+        self.classes: list[np.ndarray] = []  # by feature and value: one number for those that no split tells apart
+        owner, start = np.zeros(len(constant), dtype=np.int64), np.zeros(len(constant), dtype=np.int64)
+        cells, n_classes = [], []
+        for place, (columns, values) in enumerate(features):
+            sides = np.zeros((len(values), len(columns) + 1))
+            for index, column in enumerate(columns):
+                sides[:, index] = nodes.sides(column, values[:, index])
+            _, first, classes = np.unique(
+                sides if len(columns) > 1 else sides[:, 0], axis=0, return_index=True, return_inverse=True
+            )
+            self.classes.append(classes.ravel().astype(np.int32))
+            n_classes.append(len(first))
+            owner[columns] = place
+            cells += [(column, values[first, index]) for index, column in enumerate(columns)]
+        moved = {column for column, _ in cells}
+        cells += [(column, np.full(n_classes[0], each)) for column, each in enumerate(constant) if column not in moved]
+        start[[column for column, _ in cells]] = np.cumsum([0, *(len(each) for _, each in cells)])[:-1]
+        # A node reads cells[start[column] + the row's class of the feature that owns the column].
+        self._lookup = owner, start, np.concatenate([each for _, each in cells]).astype(float)
+        self._first_slot = np.cumsum([0, *n_classes]).astype(np.int32)
+        self._masks = self._leaf_masks()
+
+    def _leaf_masks(self) -> tuple[np.ndarray, np.ndarray] | None:
+        nodes = self.nodes
+        most = int(np.add.reduceat((nodes.left < 0).astype(int), nodes.roots).max())
+        word = np.dtype(np.uint32 if most <= 32 else np.uint64)
+        shape = int(self._first_slot[-1]), len(nodes.roots)
+        if most > 64 or shape[0] * shape[1] * word.itemsize > MAX_MASK_BYTES:
+            return None
+        masks, leaves = (
+            np.full(shape, np.iinfo(np.uint64).max, dtype=np.uint64),
+            np.zeros((shape[1], 8 * word.itemsize)),
+        )
+        _fill_masks(nodes, *self._lookup, self._first_slot, masks, leaves)
+        return masks.astype(word), leaves
+
+    def sums(self, classes: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """For these rows of `classes`, with `changes` where those are not -1: one row of them for all, or one each."""
+        if self._masks:
+            return _by_masks(classes, rows, changes, self._first_slot, *self._masks)
+        return _by_walking(classes, rows, changes, self.nodes, *self._lookup)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _goes_left(nodes: Nodes, node: int, value: float) -> bool:
+    if np.isnan(value) or (nodes.zero_is_missing[node] and abs(value) <= _ZERO):
+        return nodes.missing_left[node]
+    row = nodes.category_row[node]
+    if row < 0:
+        return value <= nodes.threshold[node]
+    return -1 < value < nodes.category_left.shape[1] and nodes.category_left[row, int(value)]
+
+
+@kernel
+def _fill_masks(
+    nodes: Nodes,
+    owner: np.ndarray,
+    start: np.ndarray,
+    cells: np.ndarray,
+    first_slot: np.ndarray,
+    masks: np.ndarray,
+    leaves: np.ndarray,
+) -> None:
+    below = np.zeros(len(nodes.left), dtype=np.uint64)  # by node: the leaves under it
+    order = np.empty(127, dtype=np.int64)
+    for tree, root in enumerate(nodes.roots):
+        order[0], size, n_leaves = root, 1, 0
+        for place in range(127):  # parents before their children
+            if place < size and nodes.left[order[place]] >= 0:
+                order[size], order[size + 1] = nodes.left[order[place]], nodes.right[order[place]]
+                size += 2
+        for node in order[:size][::-1]:
+            left, right = nodes.left[node], nodes.right[node]
+            if left < 0:
+                below[node] = np.uint64(1) << np.uint64(n_leaves)
+                leaves[tree, n_leaves] = nodes.value[node]
+                n_leaves += 1
+                continue
+            below[node] = below[left] | below[right]
+            column = nodes.column[node]
+            first, end = first_slot[owner[column]], first_slot[owner[column] + 1]
+            for slot in range(first, end):
+                left_out = right if _goes_left(nodes, node, cells[start[column] + slot - first]) else left
+                masks[slot, tree] &= ~below[left_out]
+        masks[0 : first_slot[1], tree] &= below[root]
+
+
+@kernel
+def _by_masks(
+    classes: np.ndarray,
+    rows: np.ndarray,
+    changes: np.ndarray,
+    first_slot: np.ndarray,
+    masks: np.ndarray,
+    leaves: np.ndarray,
+) -> np.ndarray:
+    n_trees = masks.shape[1]
+    sums, live = np.empty(len(rows)), np.empty(n_trees, dtype=masks.dtype)
+    for place, row in enumerate(rows):
+        change = changes[place if len(changes) > 1 else 0]
+        for feature in range(len(change)):
+            mask = masks[first_slot[feature] + (change[feature] if change[feature] >= 0 else classes[row, feature])]
+            if feature == 0:
+                for tree in range(n_trees):
+                    live[tree] = mask[tree]
+            else:
+                for tree in range(n_trees):
+                    live[tree] &= mask[tree]
+        # Two totals, so that one addition need not wait for the last.
+        even = odd = 0.0
+        for tree in range(0, n_trees - 1, 2):
+            even += leaves[np.uint64(tree), _lowest_bit(live[np.uint64(tree)])]
+            odd += leaves[np.uint64(tree + 1), _lowest_bit(live[np.uint64(tree + 1)])]
+        if n_trees % 2:
+            even += leaves[n_trees - 1, _lowest_bit(live[n_trees - 1])]
+        sums[place] = even + odd
+    return sums
+
+
+@kernel
+def _by_walking(
+    classes: np.ndarray,
+    rows: np.ndarray,
+    changes: np.ndarray,
+    nodes: Nodes,
+    owner: np.ndarray,
+    start: np.ndarray,
+    cells: np.ndarray,
+) -> np.ndarray:
+    sums = np.zeros(len(rows))
+    for root in nodes.roots:  # a tree at a time, so that it stays in the cache
+        for place, row in enumerate(rows):
+            change, node = changes[place if len(changes) > 1 else 0], root
+            while nodes.left[node] >= 0:
+                column = nodes.column[node]
+                feature = owner[column]
+                value = cells[start[column] + (change[feature] if change[feature] >= 0 else classes[row, feature])]
+                node = nodes.left[node] if _goes_left(nodes, node, value) else nodes.right[node]
+            sums[place] += nodes.value[node]
+    return sums

@@ -1,22 +1,27 @@
 """Time the whole recourse stage: every definition, significance, stories and tables.
 
     python benchmarks/recourse_stage.py adult 0.01
-    python benchmarks/recourse_stage.py acs 0.01 [COPIES]
+    python benchmarks/recourse_stage.py acs 0.01 [COPIES] [--worker]
 
 `acs` reads acsincome/ACSIncome.test.parquet under AUDITLOOP_TEST_DATA. With COPIES, it audits that many times the
 rows, each copy with its ages and hours jittered so that the added rows are not duplicates; 0.1 takes a tenth.
+With --worker, the model is called in its own process, as in a run. Its memory is added.
 A small untimed audit comes first, which loads the compiled kernels.
 """
 
+import argparse
+import hashlib
 import json
 import runpy
-import sys
+import tempfile
 import tomllib
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import psutil
 from measure import peak_mb, public_data, timed
 
 from auditloop import Roles
@@ -49,11 +54,42 @@ def acs(copies="1"):
     return pd.concat([frame, *more], ignore_index=True), roles, model, settings | {"max_counterfactuals": 10**10}
 
 
+@contextmanager
+def in_worker(model):
+    from auditloop.models.config import ModelSource
+    from auditloop.models.sources import opened
+
+    with tempfile.TemporaryDirectory() as folder:
+        if hasattr(model, "booster_"):
+            model.booster_.save_model(Path(folder, "model.txt"))
+            source = ModelSource(file="model.txt")
+        else:
+            source = ModelSource(python=f"{REFERENCE / 'scorecard.py'}:model")
+        with opened(source, Path(folder), job=None) as remote:
+            yield remote
+
+
+def digest(result):
+    """Of every count of people, by subgroup, action and group."""
+    tables = [result[f"recourse_{name}"] for name in ("subgroups", "actions", "curves")]
+    counts = pd.concat([pd.util.hash_pandas_object(table.select_dtypes("integer")) for table in tables])
+    return hashlib.sha256(counts.to_numpy()).hexdigest()[:12]
+
+
 if __name__ == "__main__":
-    frame, roles, model, settings = {"adult": adult, "acs": acs}[sys.argv[1]](*sys.argv[3:])
-    audit_recourse(frame.head(2000), RecourseConfig(**settings | {"min_support": 0.1}), roles=roles, model=model)
-    config = RecourseConfig(**settings | {"min_support": float(sys.argv[2])})
-    seconds, result = timed(lambda: audit_recourse(frame, config, roles=roles, model=model))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", choices=["adult", "acs"])
+    parser.add_argument("support", type=float)
+    parser.add_argument("copies", nargs="*")
+    parser.add_argument("--worker", action="store_true")
+    asked = parser.parse_args()
+    frame, roles, model, settings = {"adult": adult, "acs": acs}[asked.data](*asked.copies)
+    with in_worker(model) if asked.worker else nullcontext(model) as model:
+        audit_recourse(frame.head(2000), RecourseConfig(**settings | {"min_support": 0.1}), roles=roles, model=model)
+        config = RecourseConfig(**settings | {"min_support": asked.support})
+        seconds, result = timed(lambda: audit_recourse(frame, config, roles=roles, model=model))
+        memory = peak_mb() + sum(child.memory_full_info().uss // 2**20 for child in psutil.Process().children())
     search = result["recourse_search"].iloc[0]
     figures = {name: int(search[name]) for name in ("n_subgroups", "n_pairs", "n_significant", "n_stories")}
-    print(json.dumps({"seconds": round(seconds, 3), "peak_mb": peak_mb(), "rows": len(frame), **figures}))
+    figures |= {"seconds": round(seconds, 3), "peak_mb": memory, "rows": len(frame), "counts": digest(result)}
+    print(json.dumps(figures))

@@ -44,6 +44,11 @@ def load_object(reference: str, folder: Path, key: str) -> Any:
     return getattr(module, name)
 
 
+def library_path() -> list[str]:
+    """sys.path, for another process: absolute, and without the folders of the files loaded here."""
+    return [str(Path(each).absolute()) for each in sys.path if each not in _added]
+
+
 def _forget_neighbours() -> None:
     """Of the files loaded before. Two projects may each have a helpers.py of their own."""
     for folder in _added:

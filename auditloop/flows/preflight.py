@@ -54,7 +54,7 @@ def check_job(job: Job) -> dict[str, str]:
     for name, needs in config.needs.items():
         if needs.model and config.model and model is None:
             continue
-        checked = dag.attempt(dag.Stage("checking", partial(stages.check_audit, name)), job, loaded, model)
+        checked = dag.attempt(dag.Stage(f"checking {name}", partial(stages.check_audit, name)), job, loaded, model)
         if isinstance(checked.error, ModelFailedError):
             job.checked[name] = checked
         else:

@@ -16,6 +16,9 @@ from auditloop.models.scorers.nodes import Tree
 
 kernel = njit(cache=True, nogil=True)
 MAX_MASK_BYTES = 2**28
+_BLOCK = 64  # rows
+_index = np.uint64  # an unsigned index is not checked for being negative
+_TREES_AT_ONCE = 16  # a forest is filled up to a multiple with trees worth 0, so that loops are all vector steps
 _ZERO = 1.0000000180025095e-35  # as LightGBM has it: 1e-35 in single precision
 
 
@@ -111,26 +114,30 @@ class Forest:
         self._lookup = owner, start, np.concatenate([each for _, each in cells]).astype(float)
         self._first_slot = np.cumsum([0, *n_classes]).astype(np.int32)
         self._masks = self._leaf_masks()
+        self._class_table = np.concatenate(self.classes), np.cumsum([0, *map(len, self.classes)])
+
+    def classes_of(self, codes: np.ndarray) -> np.ndarray:
+        """For rows of each feature's value, as its place in the list. A code of -1 stays."""
+        return _look_up(codes, *self._class_table)
 
     def _leaf_masks(self) -> tuple[np.ndarray, np.ndarray] | None:
         nodes = self.nodes
         most = int(np.add.reduceat((nodes.left < 0).astype(int), nodes.roots).max())
         word = np.dtype(np.uint32 if most <= 32 else np.uint64)
-        shape = int(self._first_slot[-1]), len(nodes.roots)
+        shape = int(self._first_slot[-1]), -(-len(nodes.roots) // _TREES_AT_ONCE) * _TREES_AT_ONCE
         if most > 64 or shape[0] * shape[1] * word.itemsize > MAX_MASK_BYTES:
             return None
-        masks, leaves = (
-            np.full(shape, np.iinfo(np.uint64).max, dtype=np.uint64),
-            np.zeros((shape[1], 8 * word.itemsize)),
-        )
+        masks = np.full(shape, np.iinfo(np.uint64).max, dtype=np.uint64)
+        masks[:, len(nodes.roots) :] = 1
+        leaves = np.zeros((shape[1], 8 * word.itemsize))
         _fill_masks(nodes, *self._lookup, self._first_slot, masks, leaves)
-        return masks.astype(word), leaves
+        return masks.astype(word), leaves[: -(-len(nodes.roots) // 4) * 4]
 
-    def sums(self, classes: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
-        """For these rows of `classes`, with `changes` where those are not -1: one row of them for all, or one each."""
+    def sums(self, classes: np.ndarray, rows: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """For these rows of `classes`, with the classes in `change` where those are not -1."""
         if self._masks:
-            return _by_masks(classes, rows, changes, self._first_slot, *self._masks)
-        return _by_walking(classes, rows, changes, self.nodes, *self._lookup)
+            return _by_masks(classes, rows, change, self._first_slot, *self._masks)
+        return _by_walking(classes, rows, change, self.nodes, *self._lookup)
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -141,6 +148,16 @@ def _goes_left(nodes: Nodes, node: int, value: float) -> bool:
     if row < 0:
         return value <= nodes.threshold[node]
     return -1 < value < nodes.category_left.shape[1] and nodes.category_left[row, int(value)]
+
+
+@kernel
+def _look_up(codes: np.ndarray, table: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    classes = np.full(codes.shape, -1, dtype=np.int32)
+    for row in range(len(codes)):
+        for feature in range(codes.shape[1]):
+            if codes[row, feature] >= 0:
+                classes[row, feature] = table[starts[feature] + codes[row, feature]]
+    return classes
 
 
 @kernel
@@ -181,39 +198,64 @@ def _fill_masks(
 def _by_masks(
     classes: np.ndarray,
     rows: np.ndarray,
-    changes: np.ndarray,
+    change: np.ndarray,
     first_slot: np.ndarray,
     masks: np.ndarray,
     leaves: np.ndarray,
 ) -> np.ndarray:
+    """Each step is done for a block of rows before the next, so that one row's reads need not wait for its last."""
     n_trees = masks.shape[1]
-    sums, live = np.empty(len(rows)), np.empty(n_trees, dtype=masks.dtype)
-    for place, row in enumerate(rows):
-        change = changes[place if len(changes) > 1 else 0]
-        for feature in range(len(change)):
-            mask = masks[first_slot[feature] + (change[feature] if change[feature] >= 0 else classes[row, feature])]
-            if feature == 0:
-                for tree in range(n_trees):
-                    live[tree] = mask[tree]
-            else:
-                for tree in range(n_trees):
-                    live[tree] &= mask[tree]
-        # Two totals, so that one addition need not wait for the last.
-        even = odd = 0.0
-        for tree in range(0, n_trees - 1, 2):
-            even += leaves[np.uint64(tree), _lowest_bit(live[np.uint64(tree)])]
-            odd += leaves[np.uint64(tree + 1), _lowest_bit(live[np.uint64(tree + 1)])]
-        if n_trees % 2:
-            even += leaves[n_trees - 1, _lowest_bit(live[n_trees - 1])]
-        sums[place] = even + odd
+    shared = ~np.zeros(n_trees, dtype=masks.dtype)
+    for feature in np.flatnonzero(change >= 0):
+        shared &= masks[first_slot[feature] + change[feature]]
+    own = np.flatnonzero(change < 0)
+    own = own[np.arange(-(-len(own) // 4) * 4) % max(1, len(own))]  # some twice, to make steps of four
+    starts = np.empty((len(own), _BLOCK), dtype=np.uint64)  # of each row's masks
+    sums, live = np.empty(len(rows)), np.empty((_BLOCK, n_trees), dtype=masks.dtype)
+    live[:] = shared
+    for first in range(0, len(rows), _BLOCK):
+        block = rows[first : first + _BLOCK]
+        for step, feature in enumerate(own):
+            for place, row in enumerate(block):
+                starts[step, place] = (first_slot[feature] + classes[_index(row), _index(feature)]) * n_trees
+        _intersect(masks.ravel(), starts, shared, live[: len(block)])
+        _add_leaves(live, leaves, sums[first : first + _BLOCK])
     return sums
+
+
+@kernel
+def _intersect(words: np.ndarray, starts: np.ndarray, shared: np.ndarray, live: np.ndarray) -> None:
+    for row in range(_index(len(live))):
+        for step in range(0, len(starts), 4):
+            a, b, c, d = starts[step, row], starts[step + 1, row], starts[step + 2, row], starts[step + 3, row]
+            if step == 0:
+                for tree in range(_index(len(shared))):
+                    live[row, tree] = (
+                        shared[tree] & words[a + tree] & words[b + tree] & words[c + tree] & words[d + tree]
+                    )
+            else:
+                for tree in range(_index(len(shared))):
+                    live[row, tree] &= words[a + tree] & words[b + tree] & words[c + tree] & words[d + tree]
+
+
+@kernel
+def _add_leaves(live: np.ndarray, leaves: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(_index(len(sums))):
+        a = b = c = d = 0.0  # four totals, so that one addition need not wait for the last
+        for four in range(_index(len(leaves) // 4)):
+            tree = _index(4) * four
+            a += leaves[tree, _lowest_bit(live[row, tree])]
+            b += leaves[tree + _index(1), _lowest_bit(live[row, tree + _index(1)])]
+            c += leaves[tree + _index(2), _lowest_bit(live[row, tree + _index(2)])]
+            d += leaves[tree + _index(3), _lowest_bit(live[row, tree + _index(3)])]
+        sums[row] = a + b + c + d
 
 
 @kernel
 def _by_walking(
     classes: np.ndarray,
     rows: np.ndarray,
-    changes: np.ndarray,
+    change: np.ndarray,
     nodes: Nodes,
     owner: np.ndarray,
     start: np.ndarray,
@@ -222,7 +264,7 @@ def _by_walking(
     sums = np.zeros(len(rows))
     for root in nodes.roots:  # a tree at a time, so that it stays in the cache
         for place, row in enumerate(rows):
-            change, node = changes[place if len(changes) > 1 else 0], root
+            node = root
             while nodes.left[node] >= 0:
                 column = nodes.column[node]
                 feature = owner[column]

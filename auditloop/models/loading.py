@@ -15,6 +15,7 @@ _KNOWN_TYPES = {
     "builtins.bytearray",
     "collections.OrderedDict",
     "collections.defaultdict",
+    "functools.partial",  # of a function that is checked in its turn
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
     "lightgbm.sklearn.LGBMRegressor",
@@ -25,7 +26,7 @@ _KNOWN_TYPES = {
 }
 # These parts of scikit-learn read or write files, fetch data or run programs.
 _NOT_MODELS = ("sklearn.datasets", "sklearn.externals", "sklearn.utils._testing", "sklearn._build_utils")
-_HARMLESS_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.")
+_HARMLESS_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.", "sklearn.utils.validation")
 
 
 def load_scorer(folder: str, python: str | None, file: str | None, trusted: bool) -> Scorer:

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, ModelFailedError, ModelRaisedError
+from auditloop.core.usercode import library_path
 from auditloop.models import wire
 from auditloop.models.scorers.base import Categories, Scorer
 from auditloop.models.scorers.nodes import Tree
@@ -161,7 +162,7 @@ def in_worker(source: tuple, interpreter: str | None, timeout: float, job: objec
     worker = _take((interpreter, source), job) or Worker(interpreter)
     try:
         if worker.loaded is None or worker.loaded[0] != job:
-            path = [] if interpreter else [os.path.abspath(each) for each in sys.path]  # noqa: PTH100
+            path = [] if interpreter else library_path()
             try:
                 worker.loaded = job, worker.call("load", path, _DESCRIPTION, *source, timeout=timeout + START_SECONDS)
             except ModelRaisedError as error:

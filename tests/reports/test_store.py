@@ -33,17 +33,16 @@ def run(tmp_path):
     return Path(auditloop.open_store(shutil.copytree(FORMAT_1, tmp_path / "store")).current[-1].location)
 
 
-def test_a_format_1_store_opens_whole():
-    store = auditloop.open_store(FORMAT_1)
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_1.with_name("format-2")], ids=["1", "2"])
+def test_a_store_of_each_format_opens_whole(folder):
+    store = auditloop.open_store(folder)
     assert [run.period for run in store.current] == ["2023-05", "2023-06"]
     for name in store.current[0].tables:
-        raw = pd.concat(
-            [pd.read_parquet(file) for file in sorted(FORMAT_1.rglob(f"{name}.parquet"))], ignore_index=True
-        )
+        raw = pd.concat([pd.read_parquet(file) for file in sorted(folder.rglob(f"{name}.parquet"))], ignore_index=True)
         pd.testing.assert_frame_equal(store.table(name)[list(raw)], raw)
     for name, columns in CONTRACT.items():
         assert set(columns.split()) <= set(store.table(name))
-    assert cli("verify", FORMAT_1).exit_code == 0
+    assert cli("verify", folder).exit_code == 0
 
 
 def test_no_released_column_has_left_the_code():

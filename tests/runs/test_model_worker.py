@@ -123,7 +123,8 @@ from sklearn.preprocessing import OneHotEncoder
 assert pandas.__version__ < "3" and sklearn.__version__ < "1.6"
 rows = pandas.read_csv("loans.csv")
 encoder = make_column_transformer((OneHotEncoder(), ["branch"]), remainder="passthrough")
-model = make_pipeline(encoder, RandomForestClassifier(9, random_state=0)).fit(rows[["branch", "income", "debt"]], rows["repaid"])
+model = make_pipeline(encoder, RandomForestClassifier(9, random_state=0))
+model.fit(rows[["branch", "income", "debt"]], rows["repaid"])
 joblib.dump(model, "model.joblib")
 joblib.dump(sklearn.linear_model.LogisticRegression().fit(rows[["income", "debt"]], rows["repaid"]), "linear.joblib")
 rows.assign(approved=model.predict(rows[["branch", "income", "debt"]])).to_csv("loans.csv", index=False)

@@ -1,21 +1,23 @@
 """The recourse audit, from a frame and a model to tables."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 from auditloop.audits.recourse import burden, tables
 from auditloop.audits.recourse.cheapest import Cheapest
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
 from auditloop.audits.recourse.counting import count
 from auditloop.audits.recourse.definitions import score
-from auditloop.audits.recourse.engines import choose_engine
+from auditloop.audits.recourse.engines import BATCH, Engine, choose_engine
 from auditloop.audits.recourse.features import Feature, describe_features
 from auditloop.audits.recourse.findings import explain_silence, report
 from auditloop.audits.recourse.plan import Plan, make_plan, min_group
-from auditloop.audits.recourse.stories import tell
+from auditloop.audits.recourse.stories import Stories, tell
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import Findings, Limits
@@ -23,7 +25,7 @@ from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
 from auditloop.models.decider import Decider, decider
-from auditloop.models.threads import one_thread_each
+from auditloop.models.threads import one_thread_each, side_by_side
 
 
 @dataclass(frozen=True)
@@ -73,34 +75,28 @@ def audit_recourse(
     findings = Findings("recourse", LIMITS, limits)
     parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
     parts[tables.FEATURES].append(tables.feature_rows(work.features))
-    for attribute, groups in work.groups.items():
-        plan, counts = work.plans.pop(attribute, None), None
-        if plan is None:
-            explain_silence(findings, attribute, work.favoured, config)
-        else:
-            flips = engine.flips(plan)
-            cheapest.start_from(plan, flips)
-            counts = count(plan, flips)
-            scores = score(plan.pairs, counts, config)
-            stories = tell(plan, flips, counts, scores, config.false_discovery_rate)
-            for table, columns in tables.detail(plan, counts, scores, stories).items():
-                parts[table].append(table.build(columns))
-            search = {
-                "attribute": attribute,
-                "n_frequent": plan.n_frequent,
-                "n_subgroups": len(counts.n),
-                "n_pairs": len(plan.pairs.cost),
-                "n_significant": len(stories.told_by),
-                "n_stories": len(np.unique(stories.told_by)),
-                "max_rows": config.max_rows,
-                "engine": engine.name,
-                "engine_reason": engine.reason,
-            }
-            parts[tables.SEARCH].append([search])
-            report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
-        rows = tables.group_rows(attribute, groups, work.favoured, plan, counts, min_group(config))
-        parts[tables.GROUPS].append(rows)
-    cheapest.search()
+    with ThreadPoolExecutor(1) as spare_thread:  # writes out the long tables while the model is being asked
+        details = []
+        for attribute, groups in work.groups.items():
+            plan, counts = work.plans.pop(attribute, None), None
+            if plan is None:
+                explain_silence(findings, attribute, work.favoured, config)
+            else:
+                flips = engine.flips(plan)
+                cheapest.start_from(plan, flips)
+                counts = count(plan, flips)
+                scores = score(plan.pairs, counts, config)
+                stories = tell(plan, flips, counts, scores, config.false_discovery_rate)
+                details.append(spare_thread.submit(tables.detail, plan, counts, scores))
+                parts[tables.STORIES].append(tables.STORIES.build(tables.story_columns(plan, scores, stories)))
+                parts[tables.SEARCH].append([_search_row(plan, stories, engine, config)])
+                report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
+            rows = tables.group_rows(attribute, groups, work.favoured, plan, counts, min_group(config))
+            parts[tables.GROUPS].append(rows)
+        cheapest.search()
+    for detail in details:
+        for table, built in detail.result().items():
+            parts[table].append(built)
     for attribute, groups in work.groups.items():
         rows = burden.burden_rows(attribute, groups, cheapest)
         burden.report(findings, attribute, rows, min_group(config))
@@ -127,15 +123,34 @@ def check_recourse(frame: pd.DataFrame, config: RecourseConfig, *, roles: Roles,
     )
 
 
+def _search_row(plan: Plan, stories: Stories, engine: Engine, config: RecourseConfig) -> dict[str, Any]:
+    return {
+        "attribute": plan.attribute,
+        "n_frequent": plan.n_frequent,
+        "n_subgroups": len(plan.pairs.subgroups),
+        "n_pairs": len(plan.pairs.cost),
+        "n_significant": len(stories.told_by),
+        "n_stories": len(np.unique(stories.told_by)),
+        "max_rows": config.max_rows,
+        "engine": engine.name,
+        "engine_reason": engine.reason,
+    }
+
+
 def _attributes(config: RecourseConfig, roles: Roles) -> list[str]:
     return roles.attributes("recourse", config.attributes or roles.protected)
+
+
+def _decide(frame: pd.DataFrame, model: Decider, workers: int) -> np.ndarray:
+    starts = range(0, max(1, len(frame)), BATCH)
+    return np.concatenate(side_by_side(lambda start: model.decide(frame.iloc[start : start + BATCH]), starts, workers))
 
 
 def _lay_out(
     frame: pd.DataFrame, config: RecourseConfig, roles: Roles, model: Decider, seed: int, baseline: pd.DataFrame | None
 ) -> _Work:
     groups = {attribute: roles.groups(frame, attribute) for attribute in _attributes(config, roles)}
-    favoured = model.decide(frame)
+    favoured = _decide(frame, model, config.workers or cpu_count())
     features = sorted(describe_features(frame, favoured, config, roles, model, baseline), key=lambda each: each.name)
     order = generator(seed, "recourse").permutation(len(frame))
     plans = {}

@@ -3,20 +3,34 @@
 The model accepts every way that is found, and a cheaper one may be missed. So a cost is an upper bound.
 """
 
+import copy
 import itertools
 import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from auditloop.audits.recourse.bitmaps import kernel, popcount
-from auditloop.audits.recourse.domain import Domain
-from auditloop.audits.recourse.engines import Engine
+from auditloop.audits.recourse.engines import BATCH, Engine
+from auditloop.audits.recourse.moves import SLACK, affordable, best_changes, cost_of, places_of, reach_of, usual_levels
 from auditloop.audits.recourse.plan import Plan
 from auditloop.models.following import UNCHANGED
+from auditloop.models.threads import side_by_side
 
 MAX_CELLS = 3000  # of a small tree model, all of which are then tried
 MAX_CELL_TRIALS = 20_000_000
-_SLACK = 1e-9
+PART = 2**15  # people who are searched for together
+
+
+class _Ways(NamedTuple):
+    """People, each with the codes of their features once changed, and each feature's turn to be taken back."""
+
+    people: np.ndarray
+    states: np.ndarray
+    turns: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "_Ways":
+        return _Ways(self.people[chosen], self.states[chosen], self.turns[chosen])
 
 
 class Cheapest:
@@ -37,9 +51,9 @@ class Cheapest:
         self.rows, self.own = self.refused[first], codes[first]
         self.best, self.cost = self.own.copy(), np.full(len(first), np.inf)
         self.movable = [place for place, each in enumerate(self.domains) if not each.feature.fixed and len(each.places)]
-        self.reach = {place: _reach(self.domains[place], self.own[:, place], favoured) for place in self.movable}
-        self.levels = {place: _usual_levels(self.domains[place], favoured, min_support) for place in self.movable}
-        self._starts: list[tuple[np.ndarray, np.ndarray]] = []
+        self.reach = {place: reach_of(self.domains[place], self.own[:, place], favoured) for place in self.movable}
+        self.levels = {place: usual_levels(self.domains[place], favoured, min_support) for place in self.movable}
+        self._starts: list[_Ways] = []
 
     def start_from(self, plan: Plan, flips: np.ndarray) -> None:
         """Of the actions that work for a person, take the cheapest, and the one with the least that cannot shrink."""
@@ -48,40 +62,66 @@ class Cheapest:
             return
         rows = plan.layout.rows.clip(min=0)
         person = self.person[np.searchsorted(self.refused, rows).clip(max=len(self.refused) - 1)]
-        own_places = np.column_stack([_places(each, self.own[person, at]) for at, each in enumerate(self.domains)])
-        new_places = np.column_stack([_places(each, changes[:, at]) for at, each in enumerate(self.domains)])
+        own_places = np.column_stack([places_of(each, self.own[person, at]) for at, each in enumerate(self.domains)])
+        new_places = np.column_stack([places_of(each, changes[:, at]) for at, each in enumerate(self.domains)])
         weights = np.array([each.feature.weight for each in self.domains], dtype=float)
         flat = np.array([each.feature.cost == "flat" for each in self.domains])
-        cheapest, loosest = _best_changes(flips, changes, own_places, new_places, weights, flat)
+        cheapest, loosest = best_changes(flips, changes, own_places, new_places, weights, flat)
         for chosen in (cheapest, np.where(loosest == cheapest, -1, loosest)):
             people, first = np.unique(person[chosen >= 0], return_index=True)
             change = changes[chosen[chosen >= 0][first]]
             states = np.where(change == UNCHANGED, self.own[people], change)
             self._keep(people, states)
-            self._starts.append((people, states))
+            self._starts.append(self._ways(people, states))
 
     def search(self) -> None:
         if not self.movable or not len(self.own):
             return
-        cells = [self._options(place) for place in self.movable]
-        n_cells = math.prod(len(each) if each else math.inf for each in cells)
+        options = {place: self._options(place) for place in self.movable}
+        n_cells = math.prod(len(each) if each else math.inf for each in options.values())
         if n_cells <= MAX_CELLS and n_cells * len(self.own) <= MAX_CELL_TRIALS:
-            for cell in itertools.product(*cells):  # type: ignore[arg-type]
-                self._try_cell(dict(zip(self.movable, cell, strict=True)))
-            return
-        for place, options in zip(self.movable, cells, strict=True):
-            if self._is_ordered(place):
-                self._one_feature(place, options)
-        for place in self.movable:
-            for level in () if self._is_ordered(place) else self.levels[place]:
-                self._try_cell({place: (level, level)})
-        for people, states in self._starts:
-            several = (states != self.own[people]).sum(axis=1) > 1
-            self._shrink(people[several], states[several])
+            cells = itertools.product(*options.values())  # type: ignore[arg-type]
+            self._try(self._into_cell(dict(zip(self.movable, cell, strict=True))) for cell in cells)
+        elif len(self.own) <= PART:
+            self._explore(options)
+        else:
+            starts = range(0, len(self.own), PART)
+            side_by_side(lambda start: self._part(start)._explore(options), starts, self.engine.workers)
+
+    def _part(self, start: int) -> "Cheapest":
+        """The search for some of the people, on one thread. What it finds is written into this one's arrays."""
+        part, span = copy.copy(self), slice(start, start + PART)
+        part.engine = copy.copy(self.engine)
+        part.engine.workers = 1
+        part.rows, part.own, part.best, part.cost = self.rows[span], self.own[span], self.best[span], self.cost[span]
+        part.reach = {place: (low[span], high[span]) for place, (low, high) in self.reach.items()}
+        starts = [each.where((each.people >= span.start) & (each.people < span.stop)) for each in self._starts]
+        part._starts = [each._replace(people=each.people - start) for each in starts]
+        return part
+
+    def _explore(self, options: dict[int, list[tuple[int, int]] | None]) -> None:
+        """A call of the model has a price of its own, so each step asks about all that it can at once."""
+        ordered = [place for place in self.movable if self._is_ordered(place)]
+        runs = {place: options[place] or [] for place in ordered}
+        for place in ordered:
+            self._try(self._stretch_by_stretch(place, np.array(runs[place])) if runs[place] else ())
+        categories = [(place, level) for place in self.movable if place not in ordered for level in self.levels[place]]
+        self._try(self._into_cell({place: (level, level)}) for place, level in categories)
+        alone = self._try(self._outwards(place, side) for place in ordered if not runs[place] for side in (0, 1))
+        several = [each.where((each.states != self.own[each.people]).sum(axis=1) > 1) for each in self._starts]
+        backwards = [each._replace(turns=each.turns[:, ::-1]) for each in several]
+        self._shrink(alone)
+        sliding = filter(self._slides, ordered)
+        leaning = self._try(self._leaning(place, side) for place in sliding for side in (0, 1))
+        self._shrink([*several, *backwards, *leaning])
 
     def _is_ordered(self, place: int) -> bool:
         feature = self.domains[place].feature
         return feature.numeric or feature.rule.order is not None
+
+    def _slides(self, place: int) -> bool:
+        """Whether a shorter move of this feature is a cheaper one."""
+        return self._is_ordered(place) and self.domains[place].feature.cost != "flat"
 
     def _options(self, place: int) -> list[tuple[int, int]] | None:
         """The runs of codes that the model treats alike, if that is known. For a category, its own comes first."""
@@ -92,144 +132,142 @@ class Cheapest:
             return list(zip(starts, [*(starts[1:] - 1), len(domain.places) - 1], strict=True))
         return [(0, len(domain.places) - 1), *((level, level) for level in self.levels[place])]
 
-    def _try_cell(self, cell: dict[int, tuple[int, int]]) -> None:
-        """Move each of these features to the nearest value in its run, as far as that is allowed."""
+    def _ways(self, people: np.ndarray, states: np.ndarray, last: int | None = None) -> _Ways:
+        turns = np.arange(len(self.domains), dtype=np.int16)
+        if last is not None:
+            turns[last] = len(turns)
+        return _Ways(people, states, np.broadcast_to(turns, states.shape))
+
+    def _into_cell(self, cell: dict[int, tuple[int, int]]) -> _Ways:
+        """Each of these features moved to the nearest value in its run, as far as that is allowed."""
         moves, cost = {}, np.zeros(len(self.own))
         for place, (first, last) in cell.items():
             own = self.own[:, place]
             moves[place] = np.clip(np.clip(own, first, last), *self.reach[place])
-            cost += _cost(self.domains[place], own, moves[place])
+            cost += cost_of(self.domains[place], own, moves[place])
         changed = np.any([new != self.own[:, place] for place, new in moves.items()], axis=0)
-        people = np.flatnonzero(changed & (cost < self.cost - _SLACK))
+        people = np.flatnonzero(changed & (cost < self.cost - SLACK))
         states = self.own[people]
         for place, new in moves.items():
             states[:, place] = new[people]
-        works = self._works(people, states)
-        self._keep(people[works], states[works])
+        return self._ways(people, states)
 
-    def _one_feature(self, place: int, stretches: list[tuple[int, int]] | None) -> None:
-        """Move this feature alone: to each stretch, or else as far as would still be cheaper, and then back."""
-        if stretches:
-            for stretch in stretches:
-                self._try_cell({place: stretch})
-            return
-        domain, own = self.domains[place], self.own[:, place]
-        for sign, end in zip((-1, 1), self.reach[place], strict=True):
-            if domain.feature.cost != "flat" and domain.feature.weight:
-                limit = _places(domain, own) + sign * (self.cost / domain.feature.weight - _SLACK)
-                within = np.searchsorted(domain.places, limit, "left" if sign < 0 else "right") - (sign > 0)
-                end = np.clip(within, np.minimum(own, end), np.maximum(own, end))
-            people = np.flatnonzero((end != own) & (_cost(domain, own, end) < self.cost - _SLACK))
-            states = self.own[people]
-            states[:, place] = end[people]
-            works = self._works(people, states)
-            people, states = people[works], states[works]
-            self._bisect(people, states, place)
-            self._keep(people, states)
+    def _stretch_by_stretch(self, place: int, stretches: np.ndarray) -> Iterator[_Ways]:
+        """This feature alone, moved to the next stretch that the trees tell apart, and on while that is cheaper."""
+        domain, own = self.domains[place], self.own[:, place].copy()
+        home = np.searchsorted(stretches[:, 0], own, "right") - 1
+        for side, sign in enumerate((-1, 1)):
+            end = self.reach[place][side]
+            people = np.flatnonzero(end != own)
+            for distance in range(1, len(stretches)):
+                target = home[people] + sign * distance
+                new = stretches[target.clip(0, len(stretches) - 1), 1 - side]
+                allowed = (target >= 0) & (target < len(stretches)) & (sign * (end[people] - new) >= 0)
+                going = allowed & (cost_of(domain, own[people], new) < self.cost[people] - SLACK)
+                people = people[going]
+                states = self.own[people]
+                states[:, place] = new[going]
+                yield self._ways(people, states)
 
-    def _shrink(self, people: np.ndarray, states: np.ndarray) -> None:
-        """Take back what is not needed of each changed feature in turn. Which goes first matters, so both ends do."""
-        for order in (self.movable, self.movable[::-1]):
-            shrunk = states.copy()
-            for place in order:
-                changed = np.flatnonzero(shrunk[:, place] != self.own[people, place])
-                undone = shrunk[changed]
-                undone[:, place] = self.own[people[changed], place]
-                needless = self._works(people[changed], undone)
-                shrunk[changed[needless]] = undone[needless]
-                if self._is_ordered(place) and self.domains[place].feature.cost != "flat":
-                    needed = changed[~needless]
-                    moved = shrunk[needed]
-                    self._bisect(people[needed], moved, place)
-                    shrunk[needed] = moved
-            self._keep(people, shrunk)
+    def _outwards(self, place: int, side: int) -> _Ways:
+        """This feature alone, moved down (0) or up (1) as far as would still be cheaper than the best way."""
+        domain, own, end = self.domains[place], self.own[:, place], self.reach[place][side]
+        if self._slides(place):
+            end = affordable(domain, own, end, self.cost)
+        people = np.flatnonzero((end != own) & (cost_of(domain, own, end) < self.cost - SLACK))
+        states = self.own[people]
+        states[:, place] = end[people]
+        return self._ways(people, states)
 
-    def _bisect(self, people: np.ndarray, states: np.ndarray, place: int) -> None:
-        """Bring a feature back towards the person's own value, which fails, for as long as the change works."""
-        fails = self.own[people, place].copy()
-        while len(apart := np.flatnonzero(np.abs(states[:, place] - fails) > 1)):
-            trial = states[apart]
-            trial[:, place] = (trial[:, place] + fails[apart]) // 2
-            works = self._works(people[apart], trial)
-            states[apart[works], place] = trial[works, place]
-            fails[apart[~works]] = trial[~works, place]
+    def _leaning(self, place: int, side: int) -> _Ways:
+        """The best way with all of this feature's room used, where that is cheap, so that less of others may do."""
+        own, end = self.own[:, place], self.reach[place][side]
+        cheap = cost_of(self.domains[place], own, end) < self.cost - SLACK
+        others = np.delete(self.best != self.own, place, axis=1).any(axis=1)
+        people = np.flatnonzero(cheap & others & (end != own) & (end != self.best[:, place]))
+        states = self.best[people]
+        states[:, place] = end[people]
+        return self._ways(people, states, last=place)
+
+    def _try(self, trials: Iterable[_Ways]) -> list[_Ways]:
+        """Those that work. They are kept as they come, so that later ones can leave out what is dearer."""
+        working = []
+        for batch in _batches(trials, self.engine.call_rows):
+            ways = batch.where(self._works(batch.people, batch.states))
+            self._keep(ways.people, ways.states)
+            working.append(ways)
+        return working
+
+    def _shrink(self, working: list[_Ways]) -> None:
+        """Take back what is not needed of each changed feature in its turn."""
+        for people, states, turns in _batches(working, 4 * BATCH):
+            changed = states != self.own[people]
+            order = np.argsort(np.where(changed, turns, len(self.domains) + 1), axis=1)
+            n_changed = changed.sum(axis=1)
+            for turn in range(n_changed.max()):
+                active = np.flatnonzero(n_changed > turn)
+                places, is_last = order[active, turn], n_changed[active] == turn + 1
+                states[active, places] = self._least_move(people[active], states[active], places, is_last)
+                self._keep(people[active], states[active])
+
+    def _least_move(
+        self, people: np.ndarray, states: np.ndarray, places: np.ndarray, is_last: np.ndarray
+    ) -> np.ndarray:
+        """For one feature of each way, the code nearest to the person's own with which it still works."""
+        own, far = self.own[people, places], states[np.arange(len(people)), places]
+        slides = np.array([self._slides(place) for place in range(len(self.domains))])[places]
+        # In steps from the person's own value. A feature with one price has one step, all the way.
+        step = np.where(slides, np.sign(far - own), far - own)
+        alone = (states != self.own[people]).sum(axis=1) == 1
+        fails, enough = np.where(alone, 0, -1), (far - own) // step
+        # With no turn left after this, only a move that beats the best way is of use, so the longest is tried first.
+        useful = enough - 1
+        for place in np.unique(places[is_last & slides]):
+            ways, domain = np.flatnonzero(is_last & (places == place)), self.domains[place]
+            others = self._total(people[ways], states[ways]) - cost_of(domain, own[ways], far[ways])
+            longest = affordable(domain, own[ways], far[ways], self.cost[people[ways]] - others)
+            useful[ways] = np.minimum(useful[ways], np.abs(longest - own[ways]))
+        while len(apart := np.flatnonzero(fails < (top := np.minimum(useful, enough - 1)))):
+            # A bisection, with more points at a time when few people are left.
+            span, doubtful = (top - fails)[apart], (top < enough - 1)[apart]
+            n_points = np.minimum(span, max(1, self.engine.call_rows // len(apart)))
+            way = apart.repeat(n_points)
+            point = np.arange(len(way)) - (n_points.cumsum() - n_points).repeat(n_points) + 1
+            steps = fails[way] + (span + ~doubtful).repeat(n_points) * point // (n_points + ~doubtful).repeat(n_points)
+            trial = states[way]
+            trial[np.arange(len(way)), places[way]] = own[way] + steps * step[way]
+            works = self._works(people[way], trial)
+            np.minimum.at(enough, way[works], steps[works])
+            short = steps < enough[way]
+            np.maximum.at(fails, way[short], steps[short])
+        return own + enough * step
+
+    def _total(self, people: np.ndarray, states: np.ndarray) -> np.ndarray:
+        own = self.own[people]
+        return sum(
+            (cost_of(self.domains[place], own[:, place], states[:, place]) for place in self.movable),
+            np.zeros(len(own)),
+        )
 
     def _works(self, people: np.ndarray, states: np.ndarray) -> np.ndarray:
-        return self.engine.decide(self.rows[people], states) if len(people) else np.zeros(0, dtype=bool)
+        return self.engine.decide(self.rows[people], states)
 
     def _keep(self, people: np.ndarray, states: np.ndarray) -> None:
-        """These work. Keep those that are the cheapest so far."""
-        cost = np.zeros(len(people))
-        for place in self.movable:
-            cost += _cost(self.domains[place], self.own[people, place], states[:, place])
-        better = cost < self.cost[people]
-        self.cost[people[better]], self.best[people[better]] = cost[better], states[better]
+        """These work. Keep each person's cheapest so far."""
+        cost = self._total(people, states)
+        better = np.flatnonzero(cost < self.cost[people])
+        np.minimum.at(self.cost, people[better], cost[better])
+        least = better[cost[better] == self.cost[people[better]]]
+        _, first = np.unique(people[least], return_index=True)
+        self.best[people[least[first]]] = states[least[first]]
 
 
-def _places(domain: Domain, codes: np.ndarray) -> np.ndarray:
-    """A value that cannot be moved has no place, and any will do for it."""
-    return domain.places[codes.clip(0, len(domain.places) - 1)] if len(domain.places) else np.zeros(len(codes))
-
-
-def _cost(domain: Domain, own: np.ndarray, new: np.ndarray) -> np.ndarray:
-    if domain.feature.cost == "flat":
-        return domain.feature.weight * (own != new)
-    moved = np.abs(_places(domain, new) - _places(domain, own))
-    if domain.feature.cost == "steps":  # a move within a bin is no free one
-        moved = np.maximum(moved, own != new)
-    return domain.feature.weight * moved
-
-
-def _reach(domain: Domain, own: np.ndarray, favoured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By person, the lowest and highest code that is allowed, and within the range of the accepted."""
-    rule, count = domain.feature.rule, len(domain.places)
-    accepted = domain.rows[favoured & (domain.rows < count)]
-    low, high = np.full((2, len(own)), [[accepted.min(initial=count)], [accepted.max(initial=0)]])
-    if rule.max_step:
-        step = domain.steps[own.clip(max=count - 1)]
-        low = np.maximum(low, np.searchsorted(domain.steps, step - rule.max_step - _SLACK))
-        high = np.minimum(high, np.searchsorted(domain.steps, step + rule.max_step + _SLACK, "right") - 1)
-    stuck = own >= count  # missing, infinite or a special code
-    low = np.where(stuck | (rule.direction == "up"), own, np.minimum(low, own))
-    high = np.where(stuck | (rule.direction == "down"), own, np.maximum(high, own))
-    return low.astype(np.int32), high.astype(np.int32)
-
-
-def _usual_levels(domain: Domain, favoured: np.ndarray, min_support: float) -> np.ndarray:
-    """The categories that an action may set: those that enough of the accepted have."""
-    counts = np.bincount(domain.rows[favoured], minlength=len(domain.values))[: len(domain.places)]
-    return np.flatnonzero(counts >= max(1, min_support * favoured.sum() * (1 - 1e-12)))
-
-
-@kernel
-def _best_changes(
-    flips: np.ndarray,
-    changes: np.ndarray,
-    own_places: np.ndarray,
-    new_places: np.ndarray,
-    weights: np.ndarray,
-    flat: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """By bit, of the changes that flip it: the cheapest, and the cheapest of those with the least flat cost."""
-    n_bits = len(own_places)
-    cheapest, loosest = np.full(n_bits, -1), np.full(n_bits, -1)
-    least, least_flat, its_cost = np.full(n_bits, np.inf), np.full(n_bits, np.inf), np.full(n_bits, np.inf)
-    for change in range(len(changes)):
-        changed = changes[change] >= 0
-        flat_cost, sliding = weights[changed & flat].sum(), np.flatnonzero(changed & ~flat)
-        for word in range(flips.shape[1]):
-            bits = flips[change, word]
-            while bits:
-                rest = bits & (bits - np.uint64(1))
-                bit = word * 64 + popcount((bits ^ rest) - np.uint64(1))
-                bits = rest
-                if flat_cost >= least[bit]:
-                    continue
-                cost = flat_cost
-                for place in sliding:
-                    cost += weights[place] * abs(new_places[change, place] - own_places[bit, place])
-                if cost < least[bit]:
-                    least[bit], cheapest[bit] = cost, change
-                if flat_cost < least_flat[bit] or (flat_cost == least_flat[bit] and cost < its_cost[bit]):
-                    least_flat[bit], its_cost[bit], loosest[bit] = flat_cost, cost, change
-    return cheapest, loosest
+def _batches(ways: Iterable[_Ways], size: int) -> Iterator[_Ways]:
+    """Joined up until they have `size` rows."""
+    waiting: list[_Ways] = []
+    for each in itertools.chain(ways, [None]):
+        if each is not None and len(each.people):
+            waiting.append(each)
+        if waiting and (each is None or sum(len(part.people) for part in waiting) >= size):
+            yield _Ways(*map(np.concatenate, zip(*waiting, strict=True)))
+            waiting = []

@@ -19,13 +19,13 @@ from auditloop.models.threads import side_by_side
 
 CHECKED = 5000  # real rows, and as many counterfactuals, on which the trees must give the model's own answers
 BATCH = 2**16
-MIN_SHARED = 2000  # rows, under which a call is not worth splitting between threads
 
 
 class Engine:
     """Rows and changes are codes into `domains`, which are in the model's order of features."""
 
     name: str
+    call_rows: int  # rows that take about as long to decide as a call takes with none
     reason: str | None = None  # why the trees are not followed
 
     def __init__(self, domains: list[Domain], workers: int) -> None:
@@ -38,7 +38,7 @@ class Engine:
 
     def decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """Each row with its own changes."""
-        n_batches = 1 if len(rows) < MIN_SHARED else -(-len(rows) // (BATCH * self.workers)) * self.workers
+        n_batches = 1 if len(rows) < 2 * self.call_rows else -(-len(rows) // (BATCH * self.workers)) * self.workers
         if n_batches == 1:
             return self._decide(rows, changes)
         batches = zip(np.array_split(rows, n_batches), np.array_split(changes, n_batches), strict=True)
@@ -63,6 +63,7 @@ class Engine:
 
 class Asking(Engine):
     name = "model"
+    call_rows = 50_000
 
     def __init__(
         self, frame: pd.DataFrame, model: Decider, memo: Counterfactuals, features: list[Feature], reason: str
@@ -82,6 +83,7 @@ class Asking(Engine):
 
 class Following(Engine):
     name = "trees"
+    call_rows = 2000
 
     def __init__(self, frame: pd.DataFrame, model: Decider, features: list[Feature], workers: int) -> None:
         nodes, example = following.nodes_of(model), frame[model.features].head(1)
@@ -106,11 +108,12 @@ class Following(Engine):
 
     def flips(self, plan: Plan) -> np.ndarray:
         changes, bitmaps = self.changes_of(plan), plan.wanted
+        trees = self.trees.of_rows(plan.layout.rows)
 
         def try_change(change: int) -> None:
             bits = np.unpackbits(bitmaps[change].view(np.uint8), bitorder="little")
             tried = np.flatnonzero(bits.view(bool))
-            bits[tried] = self.trees.decide(plan.layout.rows[tried], changes[change : change + 1])
+            bits[tried] = trees.decide(tried, changes[change : change + 1])
             bitmaps[change] = np.packbits(bits, bitorder="little").view(np.uint64)
 
         parts = np.array_split(np.arange(len(changes)), 20)

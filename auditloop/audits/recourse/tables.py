@@ -191,8 +191,8 @@ def _as_json(itemsets: np.ndarray, plan: Plan, real: bool) -> pa.Array:
     return pa.array(text, pa.large_string())
 
 
-def detail(plan: Plan, counts: Counts, scores: Scores, stories: Stories) -> dict[Table, dict[str, Any]]:
-    """The columns of the tables that have rows for each subgroup."""
+def detail(plan: Plan, counts: Counts, scores: Scores) -> dict[Table, pa.Table]:
+    """The tables that have rows for each subgroup."""
     pairs, width = plan.pairs, len(plan.groups)
     subgroups, owner = _as_json(pairs.subgroups, plan, real=False), pairs.owner
 
@@ -208,7 +208,7 @@ def detail(plan: Plan, counts: Counts, scores: Scores, stories: Stories) -> dict
 
     last = counts.last
     everyone = np.arange(len(subgroups))
-    return {
+    columns = {
         SUBGROUPS: by_group(everyone)
         | {"n_members": counts.size.ravel(), "coverage": (counts.size / plan.layout.sizes).ravel()},
         ACTIONS: by_group(owner)
@@ -227,8 +227,8 @@ def detail(plan: Plan, counts: Counts, scores: Scores, stories: Stories) -> dict
             "n_best_action": counts.macro[last].ravel(),
         },
         SCORES: keyed(np.tile(everyone, len(scores.definitions))) | _score_columns(plan, counts, scores),
-        STORIES: keyed(stories.subgroup) | _story_columns(plan, scores, stories, subgroups),
     }
+    return {table: table.build(own) for table, own in columns.items()}
 
 
 def _score_columns(plan: Plan, counts: Counts, scores: Scores) -> dict[str, Any]:
@@ -256,11 +256,14 @@ def _score_columns(plan: Plan, counts: Counts, scores: Scores) -> dict[str, Any]
     }
 
 
-def _story_columns(plan: Plan, scores: Scores, stories: Stories, subgroups: pa.Array) -> dict[str, Any]:
+def story_columns(plan: Plan, scores: Scores, stories: Stories) -> dict[str, Any]:
     kept = stories.told_by == np.arange(len(stories.told_by))
+    subgroups = _as_json(plan.pairs.subgroups[stories.subgroup], plan, real=False)
     return {
+        "attribute": [plan.attribute] * len(kept),
+        "subgroup": subgroups,
         "rank": pa.array(kept.cumsum(), mask=~kept),
-        "folded_into": _pick(subgroups, stories.subgroup[stories.told_by], kept),
+        "folded_into": _pick(subgroups, stories.told_by, kept),
         "definition": _pick([each.name for each in scores.definitions], stories.definition),
         "viewpoint": _pick([each.viewpoint for each in scores.definitions], stories.definition),
         "q_value": scores.q[stories.definition, stories.subgroup],

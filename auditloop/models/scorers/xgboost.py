@@ -28,7 +28,7 @@ class XGBoostScorer(Scorer):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         is_wrapper = hasattr(model, "get_booster")
-        self.booster = model.get_booster() if is_wrapper else model
+        self.booster = self.whole = model.get_booster() if is_wrapper else model  # a slice forgets the categories
         # The wrappers stop at the best round, and a bare booster does not.
         best = self.booster.attr("best_iteration")
         if best is not None and (is_wrapper or self.booster.attr("scikit_learn")):
@@ -100,9 +100,9 @@ class XGBoostScorer(Scorer):
         return self.booster.predict(matrix, output_margin=what == "margin").astype(float)
 
     def _stored_categories(self) -> Categories:
-        if not any(self.is_category) or not hasattr(self.booster, "get_categories"):
+        if not any(self.is_category) or not hasattr(self.whole, "get_categories"):
             return {}
-        stored = self.booster.get_categories(export_to_arrow=True)
+        stored = self.whole.get_categories(export_to_arrow=True)
         pairs = () if stored.empty() else stored.to_arrow()
         return {name: levels.to_pylist() for name, levels in pairs if levels is not None}
 

@@ -45,7 +45,8 @@ def test_it_is_in_the_schema_and_in_check(installed, project):
     project.write(CONFIG, loans_csv=FRAME)
     assert "waiting: the mean of days by group" in installed("check", project.config).stdout
     assert "unknown key 'waiting'" in project.refusal()  # where it is not installed
-    assert "waiting.days names the column 'days'" in installed("check", project.write(loans_csv=loans()).config).stderr
+    refused = installed("check", project.write(loans_csv=loans()).config)
+    assert "waiting.days in loans.csv names the column 'days'" in refused.stderr
 
 
 @pytest.mark.xdist_group("plugin")

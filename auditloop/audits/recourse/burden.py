@@ -81,8 +81,8 @@ def _report_reach(findings: Findings, attribute: str, rows: list[Row]) -> None:
     helped, n = (np.array([row[name] for row in rows]) for name in ("n_with_recourse", "n"))
     shares, (low, high) = helped / n, against_highest(helped, n)
     worst, best = int(shares.argmin()), int(shares.argmax())
-    message = f"By {attribute}, a way to be accepted was found for {shares[best]:.0%} of the refused in every group."
-    if shares[worst] < shares[best]:
+    message = f"By {attribute}, a way to be accepted was found for {shares[best]:.1%} of the refused in every group."
+    if round(shares[worst], 3) < round(shares[best], 3):
         message = (
             f"By {attribute}, a way to be accepted was found for {shares[worst]:.1%} of the refused in the group "
             f"{values.quoted(rows[worst]['group'])}, against {shares[best]:.1%} in "

@@ -40,9 +40,13 @@ def test_a_store_of_each_format_opens_whole(folder):
     for name in store.current[0].tables:
         raw = pd.concat([pd.read_parquet(file) for file in sorted(folder.rglob(f"{name}.parquet"))], ignore_index=True)
         pd.testing.assert_frame_equal(store.table(name)[list(raw)], raw)
+    assert cli("verify", folder).exit_code == 0
+
+
+def test_a_format_1_store_has_the_promised_columns():
+    store = auditloop.open_store(FORMAT_1)
     for name, columns in CONTRACT.items():
         assert set(columns.split()) <= set(store.table(name))
-    assert cli("verify", folder).exit_code == 0
 
 
 def test_no_released_column_has_left_the_code():

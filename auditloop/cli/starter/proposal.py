@@ -149,7 +149,9 @@ def _favourable_lines(outcomes: dict[str, Column]) -> list[str]:
 
     favourable = _line("favourable", shaped(choices), "what a person wants")
     unfavourable = _line("unfavourable", shaped(several or choices), "what they do not; any other value is undecided")
-    return [favourable, unfavourable] if several else [favourable, *_off([unfavourable])]
+    if several:
+        return [favourable, unfavourable]
+    return [favourable, *_off([unfavourable.replace(f'"{TO_CHOOSE}"', "...")])]  # optional, so no choice to make
 
 
 def _column_lines(guesses: Guesses) -> list[str]:

@@ -21,12 +21,13 @@ _KNOWN_TYPES = {
     "lightgbm.sklearn.LGBMRegressor",
     "numpy.dtype",
     "scipy.sparse._csr.csr_matrix",
+    "sklearn.utils.validation.check_array",  # histogram boosting holds it, for its categories
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
 }
 # These parts of scikit-learn read or write files, fetch data or run programs.
 _NOT_MODELS = ("sklearn.datasets", "sklearn.externals", "sklearn.utils._testing", "sklearn._build_utils")
-_HARMLESS_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.", "sklearn.utils.validation")
+_HARMLESS_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.")
 
 
 def load_scorer(folder: str, python: str | None, file: str | None, trusted: bool) -> Scorer:
@@ -83,7 +84,7 @@ def _skops(path: Path, trusted: bool) -> Any:
 
 
 def _is_known(name: str) -> bool:
-    if not name.startswith("sklearn.") or name.startswith(_NOT_MODELS):
+    if name in _KNOWN_TYPES or not name.startswith("sklearn.") or name.startswith(_NOT_MODELS):
         return name in _KNOWN_TYPES
     module, _, own_name = name.rpartition(".")
     thing = getattr(sys.modules.get(module), own_name, None)  # skops has imported every estimator

@@ -1,5 +1,6 @@
 """When two cells say the same thing, and how a cell is shown."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,11 @@ def show(value: object) -> str:
 def fold(value: object) -> str:
     """What is left of a cell without letter case, padding and Unicode's several ways to write one letter."""
     return " ".join(unicodedata.normalize("NFKC", show(value)).split()).casefold()
+
+
+def loose_name(name: str) -> str:
+    """A column's name as LightGBM and ONNX might list it: they write spaces and marks as underscores."""
+    return re.sub(r"\W", "_", fold(name))
 
 
 def quoted(name: object) -> str:

@@ -1,6 +1,5 @@
 """Which rows and columns a run reads, and the count of every row that it leaves."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ import pandas as pd
 from auditloop.core.errors import InputError
 from auditloop.core.findings import Doubts
 from auditloop.core.periods import Period
-from auditloop.core.values import fold
+from auditloop.core.values import fold, loose_name
 from auditloop.data.config import DataConfig
 from auditloop.data.dates import DateReader, OpenDateOrderError
 
@@ -80,7 +79,7 @@ class Selection:
         self.notes: list[str] = []
         self.doubts = Doubts()
         self._spelled: dict[str, str] = {}
-        self._wanted = set(map(_loosely, columns.named))
+        self._wanted = set(map(loose_name, columns.named))
 
     def headers(self, found: Sequence[str], source: str) -> dict[int, str]:
         """By position, the columns to read: without padding, and in the letter case of the config or first file."""
@@ -103,7 +102,7 @@ class Selection:
         return chosen
 
     def wants(self, name: str) -> bool:
-        return not self.columns.only_named or _loosely(name) in self._wanted or name in self.columns.mentioned
+        return not self.columns.only_named or loose_name(name) in self._wanted or name in self.columns.mentioned
 
     def pick(self, frame: pd.DataFrame, chosen: Mapping[int, str], source: str) -> pd.DataFrame:
         """The chosen columns under their names. One that is given twice, as a join does, must agree with itself."""
@@ -159,8 +158,3 @@ class Selection:
     def require_room(self, more: int = 0) -> None:
         if self.read - self.dropped.total() + more > MAX_ROWS:
             raise InputError(f"The data has more than the limit of {MAX_ROWS:,} rows for one run. Audit it by period.")
-
-
-def _loosely(name: str) -> str:
-    """LightGBM and ONNX list their features with underscores for spaces and marks."""
-    return re.sub(r"\W", "_", fold(name))

@@ -82,12 +82,12 @@ def _tell_what_is_owed(runner: Runner, job: Job) -> str | None:
 
 
 def _as_they_finish(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tuple[Job, Outcome]]:
-    # A job that was checked before the start already holds its rows, so it goes first and frees them.
-    ordered = sorted(jobs, key=lambda job: not job.checked) if at_once > 1 else jobs
     if at_once == 1:
-        for job in ordered:
+        for job in jobs:
             yield job, _audit(runner, job)
         return
+    # A job that was checked before the start already holds its rows, so it goes first and frees them.
+    ordered = sorted(jobs, key=lambda job: not job.checked)
     pool = ThreadPoolExecutor(at_once)
     try:
         running = {pool.submit(copy_context().run, _audit, runner, job): job for job in ordered}

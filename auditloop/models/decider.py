@@ -1,6 +1,5 @@
 """From a model's answers to decisions."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from auditloop.core.errors import InputError, ModelFailedError, ModelRaisedError, listing, require_columns
 from auditloop.core.roles import Roles
-from auditloop.core.values import equals, fold, meaning, show
+from auditloop.core.values import equals, loose_name, meaning, show
 from auditloop.models.encoding import codes_of
 from auditloop.models.scorers import scorer_for
 
@@ -114,9 +113,7 @@ class Decider:
         if frame.empty:
             return np.zeros(0, dtype=bool)
         if self.threshold is not None:
-            score = self.score(frame)
-            assert score is not None
-            return (score >= self.threshold) == self.high_is_favourable
+            return self._cut(self.score(frame))
         answers = self._ask(self.scorer.predict, frame)
         seen = pd.unique(answers)
         if answers.dtype.kind == "f" and (seen % 1 != 0).any():
@@ -124,6 +121,17 @@ class Decider:
         if len(seen) > 1 or meaning(seen[0]).isdigit() != meaning(self.wanted).isdigit():
             self._require_wanted([*seen, *(self.scorer.classes or ())])
         return equals(answers, *self.favourable) == 1
+
+    def decide_and_score(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """Both. A model whose decision is its score, cut, is asked only once."""
+        if self.threshold is None or frame.empty:
+            return self.decide(frame), self.score(frame)
+        score = self.score(frame)
+        return self._cut(score), score
+
+    def _cut(self, score: np.ndarray | None) -> np.ndarray:
+        assert score is not None and self.threshold is not None
+        return (score >= self.threshold) == self.high_is_favourable
 
     def score(self, frame: pd.DataFrame) -> np.ndarray | None:
         """The model's score for its second class, if it has one."""
@@ -207,15 +215,10 @@ def _unknown_as(column: pd.Series, categories: list[Any]) -> pd.Series:
     return pd.to_numeric(column.astype(object), errors="coerce").astype(object)
 
 
-def _loosely(name: str) -> str:
-    """LightGBM and ONNX write a name's spaces and marks as underscores."""
-    return re.sub(r"\W", "_", fold(name))
-
-
 def _features(own: list[str] | None, listed: Sequence[str] | None, frame: pd.DataFrame, roles: Roles) -> list[str]:
     if own:
-        spelled = {_loosely(name): name for name in frame}
-        own = [name if name in frame else spelled.get(_loosely(name), name) for name in own]
+        spelled = {loose_name(name): name for name in frame}
+        own = [name if name in frame else spelled.get(loose_name(name), name) for name in own]
     if own and (not listed or set(listed) == set(own)):
         features = own  # a model that knows its columns wants them in its own order
     else:

@@ -77,7 +77,7 @@ class FollowedModel:
             raise CannotFollowError("its preprocessing mixes features")
         self.forest = Forest(nodes, encoded, _encode(model, example)[0])
         self.classes = self.forest.classes_of(codes)
-        self.cut, self.slack, self.high_is_favourable = self._find_cut()
+        self.cut, self.slack = self._find_cut()
 
     def of_rows(self, rows: np.ndarray) -> "FollowedModel":
         """The same for these rows alone, laid out in this order. Reading them in order is a third faster."""
@@ -88,7 +88,7 @@ class FollowedModel:
     def decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """`changes` are codes, or UNCHANGED: one row of them for all `rows`, or one each."""
         over = self._sums(rows, changes) - self.cut
-        decided = (over > 0) == self.high_is_favourable
+        decided = (over > 0) == self.model.high_is_favourable
         # The library adds up in another order, or another precision, so a row on the line is left to it.
         if len(close := np.flatnonzero(np.abs(over) <= self.slack)):
             decided[close] = self.model.decide(self.frame(rows[close], changes[close] if len(changes) > 1 else changes))
@@ -109,7 +109,7 @@ class FollowedModel:
             self.forest.classes_of(_changed(self.codes, rows, changes)), np.arange(len(rows)), unchanged
         )
 
-    def _find_cut(self) -> tuple[float, float, bool]:
+    def _find_cut(self) -> tuple[float, float]:
         """The sum at which the decision turns. Each library has its own offset, scale and link, so they are fitted."""
         rows = np.arange(0, len(self.codes), max(1, len(self.codes) // FIT_ROWS))
         unchanged = np.full((1, len(self.values)), UNCHANGED, dtype=np.int32)
@@ -136,7 +136,7 @@ class FollowedModel:
             ):
                 with np.errstate(divide="ignore", invalid="ignore"):
                     cut = (link(threshold) - offset) / slope
-                return float(cut), max(20 * error, 1e-9), self.model.high_is_favourable
+                return float(cut), max(20 * error, 1e-9)
         raise CannotFollowError("its trees did not give its own scores")
 
     def _is_mean(self, score: np.ndarray, sums: np.ndarray) -> bool:

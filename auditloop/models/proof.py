@@ -49,7 +49,7 @@ class Proof:
 
 def prove(model: Decider, frame: pd.DataFrame, roles: Roles, seed: int) -> Proof:
     """Raises InputError where the audits would surely be of another model, or of this one upside down."""
-    decided, score = model.decide(frame), model.score(frame)
+    decided, score = model.decide_and_score(frame)
     goodness = decided.astype(float) if score is None else score if model.high_is_favourable else -score
     findings = Findings("model", {"agreement": AGREEMENT}, percentages=["agreement"])
     logged = _outcome(frame, roles, "decision")

@@ -90,9 +90,7 @@ class StoredModel(Scorer):
         )
 
 
-def from_text(text: str) -> lgb.Booster | StoredModel:
+def from_text(text: str) -> StoredModel:
     booster = lgb.Booster(model_str=text)
-    if STORED_CARD not in text:
-        return booster
     card = json.loads(text.rpartition(STORED_CARD)[2].partition("\n")[0])
     return StoredModel(booster, Encoder(card.pop("features"), card.pop("categories")), **card)

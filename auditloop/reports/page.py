@@ -44,7 +44,7 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
     return template.render(
         manifest=manifest,
         rows=manifest.rows,
-        sections=[_section(name, manifest, source, having(findings, audit=name)) for name in succeeded],
+        sections=[_section(name, source, having(findings, audit=name)) for name in succeeded],
         unfinished={name: stage for name, stage in stages.items() if stage.status != "succeeded"},
         tally=Counter(row["status"] for row in findings),
         headlines=_headlines(findings),
@@ -57,8 +57,8 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
     )
 
 
-def _section(name: str, manifest: Manifest, source: Source, findings: list[Row]) -> _Section:
-    template, content = _own_section(name, source) or _plain_section(name, manifest, source)
+def _section(name: str, source: Source, findings: list[Row]) -> _Section:
+    template, content = _own_section(name, source) or _plain_section(name, source)
     ui = environment().get_template("parts.html").module
     listed = ui.findings(findings[:MAX_FINDINGS]) + ui.more(len(findings[MAX_FINDINGS:]), "findings")  # type: ignore[attr-defined]
     html = template.render(section={"findings": findings[:MAX_FINDINGS], **content}, listed=listed, ui=ui)
@@ -79,11 +79,10 @@ def _template(file: Path) -> Template:
     return environment().from_string(file.read_text(encoding="utf-8"))
 
 
-def _plain_section(name: str, manifest: Manifest, source: Source) -> tuple[Template, Row]:
+def _plain_section(name: str, source: Source) -> tuple[Template, Row]:
     grids = {}
-    for file in manifest.outputs:
-        if file.startswith(f"{name}_") and file.endswith(".parquet"):
-            table = file.removesuffix(".parquet")
+    for table in source.tables:
+        if table.startswith(f"{name}_"):
             columns = {}
             for column in source.read(table).schema:
                 shown = view.number if pa.types.is_floating(column.type) else text

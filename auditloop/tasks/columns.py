@@ -22,15 +22,15 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
 
     spellings: dict[str | None, list[str]] = {}
     features = list(config.model.features or ()) if config.model else []
+    listed: list[str] = []  # by the model itself
     if model:
         scorer = scorer_for(model.estimator)
         spellings = scorer.spellings()
         features = list(model.features or ())
-        named["model.features"] = features
-        optional += scorer.features or ()
-        features = features or scorer.features or []
-    else:
-        named["model.features"] = features
+        listed = scorer.features or []
+    named["model.features"] = features
+    optional += listed
+    features = features or listed
     every_column = sees_every_column(data) or (config.model is not None and not features)
 
     names = [data.id] if data.id else []

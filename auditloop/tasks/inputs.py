@@ -159,9 +159,9 @@ def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.Dat
 def _hash_of_answers(job: Job, loaded: Loaded) -> dict[str, str]:
     """A Python model may read other files, and its answers show when those change."""
     with users_model(job) as model, suppress(InputError):  # the model stage reports it, after the gate has had its say
-        decider = Decider(model, loaded.frame, loaded.roles)
-        answers = decider.decide(loaded.frame).tobytes()
-        if (scores := decider.score(loaded.frame)) is not None:
+        decided, scores = Decider(model, loaded.frame, loaded.roles).decide_and_score(loaded.frame)
+        answers = decided.tobytes()
+        if scores is not None:
             answers += scores.astype(np.float32).tobytes()
         return {"predictions": _sha256(answers)}
     return {}

@@ -4,6 +4,7 @@ import numpy as np
 
 from auditloop.audits.recourse.bitmaps import kernel, popcount
 from auditloop.audits.recourse.domain import Domain
+from auditloop.audits.recourse.mining import least_count
 
 SLACK = 1e-9
 
@@ -50,7 +51,7 @@ def reach_of(domain: Domain, own: np.ndarray, favoured: np.ndarray) -> tuple[np.
 def usual_levels(domain: Domain, favoured: np.ndarray, min_support: float) -> np.ndarray:
     """The categories that an action may set: those that enough of the accepted have."""
     counts = np.bincount(domain.rows[favoured], minlength=len(domain.values))[: len(domain.places)]
-    return np.flatnonzero(counts >= max(1, min_support * favoured.sum() * (1 - 1e-12)))
+    return np.flatnonzero(counts >= max(1, int(least_count(min_support, favoured.sum()))))
 
 
 @kernel

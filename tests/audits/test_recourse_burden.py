@@ -149,6 +149,17 @@ def test_shuffled_groups_are_quiet_and_the_interval_covers():
     assert covered >= 0.9 * 2 * seeds
 
 
+def test_shuffled_groups_are_quiet_where_many_have_no_way():
+    frame = people(0, 20_000)
+    model = Rule(lambda rows: (rows["income"] >= 55) & (rows["debt"] < 18), ["income", "debt"])
+    alarms, seeds = 0, 200 if FULL else 20
+    for seed in range(seeds):
+        result = burden(frame.sample(300, random_state=seed), model, fixed=["debt"])
+        assert (result["recourse_burden"].eval("n_with_recourse / n") < 0.8).all()
+        alarms += finding(result, "reach").status == "warn"
+    assert alarms <= 0.05 * seeds
+
+
 @pytest.mark.parametrize("code", [-999, 9999, np.inf, -np.inf])
 def test_a_special_code_is_in_no_bin_or_cost_and_reaches_the_model_as_it_is(code):
     frame = people(2).assign(months=np.resize(range(60), 800))

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -33,6 +34,7 @@ _DAMAGED_ARCHIVE = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarE
 def read_files(location: str, selection: Selection) -> Iterator[Part]:
     fs, path = filesystem(location)
     name = location
+    spare_thread = ThreadPoolExecutor(1)
     try:
         for found in find(fs, path, location, selection):
             name = found.name
@@ -44,6 +46,8 @@ def read_files(location: str, selection: Selection) -> Iterator[Part]:
             file_hash = cache(partial(sha256, fs, found.path))
             for part in _read(fs, found, selection):
                 part.file, part.sha256 = name, file_hash
+                if part.declared and len(part.frame):  # it is cut to the window already, so its hash will be needed
+                    part.sha256 = spare_thread.submit(file_hash).result
                 yield part
     except InputError:
         raise
@@ -56,6 +60,8 @@ def read_files(location: str, selection: Selection) -> Iterator[Part]:
         if isinstance(error, _DAMAGED + _DAMAGED_ARCHIVE):
             raise InputError(f"Cannot read {name}: {error}") from error
         raise
+    finally:
+        spare_thread.shutdown(wait=False)
 
 
 def _read(fs: Any, found: Found, selection: Selection) -> Iterator[Part]:

@@ -25,22 +25,22 @@ def read_parquet(handle: IO[bytes], name: str, selection: Selection, keys: dict[
     time = next((names[place] for place, title in chosen.items() if title == selection.config.time), None)
     if not selection.filters:
         selection.require_room(file.metadata.num_rows)
-    tables = []
-    for group in range(file.num_row_groups):
-        inside = _rows_inside(file, group, time, keys, selection) if selection.filters else None
-        if inside is None or inside.any():
-            table = _read_group(file, group, stored)
-            tables.append(table if inside is None else table.filter(inside))
-    if not tables:
+    groups = list(range(file.num_row_groups))
+    if selection.filters and time:
+        groups = _groups_near_window(file, time, selection)
+    if not groups:
         return Part(pd.DataFrame(columns=list(dict.fromkeys(chosen.values()))), name, declared=True)
-    table = pa.concat_tables(tables)
+    if selection.filters:
+        table = pa.concat_tables(_rows_inside(file, group, stored, time, keys, selection) for group in groups)
+    else:
+        table = _read_groups(file, groups, stored)
     return Part(
         selection.pick(from_arrow(table), selection.headers(table.column_names, name), name), name, declared=True
     )
 
 
-def _read_group(file: pq.ParquetFile, group: int, columns: list[str]) -> pa.Table:
-    table = file.read_row_group(group, columns)
+def _read_groups(file: pq.ParquetFile, groups: list[int], columns: list[str]) -> pa.Table:
+    table = file.read_row_groups(groups, columns)
     # Spark's and Hive's INT96 timestamps are moments in UTC, though the file does not say so.
     moments = {column.path for column in file.schema if column.physical_type == "INT96"}
     for place, field in enumerate(table.schema):
@@ -49,26 +49,43 @@ def _read_group(file: pq.ParquetFile, group: int, columns: list[str]) -> pa.Tabl
     return table
 
 
-def _rows_inside(
-    file: pq.ParquetFile, group: int, column: str | None, keys: dict[str, Any], selection: Selection
-) -> np.ndarray | None:
-    """None where the file cannot say."""
+def _groups_near_window(file: pq.ParquetFile, column: str, selection: Selection) -> list[int]:
+    """The row groups but those whose statistics put them wholly outside the window. Their rows are counted."""
     assert selection.window
-    metadata, time = file.metadata.row_group(group), selection.config.time
-    if column is None:
-        folder = selection.with_time(pd.DataFrame(keys, index=range(metadata.num_rows)))
-        return selection.worth_reading(folder[time]) if time in folder else None
-    chunks = (metadata.column(place) for place in range(metadata.num_columns))
+    groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+    stated = [end for group in groups for end in _first_and_last(group, column)]
+    ends = selection.dates.read(pd.Series(stated, name=selection.config.time))
+    if ends.isna().all():
+        return list(range(len(groups)))
+    first, last = ends.to_numpy().reshape(-1, 2).T
+    start, end = selection.window.bounds(ends.dtype.kind == "M")
+    outside = (first >= end) | (last < start) if start is not None else first >= end
+    selection.skip(OUTSIDE, sum(groups[group].num_rows for group in np.flatnonzero(outside)))
+    selection.passed_over(ends[outside.repeat(2)])
+    return np.flatnonzero(~outside).tolist()
+
+
+def _first_and_last(group: pq.RowGroupMetaData, column: str) -> tuple[Any, Any]:
+    chunks = (group.column(place) for place in range(group.num_columns))
     known = next((chunk.statistics for chunk in chunks if chunk.path_in_schema == column), None)
     if known and known.has_min_max and known.null_count == 0 and not isinstance(known.min, str | bytes):
-        first, last = ends = selection.dates.read(pd.Series([known.min, known.max], name=time))
-        if ends.notna().all():
-            start, end = selection.window.bounds(ends.dtype.kind == "M")
-            if first >= end or (start is not None and last < start):
-                selection.skip(OUTSIDE, metadata.num_rows)
-                selection.passed_over(ends)
-                return np.zeros(0, dtype=bool)
-    return selection.worth_reading(from_arrow(_read_group(file, group, [column]))[column].rename(time))
+        return known.min, known.max
+    return None, None
+
+
+def _rows_inside(
+    file: pq.ParquetFile, group: int, stored: list[str], column: str | None, keys: dict[str, Any], selection: Selection
+) -> pa.Table:
+    """A row group's rows in the window, by its time `column` or its folders. All of them where neither can say."""
+    time = selection.config.time
+    if column is None:
+        times = selection.with_time(pd.DataFrame(keys, index=range(file.metadata.row_group(group).num_rows))).get(time)
+    else:
+        times = from_arrow(_read_groups(file, [group], [column]))[column].rename(time)
+    if times is None:
+        return _read_groups(file, [group], stored)
+    inside = selection.worth_reading(times)
+    return _read_groups(file, [group], stored).filter(inside) if inside.any() else _read_groups(file, [], stored)
 
 
 def read_delta(location: str, name: str, selection: Selection) -> Iterator[Part]:

@@ -41,7 +41,7 @@ def is_nested(column: pd.Series) -> bool:
         return pa.types.is_nested(column.dtype.pyarrow_dtype)
     if column.dtype != object:
         return False
-    return any(issubclass(kind, dict | list | tuple | set | np.ndarray) for kind in set(map(type, column)))
+    return any(issubclass(kind, dict | list | tuple | set | np.ndarray) for kind in set(map(type, column.to_numpy())))
 
 
 def settled(column: pd.Series) -> pd.Series:

@@ -58,10 +58,9 @@ def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Part:
         if len(used) > 1:
             raise InputError(f"{name} has the sheets {listing(used)}. Name one in data.sheet.")
         sheet = next(iter(used.values()), pd.DataFrame())
-    text = sheet.astype("str").fillna("")
     top = sheet.head(TOP_ROWS).map(show).to_numpy().tolist()
     header = _header_row(top, selection, name)
-    is_data = _is_data(text.iloc[header + 1 :], top[header], selection)
+    is_data = _is_data(sheet.iloc[header + 1 :], top[header], selection)
     frame = selection.pick(sheet.iloc[header + 1 :][is_data], selection.headers(top[header], name), name)
     return Part(pd.DataFrame({title: _workbook_cells(column) for title, column in frame.items()}, frame.index), name)
 
@@ -78,7 +77,8 @@ def read_json_lines(file: IO[bytes], name: str, selection: Selection) -> Part:
 
 def _workbook_cells(column: pd.Series) -> pd.Series:
     """Every number of a workbook is a float, however whole it looks, and a long one has lost digits."""
-    cells = [None if cell == "" else cell for cell in column]
+    cells = column.to_numpy(copy=True)
+    cells[cells == ""] = None
     cells = [float(cell) if type(cell) is int and abs(cell) >= EXACT else cell for cell in cells]
     return pd.Series(cells, column.index, dtype=object)
 
@@ -133,7 +133,7 @@ def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection) -> np.
     blank, repeated = np.ones((2, len(cells)), dtype=bool)
     for position, name in enumerate(names):
         if (rows := blank | repeated).any():
-            column = cells.iloc[:, position][rows].str.strip(" \t\ufeff")
+            column = cells.iloc[:, position][rows].astype("str").fillna("").str.strip(" \t\ufeff")
             blank[rows] &= (column == "").to_numpy()
             repeated[rows] &= (column == name.strip()).to_numpy()
     selection.skip("blank", int(blank.sum()))
@@ -148,7 +148,8 @@ def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection) -> np.
 
 def _is_totals(cells: pd.DataFrame, row: int) -> bool:
     """Whether the row's only word is Total, which no other row has in that column."""
-    words = [(column, cell) for column, cell in cells.iloc[row].items() if any(map(str.isalpha, cell))]
+    text = cells.iloc[row].astype("str").fillna("")
+    words = [(column, cell) for column, cell in text.items() if any(map(str.isalpha, cell))]
     if len(words) != 1:
         return False
     column, cell = words[0]

@@ -13,6 +13,7 @@ from auditloop.data.parts import Part
 MAX_SPELLINGS = 100_000  # of one part; past it the column is of ids, whose spellings are not worth holding
 _SAMPLE = 10_000
 _PADDED, _LONG = r"[+-]?0\d", r"[+-]?\d{16,}(\.0+)?$"
+_WORD = r"(?i)[a-hj-mo-z][a-z ]*"  # and neither inf nor nan
 _COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -41,14 +42,15 @@ class Survey:
             return
         self.has_text = True
         self.all_declared &= part.declared
-        for mark in () if self.missing else self.allowed_marks:
+        starts_with_a_word = column.head(1).str.fullmatch(_WORD).any()
+        for mark in () if self.missing or starts_with_a_word else self.allowed_marks:
             if (plain := numbers.plain(column, mark)) is not None:
                 self._add_plain(column[~np.isnan(plain)], plain[~np.isnan(plain)], mark, part.source)
                 return
         self._add_text(column.value_counts(sort=False), part.source)
 
     def _add_typed(self, column: pd.Series) -> None:
-        known = column.dropna()
+        known = column.dropna() if column.hasnans else column
         self.n_filled += len(known)
         self.all_declared &= known.empty
         if pd.api.types.is_bool_dtype(known):
@@ -56,7 +58,9 @@ class Survey:
         elif is_numeric(known):
             self.n_numbers += len(known)
             self.n_distinct = max(self.n_distinct, known.head(1000).nunique())
-            self.fractions |= known.dtype.kind == "f" and bool((known.round() != known).any())
+            if known.dtype.kind == "f" and not self.fractions:
+                values = known.to_numpy()
+                self.fractions = any((some.round() != some).any() for some in (values[:_SAMPLE], values))
 
     def _add_plain(self, text: pd.Series, values: np.ndarray, mark: str, source: str) -> None:
         self.n_filled += len(text)

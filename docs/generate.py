@@ -15,9 +15,10 @@ from auditloop.core.result import FINDINGS
 from auditloop.data.gate import VALIDATION
 from auditloop.data.reading import READING
 from auditloop.models.proof import PROOF
+from auditloop.reports.monitor.table import MONITOR
 
 SCHEMA = schema()
-TABLES = {"every run": (FINDINGS, VALIDATION, READING, PROOF)}
+TABLES = {"every run": (FINDINGS, VALIDATION, READING, PROOF), "over time": (MONITOR,)}
 TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 
@@ -99,7 +100,10 @@ def commands_page() -> Iterator[str]:
 
 def tables_page() -> Iterator[str]:
     yield "# Tables"
-    yield "Each is a Parquet file in the run's folder. A value that cannot be computed is null, never 0."
+    yield (
+        "Each is a Parquet file in the run's folder, but for `monitor`, which is beside the periods. "
+        "A value that cannot be computed is null, never 0."
+    )
     for name, tables in TABLES.items():
         yield f"## {name.capitalize()}"
         for table in tables:

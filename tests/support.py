@@ -173,7 +173,8 @@ def listens(port):
 
 
 def snapshot(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.name != "index.html"}
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    return {path: path.read_bytes() for path in files if path.name not in ("index.html", "monitor.parquet")}
 
 
 def assert_same_tables(first, second):

@@ -4,5 +4,6 @@ from auditloop.audits.base import Audit, Check, Inputs, Needs, Project
 from auditloop.core.findings import About, Findings
 from auditloop.core.result import Table
 from auditloop.core.section import Section
+from auditloop.core.watch import Reading, Watch
 
-__all__ = ["About", "Audit", "Check", "Findings", "Inputs", "Needs", "Project", "Section", "Table"]
+__all__ = ["About", "Audit", "Check", "Findings", "Inputs", "Needs", "Project", "Reading", "Section", "Table", "Watch"]

@@ -12,6 +12,7 @@ from auditloop.core.findings import About, Limit, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.section import Section
+from auditloop.core.watch import Watch
 from auditloop.models.decider import Decider
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Needs:
         data: Whether it needs rows at all.
         groups: Whether it compares protected groups, so that there must be two.
         history: Whether it gets all rows up to the period, and not the period's alone. That needs `data.time`.
+        person: The column that names people, if its own config has one in place of `data.person`.
         baseline: Whether it gets the rows of the `baseline` period.
         model: Whether it gets the audited model.
         weights: Whether it uses `data.weight`. If not, a finding says so.
@@ -97,6 +99,7 @@ class Needs:
     chances: Sequence[str] = ()
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     side_tables: Mapping[str, SideTable] = field(default_factory=dict)
+    person: str | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,22 @@ class TrainedModel:
     description: str
 
 
+@dataclass(frozen=True)
+class HoldoutRequest:
+    """The options of `auditloop holdout`. At most one of the first three is given."""
+
+    width: float | None
+    rows: int | None
+    budget: float | None
+    cost: float | str | None  # of one fraud, or the column that holds it
+
+
+@dataclass(frozen=True)
+class Advice:
+    summary: Row  # for --json
+    lines: list[str]
+
+
 class Audit(ABC):
     """One kind of audit. A subclass is named in the entry-point group `auditloop.audits`.
 
@@ -147,6 +166,7 @@ class Audit(ABC):
         tables: What it stores besides findings. Each name starts with the audit's.
         checks: The figures that limits can be set on.
         position: Audits are listed by this, then by name.
+        plans_holdouts: Whether its `plan_holdout` answers `auditloop holdout`.
         config: The user's settings, an instance of `Config`.
     """
 
@@ -156,6 +176,7 @@ class Audit(ABC):
     tables: ClassVar[Sequence[Table]] = ()
     checks: ClassVar[Mapping[str, Check]] = {}
     position: ClassVar[int] = 100
+    plans_holdouts: ClassVar[bool] = False
 
     def __init__(self, config: Any) -> None:
         self.config = config
@@ -192,6 +213,19 @@ class Audit(ABC):
 
     def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel:
         raise NotImplementedError
+
+    def plan_holdout(self, inputs: Inputs, request: HoldoutRequest) -> Advice:
+        raise NotImplementedError
+
+    @classmethod
+    def watches(cls, source: "Source") -> Sequence[Watch]:
+        """The figures of a stored run that the monitor adds up over periods."""
+        return ()
+
+    @classmethod
+    def names_people(cls, config: Row) -> bool:
+        """Whether its stored config has a column of people, in place of `data.person`."""
+        return False
 
     @classmethod
     def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:

@@ -10,7 +10,7 @@ from auditloop.core.findings import Limit, Limits
 GROUP = "auditloop.audits"
 # Keys of audit.toml, and names of stages.
 _RESERVED = {"name", "seed", "out", "baseline", "data", "model", "report", "schedule", "limits"}
-_RESERVED |= {"ingest", "validate", "store", "history", "notify"}
+_RESERVED |= {"ingest", "validate", "store", "history", "notify", "monitor"}
 
 
 @cache

@@ -197,6 +197,40 @@ def report(
 
 
 @app.command()
+def compare(
+    first: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or a period's for its current run.")],
+    second: Annotated[str, typer.Argument(metavar="RUN", help="The one to compare it with.")],
+    as_json: Json = False,
+) -> None:
+    """Say which findings moved between two runs, and whether their rows, config or model differ."""
+    with session(as_json):
+        from auditloop.reports import compare as comparing
+
+        summary, lines = comparing.compare(first, second)
+    emit(summary, lines, as_json)
+
+
+@app.command()
+def holdout(
+    config: Config,
+    period: OnePeriod = None,
+    width: Annotated[
+        float | None, typer.Option(metavar="W", help="Of the FPR's interval, end to end; 0.01 is one point.")
+    ] = None,
+    rows: Annotated[int | None, typer.Option(metavar="N", min=1, help="Instead, the most rows to let through.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="AMOUNT", help="Instead, the most that it may cost.")] = None,
+    cost: Annotated[str | None, typer.Option(metavar="AMOUNT|COLUMN", help="Of one fraud that is let through.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Plan how many blocked rows to let through, in which score bands and at what price, to settle the error rates."""
+    with session(as_json):
+        from auditloop.cli import holdout as planning
+
+        advice = planning.holdout(config, period, planning.request_of(width, rows, budget, cost))
+    emit({"exit_code": 0, **advice.summary}, advice.lines, as_json)
+
+
+@app.command()
 def verify(folder: Folder, as_json: Json = False) -> None:
     """Check every stored file against its manifest."""
     with session(as_json):

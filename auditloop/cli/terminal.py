@@ -104,6 +104,8 @@ def finish(outcomes: "list[Outcome]", as_json: bool) -> None:
         others = []
         if len(outcomes) == 1:
             others = [row for row in each.attention if row["audit"] not in DOUBTERS][:SHOWN_FINDINGS]
+        elif each is outcomes[-1]:
+            others = [row for row in each.attention if row["audit"] == "monitor"][:SHOWN_FINDINGS]
         # A doubt about the data or the model is always told, and once.
         doubts = [
             row

@@ -8,10 +8,13 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from auditloop.core.section import Section
+from auditloop.core.stats import times_as_many
 from auditloop.core.values import fold
 
 Status = Literal["ok", "warn", "fail", "undetermined"]
 WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "undetermined", "ok")
+CROSSED = ("fail", "warn")
+OUT_OF_REACH = 1000  # times as many rows
 
 
 class Limit(Section):
@@ -121,6 +124,7 @@ class Findings(list[Finding]):
         built_in: Its limits, by check.
         given: The user's limits, by `audit.check`.
         percentages: The checks whose limits are told as percentages.
+        n_rows: How many rows were audited, for saying how many would settle an open question.
 
     Example:
         >>> findings = Findings("delay", {"days": Limit(max=30)})
@@ -130,10 +134,15 @@ class Findings(list[Finding]):
     """
 
     def __init__(
-        self, audit: str, built_in: Limits, given: Limits | None = None, percentages: Collection[str] = ()
+        self,
+        audit: str,
+        built_in: Limits,
+        given: Limits | None = None,
+        percentages: Collection[str] = (),
+        n_rows: int = 0,
     ) -> None:
         super().__init__()
-        self.audit, self.percentages = audit, percentages
+        self.audit, self.percentages, self.n_rows = audit, percentages, n_rows
         self.limits = {check: (given or {}).get(f"{audit}.{check}", limit) for check, limit in built_in.items()}
 
     def add(self, check: str, about: About, message: str, crossed: bool | None, **figures: float | None) -> None:
@@ -183,7 +192,19 @@ class Findings(list[Finding]):
             False: f"That is within the limit of {bound}.",
             None: f"The data cannot tell whether the true figure is {past} the limit of {bound}.",
         }[crossed]
+        if crossed is None and math.isfinite(value) and low < high:
+            verdict += " " + self.to_settle(growth_needed(value, low, high, limit.bound))
         self.add(check, about, f"{message} {verdict}", crossed, value=value, low=low, high=high, **counts)
+
+    def to_settle(self, times: float) -> str:
+        """A sentence on how many rows would settle an open question, given how many times today's that is."""
+        if not times < OUT_OF_REACH:
+            return f"At this estimate, not even {OUT_OF_REACH:,} times as many rows would settle it."
+        periods = max(2, math.ceil(float(f"{times:.2g}")))
+        if not self.n_rows:
+            return f"About {periods:,} times as many rows would probably settle it."
+        rows = float(f"{periods * self.n_rows:.2g}")
+        return f"About {rows:,.0f} rows, or {periods:,} periods of this size, would probably settle it."
 
     def judge_significant(self, check: str, about: About, message: str, **figures: float) -> None:
         """Record an estimate that a test has already shown to be above 0, which settles a limit of 0."""
@@ -203,6 +224,14 @@ class Findings(list[Finding]):
 
     def append_to_last(self, sentence: str) -> None:
         self[-1] = replace(self[-1], message=f"{self[-1].message} {sentence}")
+
+
+def growth_needed(value: float, low: float, high: float, bound: float) -> float:
+    """How many times as many rows would settle a limit, if the estimate is right."""
+    reach = high if value <= bound else low
+    if min(value, low, bound) > 0 and math.isfinite(reach):  # such intervals are even on the logarithm
+        return times_as_many(math.log(value), math.log(reach), math.log(bound))
+    return times_as_many(value, reach, bound)
 
 
 class Doubts(Findings):

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from auditloop.core import unknowns, values
+from auditloop.core import people, unknowns, values
 from auditloop.core.errors import InputError, listing, require_columns, suggest
 from auditloop.core.findings import Doubts
 from auditloop.core.periods import Unit, periods_of
+from auditloop.core.ripening import Ripening
+from auditloop.core.sampling import Sampling
 from auditloop.core.section import Section
 from auditloop.core.values import Value
 
@@ -75,7 +77,9 @@ class Roles(Section):
     id: str | None = None
     """What identifies a row. It stays text, and is unique within a period."""
     weight: str | None = None
-    """A sampling weight. Fairness and `model.train` use it; the other audits say that they do not."""
+    """A sampling weight: how many rows of the population this one stands for."""
+    person: str | Literal[False] | None = None
+    """Whose row it is, where one person has several. `false` says that no column names people who repeat."""
     time: str | None = None
     """A date, or a whole-number period index."""
     period: Unit = "month"
@@ -104,7 +108,8 @@ class Roles(Section):
 
     def role_columns(self) -> dict[str, str]:
         """Each role, other than protected, that has a column."""
-        named = {role: getattr(self, role) for role in ("label", "decision", "id", "weight", "time", "label_time")}
+        plain = ("label", "decision", "id", "person", "weight", "time", "label_time")
+        named = {role: getattr(self, role) for role in plain}
         named["score"] = self.score.column if self.score else None
         return {role: column for role, column in named.items() if column}
 
@@ -164,9 +169,63 @@ class Roles(Section):
                 )
         return np.append(verdicts, np.nan)[codes]
 
+    def sampling(self, frame: pd.DataFrame) -> Sampling:
+        """Each row's weight and person. A row with no person is a person of its own."""
+        weight, person = np.ones(len(frame)), None
+        if self.weight:
+            require_columns(frame, [self.weight], "data.weight")
+            if not values.is_numeric(frame[self.weight]) or not (values.numbers(frame[self.weight]) >= 0).all():
+                raise InputError(f"data.weight: {self.weight!r} must be a number of at least 0 in every row.")
+            weight = values.numbers(frame[self.weight])
+        if self.person:
+            require_columns(frame, [self.person], "data.person")
+            codes, known = pd.factorize(frame[self.person])
+            nameless = codes < 0
+            if len(known) < (~nameless).sum():
+                person = np.where(nameless, len(known) + nameless.cumsum() - 1, codes)
+        return Sampling(weight, person)
+
+    def ripening(self, frame: pd.DataFrame) -> Ripening | None:
+        """How far the labels have settled, if they are favourable until bad news comes."""
+        if not {self.label, self.label_time, self.time} <= set(frame) or not self.states_favourable("label"):
+            return None
+        return Ripening.of(self.is_favourable(frame, "label"), frame[self.time], frame[self.label_time])
+
     def doubts(self, frame: pd.DataFrame) -> Doubts:
-        """Where the config does not say what an outcome's values mean, and the reading taken could be wrong."""
+        """Where the config leaves something open, and the reading taken could be wrong."""
         doubts = Doubts()
+        self._doubt_outcome_values(frame, doubts)
+        self._doubt_young_labels(frame, doubts)
+        self.doubt_repeated_people(frame, doubts)
+        return doubts
+
+    def doubt_repeated_people(self, frame: pd.DataFrame, doubts: Doubts) -> None:
+        if self.person is not None:
+            return
+        protected = [name for name in self.protected if name in frame]
+        for name in frame:
+            if isinstance(name, str) and name not in protected and people.repeats_people(frame, name, protected):
+                message = (
+                    f"The column {name!r} has {frame[name].nunique():,} different values in {len(frame):,} rows. If "
+                    "it names people, every interval is too narrow, and a finding may be chance. Set data.person = "
+                    f'"{name}", or data.person = false if it does not.'
+                )
+                doubts.about_column("repeated_people", name, message)
+                return
+
+    def _doubt_young_labels(self, frame: pd.DataFrame, doubts: Doubts) -> None:
+        ripening = self.ripening(frame)
+        if ripening is None or not ripening.matters:
+            return
+        wait = f', at least "{ripening.wait}d" by these rows' if ripening.wait else ""
+        message = (
+            f"The favourable labels in {self.label!r} have no later date in {self.label_time!r}, so they may only "
+            f"mean that no bad news has come yet. {ripening.unsettled.sum():,} are too young to be sure of, which "
+            f"distorts any error rate that counts them. Set data.label_maturity to how long bad news takes{wait}."
+        )
+        doubts.about_column("young_labels", str(self.label), message, int(ripening.unsettled.sum()))
+
+    def _doubt_outcome_values(self, frame: pd.DataFrame, doubts: Doubts) -> None:
         outcomes: tuple[Outcome, ...] = ("decision", "label")
         for outcome in outcomes:
             column = getattr(self, outcome)
@@ -190,7 +249,6 @@ class Roles(Section):
                     f"were taken as undecided. If one is unfavourable, set data.unfavourable = {{ {outcome} = [...] }}."
                 )
                 doubts.about_column("outcome_values", column, message, int(undecided.sum()))
-        return doubts
 
     def groups(self, frame: pd.DataFrame, attribute: str) -> pd.Categorical:
         """Each row's group, missing where it is not known. An intersection joins its parts with ` & `."""

@@ -1,14 +1,26 @@
 """The intervals and corrections that the audits share."""
 
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import false_discovery_control
+from scipy.optimize import brentq
+from scipy.stats import beta, false_discovery_control, norm
 from statsmodels.stats.proportion import proportion_confint
 
 ALPHA = 0.05
+MAD_EFFICIENCY = 0.37  # a median absolute deviation of n values is as steady as a standard deviation of 0.37 n
 Numbers = Any  # a number or an array of them
+_Z = norm.isf(ALPHA / 2)
+POWERED = 1 + norm.ppf(0.8) / _Z  # an effect of this many half-widths is found four times in five
+
+
+class Ranged(NamedTuple):
+    """An estimate and its interval."""
+
+    value: Numbers
+    low: Numbers
+    high: Numbers
 
 
 def share(count: Numbers, n: Numbers) -> Numbers:
@@ -23,28 +35,59 @@ def wilson(count: Numbers, n: Numbers, alpha: float = ALPHA) -> tuple[Numbers, N
     return np.minimum(low, rate), np.maximum(high, rate)
 
 
+def ranged_share(count: Numbers, n: Numbers, alpha: Numbers = ALPHA) -> Ranged:
+    return Ranged(share(count, n), *wilson(count, n, alpha))
+
+
+def exact_share(count: Numbers, n: Numbers, alpha: float = ALPHA) -> Ranged:
+    """With Clopper and Pearson's interval, which holds however few the rows are."""
+    low, high = beta.ppf(alpha / 2, count, n - count + 1), beta.isf(alpha / 2, count + 1, n - count)
+    return Ranged(share(count, n), np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1))
+
+
 def difference_interval(
     count: Numbers, n: Numbers, other: Numbers, other_n: Numbers, alpha: float = ALPHA
 ) -> tuple[Numbers, Numbers]:
     """Newcombe's interval for one share less another."""
-    p, q = share(count, n), share(other, other_n)
-    (p_low, p_high), (q_low, q_high) = wilson(count, n, alpha), wilson(other, other_n, alpha)
-    return p - q - np.hypot(p - p_low, q_high - q), p - q + np.hypot(p_high - p, q - q_low)
+    return difference_ends(ranged_share(count, n, alpha), ranged_share(other, other_n, alpha))
 
 
 def ratio_interval(
     count: Numbers, n: Numbers, other: Numbers, other_n: Numbers, alpha: float = ALPHA
 ) -> tuple[Numbers, Numbers]:
-    """The MOVER-Wilson interval for one share over another (Donner and Zou). It holds at counts of zero."""
-    p, q = share(count, n), share(other, other_n)
-    (p_low, p_high), (q_low, q_high) = wilson(count, n, alpha), wilson(other, other_n, alpha)
+    """The MOVER-Wilson interval for one share over another. It holds at counts of zero."""
+    return ratio_ends(ranged_share(count, n, alpha), ranged_share(other, other_n, alpha))
 
-    def lowest(top: Numbers, top_low: Numbers, bottom: Numbers, bottom_high: Numbers) -> Numbers:
-        a, b, c = bottom_high * (2 * bottom - bottom_high), top * bottom, top_low * (2 * top - top_low)
-        return np.where(top == 0, 0.0, c / (b + np.sqrt(b**2 - a * c)))
+
+def ratio_ends(first: Ranged, second: Ranged) -> tuple[Numbers, Numbers]:
+    """The interval for one estimate over another, from the interval of each (Donner and Zou's MOVER)."""
+
+    def lowest(top: Ranged, bottom: Ranged) -> Numbers:
+        a = bottom.high * (2 * bottom.value - bottom.high)
+        b, c = top.value * bottom.value, top.low * (2 * top.value - top.low)
+        return np.where(top.value == 0, 0.0, c / (b + np.sqrt(b**2 - a * c)))
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        return lowest(p, p_low, q, q_high)[()], 1 / lowest(q, q_low, p, p_high)[()]
+        return lowest(first, second)[()], 1 / lowest(second, first)[()]
+
+
+def difference_ends(first: Ranged, second: Ranged) -> tuple[Numbers, Numbers]:
+    """The same for one less another."""
+    difference = first.value - second.value
+    down = np.hypot(first.value - first.low, second.high - second.value)
+    up = np.hypot(first.high - first.value, second.value - second.low)
+    return difference - down, difference + up
+
+
+def size_behind(rate: float, low: float, high: float) -> float:
+    """The size of a sample whose rate has this 95% Wilson interval."""
+    end = low if rate > 0.5 else high
+    return float(_Z**2 * end * (1 - end) / (rate - end) ** 2)
+
+
+def times_as_many(value: float, reach: float, bound: float) -> float:
+    """By how much the rows must grow for an interval that ends at `reach` to clear `bound` four times in five."""
+    return float(POWERED * (reach - value) / (bound - value)) ** 2 if bound != value else np.inf
 
 
 def q_values(p: Numbers) -> np.ndarray:
@@ -55,6 +98,25 @@ def q_values(p: Numbers) -> np.ndarray:
     if tested.any():
         q[tested] = false_discovery_control(p[tested].clip(0, 1))
     return q
+
+
+def ordinary_variance(excess: np.ndarray, variance: np.ndarray) -> float:
+    """How much most of these estimates differ from their median beyond chance, however far out a few are."""
+
+    def too_wide(between: float) -> float:
+        return float(np.median(np.abs(excess) / np.sqrt(variance + between)) - norm.ppf(0.75))
+
+    return brentq(too_wide, 0, 4 * np.abs(excess).max() ** 2) if too_wide(0) > 0 else 0.0
+
+
+def weighted_median(numbers: np.ndarray, weight: np.ndarray) -> float:
+    """With equal weights, the ordinary median."""
+    counted = weight > 0 if weight.any() else np.ones(len(weight), dtype=bool)
+    distinct, place = np.unique(numbers[counted], return_inverse=True)
+    below = np.cumsum(np.bincount(place, weight[counted]))
+    half, slack = below[-1] / 2, below[-1] * 1e-12
+    ends = np.searchsorted(below, [half - slack, half + slack]).clip(max=len(distinct) - 1)
+    return float(distinct[ends].mean())
 
 
 def effective_size(weights: np.ndarray) -> float:

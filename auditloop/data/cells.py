@@ -37,6 +37,8 @@ class ColumnTypes:
                     self._leave_out(name)
                     del cells[name]
                 continue
+            if not self.before_prepare and not self.selection.uses(name):
+                continue
             if name not in self.surveys:
                 self.surveys[name] = Survey(self._missing(name), self.config.decimal or numbers.MARKS)
             if name not in self._times:
@@ -73,8 +75,10 @@ class ColumnTypes:
 
     def _kind(self, name: str) -> Kind:
         survey = self.surveys.get(name)
-        if survey is None or name in self._times:
+        if name in self._times:
             return "as given"
+        if survey is None:  # it is only read to see whether it repeats
+            return "as given" if self.before_prepare else "text"
         if name in self.columns.names and (survey.has_text or not self.before_prepare):
             return "text"
         if not survey.has_text:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from auditloop.core.errors import InputError
 from auditloop.core.findings import Doubts
+from auditloop.core.people import could_name_people
 from auditloop.core.periods import Period
 from auditloop.core.values import fold, loose_name
 from auditloop.data.config import DataConfig
@@ -93,7 +94,8 @@ class Selection:
             key = fold(name)
             if not name:
                 continue
-            if not (self.config.prepare or self.wants(name)):
+            is_needed = self.config.prepare or self.uses(name)
+            if not is_needed and (not self.wants(name) or stripped.count(name) > 1):
                 self.unread.add(name)
             elif alike[key] > 1:
                 chosen[position] = name
@@ -102,6 +104,10 @@ class Selection:
         return chosen
 
     def wants(self, name: str) -> bool:
+        return self.uses(name) or (self.config.person is None and could_name_people(name))
+
+    def uses(self, name: str) -> bool:
+        """Whether the column is read for more than to see if it names people who repeat."""
         return not self.columns.only_named or loose_name(name) in self._wanted or name in self.columns.mentioned
 
     def pick(self, frame: pd.DataFrame, chosen: Mapping[int, str], source: str) -> pd.DataFrame:

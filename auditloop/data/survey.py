@@ -101,6 +101,5 @@ class Survey:
         lengths = text.str.len()
         self.widths.update([lengths.min(), lengths.max()])
         self.n_distinct = max(self.n_distinct, text.head(_SAMPLE).nunique())
-        if text.str.match(f"{_PADDED}|{_LONG}").any():
-            self.padded |= bool(text.str.match(_PADDED).any())
-            self.long |= bool(text.str.match(_LONG).any())
+        self.padded |= bool(text[text.str.startswith(("0", "+0", "-0"))].str.match(_PADDED).any())
+        self.long |= bool(lengths.max() >= 16 and text.str.match(_LONG).any())

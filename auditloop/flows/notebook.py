@@ -44,8 +44,8 @@ def audit(
     Example:
         >>> data = {"protected": ["sex"], "decision": "approved", "favourable": 1}
         >>> result = audit(loans, {"data": data, "fairness": {}})
-        >>> result.findings[["key", "status"]].values.tolist()
-        [['fairness.impact_ratio|sex|female', 'warn']]
+        >>> result.findings[["key", "status"]].values.tolist()[0]
+        ['fairness.impact_ratio|sex|female', 'warn']
     """
     if frame is not None and not isinstance(frame, pd.DataFrame):
         raise TypeError(f"audit takes a pandas DataFrame first, not a {type(frame).__name__}.")

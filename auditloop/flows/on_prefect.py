@@ -4,7 +4,7 @@ A failed stage is a Failed task. Prefect leaves what depends on it NotReady, and
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from prefect import Task, flow, get_run_logger, task
@@ -46,13 +46,15 @@ class RunFailedError(Exception):
 class OnPrefect:
     """For use inside a flow. Stages run side by side, on the flow's task runner."""
 
-    def audit(self, job: Job) -> Ended:
+    def audit(self, job: Job, wait_for_turn: Callable[[], Any]) -> Ended:
         stages = dag.stages_of(job.config)
         futures: dict[str, PrefectFuture] = {}
         for stage in stages.values():
             before = {name: futures[name] for name in stage.after}
             futures[stage.name] = _as_task(_perform, stage.name, job).submit(stage.name, job, before)
-        return _ending(_as_task(_store, dag.STORE.name, job).submit(job, _await(stages, futures)))
+        results = _await(stages, futures)
+        wait_for_turn()
+        return _ending(_as_task(_store, dag.STORE.name, job).submit(job, results))
 
     def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
         def work() -> Ended:

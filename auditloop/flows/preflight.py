@@ -12,6 +12,7 @@ from auditloop.core.errors import GateError, InputError, ModelFailedError, NoRow
 from auditloop.core.locations import filesystem, is_url
 from auditloop.flows import dag
 from auditloop.tasks import stages
+from auditloop.tasks.inputs import Loaded
 from auditloop.tasks.job import Job
 from auditloop.tasks.notify import webhook_url
 from auditloop.tasks.outcome import Ended, UpToDate
@@ -60,6 +61,13 @@ def check_job(job: Job) -> dict[str, str]:
         else:
             work[name] = _value(checked)
     return work
+
+
+def check_data(job: Job) -> Loaded:
+    """The rows, once they have passed the gate."""
+    loaded = _do("ingest", job)
+    _do("validate", job)
+    return loaded
 
 
 def _do(name: str, job: Job) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import partial
 from typing import Any, Protocol
@@ -16,8 +16,8 @@ from auditloop.tasks.outcome import Ended, Outcome
 
 
 class Runner(Protocol):
-    def audit(self, job: Job) -> Ended:
-        """Run the DAG and then the store stage, and say how that ended."""
+    def audit(self, job: Job, wait_for_turn: Callable[[], Any]) -> Ended:
+        """Run the DAG and then, in its turn, the store stage. Say how that ended."""
 
     def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
         """Run a stage that follows the DAG."""
@@ -35,8 +35,10 @@ class InProcess:
             ended[stage.name] = _with_retries(partial(dag.perform, stage, job, ended))
         return ended
 
-    def audit(self, job: Job) -> Ended:
-        return self.call(dag.STORE, job, self.stages(job))
+    def audit(self, job: Job, wait_for_turn: Callable[[], Any]) -> Ended:
+        stages = self.stages(job)
+        wait_for_turn()
+        return self.call(dag.STORE, job, stages)
 
     def call(self, stage: Stage, job: Job, *arguments: Any) -> Ended:
         return _with_retries(partial(dag.attempt, stage, job, *arguments))
@@ -59,7 +61,7 @@ def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[Outc
     """Only `at_once` periods are in memory at a time. The history is drawn once, at the end."""
     finished: dict[str, Outcome] = {}
     unsent = _tell_what_is_owed(runner, jobs[-1])
-    for job, outcome in _as_they_finish(runner, jobs, at_once):
+    for job, outcome in _in_order(runner, jobs, at_once):
         finished[job.label] = _announce(runner, job, outcome, newest=job is jobs[-1])
         progress.tell("", "periods", len(finished) / len(jobs))
     outcomes = [finished[job.label] for job in jobs]
@@ -81,24 +83,25 @@ def _tell_what_is_owed(runner: Runner, job: Job) -> str | None:
     return None
 
 
-def _as_they_finish(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tuple[Job, Outcome]]:
+def _in_order(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tuple[Job, Outcome]]:
+    """Periods are audited side by side and stored in order, so that the monitor has the earlier ones for each."""
     if at_once == 1:
         for job in jobs:
             yield job, _audit(runner, job)
         return
-    # A job that was checked before the start already holds its rows, so it goes first and frees them.
-    ordered = sorted(jobs, key=lambda job: not job.checked)
     pool = ThreadPoolExecutor(at_once)
     try:
-        running = {pool.submit(copy_context().run, _audit, runner, job): job for job in ordered}
-        for future in as_completed(running):
-            yield running[future], future.result()
+        running: list[Future] = []
+        for job in jobs:
+            running.append(pool.submit(copy_context().run, _audit, runner, job, running[-1:]))
+        for job, future in zip(jobs, running, strict=True):
+            yield job, future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _audit(runner: Runner, job: Job) -> Outcome:
-    stored = runner.audit(job)
+def _audit(runner: Runner, job: Job, before: Sequence[Future] = ()) -> Outcome:
+    stored = runner.audit(job, partial(wait, before))
     job.checked.clear()
     if stored.succeeded:
         return stored.value

@@ -12,6 +12,7 @@ from auditloop.core.errors import InputError, listing
 from auditloop.core.findings import About, Findings, Limit
 from auditloop.core.result import Table
 from auditloop.core.roles import Favourable, Roles
+from auditloop.core.sampling import Sampling
 from auditloop.core.stats import generator, wilson
 from auditloop.models.decider import Decider
 from auditloop.models.encoding import codes_of
@@ -51,9 +52,9 @@ def prove(model: Decider, frame: pd.DataFrame, roles: Roles, seed: int) -> Proof
     """Raises InputError where the audits would surely be of another model, or of this one upside down."""
     decided, score = model.decide_and_score(frame)
     goodness = decided.astype(float) if score is None else score if model.high_is_favourable else -score
-    findings = Findings("model", {"agreement": AGREEMENT}, percentages=["agreement"])
+    findings = Findings("model", {"agreement": AGREEMENT}, percentages=["agreement"], n_rows=len(frame))
     logged = _outcome(frame, roles, "decision")
-    answers = [_agreement(decided, logged, findings)]
+    answers = [_agreement(decided, logged, roles.sampling(frame), findings)]
     _require_order(model, answers[0])
     if roles.score and score is not None:
         answers.append(_scores(goodness, frame[roles.score.column], roles.score.favourable == "high"))
@@ -77,13 +78,14 @@ def _outcome(frame: pd.DataFrame, roles: Roles, outcome: str) -> np.ndarray:
     return np.full(len(frame), np.nan)
 
 
-def _agreement(decided: np.ndarray, logged: np.ndarray, findings: Findings) -> Answer:
+def _agreement(decided: np.ndarray, logged: np.ndarray, sampling: Sampling, findings: Findings) -> Answer:
     n = int((~np.isnan(logged)).sum())
     if not n:
         return Answer("agreement", "undetermined", "There are no logged decisions to compare the model's with.")
     same = int((decided == logged).sum())
     message = f"The model agrees with {same / n:.1%} of the {n:,} logged decisions."
-    findings.judge("agreement", About("logged decisions"), message, same / n, *wilson(same, n), affected=n - same)
+    ends = wilson(*sampling.unweighted().counts(decided == logged, among=~np.isnan(logged)))
+    findings.judge("agreement", About("logged decisions"), message, same / n, *ends, affected=n - same)
     if findings[-1].status == "warn":
         findings.append_to_last("It is plainly not the one that decided, so what is said of it may not hold for them.")
     return Answer("agreement", findings[-1].status, findings[-1].message, same / n)

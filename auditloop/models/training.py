@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
-from auditloop.core.values import meaning, numbers
+from auditloop.core.values import meaning
 from auditloop.models.config import ModelConfig
 from auditloop.models.decider import Model
 from auditloop.models.encoding import Encoder
@@ -60,13 +60,18 @@ def train_model(frame: pd.DataFrame, config: ModelConfig, roles: Roles, seed: in
         if len(rows) < MIN_PER_CLASS:
             raise InputError(f"model.train needs {MIN_PER_CLASS} rows of each label, and one label has {len(rows)}.")
         seen[rows[: max(1, round(len(rows) * (1 - config.holdout)))]] = True
+    sampling = roles.sampling(frame)
+    if sampling.person is not None:
+        seen = (sampling.draws(rng) >= config.holdout) & ~np.isnan(favourable)
+        if len(np.unique(favourable[seen])) < 2 or seen.all():
+            raise InputError("model.train has too few people to train on some and audit the others.")
 
     # A threshold speaks of label 1 where the labels are 0 and 1, and otherwise of the favourable label.
     wanted = roles.wanted("prediction")
     zero_is_wanted = "0" in map(meaning, roles.wanted_values("label"))
     classes = [wanted, "unfavourable"] if zero_is_wanted else ["unfavourable", wanted]
     target = (favourable != zero_is_wanted)[seen]
-    weight = numbers(frame[roles.weight])[seen] if roles.weight else None
+    weight = sampling.weight[seen] if roles.weight else None
     encoder = Encoder.fit(frame[seen], features)
     matrix = encoder.transform(frame[seen])
     fitted: Any

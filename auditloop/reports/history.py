@@ -3,13 +3,17 @@
 from pathlib import Path
 from urllib.parse import quote
 
+import pyarrow as pa
+
 from auditloop.audits import Check, registry
 from auditloop.core.findings import WORST_FIRST, Limit
 from auditloop.core.locations import is_url
 from auditloop.core.periods import ALL, Period
 from auditloop.models.proof import AGREEMENT
 from auditloop.reports.kit import charts
-from auditloop.reports.kit.view import Row, is_small, words
+from auditloop.reports.kit.view import Row, having, is_small, words
+from auditloop.reports.monitor import drawing
+from auditloop.reports.monitor.review import findings_of
 from auditloop.reports.store import Run, current, read_table
 from auditloop.reports.templating import environment, title_of
 
@@ -17,7 +21,7 @@ MAX_CHARTED = 400
 MAX_LISTED = 2000
 
 
-def render_history(runs: list[Run], beside_runs: bool = True) -> str:
+def render_history(runs: list[Run], monitored: pa.Table, beside_runs: bool = True) -> str:
     by_period = {run.period: run for run in current(runs)}
     periods = _timeline(by_period)
     worst: dict[tuple[str, str], dict[str, Row]] = {}
@@ -39,10 +43,17 @@ def render_history(runs: list[Run], beside_runs: bool = True) -> str:
             gaps=[period for period in periods if period not in by_period],
             partial=[period for period, run in by_period.items() if run.partial],
             breaches=sorted(breaches, key=lambda each: (each["ended"] is not None, WORST_FIRST.index(each["status"]))),
+            monitor=_monitor(monitored.to_pylist(), runs[-1].record.config["report"]["min_cell"]),
             figures=figures,
             listed=[{"period": period, **_entry(by_period.get(period), runs, beside_runs)} for period in listed],
         )
     )
+
+
+def _monitor(rows: list[Row], min_cell: int) -> Row | None:
+    if len({row["period"] for row in rows}) < 2:
+        return None
+    return drawing.shown(findings_of(having(rows, period=rows[-1]["period"]), rows), min_cell)
 
 
 def _described(audit: str, check: str) -> Check:

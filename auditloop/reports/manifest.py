@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from auditloop.core.errors import InputError
+from auditloop.core.findings import CROSSED
 
 FORMAT_VERSION = 2
 NAME = "manifest.json"
@@ -35,6 +36,21 @@ class ModelRecord(BaseModel):
     rows: int
 
 
+class MonitorRecord(BaseModel):
+    """What the monitor said when the run was stored, from it and the earlier periods then in the store."""
+
+    n_periods: int
+    n_keys: int
+    findings: list[dict[str, Any]]
+    counts: dict[str, int]  # of the breaches that are new, ongoing and cleared
+    news: dict[str, list[dict[str, Any]]]  # the first of each
+
+    def beyond(self, own: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Its crossed limits that the period's `own` findings do not show."""
+        known = {row["key"] for row in own if row["status"] in CROSSED}
+        return [row for row in self.findings if row["status"] in CROSSED and row["key"] not in known]
+
+
 class Manifest(BaseModel):
     """It reads every format: a key that an earlier one lacks has a default."""
 
@@ -57,6 +73,8 @@ class Manifest(BaseModel):
     notes: list[str] = []
     spellings: dict[str, list[str]] = {}
     model: ModelRecord | None = None
+    people: str | None = None
+    monitor: MonitorRecord | None = None
     outputs: dict[str, str] = {}
 
     @property

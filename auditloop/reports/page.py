@@ -18,6 +18,7 @@ from auditloop.reports import reading
 from auditloop.reports.kit import view
 from auditloop.reports.kit.view import Grid, Row, Source, count, having, plain, shown_message, text, yes_no
 from auditloop.reports.manifest import Manifest
+from auditloop.reports.monitor import drawing
 from auditloop.reports.templating import environment
 
 HEADLINES = 6
@@ -40,6 +41,8 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
     stages = {name: stage for name, stage in manifest.stages.items() if name != "report"}
     audits = [name for name in stages if name not in ("ingest", "validate", "model")]
     succeeded = [name for name in audits if stages[name].status == "succeeded"]
+    pooled = manifest.monitor.beyond(findings) if manifest.monitor else []
+    pooled = [row | {"message": shown_message(row, source.min_cell)} for row in pooled]
     template = environment().get_template("run.html")
     return template.render(
         manifest=manifest,
@@ -47,7 +50,8 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
         sections=[_section(name, source, having(findings, audit=name)) for name in succeeded],
         unfinished={name: stage for name, stage in stages.items() if stage.status != "succeeded"},
         tally=Counter(row["status"] for row in findings),
-        headlines=_headlines(findings),
+        headlines=_headlines([*pooled, *findings]),
+        monitor=manifest.monitor and drawing.shown(manifest.monitor.findings, source.min_cell),
         proof=_proof(source, findings),
         doubts=[row for row in findings if _is_doubt(row)],
         reading=_reading(source),

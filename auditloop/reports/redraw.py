@@ -6,8 +6,9 @@ from pathlib import Path
 from auditloop.core.errors import InputError, listing
 from auditloop.reports.history import render_history
 from auditloop.reports.manifest import NAME
+from auditloop.reports.monitor.table import monitor_table
 from auditloop.reports.page import render_run
-from auditloop.reports.store import open_store, read_table
+from auditloop.reports.store import audited, open_store, read_table
 from auditloop.reports.writing import replace_file
 
 
@@ -18,7 +19,7 @@ def redraw(location: str, out: Path) -> None:
     if len(names := {run.name for run in store.current}) > 1:
         raise InputError(f"{location} holds the audits {listing(sorted(names))}. Name the folder of one.")
     if len(store.current) > 1:
-        page = render_history(store.runs, beside_runs=False)
+        page = render_history(store.runs, monitor_table([audited(run) for run in store.current]), beside_runs=False)
     else:
         page = render_run(store.current[0].record, partial(read_table, store.current[0]))
     replace_file(str(out), page.encode())

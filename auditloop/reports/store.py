@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,6 +17,8 @@ from auditloop.core.locations import filesystem, is_url
 from auditloop.core.periods import chronological
 from auditloop.reports import format1
 from auditloop.reports import manifest as manifests
+from auditloop.reports.monitor.periods import Audited
+from auditloop.reports.monitor.table import monitor_table
 
 RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
 
@@ -99,6 +101,18 @@ def _read_as_stored(run: Run, name: str) -> pa.Table:
         raise InputError(f"Cannot read {run.location}/{name}.parquet: {error}. Run auditloop verify.") from None
 
 
+def audited(run: Run) -> Audited:
+    """What the monitor takes from a run."""
+    return _audited(run.location, run.manifest["manifest_sha256"])
+
+
+@lru_cache(maxsize=1000)
+def _audited(location: str, manifest_sha256: str) -> Audited:
+    """A run never changes, and a backfill asks for each again with every later period."""
+    (run,) = find_runs(location)
+    return Audited.of(run.record, partial(read_table, run))
+
+
 def run_folders(fs: Any, path: str, depth: int = 3) -> Iterator[str]:
     """Every run folder at or under `path`, finished or not."""
     if RUN_ID.fullmatch(PurePosixPath(path).name) or fs.exists(f"{path}/{manifests.NAME}"):
@@ -160,6 +174,14 @@ class Store:
             known = sorted({each for run in self.current for each in run.tables})
             raise InputError(f"No current run has a table {name!r}. {suggest(name, known)}")
         return pa.concat_tables(frames, promote_options="default").to_pandas()
+
+    def monitor(self) -> pd.DataFrame:
+        """The evidence so far, for each finding key and period, after the column run_name. See docs/monitor.md."""
+        tables = []
+        for name in dict.fromkeys(run.name for run in self.current):
+            table = monitor_table([audited(run) for run in self.current if run.name == name])
+            tables.append(table.add_column(0, "run_name", pa.repeat(name, len(table))))
+        return pa.concat_tables(tables).to_pandas()
 
 
 def open_store(location: str | os.PathLike[str]) -> Store:

@@ -12,7 +12,7 @@ def title_of(name: str) -> str:
     """Of an audit or a stage. A stored audit may no longer be installed."""
     for audit in registry.in_order([name]):
         return audit.title
-    return view.words(name).capitalize()
+    return "Over time" if name == "monitor" else view.words(name).capitalize()
 
 
 @cache

@@ -71,6 +71,12 @@ def replace_file(location: str, data: bytes) -> None:
             fs.rm_file(draft)
 
 
+def as_parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
+
+
 class RunWriter:
     def __init__(self, location: str) -> None:
         self.location = location
@@ -78,12 +84,7 @@ class RunWriter:
         self.outputs: dict[str, str] = {}
 
     def add(self, name: str, content: pa.Table | str) -> None:
-        if isinstance(content, str):
-            data = content.encode()
-        else:
-            sink = pa.BufferOutputStream()
-            pq.write_table(content, sink, compression="zstd")
-            data = sink.getvalue().to_pybytes()
+        data = content.encode() if isinstance(content, str) else as_parquet(content)
         _write(self.fs, f"{self.path}/{name}", data)
         self.outputs[name] = hashlib.sha256(data).hexdigest()
 

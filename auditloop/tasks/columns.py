@@ -33,7 +33,7 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
     features = features or listed
     every_column = sees_every_column(data) or (config.model is not None and not features)
 
-    names = [data.id] if data.id else []
+    names = [name for name in (data.id, data.person) if name and (name == data.id or name not in features)]
     numbers = [*data.bins, *(column for role, column in data.role_columns().items() if role in ("weight", "score"))]
     for needs in config.needs.values():
         named |= {key: list(columns) for key, columns in needs.columns.items()}

@@ -15,6 +15,7 @@ from auditloop import __version__
 from auditloop.audits.base import SideTable
 from auditloop.core.errors import InputError, ModelFailedError, NoRowsError
 from auditloop.core.findings import Finding
+from auditloop.core.people import sketch
 from auditloop.core.roles import Roles
 from auditloop.core.usercode import source_file
 from auditloop.data.config import DataConfig
@@ -40,6 +41,9 @@ class Loaded:
     baseline: pd.DataFrame | None = None
     side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)  # the columns of ids and agents
+    agents: list[str] = field(default_factory=list)  # those of them that audits report by, and that have no role
+    people: str | None = None  # a sketch of the period's, by which the monitor sees how many other periods share
+    audits_know_people: bool = False  # whether each one's own config names them
     spellings: dict[str, list[str]] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
@@ -56,7 +60,10 @@ class Loaded:
 
     @cached_property
     def doubts(self) -> list[Finding]:
-        return [*self.roles.doubts(self.history), *self.ingested.doubts] if self.ingested else []
+        if self.ingested is None:
+            return []
+        roles = self.roles.model_copy(update={"person": False}) if self.audits_know_people else self.roles
+        return [*roles.doubts(self.history.drop(columns=self.agents)), *self.ingested.doubts]
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -101,6 +108,12 @@ def _read(job: Job, data: DataConfig) -> Loaded:
     loaded = Loaded(
         config.roles.spelling(spellings), ingested, in_period, names=list(columns.names), spellings=spellings
     )
+    with_role = [*data.protected, *data.role_columns().values()]
+    loaded.agents = [name for needs in config.needs.values() for name in needs.compared if name not in with_role]
+    loaded.audits_know_people = all(needs.person for needs in config.needs.values())
+    if person := data.person or next((needs.person for needs in config.needs.values() if needs.person), None):
+        with suppress(InputError):  # the gate reports a bad weight
+            loaded.people = sketch(loaded.frame[person], config.roles.sampling(loaded.frame).weight)
     loaded.hashes["rows"] = digest(ingested.frame)
     if config.settings.baseline is not None and any(needs.baseline for needs in config.needs.values()):
         loaded.baseline = _baseline(job, data, columns)

@@ -19,6 +19,7 @@ from auditloop.tasks.publish import outcome_of
 MAX_LISTED = 100  # findings in an artifact or a webhook call
 MAX_REDIRECTS = 5
 OWED = "webhook"  # the folder of the notes
+_NEWS = {"new": "New", "ongoing": "Going on from earlier periods", "cleared": "Cleared"}
 _TEAMS = (".logic.azure.com", ".powerplatform.com")  # its Workflows take an Adaptive Card, and nothing else
 
 
@@ -38,7 +39,8 @@ def webhook_url(variable: str) -> str:
 
 
 def is_news(job: Job, outcome: Outcome) -> bool:
-    return bool(job.config.settings.schedule.webhook_env and (outcome.exit_code or _crossed(outcome)))
+    happened = outcome.exit_code or _crossed(outcome) or outcome.n_news.get("cleared")
+    return bool(job.config.settings.schedule.webhook_env and happened)
 
 
 def notify(job: Job, outcome: Outcome) -> None:
@@ -86,7 +88,17 @@ def _body(job: Job, outcome: Outcome) -> dict[str, Any]:
     crossed = _crossed(outcome)
     body = {key: getattr(outcome, key) for key in ("name", "period", "status", "exit_code", "location", "errors")}
     text = f"auditloop {outcome.name}, period {outcome.period}: {outcome.status}, {len(crossed)} limit(s) crossed."
-    return body | {"text": text, "n_findings": len(crossed), "findings": listed_findings(job, crossed)}
+    body |= {"n_findings": len(crossed), "findings": listed_findings(job, crossed)}
+    for kind, heading in _NEWS.items():
+        rows, count = outcome.news.get(kind, []), outcome.n_news.get(kind, 0)
+        listed = listed_findings(job, rows)
+        body |= {
+            kind: [each | {"began": row["began"]} for each, row in zip(listed, rows, strict=True)],
+            f"n_{kind}": count,
+        }
+        if count:
+            text += f" {heading}: {count:,}."
+    return body | {"text": text}
 
 
 def _post(url: httpx.URL, body: dict[str, Any]) -> None:

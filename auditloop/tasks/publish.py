@@ -21,13 +21,17 @@ from auditloop.data.reading import READING
 from auditloop.models.proof import PROOF
 from auditloop.reports.history import render_history
 from auditloop.reports.manifest import Manifest, ModelRecord, RowCounts, StageRecord
+from auditloop.reports.monitor.periods import Audited, period_of
+from auditloop.reports.monitor.review import review
+from auditloop.reports.monitor.table import monitor_table
 from auditloop.reports.page import render_run
-from auditloop.reports.store import Run, find_runs, read_table
-from auditloop.reports.writing import new_run_id, replace_file, writing
+from auditloop.reports.store import Run, audited, current, find_runs, read_table
+from auditloop.reports.writing import as_parquet, new_run_id, replace_file, writing
 from auditloop.tasks.inputs import Loaded
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import Ended, Outcome, UpToDate
 
+RECENT_RUNS = 24
 _PACKAGES = "numpy pandas pyarrow scipy scikit-learn lightgbm econml optuna prefect great-expectations"
 
 
@@ -81,13 +85,39 @@ def store(draft: Draft, out: str) -> Run:
         for name, text in draft.models.items():
             writer.add(f"models/{name}.txt", text)
         manifest.outputs = dict(writer.outputs)
+        _monitor(manifest, draft.tables, f"{out}/{manifest.name}")
         if page := _draw(manifest, draft.tables):
             writer.add("report.html", page)
         return writer.finish(manifest)
 
 
 def draw_history(job: Job) -> None:
-    replace_file(f"{job.home}/index.html", render_history(find_runs(job.home)).encode())
+    runs = find_runs(job.home)
+    monitored = monitor_table([audited(run) for run in current(runs)])
+    replace_file(f"{job.home}/monitor.parquet", as_parquet(monitored))
+    replace_file(f"{job.home}/index.html", render_history(runs, monitored).encode())
+
+
+def _monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: str) -> None:
+    """Add this run to the earlier periods. One of those that cannot be read must not cost it its tables."""
+    try:
+        earlier = [audited(run) for run in _earlier(find_runs(home), manifest)]
+        manifest.monitor = review([*earlier, Audited.of(manifest, tables.__getitem__)])
+    except Exception as error:
+        manifest.notes.append(f"The monitor could not add this period to the earlier ones: {error}")
+        return
+    if any(row["status"] == "fail" for row in manifest.monitor.findings):
+        manifest.exit_code = manifest.exit_code or 3
+
+
+def _earlier(runs: list[Run], manifest: Manifest) -> list[Run]:
+    """The current runs of the periods before this one; for a run of all rows, the last such runs."""
+    own = period_of(manifest)
+    if own is None:
+        return [run for run in runs if run.period == manifest.period][-RECENT_RUNS:]
+    periods = {run.period: period_of(run.record) for run in runs}
+    before = {label for label, period in periods.items() if period and period.unit == own.unit and period < own}
+    return [run for run in current(runs) if run.period in before]
 
 
 def _draw(manifest: Manifest, tables: Mapping[str, pa.Table]) -> str | None:
@@ -156,7 +186,7 @@ def _record_inputs(manifest: Manifest, loaded: Loaded) -> None:
     if (data := loaded.ingested) is None:
         return
     periods = list(loaded.roles.periods(data.frame).categories) if loaded.roles.time else []
-    manifest.inputs, manifest.notes = data.inputs, data.notes
+    manifest.inputs, manifest.notes, manifest.people = data.inputs, data.notes, loaded.people
     manifest.rows = RowCounts(
         read=data.read,
         dropped=data.dropped,
@@ -171,4 +201,10 @@ def _record_inputs(manifest: Manifest, loaded: Loaded) -> None:
 def outcome_of(run: Run, status: str) -> Outcome:
     keys = ["audit", "check", "subject", "status", "value", "limit", "message", "n", "key"]
     attention = [row for row in read_table(run, "findings").select(keys).to_pylist() if row["status"] != "ok"]
-    return Outcome(run.name, run.period, status, run.exit_code, run.location, run.record.errors, attention)
+    record = run.record
+    if record.monitor is None:
+        return Outcome(run.name, run.period, status, run.exit_code, run.location, record.errors, attention)
+    attention += [{key: row[key] for key in keys} for row in record.monitor.beyond(attention)]
+    attention.sort(key=lambda row: WORST_FIRST.index(row["status"]))
+    news = record.monitor.news, record.monitor.counts
+    return Outcome(run.name, run.period, status, run.exit_code, run.location, record.errors, attention, *news)

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from auditloop.audits import Findings, Inputs
+from auditloop.audits.base import Advice, HoldoutRequest
 from auditloop.core.errors import InputError
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.data import gate
@@ -47,6 +48,11 @@ def check_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None)
     """Raise what the audit knows will go wrong, and describe its work."""
     with _inputs(name, job, loaded, model) as inputs:
         return job.config.audits[name].check(inputs)
+
+
+def plan_holdout(name: str, job: Job, loaded: Loaded, model: AuditedModel | None, request: HoldoutRequest) -> Advice:
+    with _inputs(name, job, loaded, model) as inputs:
+        return job.config.audits[name].plan_holdout(inputs, request)
 
 
 def check_roles(job: Job, loaded: Loaded) -> None:

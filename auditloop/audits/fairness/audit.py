@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.fairness import tables
+from auditloop.audits.fairness import gaps, tables
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
 from auditloop.audits.fairness.findings import report
 from auditloop.audits.fairness.rates import MAX_UNLABELLED, compare, error_rows
 from auditloop.audits.fairness.scores import Favoured, by_score
 from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
-from auditloop.core.errors import InputError, require_columns, suggest
+from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import Doubts, Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import JOIN, Roles, labels_follow_decisions
@@ -43,15 +43,15 @@ def audit_fairness(
 
     Example:
         >>> result = audit_fairness(loans, roles=Roles(protected=["sex"], decision="approved", favourable=1))
-        >>> result["findings"][["group", "status"]].values.tolist()
-        [['female', 'warn']]
+        >>> result["findings"][["check", "group", "status"]].values.tolist()[0]
+        ['impact_ratio', 'female', 'warn']
     """
     require_known_limits(limits)
     config = config or FairnessConfig()
     attributes = _attributes(config, roles)
     basis = config.basis_for(roles, model is not None)
-    weight, doubts = _weights(frame, roles), roles.doubts(frame)
-    outcome = _favoured(frame, basis, roles, model, weight, doubts)
+    sampling, doubts = roles.sampling(frame), roles.doubts(frame)
+    outcome = _favoured(frame, basis, roles, model, sampling.weight, doubts)
     favoured = outcome.rows
     label = roles.is_favourable(frame, "label") if roles.label and basis != "score" else None
     if label is not None:
@@ -59,30 +59,36 @@ def audit_fairness(
         selective_labels |= np.isnan(refused).sum() > MAX_UNLABELLED * len(refused)
         selective_labels |= basis == "decision" and labels_follow_decisions(label, favoured)
 
-    findings = Findings("fairness", LIMITS, limits)
+    findings = Findings("fairness", LIMITS, limits, gaps.ERRORS, n_rows=len(frame))
     rates, errors = [], []
     for attribute in attributes:
         groups = roles.named_groups(frame, attribute)
-        comparison = compare(attribute, groups, favoured, weight, config, roles.parts(attribute))
+        comparison = compare(attribute, groups, favoured, sampling, config, roles.parts(attribute))
         report(findings, attribute, comparison, outcome.verb)
         rates += [row | {"basis": basis, "favourable": outcome.meaning} for row in comparison.rows]
+        own_errors = []
         if label is not None:
-            errors += error_rows(attribute, groups.rows, favoured, label, weight, selective_labels)
+            own_errors = error_rows(attribute, groups.rows, favoured, label, sampling, selective_labels)
+        errors += own_errors
+        if len(roles.parts(attribute)) == 1:
+            references = comparison.eligible, comparison.is_fixed
+            gaps.report_refusals(findings, attribute, comparison.rows, *references)
+            gaps.report_errors(findings, attribute, own_errors, gaps.comparable(comparison.rows), *references)
     return AuditResult.of([*findings, *doubts], {tables.GROUPS: rates, tables.ERRORS: errors})
 
 
 def check_fairness(frame: pd.DataFrame, config: FairnessConfig, *, roles: Roles, has_model: bool) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    basis, weight = config.basis_for(roles, has_model), _weights(frame, roles)
+    basis, sampling = config.basis_for(roles, has_model), roles.sampling(frame)
     attributes = _attributes(config, roles)
     favoured, meaning = np.zeros(len(frame)), "the model"
     if basis != "model" or not has_model:
-        outcome = _favoured(frame, basis, roles, None, weight, Doubts())
+        outcome = _favoured(frame, basis, roles, None, sampling.weight, Doubts())
         favoured, meaning = outcome.rows, outcome.meaning
     n_groups = 0
     for attribute in attributes:
         groups = roles.named_groups(frame, attribute)
-        n_groups += len(compare(attribute, groups, favoured, weight, config, roles.parts(attribute)).rows)
+        n_groups += len(compare(attribute, groups, favoured, sampling, config, roles.parts(attribute)).rows)
     return f"{n_groups} groups of {', '.join(attributes)}, by {basis}" + (f" ({meaning})" if basis == "score" else "")
 
 
@@ -94,15 +100,6 @@ def _attributes(config: FairnessConfig, roles: Roles) -> list[str]:
         if name not in known:
             raise InputError(f"fairness.reference names {name!r}, which is not audited. {suggest(name, known)}")
     return attributes
-
-
-def _weights(frame: pd.DataFrame, roles: Roles) -> np.ndarray:
-    if not roles.weight:
-        return np.ones(len(frame))
-    require_columns(frame, [roles.weight], "data.weight")
-    if not values.is_numeric(frame[roles.weight]) or not (values.numbers(frame[roles.weight]) >= 0).all():
-        raise InputError(f"data.weight: {roles.weight!r} must be a number of at least 0 in every row.")
-    return values.numbers(frame[roles.weight])
 
 
 def _favoured(

@@ -9,7 +9,12 @@ from auditloop.core.roles import Roles
 from auditloop.core.section import Section
 from auditloop.core.values import Value
 
-LIMITS = {"impact_ratio": Limit(min=0.8)}
+LIMITS = {
+    "impact_ratio": Limit(min=0.8),
+    "refusal_ratio": Limit(max=1.25),  # four fifths, the other way up
+    "wrongly_refused": Limit(max=0.1),
+    "wrongly_accepted": Limit(max=0.1),
+}
 Basis = Literal["decision", "model", "score"]
 
 

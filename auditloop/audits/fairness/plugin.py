@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row
-from auditloop.audits.fairness import section
+from auditloop.audits.fairness import section, watch
 from auditloop.audits.fairness.audit import audit_fairness, check_fairness
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
 from auditloop.audits.fairness.tables import TABLES
@@ -18,7 +18,12 @@ class Fairness(Audit):
     position = 10
     Config = FairnessConfig
     tables = TABLES
-    checks = {"impact_ratio": Check("Lowest impact ratio", LIMITS["impact_ratio"])}
+    checks = {
+        "impact_ratio": Check("Lowest impact ratio", LIMITS["impact_ratio"]),
+        "refusal_ratio": Check("Rate of refusals, over the lowest group's", LIMITS["refusal_ratio"]),
+        "wrongly_refused": Check("Gap in the share wrongly refused", LIMITS["wrongly_refused"]),
+        "wrongly_accepted": Check("Gap in the share wrongly accepted", LIMITS["wrongly_accepted"]),
+    }
     config: FairnessConfig
 
     def needs(self, project: Project) -> Needs:
@@ -44,6 +49,10 @@ class Fairness(Audit):
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def watches(cls, source: Source) -> list[Watch]:
+        return watch.watches(source)
 
     @classmethod
     def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:

@@ -10,7 +10,8 @@ from scipy.stats import fisher_exact
 from auditloop.audits.fairness.config import FairnessConfig
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.roles import Groups
-from auditloop.core.stats import ALPHA, estimate, ratio_interval, share, wilson
+from auditloop.core.sampling import Sampling, Tally
+from auditloop.core.stats import ALPHA, estimate, ratio_interval, wilson
 from auditloop.core.values import fold
 
 FOUR_FIFTHS = 0.8
@@ -18,24 +19,10 @@ MAX_UNLABELLED = 0.05  # of the refused; past it, error rates would describe the
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Tally:
-    """By group, with the unknown last. `hits` and `size` are effective counts, which without weights are the counts."""
-
-    n: np.ndarray
-    n_hits: np.ndarray
-    hits: np.ndarray
-    size: np.ndarray
-
-    @classmethod
-    def of(cls, groups: pd.Categorical, counted: np.ndarray, hit: np.ndarray, weight: np.ndarray) -> "Tally":
-        slots = len(groups.categories) + 1
-        codes, hit, weight = groups.codes[counted].astype(int) % slots, hit[counted], weight[counted]
-        n, n_hits, total, weighted, squares = (
-            np.bincount(codes, each, minlength=slots) for each in (None, hit, weight, weight * hit, weight**2)
-        )
-        scale = np.nan_to_num(share(total, squares))
-        return cls(n, n_hits, weighted * scale, total * scale)
+def by_group(groups: pd.Categorical, hit: np.ndarray, sampling: Sampling) -> Tally:
+    """With the rows of no group last. A row whose `hit` is NaN is not counted."""
+    slots = len(groups.categories) + 1
+    return sampling.tally(groups.codes.astype(int) % slots, slots, hit)
 
 
 @dataclass(frozen=True)
@@ -45,15 +32,18 @@ class Comparison:
     rows: list[Row]
     reference: Row | None
     outside: list[Row]  # the groups that the table gives no ratio for, with the ratios that findings go by
+    eligible: list[str]  # the groups that could be the reference
+    is_fixed: bool  # whether the user named it
 
 
 def compare(
-    attribute: str, groups: Groups, favoured: np.ndarray, weight: np.ndarray, config: FairnessConfig, columns: list[str]
+    attribute: str, groups: Groups, favoured: np.ndarray, sampling: Sampling, config: FairnessConfig, columns: list[str]
 ) -> Comparison:
     """`columns` are those that the attribute is made of."""
     decided = ~np.isnan(favoured)
-    tally = Tally.of(groups.rows, decided, favoured, weight)
-    rows = _rate_rows(attribute, groups, tally, Tally.of(groups.rows, ~decided, weight, weight).n)
+    tally = by_group(groups.rows, favoured, sampling)
+    undecided = np.bincount(groups.rows.codes[~decided].astype(int) % len(tally.n), minlength=len(tally.n))
+    rows = _rate_rows(attribute, groups, tally, undecided)
     fitting = _fit_for_reference(attribute, groups, config, columns)
     named = fitting[0] if fitting and (attribute in config.reference or set(columns) <= set(config.reference)) else None
     compared, small = [], []
@@ -74,16 +64,16 @@ def compare(
         for code in compared:
             rows[code]["reason"] = why
     if reference is None or not rows[reference]["rate"]:
-        return Comparison(shown, None, [])
+        return Comparison(shown, None, [], [], named is not None)
     if not why:
         for code, ratios in zip(compared, _ratios(tally, compared, eligible, reference, named is None), strict=True):
             rows[code] |= ratios | {"reference_group": rows[reference]["group"]}
     outside = [rows[code] | _ratio_of_small(tally, code, eligible, reference, len(small)) for code in small]
-    return Comparison(shown, rows[reference], outside)
+    return Comparison(shown, rows[reference], outside, [rows[code]["group"] for code in eligible], named is not None)
 
 
 def _rate_rows(attribute: str, groups: Groups, tally: Tally, undecided: np.ndarray) -> list[Row]:
-    rate, (low, high) = share(tally.hits, tally.size), wilson(tally.hits, tally.size)
+    rate, (low, high) = tally.rate, wilson(tally.hits, tally.size)
     rows = []
     for code, name in enumerate([*groups.rows.categories, None]):
         counts = {"n": tally.n[code], "n_favourable": tally.n_hits[code], "n_undecided": undecided[code]}
@@ -158,12 +148,11 @@ def _ratios(tally: Tally, compared: list[int], eligible: list[int], reference: i
 
 
 def error_rows(
-    attribute: str, groups: pd.Categorical, favoured: np.ndarray, label: np.ndarray, weight: np.ndarray, selective: bool
+    attribute: str, groups: pd.Categorical, favoured: np.ndarray, label: np.ndarray, sampling: Sampling, selective: bool
 ) -> list[Row]:
-    decided = ~np.isnan(favoured)
-    everyone = Tally.of(groups, decided, favoured, weight)
-    deserving = Tally.of(groups, decided & (label == 1), 1 - favoured, weight)
-    undeserving = Tally.of(groups, decided & (label == 0), favoured, weight)
+    everyone = by_group(groups, favoured, sampling)
+    deserving = by_group(groups, np.where(label == 1, 1 - favoured, np.nan), sampling)
+    undeserving = by_group(groups, np.where(label == 0, favoured, np.nan), sampling)
     rows = []
     for code in np.flatnonzero(everyone.n):
         row = {"attribute": attribute, "group": [*groups.categories, None][code], "n": everyone.n[code]}

@@ -9,6 +9,7 @@ from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.findings import Doubts
 from auditloop.core.roles import Score
+from auditloop.core.stats import weighted_median
 
 MANY_TIES = 0.1  # of the weight
 
@@ -48,13 +49,3 @@ def by_score(frame: pd.DataFrame, score: Score, weight: np.ndarray, doubts: Doub
         )
         doubts.about_column("median_ties", name, message, int(tied.sum()))
     return favoured
-
-
-def weighted_median(scores: np.ndarray, weight: np.ndarray) -> float:
-    """With equal weights, the ordinary median."""
-    counted = weight > 0 if weight.any() else np.ones(len(weight), dtype=bool)
-    distinct, place = np.unique(scores[counted], return_inverse=True)
-    below = np.cumsum(np.bincount(place, weight[counted]))
-    half, slack = below[-1] / 2, below[-1] * 1e-12
-    ends = np.searchsorted(below, [half - slack, half + slack]).clip(max=len(distinct) - 1)
-    return float(distinct[ends].mean())

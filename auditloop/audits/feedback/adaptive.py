@@ -30,11 +30,11 @@ def experiment(history: History, config: FeedbackConfig, seed: int, findings: Fi
         findings.add("adaptive", About("experiment"), message, None)
         return []
     rng = generator(seed, "adaptive")
-    group = rng.integers(2, size=len(fraud))
+    group = rng.integers(2, size=len(fraud))[history.sampling.people]
     noise = rng.normal(size=(len(fraud), 2))
     telling = noise + SHIFT * ((fraud == 1) & (group == 0))[:, None]
     planted = {"keep_working": telling, "stop_working": noise, "never_existed": noise[:, :0]}
-    positions, weight = tuning.Sample(train, fraud[train], np.ones(len(train))).thinned(20_000, rng)
+    positions, weight = tuning.Sample(train, fraud[train], history.training_weight[train]).thinned(20_000, rng)
     train = train[positions]
 
     def matrix(rows: np.ndarray, setting: str) -> np.ndarray:
@@ -55,10 +55,13 @@ def experiment(history: History, config: FeedbackConfig, seed: int, findings: Fi
         def scores(rows: np.ndarray, setting: str) -> np.ndarray:
             return np.asarray(booster.predict(matrix(rows, setting)))
 
-        threshold = tuning.threshold_at(scores(valid, settings[0]), np.ones(len(valid)), config.target_fpr)
+        threshold = tuning.threshold_at(scores(valid, settings[0]), history.training_weight[valid], config.target_fpr)
         # Legitimate rows are the same whether or not the features still work.
-        ratio = fpr_ratio(group[test[legitimate]], scores(test[legitimate], settings[0]) > threshold).get("fpr_ratio")
-        caught = {setting: (scores(test[~legitimate], setting) > threshold).mean() for setting in settings}
+        honest, cheats = test[legitimate], test[~legitimate]
+        blocked = scores(honest, settings[0]) > threshold
+        ratio = fpr_ratio(group[honest], blocked, history.sampling.take(honest)).get("fpr_ratio")
+        weight = history.training_weight[cheats]
+        caught = {setting: np.average(scores(cheats, setting) > threshold, weights=weight) for setting in settings}
         return [
             {"model": number, "setting": setting, "tpr": tpr, "fpr_ratio": ratio} for setting, tpr in caught.items()
         ]

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.feedback import observed, rates, tables, taxonomy
+from auditloop.audits.feedback import observed, observed_findings, rates, tables, taxonomy, taxonomy_findings
 from auditloop.audits.feedback.adaptive import experiment
 from auditloop.audits.feedback.comparison import compare
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.evasion import evade
 from auditloop.audits.feedback.history import History
+from auditloop.audits.feedback.log import Log
 from auditloop.audits.feedback.loop import recourse_rows
 from auditloop.audits.feedback.replay import Round, replay
 from auditloop.audits.recourse import RecourseConfig
@@ -39,7 +40,7 @@ def audit_feedback(
     Args:
         frame: One row a case, over several periods.
         config: The keys of `[feedback]`.
-        roles: The label and the time; in observed mode, the decision too.
+        roles: The label, and for a replay the time; in observed mode, the decision.
         model: The one tested for evasion; by default, the replay's last.
         limits: By check, such as `{"feedback.fpr_true": Limit(max=0.08)}`.
         seed: The same seed gives the same tables.
@@ -61,12 +62,13 @@ def audit_feedback(
     out: dict[Table, Any] = dict.fromkeys(tables.TABLES, ())
     fraud, wrong = history.fraud, np.full(len(history.fraud), np.nan)
     period, trained = len(history.periods) - 1, []
+    findings.n_rows = len(history.rows(period))
 
     if config.mode == "observed":
-        log = observed.Log.of(history, config, roles)
-        out[tables.BOUNDS], out[tables.COVERAGE] = observed.bound_rows(history, log, config)
-        observed.report(findings, history, log, config)
-        fraud = log.fraud
+        log = Log.of(history, config, roles)
+        out |= observed.table_rows(history, log, config)
+        observed_findings.report(findings, history, log, config)
+        fraud, period = log.fraud, log.newest_ripe(history)
         wrong[log.verified] = 1 - fraud[log.verified]
     elif len(history.periods) < config.periods_needed:
         findings.add("fpr_true", About("replay"), _too_short(history, config), None)
@@ -96,9 +98,8 @@ def audit_feedback(
         out[tables.EVASION] = evade(history, period, fraud, decider(model, frame, roles), seed, findings)
     if config.taxonomy and history.features:
         out[tables.TAXONOMY] = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
-        taxonomy.report(findings, out[tables.TAXONOMY])
+        taxonomy_findings.report(findings, out[tables.TAXONOMY])
     findings += roles.doubts(frame)
-    findings.note_unused_weight(roles.weight)
     return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
 
 
@@ -106,8 +107,8 @@ def check_feedback(frame: pd.DataFrame, config: FeedbackConfig, *, roles: Roles)
     """Raise what can be known to go wrong, and describe the work."""
     history = _history(frame, config, roles)
     if config.mode == "observed":
-        observed.Log.of(history, config, roles)
-        return f"bounds for {len(history.periods)} periods"
+        Log.of(history, config, roles)
+        return f"bounds for {len(history.periods)} period(s)"
     n_rounds = len(history.periods) - config.periods_needed + 1
     if n_rounds < 1:
         raise InputError(_too_short(history, config))

@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.replay import Round
 from auditloop.core.findings import About, Findings
+from auditloop.core.sampling import Sampling
 from auditloop.core.stats import ALPHA, estimate
 
 
@@ -16,6 +17,7 @@ from auditloop.core.stats import ALPHA, estimate
 class _Outcome:
     row: dict[str, Any]
     stopped: np.ndarray  # by fraud row
+    sampling: Sampling  # of those rows
 
     @property
     def name(self) -> str:
@@ -44,20 +46,21 @@ def compare(history: History, rounds: list[Round], findings: Findings) -> list[d
 
 
 def _pool(history: History, rounds: list[Round]) -> _Outcome:
-    truth = history.fraud[np.concatenate([history.rows(played.period) for played in rounds])]
+    rows = np.concatenate([history.rows(played.period) for played in rounds])
+    truth, sampling = history.fraud[rows], history.sampling.take(rows)
     blocked = np.concatenate([played.blocked for played in rounds])
     released = np.concatenate([played.released for played in rounds])
     fraud, legitimate = truth == 1, truth == 0
     row = {
         "policy": rounds[0].policy,
         "thresholding": rounds[0].thresholding,
-        **estimate("fpr_true", blocked[legitimate].sum(), legitimate.sum()),
-        **estimate("tpr_true", blocked[fraud].sum(), fraud.sum()),
-        **estimate("tpr_net", (blocked & ~released)[fraud].sum(), fraud.sum()),
+        **estimate("fpr_true", *sampling.counts(blocked, among=legitimate)),
+        **estimate("tpr_true", *sampling.counts(blocked, among=fraud)),
+        **estimate("tpr_net", *sampling.counts(blocked & ~released, among=fraud)),
         "n_fraud_released": released[fraud].sum(),
         "recommended": False,
     }
-    return _Outcome(row, (blocked & ~released)[fraud])
+    return _Outcome(row, (blocked & ~released)[fraud], sampling.take(fraud))
 
 
 def _recommend(outcomes: list[_Outcome], findings: Findings) -> None:
@@ -68,13 +71,13 @@ def _recommend(outcomes: list[_Outcome], findings: Findings) -> None:
         more = "" if {"explore", "worst_case"} <= tried else " Add explore and worst_case to feedback.policies."
         findings.add("recommendation", About("policies"), f"No listed policy can be recommended: {why}.{more}", None)
         return
-    best, *others = sorted(holding, key=lambda each: (-each.stopped.sum(), each.row["n_fraud_released"]))
+    best, *others = sorted(holding, key=lambda each: (-each.row["tpr_net"], each.row["n_fraud_released"]))
     best.row["recommended"] = True
     message = f"Recommended policy: {best.name}. It {_evidence(best)}."
     if rival := next((each for each in others if each.row["policy"] != best.row["policy"]), None):
         # McNemar's exact test, since both met the same fraud.
-        wins, losses = int((best.stopped & ~rival.stopped).sum()), int((~best.stopped & rival.stopped).sum())
-        clear = wins > 0 and binomtest(wins, wins + losses).pvalue < ALPHA
+        wins, differing = map(round, best.sampling.counts(best.stopped, among=best.stopped != rival.stopped))
+        clear = wins > 0 and binomtest(wins, differing).pvalue < ALPHA
         message += f" The next best, {rival.name}, {_evidence(rival)}; the difference in fraud stopped is "
         message += "significant." if clear else "within chance, so either will do."
     row = best.row

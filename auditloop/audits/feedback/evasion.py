@@ -8,6 +8,7 @@ import pandas as pd
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.rates import fpr_ratio
 from auditloop.core.findings import About, Findings
+from auditloop.core.sampling import Sampling
 from auditloop.core.stats import ALPHA, generator, wilson
 from auditloop.models.decider import Decider
 
@@ -25,7 +26,7 @@ def evade(
     reason = None
     if np.isnan(labels[blocked]).sum() > MAX_UNLABELLED * blocked.sum():
         reason = "the blocked cases have no labels, so the model's TPR is not known"
-    elif not len(cheats) or not len(honest) or not features:
+    elif not all(history.sampling.weight[rows[each]].any() for each in (cheats, honest)) or not features:
         reason = "the period lacks fraud or legitimate cases"
     if reason:
         findings.add("tpr_lost", About("evasion"), f"Evasion could not be tested: {reason}.", None)
@@ -33,24 +34,26 @@ def evade(
 
     codes = next((groups.codes[rows][honest] for groups in history.groups.values()), np.full(len(honest), -1))
     risk, caught = _risk(model, frame), blocked[cheats]
-    before = {"n_fraud": len(cheats), "tpr_before": caught.mean()}
-    before["fpr_ratio_before"] = fpr_ratio(codes, blocked[honest]).get("fpr_ratio")
-    donors = generator(seed, "evasion").choice(honest, len(cheats))
+    of_cheats, of_honest = (history.sampling.take(rows[each]) for each in (cheats, honest))
+    before = {"n_fraud": len(cheats), "tpr_before": np.average(caught, weights=of_cheats.weight)}
+    before["fpr_ratio_before"] = fpr_ratio(codes, blocked[honest], of_honest).get("fpr_ratio")
+    donors = generator(seed, "evasion").choice(honest, len(cheats), p=_chances(of_honest))
     table: list[dict[str, Any]] = []
     changes = []
     for name in features:
         disguised = frame.take(cheats)
         disguised[name] = frame[name].take(donors).array
         still = ~model.decide(disguised)
-        changes.append(((caught & ~still).sum(), (~caught & still).sum(), len(cheats)))
-        row = before | {"feature": name, "tpr_after": still.mean(), "tpr_lost": caught.mean() - still.mean()}
+        changes.append(_lost_and_gained(caught, still, of_cheats))
+        after = np.average(still, weights=of_cheats.weight)
+        row = before | {"feature": name, "tpr_after": after, "tpr_lost": before["tpr_before"] - after}
         row["tpr_lost_low"], row["tpr_lost_high"] = _paired_interval(*changes[-1], ALPHA)
         # Legitimate rows have not changed, so the FPRs move only when the team moves the threshold.
         if risk is not None and blocked.any():
             moved = risk.copy()
             moved[cheats] = _risk(model, disguised)
             threshold = np.sort(moved)[-blocked.sum()]
-            row["fpr_ratio_after"] = fpr_ratio(codes, moved[honest] >= threshold).get("fpr_ratio")
+            row["fpr_ratio_after"] = fpr_ratio(codes, moved[honest] >= threshold, of_honest).get("fpr_ratio")
         if row.get("fpr_ratio_after") is None:
             row["reason"] = "no single score threshold to move, or no two groups to compare"
         table.append(row)
@@ -71,7 +74,18 @@ def _risk(model: Decider, frame: pd.DataFrame) -> Any:
     return -score if score is not None and model.high_is_favourable else score
 
 
-def _paired_interval(lost: int, gained: int, n: int, alpha: float) -> tuple[float, float]:
+def _chances(sampling: Sampling) -> np.ndarray | None:
+    return sampling.weight / sampling.weight.sum() if sampling.is_weighted else None
+
+
+def _lost_and_gained(caught: np.ndarray, still: np.ndarray, sampling: Sampling) -> tuple[float, float, float]:
+    """Effective counts of the fraud that is no longer caught, that now is, and of all."""
+    (lost, lost_n), (gained, gained_n) = sampling.counts(caught & ~still), sampling.counts(~caught & still)
+    n = min(lost_n, gained_n)
+    return lost * n / lost_n, gained * n / gained_n, n
+
+
+def _paired_interval(lost: float, gained: float, n: float, alpha: float) -> tuple[float, float]:
     """For the share lost less the share gained, from each one's Wilson interval."""
     (lost_low, lost_high), (gained_low, gained_high) = wilson(lost, n, alpha), wilson(gained, n, alpha)
     p, q = lost / n, gained / n
@@ -79,4 +93,4 @@ def _paired_interval(lost: int, gained: int, n: int, alpha: float) -> tuple[floa
     shared = 2 * np.sqrt(p * q / max((1 - p) * (1 - q), 1e-12))
     down, up = (p - lost_low, gained_high - q), (lost_high - p, q - gained_low)
     below, above = (np.sqrt(a**2 + b**2 + shared * a * b) for a, b in (down, up))
-    return float(p - q - below), float(p - q + above)
+    return float(max(p - q - below, -1)), float(min(p - q + above, 1))

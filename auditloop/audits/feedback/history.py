@@ -9,7 +9,9 @@ import pandas as pd
 
 from auditloop.audits.feedback.config import FeedbackConfig
 from auditloop.core.errors import require_columns
+from auditloop.core.periods import ALL
 from auditloop.core.roles import Roles
+from auditloop.core.sampling import Sampling
 from auditloop.models.encoding import Encoder
 
 Slice = dict[str, str | None]
@@ -23,10 +25,14 @@ class History:
     starts: np.ndarray  # the first row of each period, and the end
     fraud: np.ndarray  # 1 for the unfavourable label, NaN where there is none
     groups: dict[str, pd.Categorical]
+    sampling: Sampling
 
     @classmethod
     def of(cls, frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> "History":
-        periods = roles.periods(frame)
+        if roles.time is None and config.mode == "observed":
+            periods = pd.Categorical.from_codes(np.zeros(len(frame), dtype=int), [ALL])
+        else:
+            periods = roles.periods(frame)
         order = np.argsort(periods.codes, kind="stable")[(periods.codes < 0).sum() :]
         frame = frame.take(order).reset_index(drop=True)
         require_columns(frame, config.role_columns, "[feedback]")
@@ -34,7 +40,8 @@ class History:
         require_columns(frame, features, "feedback.features")
         starts = np.searchsorted(periods.codes[order], np.arange(len(periods.categories) + 1))
         groups = {attribute: roles.groups(frame, attribute) for attribute in roles.protected}
-        return cls(frame, features, list(periods.categories), starts, 1 - roles.is_favourable(frame, "label"), groups)
+        fraud = 1 - roles.is_favourable(frame, "label")
+        return cls(frame, features, list(periods.categories), starts, fraud, groups, roles.sampling(frame))
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -43,6 +50,11 @@ class History:
     @cached_property
     def matrix(self) -> np.ndarray:
         return self.encoder.transform(self.frame)
+
+    @cached_property
+    def training_weight(self) -> np.ndarray:
+        """With a mean of 1, which the learner's settings expect."""
+        return self.sampling.weight / (self.sampling.weight.mean() or 1)
 
     def encoder_before(self, period: int) -> Encoder:
         """The same codes, without the categories that first appear in `period` or later."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
-from auditloop.audits.base import Row, TrainedModel
-from auditloop.audits.feedback import section
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
+from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
+from auditloop.audits.feedback import section, watch
+from auditloop.audits.feedback.advice import advise
 from auditloop.audits.feedback.audit import audit_feedback, check_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.tables import TABLES
@@ -24,6 +25,7 @@ class Feedback(Audit):
     name = "feedback"
     title = "Feedback loop"
     position = 20
+    plans_holdouts = True
     Config = FeedbackConfig
     tables = TABLES
     checks = {
@@ -40,7 +42,8 @@ class Feedback(Audit):
         return Needs(
             columns={"[feedback]": config.role_columns, "feedback.features": config.features or []},
             groups=True,
-            history=True,
+            history=config.mode == "replay" or project.roles.time is not None,
+            weights=True,
             # Only the user's own: one that is trained here has seen some of the rows that evasion would test.
             model=config.evasion and project.model == "user",
             every_column=not config.features,
@@ -63,9 +66,16 @@ class Feedback(Audit):
             recourse=recourse if isinstance(recourse, RecourseConfig) else None,
         )
 
+    def plan_holdout(self, inputs: Inputs, request: HoldoutRequest) -> Advice:
+        return advise(inputs, self.config, request)
+
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def watches(cls, source: Source) -> list[Watch]:
+        return watch.watches(source)
 
     @property
     def trains_model(self) -> bool:

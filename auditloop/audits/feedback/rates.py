@@ -1,5 +1,6 @@
 """What each round really did, scored on the true labels."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,20 @@ import numpy as np
 from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.replay import Round
 from auditloop.core.findings import About, Findings
-from auditloop.core.stats import against_highest, effective_size, estimate
+from auditloop.core.sampling import Sampling
+from auditloop.core.stats import against_highest, estimate
 from auditloop.core.values import quoted
 
 MIN_LEGITIMATE = 30  # a smaller group is left out of the FPR ratio
 Row = dict[str, Any]
 
 
-def fpr_ratio(codes: np.ndarray, blocked: np.ndarray) -> dict[str, float]:
+def fpr_ratio(codes: np.ndarray, blocked: np.ndarray, sampling: Sampling) -> dict[str, float]:
     """The lowest group FPR over the highest, from the groups and decisions of legitimate rows."""
-    n, wrong = np.bincount(codes + 1)[1:], np.bincount(codes + 1, weights=blocked)[1:]
-    n, wrong = n[n >= MIN_LEGITIMATE], wrong[n >= MIN_LEGITIMATE]
+    tally = sampling.tally(codes.astype(int) + 1, 1, blocked)
+    compared = np.flatnonzero((tally.n >= MIN_LEGITIMATE) & (tally.size > 0))
+    compared = compared[compared > 0]
+    n, wrong = tally.size[compared], tally.hits[compared]
     if len(n) < 2 or not wrong.any():
         return {}
     low, high = against_highest(wrong, n)
@@ -31,9 +35,11 @@ def fpr_ratio(codes: np.ndarray, blocked: np.ndarray) -> dict[str, float]:
 def round_rows(history: History, played: Round) -> list[Row]:
     rows = history.rows(played.period)
     fraud, legitimate = history.fraud[rows] == 1, history.fraud[rows] == 0
+    sampling = history.sampling.take(rows)
+    validating = replace(history.sampling.take(played.legitimate.rows), weight=played.legitimate.weight)
     kept = ~np.isnan(played.labels) & (fraud | legitimate)
     ratios: dict[str | None, dict[str, float]] = {
-        attribute: fpr_ratio(groups.codes[rows][legitimate], played.blocked[legitimate])
+        attribute: fpr_ratio(groups.codes[rows][legitimate], played.blocked[legitimate], sampling.take(legitimate))
         for attribute, groups in history.groups.items()
     }
     ratios[None] = min(filter(None, ratios.values()), key=lambda ratio: ratio["fpr_ratio"], default={})
@@ -49,15 +55,13 @@ def round_rows(history: History, played: Round) -> list[Row]:
         blocked = mask & played.blocked
         row |= {"n_blocked": blocked.sum(), "n_released": (mask & played.released).sum()}
         row["n_fraud_released"] = (mask & played.released & fraud).sum()
-        row |= estimate("fpr_true", (blocked & legitimate).sum(), (mask & legitimate).sum())
-        row |= estimate("tpr_true", (blocked & fraud).sum(), row["n_fraud"])
-        row |= estimate("label_noise", (mask & kept & (played.labels != fraud)).sum(), (mask & kept).sum())
+        row |= estimate("fpr_true", *sampling.counts(blocked, among=mask & legitimate))
+        row |= estimate("tpr_true", *sampling.counts(blocked, among=mask & fraud))
+        row |= estimate("label_noise", *sampling.counts(played.labels != fraud, among=mask & kept))
         row |= ratios[key["attribute"]]
         seen = validation.get(tuple(key.values()))
         if seen is not None:
-            weight = played.legitimate.weight[seen]
-            size = effective_size(weight)
-            row |= estimate("fpr_perceived", size * np.average(played.legitimate_blocked[seen], weights=weight), size)
+            row |= estimate("fpr_perceived", *validating.counts(played.legitimate_blocked, among=seen))
         missing = {
             "no fraud in the period": not row["n_fraud"],
             "no legitimate row in the period": not (mask & legitimate).any(),
@@ -68,10 +72,14 @@ def round_rows(history: History, played: Round) -> list[Row]:
     return table
 
 
+def about_arm(row: Row) -> About:
+    return About(f"{row['policy']}, {row['thresholding']} threshold")
+
+
 def report(findings: Findings, rows: list[Row]) -> None:
     """Judge the last scored round of one policy and thresholding."""
     scored = [row for row in rows if not np.isnan(row.get("fpr_true", np.nan))]
-    about = About(f"{rows[0]['policy']}, {rows[0]['thresholding']} threshold")
+    about = about_arm(rows[0])
     if not scored:
         findings.add("fpr_true", about, f"No round could be scored ({rows[-1]['reason']}).", None)
         return
@@ -90,7 +98,7 @@ def report(findings: Findings, rows: list[Row]) -> None:
             findings.add(
                 "fpr_ratio",
                 About.column(attribute),
-                f"Too few legitimate cases to compare the {attribute} groups.",
+                f"To be compared, two {attribute} groups need {MIN_LEGITIMATE} legitimate cases, some of them blocked.",
                 None,
             )
             continue

@@ -44,17 +44,17 @@ class Round:
 class _TeamRecords:
     """What a team that follows one policy knows."""
 
-    def __init__(self, truth: np.ndarray, policy: Policy, config: FeedbackConfig) -> None:
+    def __init__(self, history: History, policy: Policy, config: FeedbackConfig) -> None:
         self.policy, self.config = policy, config
-        self.labels = truth.copy()
-        self.weight = np.ones(len(truth))
-        self.blocked = np.zeros(len(truth), dtype=bool)
+        self.labels = history.fraud.copy()
+        self.weight = history.training_weight.copy()
+        self.blocked = np.zeros(len(history.fraud), dtype=bool)
 
     def record(self, rows: np.ndarray, blocked: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Apply the policy to a period's decisions, and return which blocked rows were let through."""
         released = blocked & (draws < self.config.explore_rate) & (self.policy == "explore")
         self.blocked[rows] = blocked
-        self.weight[rows[released]] = 1 / self.config.explore_rate
+        self.weight[rows[released]] /= self.config.explore_rate
         if self.policy != "oracle":
             self.labels[rows[blocked & ~released]] = 1 if self.policy == "assume_unfavourable" else np.nan
         return released
@@ -67,7 +67,8 @@ class _TeamRecords:
         """The rows that the threshold is set on."""
         weight = np.where(self.labels[rows] == 0, self.weight[rows], 0)
         if self.policy == "worst_case":
-            weight[self.blocked[rows]] = 1 - (self.config.precision or (0, 1))[0]
+            least_precision = (self.config.precision or (0, 1))[0]
+            weight = np.where(self.blocked[rows], self.weight[rows] * (1 - least_precision), weight)
         return Sample(rows[weight > 0], np.zeros(np.count_nonzero(weight)), weight[weight > 0])
 
 
@@ -105,7 +106,7 @@ def _digest(sample: Sample) -> bytes:
 def replay(history: History, config: FeedbackConfig, roles: Roles, seed: int) -> Iterator[Round]:
     """Every round of every policy and thresholding. True labels reach a model only through a policy's records."""
     arms = {
-        (policy, thresholding): _TeamRecords(history.fraud, policy, config)
+        (policy, thresholding): _TeamRecords(history, policy, config)
         for policy in config.policies
         for thresholding in config.thresholds
     }

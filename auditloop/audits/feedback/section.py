@@ -165,12 +165,26 @@ def _observed(source: Source, target: dict[str, float]) -> Row | None:
         for who, own in _slices(source, having(bounds, metric="fpr"))
     ]
     drawn.append(chart("Everyone: fraud caught", having(bounds, metric="tpr", attribute=None), "Fraud blocked", {}))
-    coverage = source.rows("feedback_coverage", period=periods[-1:])
+    judged = next((row["period"] for row in bounds if row.get("judged")), periods[-1])
+    coverage = source.rows("feedback_coverage", period=[judged])
+    hit_rates = source.rows("feedback_hit_rates", period=[judged]) if source.has("feedback_hit_rates") else []
     return {
-        "period": periods[-1],
-        "charts": drawn,
+        "period": judged,
+        "is_newest": judged == periods[-1],
+        "hit_rates": source.grid(
+            hit_rates,
+            {
+                "Group": _who,
+                "Blocked": plain("n", count),
+                "With a true label": plain("n_labelled", count),
+                "Whatever the labels": lambda row: span(row["low"], row["high"]),
+                "Hit rate": ranged("hit_rate", ends="ci"),
+                "Note": plain("reason"),
+            },
+        ),
+        "charts": drawn if len(periods) > 1 else [],
         "bounds": source.grid(
-            having(bounds, period=periods[-1]),
+            having(bounds, period=judged),
             {
                 "Group": _who,
                 "Rate": lambda row: row["metric"].upper(),

@@ -63,6 +63,8 @@ BOUNDS = Table(
     ci_low="float: the low end of its 95% interval",
     ci_high="float: the high end",
     effective_n="float: the effective size of the let-through sample",
+    class_n="float: the effective number of rows known to be legitimate or, for `tpr`, fraud",
+    judged="bool: whether this is the period of the findings: the newest whose labels are in",
     **_REASON,
 )
 COVERAGE = Table(
@@ -77,6 +79,19 @@ COVERAGE = Table(
     n_undecided="int: with no logged decision, which no rate counts",
     n_labelled="int: with a label that can be trusted",
     coverage="float: `n_labelled / n`",
+)
+HIT_RATES = Table(
+    "feedback_hit_rates",
+    "period and group with a blocked row",
+    **_PERIOD,
+    **(_SLICE | {"n": "int: its blocked rows"}),
+    n_labelled="int: those with a label that can be trusted",
+    low="float: the least share of them that is fraud, over all assignments of the unknown labels",
+    high="float: the greatest",
+    hit_rate="float: that share, if all have labels, or weighted by the chance of being let through",
+    ci_low="float: the low end of its 95% interval",
+    ci_high="float: the high end",
+    **_REASON,
 )
 TAXONOMY = Table(
     "feedback_taxonomy",
@@ -124,4 +139,4 @@ RECOURSE = Table(
     n_significant="int: the attribute's subgroups with a significant score",
     **_REASON,
 )
-TABLES = (ROUNDS, MODELS, POLICIES, BOUNDS, COVERAGE, TAXONOMY, ADAPTIVE, EVASION, RECOURSE)
+TABLES = (ROUNDS, MODELS, POLICIES, BOUNDS, COVERAGE, HIT_RATES, TAXONOMY, ADAPTIVE, EVASION, RECOURSE)

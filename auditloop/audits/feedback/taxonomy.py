@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import fisher_exact, mannwhitneyu, norm, rankdata
 
 from auditloop.audits.feedback.history import History
-from auditloop.core.findings import About, Findings
+from auditloop.core.sampling import Sampling
 from auditloop.core.stats import ALPHA, at_most, difference_interval, generator, q_values
 from auditloop.models.threads import REPRODUCIBLE, side_by_side
 
@@ -18,12 +18,6 @@ MIN_ROWS = 30  # likewise
 MAX_GROUPS = 10  # of an attribute, the largest
 _Z = norm.isf(ALPHA / 2)
 _ASPECTS = {"features": "base", "legitimate": "class_conditional", "fraud": "class_conditional"}
-_SAYS = {
-    "base": "differ in their features or their rate of fraud",
-    "class_conditional": "differ in their features even among cases with the same label",
-    "noisy_labels": "differ in how often their labels are wrong",
-    "dynamic": "differ in another way than they did in the training periods",
-}
 Row = dict[str, Any]
 Sides = tuple[np.ndarray, np.ndarray]  # the group's rows, and the rest
 
@@ -36,10 +30,20 @@ class _Probe:
     held_out: Sides
 
     @classmethod
-    def fit(cls, matrix: np.ndarray, categorical: list[int], sides: Sides, rng: np.random.Generator) -> "_Probe | None":
+    def fit(
+        cls,
+        matrix: np.ndarray,
+        categorical: list[int],
+        sides: Sides,
+        learns: np.ndarray | None,
+        rng: np.random.Generator,
+    ) -> "_Probe | None":
+        """`learns` says by row whether its person is one to learn from. Without it, a random half of each side is."""
         if min(map(len, sides)) < MIN_ROWS:
             return None
-        own, rest = (np.array_split(rng.permutation(at_most(side, MAX_ROWS, rng)), 2) for side in sides)
+        own, rest = (_halves(rng.permutation(at_most(side, MAX_ROWS, rng)), learns) for side in sides)
+        if min(map(len, (*own, *rest))) < 2:
+            return None
         target = np.repeat([1, 0], [len(own[0]), len(rest[0])])
         data = lgb.Dataset(matrix[np.concatenate([own[0], rest[0]])], target, categorical_feature=categorical)
         settings = {"objective": "binary", "num_leaves": 6, "min_data_in_leaf": 10, "max_bin": 31, "learning_rate": 0.2}
@@ -57,18 +61,31 @@ class _Probe:
         return float(above.mean()), float(np.sqrt(variance)), float(p)
 
 
+def _halves(rows: np.ndarray, learns: np.ndarray | None) -> list[np.ndarray]:
+    return np.array_split(rows, 2) if learns is None else [rows[learns[rows]], rows[~learns[rows]]]
+
+
 def _effect(measure: str, value: float, error: float, p: float | None = None) -> Row:
+    least, most = -np.inf, np.inf
+    if measure == "auc":  # only a change in it has no p-value of its own
+        least, most = -1 if p is None else 0, 1
     return {
         "measure": measure,
         "effect": value,
-        "effect_low": value - _Z * error,
-        "effect_high": value + _Z * error,
+        "effect_low": max(value - _Z * error, least),
+        "effect_high": min(value + _Z * error, most),
         "p_value": 2 * norm.sf(abs(value) / error) if p is None else p,
     }
 
 
-def _counts(flags: np.ndarray, sides: Sides) -> np.ndarray:
-    return np.array([[(flags[side] == value).sum() for value in (1, 0)] for side in sides])
+def _counts(flags: np.ndarray, sides: Sides, sampling: Sampling) -> np.ndarray:
+    """For each side, the effective counts with the flag and without."""
+    counts = [sampling.take(side).counts(flags[side]) for side in sides]
+    return np.array([[hits, size - hits] for hits, size in counts])
+
+
+def _fisher(counts: np.ndarray) -> float:
+    return fisher_exact(counts.round().astype(int)).pvalue
 
 
 def _log_odds_ratio(counts: np.ndarray) -> tuple[float, float] | None:
@@ -92,6 +109,10 @@ class _Comparison:
         if attribute in history.features:
             self.matrix = self.matrix.copy()
             self.matrix[:, history.features.index(attribute)] = 0
+        # A person is learnt from in every period or in none, since one classifier is scored in two.
+        self.learns = None
+        if history.sampling.person is not None:
+            self.learns = history.sampling.draws(generator(seed, "taxonomy")) < 0.5
         self.training = history.rows(0, training - 1)
         self.then = {aspect: self.probe(self.training, aspect, "training") for aspect in _ASPECTS}
 
@@ -102,7 +123,8 @@ class _Comparison:
         if aspect != "features":
             rows = rows[self.fraud[rows] == (aspect == "fraud")]
         rng = generator(self.seed, "taxonomy", *self.name, aspect, period)
-        return _Probe.fit(self.matrix, self.history.encoder.categorical, self.sides(rows), rng)
+        own, rest = (self.history.sampling.plain_sample(side, rng) for side in self.sides(rows))
+        return _Probe.fit(self.matrix, self.history.encoder.categorical, (own, rest), self.learns, rng)
 
     def tests(self, index: int, wrong: np.ndarray) -> dict[tuple[str, str], Row | str]:
         """Each test's figures, or the reason why there are none."""
@@ -115,18 +137,17 @@ class _Comparison:
             tests[condition, aspect] = _effect("auc", *now.auc(self.matrix, now.held_out)) if now else few
             if deployed:
                 tests["dynamic", aspect] = self._change(then, now) if now and then else few
-        counts = _counts(self.fraud, sides)
-        odds, odds_then = _log_odds_ratio(counts), _log_odds_ratio(_counts(self.fraud, self.sides(self.training)))
+        sampling = self.history.sampling
+        counts, counts_then = (_counts(self.fraud, each, sampling) for each in (sides, self.sides(self.training)))
+        odds, odds_then = _log_odds_ratio(counts), _log_odds_ratio(counts_then)
         one_sided = "only one label or one group"
-        tests["base", "label_rate"] = (
-            _effect("log_odds_ratio", *odds, fisher_exact(counts).pvalue) if odds else one_sided
-        )
+        tests["base", "label_rate"] = _effect("log_odds_ratio", *odds, _fisher(counts)) if odds else one_sided
         if deployed:
             tests["dynamic", "label_rate"] = one_sided
             if odds and odds_then:
                 change = odds[0] - odds_then[0], np.hypot(odds[1], odds_then[1])
                 tests["dynamic", "label_rate"] = _effect("log_odds_ratio", *change)
-        counts = _counts(wrong, sides)
+        counts = _counts(wrong, sides, sampling)
         tests["noisy_labels", "labels"] = "no replayed or verified labels to compare with"
         if (n := counts.sum(axis=1)).all():
             low, high = difference_interval(counts[0, 0], n[0], counts[1, 0], n[1])
@@ -135,7 +156,7 @@ class _Comparison:
                 "effect": counts[0, 0] / n[0] - counts[1, 0] / n[1],
                 "effect_low": float(low),
                 "effect_high": float(high),
-                "p_value": fisher_exact(counts).pvalue,
+                "p_value": _fisher(counts),
             }
         return tests
 
@@ -168,24 +189,8 @@ def taxonomy_rows(history: History, fraud: np.ndarray, wrong: np.ndarray, traini
                     figures = {"reason": test} if isinstance(test, str) else test
                     rows.append(key | {"condition": condition, "aspect": aspect} | figures)
     # Each condition is its own family: base bias is everywhere, and its discoveries would lower the bar for the rest.
-    for condition in _SAYS:
+    for condition in dict.fromkeys(row["condition"] for row in rows):
         family = [row for row in rows if row["condition"] == condition]
         for row, q in zip(family, q_values([row.get("p_value", np.nan) for row in family]), strict=True):
             row |= {"q_value": q, "detected": None if np.isnan(q) else bool(q <= ALPHA)}
     return rows
-
-
-def report(findings: Findings, rows: list[Row]) -> None:
-    for attribute in dict.fromkeys(row["attribute"] for row in rows):
-        for condition, says in _SAYS.items():
-            own = [row for row in rows if (row["attribute"], row["condition"]) == (attribute, condition)]
-            tested = {row["period"] for row in own if row["detected"] is not None}
-            found = {row["period"] for row in own if row["detected"]}
-            if not tested:
-                why = own[-1]["reason"] if own else "there is no period after training"
-                message = f"It could not be tested whether the {attribute} groups {says}: {why}."
-            elif found:
-                message = f"In {len(found)} of {len(tested)} periods tested, the {attribute} groups {says}."
-            else:
-                message = f"None of {len(tested)} periods tested shows that the {attribute} groups {says}."
-            findings.add(f"{condition}_bias", About.column(attribute), message, bool(found) if tested else None)

@@ -37,11 +37,11 @@ class Sample:
 
     def thinned(self, least: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The positions and weights of a smaller sample: all the fraud, and as much of the rest as tells anything."""
-        plain = np.flatnonzero((self.fraud == 0) & (self.weight == 1))
+        plain = np.flatnonzero((self.fraud == 0) & (self.weight <= np.quantile(self.weight, 0.9)))
         kept = at_most(plain, int(np.clip(10 * self.fraud.sum(), least, 1.5 * least)), rng)
         weight = self.weight.copy()
         weight[plain] = 0
-        weight[kept] = len(plain) / max(1, len(kept))
+        weight[kept] = self.weight[kept] * len(plain) / max(1, len(kept))
         positions = np.flatnonzero(weight)
         return positions, weight[positions]
 

@@ -16,7 +16,7 @@ from auditloop.audits.gaming.study import Frozen, Study, set_up
 from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
-from auditloop.core.findings import Findings, Limits
+from auditloop.core.findings import Doubts, Findings, Limits
 from auditloop.core.progress import advance
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
@@ -40,7 +40,7 @@ def audit_gaming(
     Args:
         frame: One row a case.
         config: The keys of `[gaming]`.
-        roles: The time, for ranks by period, and the id, for the review sample.
+        roles: The person and weight; the time, for ranks by period; and the id, for the review sample.
         limits: By check, such as `{"gaming.excess": Limit(max=0.05)}`.
         seed: The same seed gives the same tables.
         baseline: Rows that stand for the common population, so that periods can be compared.
@@ -56,17 +56,18 @@ def audit_gaming(
     """
     require_known_limits(limits)
     roles = roles or Roles()
+    config = config.model_copy(update={"patient": config.patient or roles.person or None})
     check_gaming(frame, config, attributes=attributes)
     both = frame[config.covariates] if baseline is None else pd.concat([frame, baseline])[config.covariates]
     design = Design.of(both, config.covariates)
     periods = roles.periods(frame) if roles.time else None
-    findings = Findings("gaming", LIMITS, limits)
+    findings = Findings("gaming", LIMITS, limits, n_rows=len(frame))
     parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
     for done, outcome in enumerate(config.outcomes):
         frozen, own = None, design
         if baseline is not None:
             own = design.take(np.arange(len(frame)))
-            frozen = _freeze(baseline, design.take(np.arange(len(frame), len(both))), outcome, config, seed)
+            frozen = _freeze(baseline, design.take(np.arange(len(frame), len(both))), outcome, config, roles, seed)
         cases, names = read_cases(frame, own, outcome, config, roles)
         out = _rank(cases, names, set_up(cases, config, seed, frozen), outcome, periods, config, findings)
         out[tables.SUMMARY][0]["n_skipped"] = len(frame) - len(cases)
@@ -80,8 +81,10 @@ def audit_gaming(
         for table, rows in out.items():
             parts[table].append(pd.DataFrame(rows).assign(outcome=outcome))
         advance((done + 1) / len(config.outcomes))
-    findings.note_unused_weight(roles.weight)
-    return AuditResult.of(findings, {table: table.stack(each) for table, each in parts.items()})
+    doubts = Doubts()
+    if not config.patient:
+        roles.doubt_repeated_people(frame.drop(columns=config.agent), doubts)
+    return AuditResult.of([*findings, *doubts], {table: table.stack(each) for table, each in parts.items()})
 
 
 def check_gaming(frame: pd.DataFrame, config: GamingConfig, *, attributes: pd.DataFrame | None) -> str:
@@ -96,8 +99,10 @@ def check_gaming(frame: pd.DataFrame, config: GamingConfig, *, attributes: pd.Da
     return f"{n_agents:,} agents, by {', '.join(config.estimators)}"
 
 
-def _freeze(baseline: pd.DataFrame, design: Design, outcome: str, config: GamingConfig, seed: int) -> Frozen:
-    study = set_up(read_cases(baseline, design, outcome, config, Roles())[0], config, seed)
+def _freeze(
+    baseline: pd.DataFrame, design: Design, outcome: str, config: GamingConfig, roles: Roles, seed: int
+) -> Frozen:
+    study = set_up(read_cases(baseline, design, outcome, config, roles)[0], config, seed)
     if study is None:
         raise InputError(f"The baseline period has no two agents with {config.min_rows} rows. Choose another.")
     return study.freeze()
@@ -141,7 +146,7 @@ def _rank(
         tables.SUMMARY: [summary],
         tables.AGENTS: agents.sort_values("rank", kind="stable"),
         tables.RANKING: pd.concat([each.sort_values("rank", kind="stable") for each in rankings.values()]),
-        tables.PAIRS: profiles.pairs(names, rates),
+        tables.PAIRS: profiles.pairs(names, rates, cases.binary),
         tables.AGREEMENT: [
             {"estimator": name} | checks.agreement(each["rank"].to_numpy()[rates.agents], reference, config.review)
             for name, each in rankings.items()

@@ -85,12 +85,13 @@ class Cases:
     outcome: np.ndarray
     patient: np.ndarray
     binary: bool
+    weight: np.ndarray  # the user's
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: np.ndarray) -> "Cases":
-        arrays = {name: getattr(self, name)[rows] for name in ("rows", "agent", "outcome", "patient")}
+        arrays = {name: getattr(self, name)[rows] for name in ("rows", "agent", "outcome", "patient", "weight")}
         return replace(self, design=self.design.take(rows), **arrays)
 
     def total(self, weights: np.ndarray | None = None) -> np.ndarray:
@@ -135,9 +136,12 @@ def read_cases(
     rows = np.arange(len(frame))
     patient = pd.factorize(frame[config.patient])[0] if config.patient else rows
     patient = np.where(patient < 0, len(frame) + rows, patient)
-    usable = (agents.codes >= 0) & ~np.isnan(reported)
+    weight = roles.sampling(frame).weight
+    usable = (agents.codes >= 0) & ~np.isnan(reported) & (weight > 0)
     binary = bool(np.isin(reported[usable], (0, 1)).all())
-    cases = Cases(rows, design, agents.codes.astype(np.int64), len(agents.categories), reported, patient, binary)
+    cases = Cases(
+        rows, design, agents.codes.astype(np.int64), len(agents.categories), reported, patient, binary, weight
+    )
     return cases if usable.all() else cases.take(rows[usable]), list(agents.categories)
 
 

@@ -32,7 +32,7 @@ class GamingConfig(Section):
     positive: Value | None = None
     """The value that counts as reported, for an outcome that is not yes/no or 1/0."""
     patient: str | None = None
-    """Clusters the errors, where one person has many rows."""
+    """Whose case it is, where one person has many. By default `data.person`."""
     population: Population = "auto"
     """The common population. `auto` is `overlap`, or `stable` with many agents or little overlap."""
     min_rows: int = Field(20, ge=10)

@@ -57,6 +57,8 @@ class _Outcomes:
         ordinary = max(np.average(own * size, weights=size), 1e-12) / size
         extrapolation = ((self.common_risk - own_risk) ** 2 * self.slope_variance)[ranked]
         variance = (size * own + PRIOR_CASES * ordinary) / (size + PRIOR_CASES)
+        if not cases.binary:
+            variance = at_least_typical(variance, own_rate[ranked], size)
         return rate[ranked], variance + extrapolation, np.maximum(own, ordinary) + extrapolation
 
 
@@ -72,13 +74,33 @@ def estimate_rates(study: Study) -> Rates:
         n = np.where((adjusted > 0) & (adjusted < 1), rate * (1 - rate) / variance, size)
         low, high = wilson(adjusted * n, n)
     else:
-        reach = student.isf(ALPHA / 2, size - 1) * np.sqrt(variance)
-        low, high = (adjusted - reach).clip(min=0), adjusted + reach
+        low, high = amount_interval(adjusted, variance, size)
 
-    expected = np.median(adjusted) + np.median(model.slope[ranked]) * (cases.mean(risk)[ranked] - model.common_risk)
+    expected = np.median(adjusted) + np.median(model.slope[ranked]) * (
+        cases.mean(risk, cases.weight)[ranked] - model.common_risk
+    )
     expected = expected.clip(0, 1 if cases.binary else None)
     steady = _steady(study, adjusted, cautious)
     return Rates(ranked, adjusted, variance, cautious, low, high, expected, size, cases.patients[ranked], *steady)
+
+
+def at_least_typical(variance: np.ndarray, mean: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """An agent that happens to lack the rare large amounts shows a low mean and a small variance at once.
+
+    So none is given less than its mean would have if its amounts were as skewed as everyone's.
+    """
+    known = (mean > 0) & (variance > 0)
+    if not known.any():
+        return variance
+    relative = (variance * size**2)[known].sum() / (mean**2 * size)[known].sum()
+    return np.maximum(variance, relative * share(mean**2, size))
+
+
+def amount_interval(mean: np.ndarray, variance: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Student's on the logarithm, since a mean of amounts errs further up than down."""
+    reach = student.isf(ALPHA / 2, size - 1) * np.sqrt(variance)
+    factor = np.exp(np.minimum(share(reach, mean), np.log(4)))
+    return np.where(reach < mean * np.log(4), mean / factor, 0), np.fmax(mean * factor, mean + reach)
 
 
 def _steady(study: Study, adjusted: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +113,8 @@ def _steady(study: Study, adjusted: np.ndarray, variance: np.ndarray) -> tuple[n
     risk = smooth_risk(cases, study.seed)
     model = _Outcomes(study, risk, *_slopes(study, risk))
     chance = (cases.outcome.mean() + risk).clip(0.05, 0.95)
-    plain, _, plain_variance = model.standardise(1 / (chance * (1 - chance)) if cases.binary else np.ones(len(cases)))
+    precision = 1 / (chance * (1 - chance)) if cases.binary else 1
+    plain, _, plain_variance = model.standardise(cases.weight * precision)
     correction, noise = adjusted - plain, np.maximum(variance - plain_variance, 0.1 * variance)
     error = max((np.sum(correction**2 / noise) - len(noise)) / np.sum(1 / noise), 0)
     # An agent that the model alone gets wrong must not be hidden among many that it gets right.
@@ -103,7 +126,8 @@ def _steady(study: Study, adjusted: np.ndarray, variance: np.ndarray) -> tuple[n
 def _slopes(study: Study, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each agent's slope on the risk, shrunk towards everyone's, and its variance."""
     cases = study.cases
-    x, y = (each - cases.mean(each)[cases.agent] for each in (risk, cases.outcome))
+    scale = np.sqrt(cases.weight / cases.weight.mean())
+    x, y = (scale * (each - cases.mean(each, cases.weight)[cases.agent]) for each in (risk, cases.outcome))
     xx, xy = cases.total(x * x), cases.total(x * y)
     if xx.sum() <= 1e-9 * max(y @ y, 1e-9):
         return np.zeros(cases.n_agents), np.zeros(cases.n_agents)

@@ -105,7 +105,8 @@ def s_ipw(study: Study) -> np.ndarray:
     cases, rows = study.cases, _sample(study)
     matrix = np.column_stack([cases.design.raw, cases.agent])
     categorical = [*cases.design.categorical, matrix.shape[1] - 1]
-    model = _trees(study).fit(matrix, cases.outcome, sample_weight=1 / study.ratio, categorical_feature=categorical)
+    weight = cases.weight / cases.weight.mean() / study.ratio
+    model = _trees(study).fit(matrix, cases.outcome, sample_weight=weight, categorical_feature=categorical)
 
     def rate(agent: int) -> float:
         as_if = np.column_stack([cases.design.raw[rows], np.full(len(rows), agent)])
@@ -122,7 +123,7 @@ def matching(study: Study) -> np.ndarray:
         nearest = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(terms[own]).kneighbors(terms[rows])[1]
         # Where covariates are few and whole, many cases are equally near, and each must count.
         _, twin = np.unique(terms[own], axis=0, return_inverse=True)
-        outcome = (np.bincount(twin, cases.outcome[own]) / np.bincount(twin))[twin]
+        outcome = (np.bincount(twin, (cases.weight * cases.outcome)[own]) / np.bincount(twin, cases.weight[own]))[twin]
         return float(np.average(outcome[nearest].mean(axis=1), weights=study.target[rows]))
 
     return _by_agent(study, rate)
@@ -135,7 +136,7 @@ def dragonnet(study: Study) -> np.ndarray:
 
 
 def payout(study: Study) -> np.ndarray:
-    return study.cases.mean(study.cases.outcome)
+    return study.cases.mean(study.cases.outcome, study.cases.weight)
 
 
 def random(study: Study) -> np.ndarray:

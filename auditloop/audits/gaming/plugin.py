@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row, SideTable
-from auditloop.audits.gaming import section
+from auditloop.audits.gaming import section, watch
 from auditloop.audits.gaming.audit import audit_gaming, check_gaming
 from auditloop.audits.gaming.config import LIMITS, GamingConfig
 from auditloop.audits.gaming.findings import about_agent, about_outcome
@@ -29,6 +29,8 @@ class Gaming(Audit):
         return Needs(
             columns={"[gaming]": config.role_columns, "gaming.covariates": config.covariates},
             baseline=True,
+            weights=True,
+            person=config.patient,
             not_features=config.role_columns,
             names=[config.agent, config.patient] if config.patient else [config.agent],
             compared=[config.agent],
@@ -53,6 +55,14 @@ class Gaming(Audit):
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def watches(cls, source: Source) -> list[Watch]:
+        return watch.watches(source)
+
+    @classmethod
+    def names_people(cls, config: Row) -> bool:
+        return "patient" in config
 
     @classmethod
     def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:

@@ -8,9 +8,10 @@ from scipy.stats import norm
 
 from auditloop.audits.gaming.cases import Cases
 from auditloop.audits.gaming.config import GamingConfig
-from auditloop.audits.gaming.doubly_robust import Rates
+from auditloop.audits.gaming.doubly_robust import Rates, amount_interval, at_least_typical
 from auditloop.audits.gaming.ranking import Flags, rank_uncertainty, ranks, shrink
 from auditloop.audits.gaming.study import Study
+from auditloop.core.sampling import Sampling
 from auditloop.core.stats import ALPHA, generator, q_values, share, wilson
 
 MAX_PAIRED = 1000
@@ -20,15 +21,17 @@ _Z = norm.isf(ALPHA / 2)
 def observed(cases: Cases, names: list[str], config: GamingConfig) -> pd.DataFrame:
     """What can be said of every agent, ranked or not, indexed by its code."""
     n = cases.total()
-    rate = share(cases.total(cases.outcome), n)
-    patients = cases.patients
-    variance = share(cases.cluster_squares(cases.outcome - rate[cases.agent]) * share(patients, patients - 1), n**2)
+    total = cases.total(cases.weight)
+    rate = share(cases.total(cases.weight * cases.outcome), total)
     if cases.binary:
-        size = np.fmin(np.where(variance > 0, share(rate * (1 - rate), variance), patients), n)
-        size = size if config.patient else n
-        low, high = wilson(rate * size, size)
+        sampling = Sampling(cases.weight, cases.patient if config.patient else None)
+        tally = sampling.tally(cases.agent, cases.n_agents, cases.outcome)
+        low, high = wilson(tally.hits, tally.size)
     else:
-        low, high = (rate - _Z * np.sqrt(variance)).clip(min=0), rate + _Z * np.sqrt(variance)
+        size = share(total**2, cases.cluster_squares(cases.weight))
+        strays = cases.cluster_squares(cases.weight * (cases.outcome - rate[cases.agent]))
+        variance = share(strays * share(size, size - 1), total**2)
+        low, high = amount_interval(rate, at_least_typical(variance, rate, size), size)
     # R'(d) / c'(d): the true rate is at least 0, so the overstatement is at most the whole rate.
     deterrence = share(
         (config.reward_power or 1) / config.cost_power, rate ** (config.cost_power - config.reward_power)
@@ -40,7 +43,9 @@ def observed(cases: Cases, names: list[str], config: GamingConfig) -> pd.DataFra
 def with_ranking(agents: pd.DataFrame, study: Study, rates: Rates, flags: Flags, config: GamingConfig) -> pd.DataFrame:
     own = agents.loc[rates.agents]
     mean, variance = shrink(rates)
-    excess_cases = (own["n"] * (own["observed_rate"] - rates.expected)).to_numpy()
+    excess_cases = study.cases.total(study.cases.weight)[rates.agents] * (
+        own["observed_rate"].to_numpy() - rates.expected
+    )
     reach = _Z * np.sqrt(np.pi / 2 * (np.median(rates.cautious_variance) + flags.spread**2) / len(mean))
     columns = {
         "adjusted_rate": rates.adjusted,
@@ -71,14 +76,15 @@ def _e_value(ratio: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     return np.where(flagged, ratio + np.sqrt(ratio * (ratio - 1)), np.nan)
 
 
-def pairs(names: list[str], rates: Rates) -> pd.DataFrame:
+def pairs(names: list[str], rates: Rates, binary: bool) -> pd.DataFrame:
     order = np.argsort(-shrink(rates)[0], kind="stable")[:MAX_PAIRED]
     first, second = (order[side] for side in np.triu_indices(len(order), 1))
     effect = rates.adjusted[first] - rates.adjusted[second]
     error = np.sqrt(rates.variance[first] + rates.variance[second])
     agent = pd.array(names, dtype="str").take(rates.agents)
     columns = {"agent": agent.take(first), "other": agent.take(second), "effect": effect}
-    columns |= {"ci_low": effect - _Z * error, "ci_high": effect + _Z * error}
+    most = 1 if binary else np.inf
+    columns |= {"ci_low": np.maximum(effect - _Z * error, -most), "ci_high": np.minimum(effect + _Z * error, most)}
     return pd.DataFrame(columns | {"q_value": q_values(2 * norm.sf(np.abs(effect) / error))})
 
 

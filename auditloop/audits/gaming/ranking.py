@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.stats import norm, rankdata
+from scipy.stats import rankdata
 from scipy.stats import t as student
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.doubly_robust import Rates
-from auditloop.core.stats import ALPHA, generator, q_values
-
-MAD_EFFICIENCY = 0.37  # a median absolute deviation of n values is as steady as a standard deviation of 0.37 n
+from auditloop.core.stats import ALPHA, MAD_EFFICIENCY, generator, ordinary_variance, q_values
 
 
 def ranks(scores: np.ndarray) -> np.ndarray:
@@ -64,11 +61,7 @@ def flag(rates: Rates, config: GamingConfig) -> Flags:
     """Flag an excess that is beyond chance, beyond the ordinary spread between agents, and large enough to matter."""
     median, count = float(np.median(rates.adjusted)), len(rates.adjusted)
     excess, chance = excess_over_median(rates)
-
-    def too_wide(between: float) -> float:
-        return float(np.median(np.abs(excess) / np.sqrt(rates.cautious_variance + between)) - norm.ppf(0.75))
-
-    between = brentq(too_wide, 0, 4 * np.abs(excess).max() ** 2) if too_wide(0) > 0 else 0.0
+    between = ordinary_variance(excess, rates.cautious_variance)
     total = chance + between * (1 + np.pi / 2 / count)
     # Satterthwaite's degrees of freedom: the spread is estimated from few agents, the chance part from their cases.
     freedom = total**2 / ((total - chance) ** 2 / (MAD_EFFICIENCY * (count - 1)) + chance**2 / (rates.effective_n - 1))

@@ -73,11 +73,12 @@ def set_up(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None 
     ratio, populations = _weigh(propensity, shaping if shaping.any() else enough)
     name: str = config.population
     if frozen:
-        name, populations["baseline"] = "baseline", _tilt(cases.design.terms, sample, frozen)
+        name, populations["baseline"] = "baseline", _tilt(cases, sample, frozen)
     elif name == "auto":
         steady = shaping.sum() <= MAX_OVERLAP_AGENTS and effective_size(populations["overlap"]) >= 0.1 * len(cases)
         name = "overlap" if steady else "stable"
-    target = populations[name] / populations[name].mean()
+    target = populations[name] * cases.weight
+    target /= target.mean()
 
     weights, overlap = target / ratio, _seen(propensity, sample, target)
     effective = share(cases.total(weights) ** 2, cases.cluster_squares(weights))
@@ -127,10 +128,11 @@ def _weigh(propensity: Propensity, shaping: np.ndarray) -> tuple[np.ndarray, dic
     return own.clip(min=RARE / 5), {"overlap": overlap, "stable": stable, "all": np.ones(len(cases))}
 
 
-def _tilt(terms: np.ndarray, sample: np.ndarray, frozen: Frozen) -> np.ndarray:
+def _tilt(cases: Cases, sample: np.ndarray, frozen: Frozen) -> np.ndarray:
     """Weights that make these rows look like the frozen population: the odds of a classifier between the two."""
     side = np.repeat([0, 1], [len(sample), len(frozen.weights)])
-    weights = np.concatenate([np.ones(len(sample)), frozen.weights * len(sample) / frozen.weights.sum()])
+    terms, own = cases.design.terms, cases.weight[sample] / cases.weight[sample].mean()
+    weights = np.concatenate([own, frozen.weights * len(sample) / frozen.weights.sum()])
     model = LogisticRegression(C=10, solver="newton-cholesky")
     model.fit(np.vstack([terms[sample], frozen.terms]).astype(float), side, sample_weight=weights)
     return np.exp((terms @ model.coef_[0] + model.intercept_[0]).clip(-20, 4))
@@ -139,5 +141,7 @@ def _tilt(terms: np.ndarray, sample: np.ndarray, frozen: Frozen) -> np.ndarray:
 def _balance(cases: Cases, target: np.ndarray, weights: np.ndarray, effective: np.ndarray) -> list[np.ndarray]:
     terms = cases.design.straight
     centre, spread = target.astype(np.float32) @ terms / len(cases), terms.std(axis=0).clip(min=0.2)
-    before, after = ((np.abs(cases.mean(terms, each) - centre) / spread).max(axis=1) for each in (None, weights))
+    before, after = (
+        (np.abs(cases.mean(terms, each) - centre) / spread).max(axis=1) for each in (cases.weight, weights)
+    )
     return [before, after, after - 3 / np.sqrt(effective)]

@@ -20,7 +20,7 @@ from auditloop.audits.recourse.plan import Plan, make_plan, min_group
 from auditloop.audits.recourse.stories import Stories, tell
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.errors import InputError, suggest
-from auditloop.core.findings import Findings, Limits
+from auditloop.core.findings import About, Doubts, Findings, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.stats import generator
@@ -30,6 +30,9 @@ from auditloop.models.threads import one_thread_each, side_by_side
 
 @dataclass(frozen=True)
 class _Work:
+    frame: pd.DataFrame  # with one refused row for each person
+    rows: np.ndarray  # their positions among those given
+    repeats: dict[str, pd.Categorical]  # by attribute, the groups of the other refused rows
     favoured: np.ndarray
     features: list[Feature]
     groups: dict[str, pd.Categorical]
@@ -70,9 +73,13 @@ def audit_recourse(
     config = config or RecourseConfig()
     model = decider(model, frame, roles)
     work = _lay_out(frame, config, roles, model, seed, baseline)
+    doubts = Doubts()
+    roles.doubt_repeated_people(frame, doubts)
+    findings = Findings("recourse", LIMITS, limits, n_rows=len(frame))
+    frame = work.frame
+    weight = roles.sampling(frame).weight
     engine = choose_engine(frame, work.favoured, model, work.features, list(work.plans.values()), config.workers, seed)
     cheapest = Cheapest(engine, work.favoured, config.min_support)
-    findings = Findings("recourse", LIMITS, limits)
     parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
     parts[tables.FEATURES].append(tables.feature_rows(work.features))
     with ThreadPoolExecutor(1) as spare_thread:  # writes out the long tables while the model is being asked
@@ -91,20 +98,29 @@ def audit_recourse(
                 parts[tables.STORIES].append(tables.STORIES.build(tables.story_columns(plan, scores, stories)))
                 parts[tables.SEARCH].append([_search_row(plan, stories, engine, config)])
                 report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
-            rows = tables.group_rows(attribute, groups, work.favoured, plan, counts, min_group(config))
+            rows = tables.group_rows(
+                attribute, groups, work.favoured, plan, counts, min_group(config), work.repeats[attribute]
+            )
             parts[tables.GROUPS].append(rows)
         cheapest.search()
     for detail in details:
         for table, built in detail.result().items():
             parts[table].append(built)
     for attribute, groups in work.groups.items():
-        rows = burden.burden_rows(attribute, groups, cheapest)
+        rows = burden.burden_rows(attribute, groups, weight, cheapest)
         burden.report(findings, attribute, rows, min_group(config))
         parts[tables.BURDEN].append(rows)
     if config.people:
-        parts[tables.PEOPLE].append(burden.people_columns(frame, roles, cheapest))
-    findings.note_unused_weight(roles.weight)
-    return AuditResult.of(findings, {table: table.stack(each) for table, each in parts.items()})
+        parts[tables.PEOPLE].append(
+            burden.people_columns(frame, roles, cheapest) | {"row": work.rows[cheapest.refused]}
+        )
+    if roles.weight:
+        message = (
+            "The search of subgroups counts each person once, so its gaps describe the rows and not the weighted "
+            "population. The cost of recourse, and the share who have any, are weighted."
+        )
+        findings.add("weights", About(roles.weight), message, None)
+    return AuditResult.of([*findings, *doubts], {table: table.stack(each) for table, each in parts.items()})
 
 
 def check_recourse(frame: pd.DataFrame, config: RecourseConfig, *, roles: Roles, model: Decider | None) -> str:
@@ -151,6 +167,13 @@ def _lay_out(
 ) -> _Work:
     groups = {attribute: roles.groups(frame, attribute) for attribute in _attributes(config, roles)}
     favoured = _decide(frame, model, config.workers or cpu_count())
+    # The tests are exact for independent people. Accepted rows only suggest actions, so they all stay.
+    kept = favoured.copy()
+    kept[roles.sampling(frame).one_each(np.flatnonzero(~favoured), generator(seed, "people"))] = True
+    repeats = {attribute: each[~kept] for attribute, each in groups.items()}
+    if not kept.all():
+        frame, favoured = frame[kept].reset_index(drop=True), favoured[kept]
+        groups = {attribute: each[kept] for attribute, each in groups.items()}
     features = sorted(describe_features(frame, favoured, config, roles, model, baseline), key=lambda each: each.name)
     order = generator(seed, "recourse").permutation(len(frame))
     plans = {}
@@ -158,4 +181,4 @@ def _lay_out(
         usable = [feature for feature in features if feature.name not in roles.parts(attribute)]
         if plan := make_plan(attribute, groups[attribute], favoured, usable, config, order):
             plans[attribute] = plan
-    return _Work(favoured, features, groups, plans)
+    return _Work(frame, np.flatnonzero(kept), repeats, favoured, features, groups, plans)

@@ -46,7 +46,10 @@ def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stori
             if visible < 1
             else "There are too few people to see one."
         )
-        enough = visible <= (findings.limits["gap"].bound or NOTICEABLE)
+        noticeable = findings.limits["gap"].bound or NOTICEABLE
+        enough = visible <= noticeable
+        if not enough:
+            message += " " + findings.to_settle((visible / noticeable) ** 2)
         findings.add("gap", About.column(attribute), message, False if enough else None)
     for story in stories.filter(pc.field("rank") <= top).to_pylist():
         who = _members(story)

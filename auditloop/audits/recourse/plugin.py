@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
+from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row
-from auditloop.audits.recourse import section
+from auditloop.audits.recourse import section, watch
 from auditloop.audits.recourse.audit import audit_recourse, check_recourse
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
 from auditloop.audits.recourse.findings import about_story
@@ -32,7 +32,7 @@ class Recourse(Audit):
             if rule.order and all(isinstance(each, str) for each in rule.order):
                 spellings[name] = list(map(str, rule.order))
         columns = {"recourse.fixed": self.config.fixed, "recourse.features": list(self.config.features)}
-        return Needs(columns, groups=True, baseline=True, model=True, spellings=spellings)
+        return Needs(columns, groups=True, baseline=True, model=True, weights=True, spellings=spellings)
 
     def check(self, inputs: Inputs) -> str:
         return check_recourse(inputs.frame, self.config, roles=inputs.roles, model=inputs.model)
@@ -51,6 +51,10 @@ class Recourse(Audit):
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def watches(cls, source: Source) -> list[Watch]:
+        return watch.watches(source)
 
     @classmethod
     def identify(cls, finding: Row, config: Row, rows: Callable[[str], list[Row]]) -> tuple[About, int | None]:

@@ -100,6 +100,7 @@ def _part(source: Source, attribute: str, groups: list[Row], most: int) -> Row:
                 "Group": group_name,
                 "People": plain("people", count),
                 "Refused": plain("n_affected", count),
+                "Their other refusals": lambda row: count(row.get("n_repeats") or None),
                 "Compared": plain("compared", yes_no),
                 "Tried": plain("n_tried", count),
                 "Helped by some action": plain("n_with_recourse", count),

@@ -26,7 +26,8 @@ GROUPS = Table(
     attribute=_KEY["attribute"],
     group="text: the protected group; null for rows of unknown group",
     n="int: its rows",
-    n_affected="int: those whom the model refuses",
+    n_affected="int: those whom the model refuses; with `data.person`, one row for each such person",
+    n_repeats="int: those people's other refused rows, which were set aside",
     compared="bool: whether the group took part",
     n_tried="int: the affected on whom at least one action was tried",
     n_with_recourse="int: those whom at least one action helps",
@@ -136,6 +137,9 @@ BURDEN = Table(
     ci_high="float: the high end",
     median_cost="float: the median",
     standard_error="float: of the mean",
+    effective_n="float: how many people of equal weight those with a way are worth",
+    reach="float: the share of the refused who have a way",
+    reach_n="float: the effective size behind that share",
 )
 PEOPLE = Table(
     "recourse_people",
@@ -158,13 +162,21 @@ def feature_rows(features: list[Feature]) -> list[dict[str, Any]]:
 
 
 def group_rows(
-    attribute: str, groups: pd.Categorical, favoured: np.ndarray, plan: Plan | None, counts: Counts | None, least: int
+    attribute: str,
+    groups: pd.Categorical,
+    favoured: np.ndarray,
+    plan: Plan | None,
+    counts: Counts | None,
+    least: int,
+    repeats: pd.Categorical,
 ) -> list[dict[str, Any]]:
     names = [None, *groups.categories]
     n, affected = (np.bincount(codes + 1, minlength=len(names)) for codes in (groups.codes, groups.codes[~favoured]))
+    repeated = np.bincount(repeats.codes + 1, minlength=len(names))
     rows = []
-    for name, size, refused in zip(names, n, affected, strict=True):
+    for name, size, refused, again in zip(names, n + repeated, affected, repeated, strict=True):
         row = {"attribute": attribute, "group": name, "n": size, "n_affected": refused, "compared": False}
+        row["n_repeats"] = again
         if plan and counts and name in plan.groups:
             index = plan.groups.index(name)
             row |= {"compared": True, "n_tried": counts.tried[index], "n_with_recourse": counts.helped[index]}

@@ -69,7 +69,6 @@ def audit_strategic(
                 f"{' and then '.join(turns)} times the other's."
             )
             findings.add("cost_assumptions", About("sweep"), message, None)
-    findings.note_unused_weight(roles.weight)
     plain = regimes["manipulation"]
     return AuditResult.of(
         findings,
@@ -125,7 +124,8 @@ def _outcome(setting: Setting, regime: str, state: Equilibrium, plain: Equilibri
     for side, (name, group) in enumerate(zip(SIDES, game.groups, strict=True)):
         gain = group.payoffs(state.threshold, rules.of(side)) - group.payoffs(plain.threshold, plain.rules)
         row[f"lowest_admitted_{name}"] = float(to_score(group.lowest_admitted(state.threshold, rules.of(side))))
-        row[f"better_off_{name}"], row[f"worse_off_{name}"] = (gain > MARGIN).mean(), (gain < -MARGIN).mean()
+        row[f"better_off_{name}"] = np.average(gain > MARGIN, weights=group.people_weight)
+        row[f"worse_off_{name}"] = np.average(gain < -MARGIN, weights=group.people_weight)
     return row
 
 
@@ -136,7 +136,8 @@ def _group(setting: Setting, side: int) -> Row:
     row["qualified_source"] = setting.threshold_sources[side]
     if setting.present is None:
         return row
-    n, outcome = len(group.people), group.outcome(np.array([setting.present]), Rules())
+    rows = group if group.weight is None else Group(group.cost, group.qualified_from, group.share, group.x)
+    n, outcome = len(rows.people), rows.outcome(np.array([setting.present]), Rules())
     counts = {name: round(value[0] * n) for name, value in outcome.items()}
     out_of_reach = n - counts["admitted"]
     labels = setting.labels[side][np.argsort(group.x, kind="stable")]
@@ -169,7 +170,10 @@ def _sweep(setting: Setting, ratios: list[float], limits: Limits | None) -> list
     for ratio in ratios:
         game = replace(
             setting.game,
-            groups=(first, Group(scaled(first.cost, ratio), second.qualified_from, second.share, second.x)),
+            groups=(
+                first,
+                Group(scaled(first.cost, ratio), second.qualified_from, second.share, second.x, second.weight),
+            ),
         )
         regimes, findings = solve(game), Findings("strategic", LIMITS, limits)
         report(findings, game, regimes, setting.names)

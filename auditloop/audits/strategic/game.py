@@ -36,14 +36,24 @@ class Rules:
 class Group:
     """Candidates whose x follows a beta distribution, given as its two parameters, or is a sample."""
 
-    def __init__(self, cost: Cost, qualified_from: float, share: float, x: tuple[float, float] | np.ndarray) -> None:
-        self.cost, self.qualified_from, self.share, self.x = cost, qualified_from, share, x
+    def __init__(
+        self,
+        cost: Cost,
+        qualified_from: float,
+        share: float,
+        x: tuple[float, float] | np.ndarray,
+        weight: np.ndarray | None = None,
+    ) -> None:
+        self.cost, self.qualified_from, self.share, self.x, self.weight = cost, qualified_from, share, x, weight
+        self.people_weight = None  # in the order of `people`
         self._levels = np.maximum.accumulate(cost(_GRID))
         self._slack = 1e-12 * np.abs(self._levels).max()
         self.is_sample = isinstance(x, np.ndarray)
         if self.is_sample:
             self.people = cost(np.sort(x))
-            self._moments = np.append(0, np.cumsum(self.people)) / len(x)
+            self.people_weight = np.ones(len(x)) if weight is None else weight[np.argsort(x, kind="stable")]
+            self._shares = np.append(0, np.cumsum(self.people_weight)) / self.people_weight.sum()
+            self._moments = np.append(0, np.cumsum(self.people * self.people_weight)) / self.people_weight.sum()
         else:
             self._shares = beta_distribution.cdf(_GRID, *x)
             self._moments = np.append(0, np.cumsum(np.diff(self._shares) * (self._levels[1:] + self._levels[:-1]) / 2))
@@ -54,7 +64,7 @@ class Group:
         """The share whose cost(x) is under `level`, and their cost(x) summed per head of the group."""
         if self.is_sample:
             count = np.searchsorted(self.people, level - self._slack)
-            return count / len(self.people), self._moments[count]
+            return self._shares[count], self._moments[count]
         return np.interp(level, self._levels, self._shares), np.interp(level, self._levels, self._moments)
 
     def place(self, level: Any) -> np.ndarray:

@@ -23,7 +23,7 @@ class Strategic(Audit):
 
     def needs(self, project: Project) -> Needs:
         on_data = self.config.on_data
-        return Needs(data=on_data, model=on_data and project.model is not None)
+        return Needs(data=on_data, model=on_data and project.model is not None, weights=True)
 
     def check(self, inputs: Inputs) -> str:
         if self.config.on_data and inputs.project.model == "audit":

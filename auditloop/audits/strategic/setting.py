@@ -93,7 +93,8 @@ def from_data(frame: pd.DataFrame, config: StrategicConfig, roles: Roles, model:
     else:
         raise InputError("[strategic] on data needs a score: a model that gives one or, with cost, data.score.")
     sides = config.advantaged, config.disadvantaged
-    masks = [mask & ~np.isnan(scores) for mask in _members(frame, config, roles)]
+    weight = roles.sampling(frame).weight
+    masks = [mask & ~np.isnan(scores) & (weight > 0) for mask in _members(frame, config, roles)]
     if not all(mask.any() for mask in masks) or not np.ptp(scores[masks[0] | masks[1]]):
         raise InputError("[strategic] needs scores that differ, and rows with a score in both groups.")
     if model and config.advantaged.feature_costs:
@@ -103,15 +104,19 @@ def from_data(frame: pd.DataFrame, config: StrategicConfig, roles: Roles, model:
     x = scale.to_x(scores)
 
     label = roles.is_favourable(frame, "label") if roles.label else np.full(len(frame), np.nan)
-    thresholds, sources = _qualification(x, label, masks, scale, config)
-    shares = config.shares(masks[0].sum() / (masks[0] | masks[1]).sum())
-    groups = [Group(costs[side], thresholds[side], shares[side], x[masks[side]]) for side in (0, 1)]
+    thresholds, sources = _qualification(x, label, weight, masks, scale, config)
+    shares = config.shares(weight[masks[0]].sum() / weight[masks[0] | masks[1]].sum())
+    groups = []
+    for side, mask in enumerate(masks):
+        groups.append(
+            Group(costs[side], thresholds[side], shares[side], x[mask], weight[mask] if roles.weight else None)
+        )
     if config.threshold is not None:
         present = scale.stated(config.threshold, "threshold")
     elif cutoff is not None:
         present = float(scale.to_x(cutoff))
     else:
-        present, agreement = _best_cut(x, decided, 1, 1)
+        present, agreement = _best_cut(x, decided, weight, 1, 1)
         if not agreement >= MIN_AGREEMENT:
             raise InputError("No single threshold on the score explains the decisions: set strategic.threshold.")
     first, second = (", ".join(map(values.show, side.groups)) for side in sides)
@@ -187,7 +192,7 @@ def _weights(frame: pd.DataFrame, scores: np.ndarray, names: list[str], model: D
 
 
 def _qualification(
-    x: np.ndarray, label: np.ndarray, masks: list[np.ndarray], scale: Scale, config: StrategicConfig
+    x: np.ndarray, label: np.ndarray, weight: np.ndarray, masks: list[np.ndarray], scale: Scale, config: StrategicConfig
 ) -> tuple[list[float], tuple[str, str]]:
     penalties = config.false_positive_penalty, config.false_negative_penalty
     thresholds, sources = [], []
@@ -197,24 +202,28 @@ def _qualification(
             raise InputError(f"Set strategic.{name}.threshold: that group lacks the labels to fit it to.")
         fitted = stated is None
         thresholds.append(
-            _best_cut(x[mask], label[mask], *penalties)[0] if fitted else scale.stated(stated, f"{name}.threshold")
+            _best_cut(x[mask], label[mask], weight[mask], *penalties)[0]
+            if fitted
+            else scale.stated(stated, f"{name}.threshold")
         )
         sources.append("fitted to labels" if fitted else "stated")
     if thresholds[1] > thresholds[0] and "stated" not in sources:
         both = masks[0] | masks[1]
-        return [_best_cut(x[both], label[both], *penalties)[0]] * 2, ("fitted to both groups' labels",) * 2
+        return [_best_cut(x[both], label[both], weight[both], *penalties)[0]] * 2, (
+            "fitted to both groups' labels",
+        ) * 2
     return thresholds, (sources[0], sources[1])
 
 
 def _best_cut(
-    x: np.ndarray, favourable: np.ndarray, admit_penalty: float, refuse_penalty: float
+    x: np.ndarray, favourable: np.ndarray, weight: np.ndarray, admit_penalty: float, refuse_penalty: float
 ) -> tuple[float, float]:
     """The lowest x to admit that costs least, and the share of rows that it gets right."""
     known = ~np.isnan(favourable) & ~np.isnan(x)
     if not known.any():
         return np.nan, np.nan
     cuts, place = np.unique(x[known], return_inverse=True)
-    good, bad = np.bincount(place, favourable[known]), np.bincount(place, 1 - favourable[known])
+    good, bad = (np.bincount(place, (weight * side)[known]) for side in (favourable, 1 - favourable))
     refused, admitted = np.cumsum(good) - good, np.cumsum(bad[::-1])[::-1]
     best = (admit_penalty * admitted + refuse_penalty * refused).argmin()
-    return float(cuts[best]), float(1 - (admitted + refused)[best] / known.sum())
+    return float(cuts[best]), float(1 - (admitted + refused)[best] / weight[known].sum())

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError
+from auditloop.core.people import repeats_people, words_of
 from auditloop.core.unknowns import codes_among, special_codes
 from auditloop.core.values import is_numeric, numbers, show
 from auditloop.data.config import DataConfig
@@ -39,10 +40,6 @@ _TIME = r"\b(date|time|timestamp|month|period|year)\b|\b(at|on)$"
 _NOT_THE_DECISIONS_TIME = r"\b(birth|dob|born|expir\w+|built)\b"
 _AGENT = r"\b(agent|prov(ider|num|no)?|plan|hospital|branch|rep|clinic|doctor|physician|npi|vendor|broker)\b"
 _ID = r"\b(id|number|no|key|uuid)$"
-_PERSON = (
-    r"^(person|customer|applicant|patient|member|client|borrower|user|bene\w*|candidate|account)( (id|number|no|key))?$"
-    r"|^id$"
-)
 LEAK_AUC = 0.95
 _LEAK_ROWS = 50_000
 
@@ -55,7 +52,7 @@ class Column:
 
     @property
     def words(self) -> str:
-        return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", self.name)).lower()
+        return words_of(self.name)
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self.words) is not None
@@ -113,6 +110,7 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
     protected, also_protected = _protected(columns)
     candidates = [each for each in columns if each not in (decision, label, score, *keys, *protected)]
     outcomes = [each for each in (decision, label) if each]
+    attributes = [each.name for each in protected]
     return Guesses(
         columns=columns,
         protected=protected,
@@ -121,7 +119,7 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
         label=label,
         score=score,
         agent=_first(fitting(_AGENT, 5, len(frame) / 10)),
-        person=_first(fitting(_PERSON, max(21, len(frame) // 100), len(frame) - 1), repeating=True),
+        person=_first([each for each in columns if repeats_people(frame, each.name, attributes)]),
         identifier=identifier,
         other_keys=[each for each in keys if each is not identifier],
         leaks=[each for each in candidates if any(_gives_away(each, outcome) for outcome in outcomes)],
@@ -129,8 +127,8 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
     )
 
 
-def _first(columns: list[Column], repeating: bool = False) -> Column | None:
-    return next((each for each in columns if not repeating or each.distinct < each.cells.count()), None)
+def _first(columns: list[Column]) -> Column | None:
+    return next(iter(columns), None)
 
 
 def _protected(columns: list[Column]) -> tuple[list[Column], list[Column]]:

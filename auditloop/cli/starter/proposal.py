@@ -191,10 +191,8 @@ def _cautions(guesses: Guesses, data: DataConfig, doubts: Sequence[Finding]) -> 
         lines += _comment("These look like special codes, and not like amounts. If they mean unknown:")
         lines += _off([_line("missing", {name: [*data.missing, *codes] for name, codes in suspects.items()})])
     if person := guesses.person:
-        lines += _comment(
-            f"People repeat: {_toml(person.name)} has {person.distinct:,} values in {len(person.cells):,} rows. "
-            "Intervals take rows as independent, and are too narrow where one person has many."
-        )
+        lines += _comment(f"People repeat: {person.distinct:,} of them have {len(person.cells):,} rows.")
+        lines.append(_line("person", person.name))
     for doubt in doubts:
         lines += _comment(doubt.message)
     return lines
@@ -245,4 +243,4 @@ def _gaming_lines(agent: Column, guesses: Guesses) -> list[str]:
         "# positive = 1  # the value that counts as reported, if that is not 1 or yes",
         _line("covariates", [TO_CHOOSE], "what makes the outcome truly more likely, and the agent cannot influence"),
     ]
-    return [*lines, _line("patient", guesses.person.name)] if guesses.person else lines
+    return lines

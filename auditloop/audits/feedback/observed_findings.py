@@ -1,0 +1,117 @@
+"""What a real log settles about its newest period whose labels are in."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from auditloop.audits.feedback import holdout
+from auditloop.audits.feedback.bounds import with_luck
+from auditloop.audits.feedback.config import FeedbackConfig
+from auditloop.audits.feedback.history import History
+from auditloop.audits.feedback.log import Log
+from auditloop.audits.feedback.observed import stated
+from auditloop.audits.feedback.rates import MIN_LEGITIMATE
+from auditloop.core.findings import About, Findings
+from auditloop.core.periods import ALL
+from auditloop.core.stats import ALPHA, Ranged, ratio_ends
+
+_LET_THROUGH = "Going by the blocked cases that were let through"
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """The FPR if the labels that nothing speaks for fall the one way, and the other, with all chance allowed for."""
+
+    least: Ranged
+    most: Ranged
+    basis: str
+
+    @property
+    def value(self) -> float:
+        return self.least.value if np.isclose(self.least.value, self.most.value) else np.nan
+
+
+def report(findings: Findings, history: History, log: Log, config: FeedbackConfig) -> None:
+    index = log.newest_ripe(history)
+    period, rows = history.periods[index], history.rows(index)
+    when = "the log" if period == ALL else f"period {period}"
+    findings.n_rows = len(rows)
+    evidence, counts = _evidence(log, rows, config, ALPHA), log.counts(rows, 0)
+    if evidence is None:
+        findings.add("fpr_true", About("everyone"), f"There is no legitimate case in {when}, so it has no FPR.", None)
+        return
+    low, high = evidence.least.low, evidence.most.high
+    message = f"{evidence.basis}, between {low:.1%} and {high:.1%} of legitimate cases were blocked in {when}."
+    if index < len(history.periods) - 1:
+        message += " Later periods still wait for labels."
+    findings.judge("fpr_true", About("everyone"), message, evidence.value, low, high, affected=log.blocked[rows].sum())
+    if findings[-1].status == "undetermined" and np.isnan(evidence.value):
+        findings.append_to_last(_way_to_settle(history, log, rows, config, findings.limits["fpr_true"].bound, evidence))
+    if config.precision and counts.all_blocked and stated(counts, 0, config) is None:
+        message = f"The known labels of {when} rule out the stated precision, so it was not used."
+        findings.add("precision", About("everyone"), message, True)
+    for attribute in history.groups:
+        groups = [rows[mask] for key, mask in history.slices(rows) if key["attribute"] == attribute and key["group"]]
+        groups = [group for group in groups if (log.fraud[group] != 1).sum() >= MIN_LEGITIMATE]
+        _report_ratio(findings, attribute, groups, log, config, when)
+
+
+def _evidence(log: Log, rows: np.ndarray, config: FeedbackConfig, alpha: float) -> _Evidence | None:
+    counts = log.counts(rows, 0)
+    if np.isnan(counts.rate(*counts.possible)[0]):
+        return None
+    # How many of the blocked are legitimate.
+    fewest, most = (Ranged(each, each, each) for each in counts.possible)
+    basis = "Whatever the unknown labels are" if counts.unknown_blocked or counts.unknown_passed else "By the labels"
+    sampled = log.sampled(rows, 0, alpha)
+    if counts.unknown_blocked and not isinstance(sampled, str):
+        fewest, most = (Ranged(*map(counts.clip, each)) for each in (sampled.least, sampled.most))
+        basis = _LET_THROUGH
+    narrower = stated(counts, 0, config)
+    if narrower and narrower[0] <= most.high and fewest.low <= narrower[1]:
+        if narrower[0] > fewest.low or narrower[1] < most.high:
+            basis = "If the stated precision holds"
+        fewest, most = (Ranged(*np.clip(each, *narrower)) for each in (fewest, most))
+    ends = []
+    for side, blocked in enumerate((fewest, most)):
+        rate = Ranged(*(np.nan_to_num(counts.rate(each, each)[side], nan=side) for each in blocked))
+        ends.append(with_luck(rate, counts.size(blocked.value), alpha))
+    return _Evidence(ends[0], ends[1], basis)
+
+
+def _way_to_settle(
+    history: History, log: Log, rows: np.ndarray, config: FeedbackConfig, limit: float, evidence: _Evidence
+) -> str:
+    waiting = int(((log.passed[rows] | log.released[rows]) & np.isnan(log.fraud[rows])).sum())
+    labels = f"The {waiting:,} cases that were let in and have no label yet need one." if waiting else ""
+    unknown_blocked = log.blocked[rows] & ~log.released[rows] & np.isnan(log.fraud[rows])
+    if evidence.basis == _LET_THROUGH or not unknown_blocked.any() or not log.passed[rows].any() or not 0 < limit < 1:
+        return labels or "Only more rows would settle it."
+    plan = holdout.Planner.of(history, log, config).for_width(None, limit)
+    advice = (
+        f"A random holdout of about {plan.n_let_through:,.0f} of the {plan.n_blocked:,} blocked cases "
+        f"({plan.n_let_through / plan.n_blocked:.0%}), let through, would pin it to within {plan.width * 50:.2g} "
+        "points. The command auditloop holdout plans one by score band, with its price."
+    )
+    return f"{advice} {labels}".strip()
+
+
+def _report_ratio(
+    findings: Findings, attribute: str, groups: list[np.ndarray], log: Log, config: FeedbackConfig, when: str
+) -> None:
+    alpha = ALPHA / max(1, len(groups) * (len(groups) - 1) / 2)
+    known = [evidence for group in groups if (evidence := _evidence(log, group, config, alpha))]
+    if len(known) < 2:
+        message = f"In {when}, no two {attribute} groups have the {MIN_LEGITIMATE} cases that a comparison needs."
+        findings.add("fpr_ratio", About.column(attribute), message, None)
+        return
+    pairs = list(permutations(known, 2))
+    low = min(np.nan_to_num(ratio_ends(one.least, other.most)[0], nan=0) for one, other in pairs)
+    high = min(1.0, *(np.nan_to_num(ratio_ends(one.most, other.least)[1], nan=1) for one, other in pairs))
+    rates = np.array([each.value for each in known])
+    value = rates.min() / rates.max() if rates.max() > 0 else np.nan
+    message = f"In {when}, the lowest FPR of the {attribute} groups is {low:.2f} to {high:.2f} of the highest."
+    findings.judge("fpr_ratio", About.column(attribute), message, value, low, high)
+    if findings[-1].status == "undetermined" and np.isnan(value):
+        findings.append_to_last("It takes labels for the blocked cases, or a random holdout of them, to settle it.")

@@ -1,0 +1,67 @@
+"""What an audit tells the monitor of one period, read from that period's stored tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from auditloop.core.findings import About, Limit
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One group's or agent's figure in one period.
+
+    Args:
+        about: As in the finding on the same question, so that the two have one key.
+        value: A share or a mean.
+        n: The rows behind it, by which periods are weighted.
+        size: For a share, its effective sample size.
+        error: For a mean, its standard error.
+        slack: How far from `value` the truth could be however many rows there were, as with missing labels.
+        group: Its name, where `about` is of all the groups of an attribute.
+        is_reference: Whether the others were compared with it in this period.
+    """
+
+    about: About
+    value: float
+    n: int
+    size: float | None = None
+    error: float | None = None
+    slack: float = 0.0
+    group: str | None = None
+    is_reference: bool = False
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The readings of one check, on one attribute or outcome.
+
+    Args:
+        check: One of the audit's checks.
+        measure: What the figure is, such as "impact ratio".
+        form: How the figure comes from the readings. It is each one's `level`, or its `ratio` to or `difference` from
+            the reference's. An `outlier` is a level that must also stand out from the ordinary spread of the others.
+        readings: The figures. Either all have a `size`, or all an `error`.
+        is_fixed: Whether the user named the reference. If not, it is the best group.
+        as_percent: Whether the figure is told as a percentage.
+        limit: The built-in limit, if it depends on the config.
+        period: The period that the readings are of, if it is not the run's. Each counts once.
+        least: For an outlier, the least level that is worth a finding.
+        matters: For an outlier under a limit of 0, the level that must be ruled out for it to be `ok`.
+
+    Example:
+        >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
+        >>> Watch("days", "mean wait in days", "level", [wait]).form
+        'level'
+    """
+
+    check: str
+    measure: str
+    form: Literal["level", "ratio", "difference", "outlier"]
+    readings: Sequence[Reading]
+    is_fixed: bool = False
+    as_percent: bool = False
+    limit: Limit | None = None
+    period: str | None = None
+    least: float = 0.0
+    matters: float = 0.0

@@ -75,6 +75,18 @@ def loans(months=3, per_month=200, seed=0):
     return frame.assign(approved=(margin >= 0).astype(int), repaid=(margin + rng.normal(0, 10, n) > 0).astype(int))
 
 
+def months(ratios, rows=300):
+    """Each month has exactly its ratio, on a rate of 0.4."""
+    frames = []
+    for month, ratio in zip(pd.date_range("2023-01-01", periods=len(ratios), freq="MS"), ratios, strict=True):
+        place = (np.arange(rows // 2) + 0.5) / (rows // 2)
+        approved = np.concatenate([place < 0.4 * ratio, place < 0.4]).astype(int)
+        frames.append(
+            pd.DataFrame({"applied": month, "sex": np.repeat(["female", "male"], rows // 2), "approved": approved})
+        )
+    return pd.concat(frames, ignore_index=True)
+
+
 class Rule:
     """A black box made of a function."""
 

@@ -107,8 +107,10 @@ def encode(manifest: dict[str, Any]) -> bytes:
 def decode(data: bytes, path: str) -> dict[str, Any]:
     try:
         manifest = json.loads(data)
-        intact = encode(manifest) == data
-    except (ValueError, AttributeError):
+        ending = f',\n "manifest_sha256": "{manifest["manifest_sha256"]}"\n}}\n'.encode()
+        content = data.removesuffix(ending) + b"\n}\n"
+        intact = hashlib.sha256(content).hexdigest() == manifest["manifest_sha256"]
+    except (ValueError, KeyError, TypeError):
         intact = False
     if not intact:
         raise InputError(f"{path} has changed since it was written. Restore it, or move its run out of the store.")

@@ -75,10 +75,12 @@ def check_roles(job: Job, loaded: Loaded) -> None:
 def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> Iterator[Inputs]:
     config, needs = job.config, job.config.needs[name]
     bound: Any = model.bound(job, loaded) if model and needs.model else nullcontext((loaded.frame, None))
+    # Whether people repeat has been asked once, of all the columns, so no audit need ask again.
+    roles = loaded.roles.model_copy(update={"person": loaded.roles.person or False})
     with bound as (frame, decider):
         yield Inputs(
             frame=loaded.history if needs.history else frame,
-            roles=loaded.roles,
+            roles=roles,
             project=config.project,
             limits=config.settings.limits,
             seed=config.settings.seed,

@@ -27,7 +27,8 @@ def rates(kind, seed, harm):
     accepted = draw.happens(base * np.where(draw.b, impact, 1))
     refused = draw.happens(base * np.where(draw.b, refusal, 1))
     by_acceptance = audit_fairness(draw.table(accepted, accepted=accepted), roles=roles)
-    by_refusal = audit_fairness(draw.table(refused, accepted=~refused), roles=roles)
+    limits = {"fairness.refusal_ratio": Limit(max=1.25)}
+    by_refusal = audit_fairness(draw.table(refused, accepted=~refused), roles=roles, limits=limits)
     return {
         "Impact ratio, 0.6": Trial.of(by_acceptance, "impact_ratio", {"a": 1, "b": impact}),
         "Ratio of refusals, 1.6": Trial.of(by_refusal, "refusal_ratio", {"a": 1, "b": refusal}),

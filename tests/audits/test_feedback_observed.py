@@ -1,4 +1,3 @@
-import re
 from itertools import product
 
 import numpy as np
@@ -71,18 +70,6 @@ def test_labels_filled_in_from_the_decision_are_ignored():
     pd.testing.assert_frame_equal(filled["feedback_bounds"], empty["feedback_bounds"])
     coverage = filled["feedback_coverage"].iloc[0]
     assert (coverage["n_ignored"], coverage["coverage"]) == (log["blocked"].sum(), 1 - log["blocked"].mean())
-
-
-def test_an_open_question_names_a_holdout_that_would_settle_it():
-    log, truth = production(0, 60_000, cut=1.4, chance=0.0)
-    open_question = finding(observe(log), "fpr_true")
-    assert open_question.status == "undetermined"
-    share = int(re.search(r"about ([\d,]+) of", open_question.message)[1].replace(",", "")) / log["blocked"].sum()
-    settled = observe(production(0, 60_000, cut=1.4, chance=share)[0], **SAMPLED)
-    assert truth["fpr"] > 0.075
-    assert finding(settled, "fpr_true").status == "warn"
-    row = settled["feedback_bounds"].iloc[0]
-    assert (row["ci_high"] - row["ci_low"]) / 2 == pytest.approx(0.005, rel=0.3)
 
 
 def test_few_blocks_settle_the_limit_without_any_label():

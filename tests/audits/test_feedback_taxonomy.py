@@ -10,8 +10,8 @@ CONFIG = FeedbackConfig(mode="observed", label_verified="verified", initial_peri
 CONDITIONS = {"base", "class_conditional", "noisy_labels", "dynamic"}
 
 
-def statuses(planted, seed, config=CONFIG):
-    rng, n = np.random.default_rng(seed), 12_000
+def statuses(planted, seed, config=CONFIG, n=12_000):
+    rng = np.random.default_rng(seed)
     month, group = rng.integers(4, size=n), rng.integers(2, size=n)
     fraud = rng.random(n) < 0.1 + 0.1 * group * (planted == "base")
     shift = {"class_conditional": 1.5 * fraud * group, "dynamic": 0.8 * group * (month >= 2)}.get(planted, 0)
@@ -42,7 +42,13 @@ def test_each_planted_bias_is_found_and_no_other(planted, implied):
 def test_with_nothing_planted_all_four_are_quiet():
     runs = pd.DataFrame([statuses(None, seed) for seed in range(20)])
     assert set(runs) == CONDITIONS
-    assert ((runs == "ok").sum() >= 18).all()
+    assert ((runs == "warn").sum() <= 2).all()
+    assert ((runs.drop(columns="dynamic") == "ok").sum() >= 18).all()
+
+
+def test_silence_is_ok_only_with_the_rows_to_have_seen_a_difference():
+    assert "ok" not in statuses(None, 0, n=400).values()
+    assert set(statuses(None, 0, n=200_000).values()) == {"ok"}
 
 
 def test_noisy_labels_are_undetermined_without_a_verified_sample():

@@ -111,4 +111,4 @@ def test_a_table_laid_out_as_compas_gets_its_label_and_its_repeated_people(proje
     data = init(project.write(log_csv=frame), project.folder / "log.csv", "0")["data"]
     assert (data["label"], data["protected"]) == ("two_year_recid", ["sex", "race", "age"])
     assert (data["exclude"], data["time"]) == (["is_recid", "r_charge_desc"], "compas_screening_date")
-    assert 'People repeat: "person_id"' in project.config.read_text()
+    assert '\nperson = "person_id"' in project.config.read_text()

@@ -9,7 +9,7 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
-from support import FAIRNESS, cli, is_gone, loans, process, wait_until
+from support import FAIRNESS, cli, is_gone, loans, months, process, wait_until
 
 from auditloop.config import load_config
 from auditloop.flows import dag, on_prefect
@@ -127,6 +127,15 @@ def test_a_schedule_that_prefect_keeps_is_taken(project, cron):
         cli("check", project.write(f'{FAIRNESS}[schedule]\ncron = "{cron}"', loans_csv=loans()).config).exit_code == 0
     )
     assert known_cron(cron, "--cron") == cron
+
+
+def test_the_webhook_says_what_is_new_what_goes_on_and_what_has_cleared(project, webhook):
+    frame = months([1, 0.5, 0.5, 1, 1], rows=4000)
+    project.write(FAIRNESS + HOOKED, loans_csv=frame)
+    project.backfill("2023-01", "2023-05")
+    told = [(call["period"], call["n_new"], call["n_ongoing"], call["n_cleared"]) for call in webhook.calls]
+    assert told == [("2023-02", 1, 0, 0), ("2023-03", 0, 1, 0), ("2023-04", 0, 0, 1)]
+    assert webhook.calls[1]["ongoing"][0]["began"] == webhook.calls[2]["cleared"][0]["began"] == "2023-02"
 
 
 def test_the_webhook_gives_the_true_count(project, webhook):

@@ -60,6 +60,8 @@ def audit_fairness(
         selective_labels |= basis == "decision" and labels_follow_decisions(label, favoured)
 
     findings = Findings("fairness", LIMITS, limits, gaps.ERRORS, n_rows=len(frame))
+    # Where many are refused, the ratio of refusals only says less clearly what the impact ratio does.
+    refusals_matter = (favoured == 1).sum() > 2 * (favoured == 0).sum() or "fairness.refusal_ratio" in (limits or {})
     rates, errors = [], []
     for attribute in attributes:
         groups = roles.named_groups(frame, attribute)
@@ -72,7 +74,8 @@ def audit_fairness(
         errors += own_errors
         if len(roles.parts(attribute)) == 1:
             references = comparison.eligible, comparison.is_fixed
-            gaps.report_refusals(findings, attribute, comparison.rows, *references)
+            if refusals_matter:
+                gaps.report_refusals(findings, attribute, comparison.rows, *references)
             gaps.report_errors(findings, attribute, own_errors, gaps.comparable(comparison.rows), *references)
     return AuditResult.of([*findings, *doubts], {tables.GROUPS: rates, tables.ERRORS: errors})
 

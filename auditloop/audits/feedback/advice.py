@@ -64,7 +64,7 @@ def _lines(planner: Planner, plan: Plan, bands: list[dict], score_name: str | No
     like = "as many rows as the log has" if planner.period == ALL else f"a period like {planner.period}"
     table = [[score_name or "Band", "Blocked", "Chance", "Let through", "Fraud", *["Cost"] * priced]]
     for band in bands:
-        figures = [f"{band['blocked']:,}", f"{band['chance']:g}", f"{band['let_through']:,}", f"{band['fraud']:,.0f}"]
+        figures = [f"{band['blocked']:,}", f"{band['chance']:g}", f"{band['let_through']:,}", f"{band['fraud']:,.1f}"]
         table.append([_band_name(band["from"], band["under"]), *figures, *([f"{band['cost']:,}"] if priced else [])])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     price = f", which cost about {plan.cost.sum():,.0f}" if priced else ""

@@ -14,7 +14,7 @@ from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.log import Log
 from auditloop.audits.feedback.released import band_shares, over_bands
 from auditloop.core.errors import InputError
-from auditloop.core.stats import ALPHA, Ranged, effective_size, generator
+from auditloop.core.stats import ALPHA, Ranged, effective_size, exact_share, generator
 
 MAX_BANDS = 5
 MIN_BAND = 200  # blocked rows
@@ -22,7 +22,7 @@ MIN_LET_THROUGH = 10  # of a band, so that hardly ever none is
 RECENT = 3  # periods whose let-through rows say how much fraud each band holds
 DRAWS = 400
 KEPT = 0.97  # of the draws, in which the promised width holds
-_UNSEEN_SHARES = (0.2, 0.5, 0.8)  # of fraud in a band that nothing is known of; the widest interval is promised
+_FRAUD_SHARES = (0.2, 0.5, 0.8)  # of a band, or as near as its labels allow; the widest interval is promised
 _WORTHWHILE = 1.5  # times the width with every label known; anything narrower takes most of the blocks
 
 
@@ -151,20 +151,24 @@ class Planner:
         share = self.fraud_share.clip(0.05, 0.95)
         price = (share * self.amount / (self.amount.mean() or 1)).clip(min=0.01)
         chance = np.maximum(effort * np.sqrt(share * (1 - share) / price), MIN_LET_THROUGH / self.blocked)
-        return np.array([float(f"{each:.2g}") for each in chance.clip(max=1)])
+        stated: list[float] = []
+        for each in chance.clip(max=1):
+            rounded = float(f"{each:.2g}")
+            while rounded in stated and rounded < 1:  # the audit knows a band only by its chance
+                rounded = min(1.0, float(f"{rounded * 1.01:.3g}"))
+            stated.append(rounded)
+        return np.array(stated)
 
     def _plan(self, chance: np.ndarray) -> Plan:
         fraud = self.blocked * chance * self.fraud_share
         return Plan(self.blocked, chance, fraud, fraud * self.amount, self._width(chance))
 
     def _width(self, chance: np.ndarray) -> float:
-        is_seen = self.seen >= MIN_LET_THROUGH
+        possible = exact_share(self.seen_fraud, self.seen)
         widths = []
-        for unseen_share in _UNSEEN_SHARES[: 1 if is_seen.all() else None]:
+        for share in _FRAUD_SHARES:
             rng, shape = generator(0, "holdout"), (DRAWS, len(chance))
-            fraud = np.where(
-                is_seen, rng.beta(self.seen_fraud + 1, self.seen - self.seen_fraud + 1, shape), unseen_share
-            )
+            fraud = np.clip(share, possible.low, possible.high)
             blocked = rng.poisson(self.blocked, shape).clip(min=1)
             let_through = rng.binomial(blocked, chance)
             legitimate = rng.binomial(let_through, 1 - fraud)

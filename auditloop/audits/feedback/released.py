@@ -27,7 +27,7 @@ class Sampled:
 
 def band_shares(hits: Numbers, size: Numbers, let_through: Numbers, alpha: float = ALPHA) -> Ranged:
     """Each band's share. The more of it was `let_through`, the less is left to doubt."""
-    unseen = np.maximum(1 - let_through, 1e-12)
+    unseen = np.maximum(1 - let_through, 1e-3)  # any less changes nothing, and is slow
     return exact_share(hits / unseen, size / unseen, alpha)
 
 

@@ -12,11 +12,11 @@ def shown(findings: Sequence[Row], min_cell: int) -> Row:
     return {
         "findings": [row | {"message": shown_message(row, min_cell)} for row in findings[:MAX_SHOWN]],
         "more": len(findings[MAX_SHOWN:]),
-        "charts": [_chart(row) for row in findings if "trail" in row and not is_small(row, min_cell)],
+        "charts": [_chart(row, min_cell) for row in findings if "trail" in row and not is_small(row, min_cell)],
     }
 
 
-def _chart(finding: Row) -> charts.Chart | None:
+def _chart(finding: Row, min_cell: int) -> charts.Chart | None:
     trail = finding["trail"]
     # The first intervals are wide, and would flatten the rest.
     figures = [row[name] for row in trail for name in ("value", "period_value", "limit") if row[name] is not None]
@@ -32,7 +32,8 @@ def _chart(finding: Row) -> charts.Chart | None:
     for row in trail:
         ends = {"low": within(row["low"], floor), "high": within(row["high"], ceiling)}
         points.append({"x": row["period"], "y": row["value"], **ends, "series": "evidence so far"})
-    if finding["n"] >= 30 * len(trail):  # a small group's single periods are noise, and could show individuals
+    # A small group's single periods are noise, and could show individuals.
+    if finding["n"] >= max(30, min_cell) * finding["n_periods"] and trail[-1]["period_value"] is not None:
         points += [{"x": row["period"], "y": row["period_value"], "series": "each period alone"} for row in trail]
     x = charts.Axis("Period", domain=[row["period"] for row in trail], ordinal=True)
     y = charts.Axis("", ".3~p" if trail[-1]["as_percent"] else ",~r", zero=False)

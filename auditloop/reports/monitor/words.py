@@ -12,7 +12,7 @@ MAX_TRAIL = 36
 
 def as_finding(row: Row) -> Row:
     named = {
-        name: row[name] for name in ("key", "check", "subject", "status", "value", "limit", "n", "changed", "since")
+        name: row[name] for name in ("key", "check", "subject", "status", "value", "limit", "n", "n_periods", "changed", "since")
     }
     return named | {"audit": "monitor", "title": f"{row['subject']}: {row['measure']}", "message": _message(row)}
 
@@ -36,13 +36,14 @@ def trail(rows: Sequence[Row]) -> list[Row]:
 
 def _message(row: Row) -> str:
     show = percent if row["as_percent"] else ratio
-    against = f" against {quoted(row['reference_group'])}" if row["reference_group"] else ""
+    against = f" against {quoted(row['reference_group'])}" if row["reference_group"] and row["group"] else ""
+    whose = "by" if row["attribute"] and not row["group"] else "for"
     periods = (
         f"the {row['n_periods']:,} periods from {row['pooled_from']}" if row["n_periods"] > 1 else row["pooled_from"]
     )
     ends = f"{show(row['low'])} to {show(row['high'])}"
     figure = ends if row["value"] is None else f"{show(row['value'])} ({ends})"
-    sentences = [f"Over {periods}, the {row['measure']} of {row['subject']}{against} is {figure}.", _verdict(row)]
+    sentences = [f"Over {periods}, the {row['measure']} {whose} {row['subject']}{against} is {figure}.", _verdict(row)]
     if row["changed"]:
         sentences.append(
             f"It changed in {row['since']}" + (f", from {show(row['before'])}." if row["before"] is not None else ".")
@@ -62,4 +63,4 @@ def _verdict(row: Row) -> str:
     if None in (row["value"], row["low"], row["high"]):
         return verdict
     ahead = row["n_periods"] * (growth_needed(row["value"], row["low"], row["high"], row["limit"]) - 1)
-    return f"{verdict} About {max(1, round(ahead))} more period(s) would." if ahead < MAX_PERIODS_AHEAD else verdict
+    return f"{verdict} About {max(1, round(ahead))} more period(s) like these would." if ahead < MAX_PERIODS_AHEAD else verdict

@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import FAIRNESS, GAMING, Rule, finding, loans
+
+import auditloop
+from auditloop import Roles
+from auditloop.audits.fairness import audit_fairness
+from auditloop.audits.feedback import FeedbackConfig, audit_feedback
+from auditloop.audits.gaming import GamingConfig, audit_gaming
+from auditloop.audits.recourse import audit_recourse
+from auditloop.audits.strategic import StrategicConfig, audit_strategic
+from auditloop.models.config import ModelConfig
+from auditloop.models.training import train_model
+
+LOANS = loans(months=6, per_month=250)
+FIVE_TIMES = LOANS.loc[LOANS.index.repeat(5)].reset_index(drop=True).rename(columns={"id": "customer_id"})
+DECIDED = {"protected": ["sex"], "decision": "approved", "favourable": 1}
+SCORECARD = Rule(lambda rows: rows["income"] - rows["debt"] >= 30, ["income", "debt"])
+WAIVERS = GamingConfig(agent="branch", outcome="waived", covariates=["income"], sensitivity=False, by_period=False)
+
+
+def test_copies_of_a_person_add_no_certainty():
+    once = audit_fairness(LOANS, roles=Roles(**DECIDED))["fairness_groups"]
+    copied = audit_fairness(FIVE_TIMES, roles=Roles(**DECIDED, person="customer_id"))["fairness_groups"]
+    ends = ["rate", "ci_low", "ci_high", "ratio_low", "ratio_high"]
+    assert copied[ends].to_numpy() == pytest.approx(once[ends].to_numpy(), abs=0.001)
+    assert (copied["n"] == 5 * once["n"]).all()
+
+
+def test_recourse_counts_a_refused_person_once_and_says_how_many_rows_that_leaves():
+    roles = Roles(protected=["sex"], favourable=1, person="customer_id")
+    config = auditloop.audits.recourse.RecourseConfig(people=True)
+    result = audit_recourse(FIVE_TIMES, config, roles=roles, model=SCORECARD)
+    groups, refused = result["recourse_groups"], LOANS.query("approved == 0")
+    assert groups["n_affected"].tolist() == refused.groupby("sex").size().tolist()
+    assert (groups["n_repeats"] == 4 * groups["n_affected"]).all()
+    assert FIVE_TIMES["customer_id"][result["recourse_people"]["row"]].tolist() == refused["id"].tolist()
+
+
+def test_gaming_takes_the_person_for_its_patient():
+    by_person = audit_gaming(FIVE_TIMES, WAIVERS, roles=Roles(person="customer_id"))
+    by_patient = audit_gaming(FIVE_TIMES, WAIVERS.model_copy(update={"patient": "customer_id"}))
+    pd.testing.assert_frame_equal(by_person["gaming_agents"], by_patient["gaming_agents"])
+    assert "repeated_people" not in by_patient["findings"]["check"].tolist()
+    assert finding(audit_gaming(FIVE_TIMES, WAIVERS), "repeated_people").status == "warn"
+
+
+def test_a_trained_model_is_audited_on_people_whom_it_never_saw():
+    roles = Roles(label="repaid", favourable=1, person="customer_id")
+    _, unseen = train_model(FIVE_TIMES, ModelConfig(train="logistic", features=["income"]), roles, 0)
+    assert 0 < unseen.mean() < 1
+    assert not set(FIVE_TIMES["customer_id"][unseen]) & set(FIVE_TIMES["customer_id"][~unseen])
+
+
+@pytest.mark.parametrize(
+    ("name", "extra", "warns"),
+    [
+        ("customer_id", "", True),
+        ("ApplicantNo", "", True),
+        ("ref_key", "", True),  # it never changes its sex
+        ("customer_id", 'person = "customer_id"', False),
+        ("customer_id", "person = false", False),
+    ],
+)
+def test_people_who_repeat_are_pointed_out_though_no_audit_reads_their_column(project, name, extra, warns):
+    run = project.write(FAIRNESS + extra, loans_csv=FIVE_TIMES.rename(columns={"customer_id": name})).run()
+    doubts = run.table("findings").query("check == 'repeated_people'")
+    assert doubts["attribute"].tolist() == [name] * warns
+
+
+def test_the_id_of_a_branch_or_an_agent_is_no_persons(project):
+    frame = LOANS.assign(store_id=np.arange(len(LOANS)) % 50, account=np.arange(len(LOANS)) % 30)
+    run = project.write(FAIRNESS + GAMING.replace("branch", "account"), loans_csv=frame).run()
+    assert "repeated_people" not in run.table("findings")["check"].tolist()
+
+
+def test_a_weight_counts_as_that_many_rows_in_each_audit():
+    frame = LOANS.assign(
+        weight=1 + 2 * LOANS["waived"] + LOANS["repaid"], seen=True, score=LOANS["income"] - LOANS["debt"]
+    )
+    repeated = frame.loc[frame.index.repeat(frame["weight"])].reset_index(drop=True).drop(columns="id")
+    costs = {"advantaged": ("male", 3), "disadvantaged": ("female", 4)}
+    game = StrategicConfig(
+        **{side: {"groups": [name], "cost": [{"scale": scale}]} for side, (name, scale) in costs.items()}
+    )
+    observed = FeedbackConfig(mode="observed", label_verified="seen", taxonomy=False)
+
+    def figures(rows, weight):
+        roles = Roles(**DECIDED, label="repaid", weight=weight, score={"column": "score", "favourable": "high"})
+        return [
+            *audit_feedback(rows, observed, roles=roles)["feedback_bounds"]["estimate"],
+            *audit_gaming(rows, WAIVERS, roles=roles)["gaming_agents"].sort_values("agent")["observed_rate"],
+            *audit_strategic(rows, game, roles=roles)["strategic_equilibria"]["learner_cost"],
+        ]
+
+    assert figures(frame, "weight") == pytest.approx(figures(repeated, None), rel=1e-4)
+    burden = audit_recourse(frame, roles=Roles(**DECIDED, weight="weight"), model=SCORECARD)["recourse_burden"]
+    plain = audit_recourse(repeated, roles=Roles(**DECIDED), model=SCORECARD)["recourse_burden"]
+    assert burden["mean_cost"].tolist() == pytest.approx(plain["mean_cost"].tolist(), rel=0.02)
+
+
+def test_an_open_question_says_how_many_rows_would_settle_it_and_they_do():
+    def verdict(n):
+        accepted = np.concatenate([np.arange(n) < 0.26 * n, np.arange(n) < 0.4 * n])
+        frame = pd.DataFrame({"sex": np.repeat(["f", "m"], n), "approved": accepted})
+        return finding(audit_fairness(frame, roles=Roles(**DECIDED)), "impact_ratio")
+
+    assert "About 1,800 rows, or 6 periods of this size" in verdict(150).message
+    assert (verdict(150).status, verdict(900).status) == ("undetermined", "warn")
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.6, 0.9])
+def test_too_few_cases_are_not_ok_and_no_figure_is_impossible(rate):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"branch": np.arange(200) % 8, "income": rng.normal(size=200), "waived": rng.random(200) < rate}
+    )
+    result = audit_gaming(frame, WAIVERS)
+    silence = finding(result, "excess")
+    assert silence.status == "undetermined"
+    assert "would probably settle it" in silence.message
+    assert all(float(word.rstrip("%,.")) <= 100 for word in silence.message.split() if "%" in word)
+    extreme = audit_gaming(
+        frame.assign(waived=frame["waived"].mask(frame["branch"] < 2, frame["branch"] == 0)), WAIVERS
+    )
+    assert extreme["gaming_pairs"]["ci_high"].max() <= 1

@@ -69,6 +69,8 @@ class Needs:
         person: The column that names people, if its own config has one in place of `data.person`.
         baseline: Whether it gets the rows of the `baseline` period.
         model: Whether it gets the audited model.
+        model_if_any: Whether it gets the model if there is one that works, and runs all the same if there is not.
+        numbers: Columns that are of no use to it but as numbers.
         weights: Whether it uses `data.weight`. If not, a finding says so.
         every_column: Whether it works on whatever columns the data has.
         not_features: Columns that it gives a role, and that are therefore never default features.
@@ -100,6 +102,8 @@ class Needs:
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     side_tables: Mapping[str, SideTable] = field(default_factory=dict)
     person: str | None = None
+    model_if_any: bool = False
+    numbers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,8 @@ class Inputs:
         model: The audited model, if needed. Under `check` it is None if another audit has yet to train it.
         baseline: The baseline period's rows, if needed and configured.
         side_tables: The rows of each side table, under its config key.
+        model_rows: The rows that the model is audited on.
+        training_rows: The period's other rows, if the model was trained on them here.
     """
 
     frame: pd.DataFrame
@@ -126,6 +132,8 @@ class Inputs:
     model: Decider | None = None
     baseline: pd.DataFrame | None = None
     side_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    model_rows: pd.DataFrame | None = None
+    training_rows: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)

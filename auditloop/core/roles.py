@@ -64,6 +64,8 @@ class Roles(Section):
     """The protected attributes."""
     bins: dict[str, list[float]] = {}
     """Edges that cut a numeric protected column into groups, such as `{ age = [40] }`."""
+    proxies: dict[str, Annotated[dict[str, str], Field(min_length=1)]] = {}
+    """A protected attribute that is known only as chances: for each of its groups, the column of each row's chance."""
     label: str | None = None
     """The true outcome. It may be missing for some rows."""
     favourable: Values | Favourable | None = None
@@ -113,8 +115,26 @@ class Roles(Section):
         named["score"] = self.score.column if self.score else None
         return {role: column for role, column in named.items() if column}
 
+    @property
+    def proxy_columns(self) -> list[str]:
+        return [column for columns in self.proxies.values() for column in columns.values()]
+
+    def true_labels(self, frame: pd.DataFrame, of_refused: bool = True) -> np.ndarray:
+        """As `is_favourable`, without those of the refused if they only repeat the decision, or are not wanted."""
+        label = self.is_favourable(frame, "label")
+        if not self.decision or not self.states_favourable("decision"):
+            return label
+        logged = self.is_favourable(frame, "decision")
+        are_true = of_refused and not labels_follow_decisions(label, logged)
+        return label if are_true else np.where(logged == 0, np.nan, label)
+
     def default_features(self, columns: Iterable[str], *, protected: bool) -> list[str]:
-        taken = {*self.role_columns().values(), *self.exclude, *(() if protected else self.protected)}
+        taken = {
+            *self.role_columns().values(),
+            *self.proxy_columns,
+            *self.exclude,
+            *(() if protected else self.protected),
+        }
         return [name for name in columns if name not in taken]
 
     def wanted_values(self, outcome: Outcome) -> list[Value]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.stats import beta, false_discovery_control, norm
+from scipy.stats import beta, false_discovery_control, norm, rankdata
 from statsmodels.stats.proportion import proportion_confint
 
 ALPHA = 0.05
@@ -107,6 +107,16 @@ def ordinary_variance(excess: np.ndarray, variance: np.ndarray) -> float:
         return float(np.median(np.abs(excess) / np.sqrt(variance + between)) - norm.ppf(0.75))
 
     return brentq(too_wide, 0, 4 * np.abs(excess).max() ** 2) if too_wide(0) > 0 else 0.0
+
+
+def auc_and_error(own: np.ndarray, rest: np.ndarray) -> tuple[float, float]:
+    """The chance that one of `own` scores above one of `rest`, and DeLong's standard error."""
+    ranks = rankdata(np.concatenate([own, rest]))
+    above = (ranks[: len(own)] - rankdata(own)) / len(rest)
+    below = (ranks[len(own) :] - rankdata(rest)) / len(own)
+    # The last term keeps the error from vanishing when a few rows happen to separate perfectly.
+    variance = above.var(ddof=1) / len(own) + below.var(ddof=1) / len(rest) + 0.25 / min(len(own), len(rest)) ** 2
+    return float(above.mean()), float(np.sqrt(variance))
 
 
 def weighted_median(numbers: np.ndarray, weight: np.ndarray) -> float:

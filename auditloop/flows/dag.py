@@ -7,7 +7,7 @@ ingest -> validate -+-> each audit that needs no model ---+-> store
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -32,6 +32,7 @@ class Stage:
     work: Callable[..., Any]  # called with the job, then the results of the stages that it takes
     takes: tuple[str, ...] = ()
     waits_for: tuple[str, ...] = ()
+    may_take: tuple[str, ...] = ()  # last among its arguments, and None for one that did not succeed
 
     @property
     def after(self) -> tuple[str, ...]:
@@ -54,11 +55,13 @@ def stages_of(config: Config) -> dict[str, Stage]:
 
     with_model = [name for name, needs in config.needs.items() if needs.model]
     dag = [INGEST, VALIDATE]
-    dag += [audit(name) for name in config.audits if name not in with_model]
+    hoping = [name for name, needs in config.needs.items() if needs.model_if_any and config.model and not needs.model]
+    dag += [audit(name) for name in config.audits if name not in (*with_model, *hoping)]
     if config.model or with_model:
         trainer = [config.trainer.name] if config.trainer else []
         dag.append(Stage("model", choose_model, ("ingest", *trainer), ("validate",)))
     dag += [audit(name, "model") for name in with_model]
+    dag += [replace(audit(name), may_take=("model",)) for name in hoping]
     return {stage.name: stage for stage in dag}
 
 
@@ -84,7 +87,7 @@ def perform(stage: Stage, job: Job, before: Mapping[str, Ended]) -> Ended:
         return job.checked[stage.name]
     if skipped := not_run(stage, before):
         return skipped
-    return attempt(stage, job, *(before[name].value for name in stage.takes))
+    return attempt(stage, job, *(before[name].value for name in (*stage.takes, *stage.may_take)))
 
 
 def not_run(stage: Stage, before: Mapping[str, Ended]) -> Ended | None:

@@ -50,7 +50,8 @@ class OnPrefect:
         stages = dag.stages_of(job.config)
         futures: dict[str, PrefectFuture] = {}
         for stage in stages.values():
-            before = {name: futures[name] for name in stage.after}
+            before: dict[str, PrefectFuture | Ended] = {name: futures[name] for name in stage.after}
+            before |= {name: _however_it_ended(futures[name]) for name in stage.may_take}
             futures[stage.name] = _as_task(_perform, stage.name, job).submit(stage.name, job, before)
         results = _await(stages, futures)
         wait_for_turn()
@@ -115,6 +116,12 @@ def _perform(name: str, job: Job, before: dict[str, Ended]) -> Ended | State:
     if ended.succeeded:
         return ended
     return Completed(name="Skipped", message="The period is up to date.", data=ended)
+
+
+def _however_it_ended(future: PrefectFuture) -> PrefectFuture | Ended:
+    """Given the future of a task that did not complete, Prefect would never start the next."""
+    future.wait()
+    return future if future.state.is_completed() else dag.lost(RuntimeError("it did not complete"))
 
 
 def _await(stages: dict[str, Stage], futures: dict[str, PrefectFuture]) -> dict[str, PrefectFuture | Ended | None]:

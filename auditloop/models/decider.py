@@ -27,8 +27,8 @@ class Model:
 
     Example:
         >>> model = Model(classifier, threshold=0.3, features=["income", "debt"])
-        >>> audit_fairness(loans, roles=Roles(protected=["sex"], favourable=1), model=model)["findings"].shape[0]
-        1
+        >>> audit_fairness(loans, roles=Roles(protected=["sex"], favourable=1), model=model)["fairness_groups"].shape[0]
+        2
     """
 
     estimator: Any
@@ -147,6 +147,10 @@ class Decider:
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """The matrix that a tree model's splits are on."""
         return self._call(self.scorer.encode, self._as_trained(frame))
+
+    def shapley(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """By row and feature, the Shapley values of its own library, if that has them."""
+        return self._call(self.scorer.shapley, self._as_trained(frame))
 
     def _as_trained(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Its features, with each category as the model knows it: 6001, if training read 06001 as a number."""

@@ -63,6 +63,10 @@ class StoredModel(Scorer):
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         return self.encoder.transform(rows)
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray:
+        parts = np.asarray(self.booster.predict(self.encode(rows), pred_contrib=True))[:, :-1]
+        return np.pad(parts, ((0, 0), (0, len(self.features) - parts.shape[1])))  # its attribute only moves a threshold
+
     def thresholds(self, groups: pd.Categorical) -> np.ndarray:
         own = {fold(group): value for group, value in self.group_thresholds.items()}
         by_code = [own.get(fold(group), self.threshold) for group in groups.categories]

@@ -44,6 +44,11 @@ class Trained(Scorer):
     def trees(self) -> list[Tree] | None:
         return trees_of(self.fitted.model_to_string()) if isinstance(self.fitted, lgb.Booster) else None
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
+        if not isinstance(self.fitted, lgb.Booster):
+            return None
+        return np.asarray(self.fitted.predict(self.encode(rows), pred_contrib=True))[:, :-1]
+
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         return self.encoder.transform(rows)
 

@@ -139,6 +139,9 @@ class RemoteScorer(Scorer):
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         return self._call("encode", rows)
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
+        return self._call("shapley", rows)
+
     def _call(self, method: str, *arguments: Any) -> Any:
         return self.worker.call(method, *arguments, timeout=self.timeout)
 

@@ -13,6 +13,7 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
     named = {"data.time_from": data.time_from}
     named |= {f"data.{role}": [column] for role, column in data.role_columns().items()}
     named |= {f"data.{key}": list(getattr(data, key)) for key in ("protected", "bins", "categorical", "spellings")}
+    named["data.proxies"] = data.proxy_columns
     named["data.expectations"] = expectation_columns(data)
     optional = [*data.exclude, *data.text]
     if isinstance(data.missing, dict):
@@ -39,7 +40,7 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
         named |= {key: list(columns) for key, columns in needs.columns.items()}
         every_column |= needs.every_column
         # Names stay text, unless the model takes them as a feature and may want numbers.
-        numbers += needs.chances
+        numbers += [*needs.chances, *needs.numbers]
         names += [name for name in needs.names if name not in features]
         for name, spelled in needs.spellings.items():
             spellings.setdefault(name, list(spelled))

@@ -74,10 +74,13 @@ def check_roles(job: Job, loaded: Loaded) -> None:
 @contextmanager
 def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> Iterator[Inputs]:
     config, needs = job.config, job.config.needs[name]
-    bound: Any = model.bound(job, loaded) if model and needs.model else nullcontext((loaded.frame, None))
+    model = model if needs.model or needs.model_if_any else None
+    bound: Any = model.bound(job, loaded) if model else nullcontext((None, None))
+    trained_on = loaded.in_period & ~model.rows if model and config.project.model == "train" else None
     # Whether people repeat has been asked once, of all the columns, so no audit need ask again.
     roles = loaded.roles.model_copy(update={"person": loaded.roles.person or False})
-    with bound as (frame, decider):
+    with bound as (model_rows, decider):
+        frame = model_rows if model and needs.model else loaded.frame
         yield Inputs(
             frame=loaded.history if needs.history else frame,
             roles=roles,
@@ -87,4 +90,6 @@ def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> 
             model=decider,
             baseline=loaded.baseline if needs.baseline else None,
             side_tables={key: loaded.side_tables[key] for key in needs.side_tables},
+            model_rows=model_rows,
+            training_rows=None if trained_on is None else loaded.history[trained_on],
         )

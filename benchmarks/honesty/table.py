@@ -2,23 +2,28 @@
 
 cd benchmarks && python -m honesty.table [--seeds N] [STUDY ...]
 
-With studies named, it only prints their rows.
+With studies named, only their rows are measured and written.
 """
 
 import argparse
-import re
 from itertools import product
 from pathlib import Path
 
 import pandas as pd
 from joblib import Parallel, delayed
 
-from honesty import monitoring, studies
+from honesty import monitoring, studies, why
 from honesty.draws import KINDS
 
 STUDIES = [
     studies.rates,
     studies.errors,
+    why.calibration,
+    why.controls,
+    why.curved_controls,
+    why.amounts,
+    why.proxies,
+    why.alternatives,
     studies.holdouts,
     studies.replays,
     studies.evasion,
@@ -54,27 +59,34 @@ def measure(chosen, kinds, n_seeds, n_jobs=1):
     return rows.groupby(["finding", "kind"], sort=False)[["false", "covered", "power"]].mean()
 
 
-def as_markdown(measured):
-    lines = [f"| finding, and the harm planted | {' | '.join(KINDS)} |", "|---" * (len(KINDS) + 1) + "|"]
+def as_lines(measured):
+    """By finding, its line of the table."""
+    lines = {}
     for finding, own in measured.groupby("finding", sort=False):
-        cells = [
-            " / ".join("\N{EN DASH}" if pd.isna(share) else f"{100 * share:.0f}" for share in row)
-            for row in own.to_numpy()
-        ]
-        lines.append(f"| {finding} | {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+        cells = [" / ".join(map(_per_cent, row)) for row in own.to_numpy()]
+        lines[finding] = f"| {finding} | {' | '.join(cells)} |"
+    return lines
+
+
+def _per_cent(share):
+    return "\N{EN DASH}" if pd.isna(share) else f"{100 * share:.0f}"
+
+
+def write(lines):
+    page = DOC.read_text(encoding="utf-8").splitlines()
+    start = next(place for place, line in enumerate(page) if line.startswith("| finding, and the harm")) + 2
+    end = page.index("", start)
+    page[start:end] = ({line.split(" | ")[0][2:]: line for line in page[start:end]} | lines).values()
+    DOC.write_text("\n".join(page) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
-    named = [study for study in STUDIES if study.__name__ in options.names]
-    table = as_markdown(measure(named or STUDIES, KINDS, options.seeds, n_jobs=-1))
-    print(table)
-    if not named:
-        text = DOC.read_text(encoding="utf-8")
-        DOC.write_text(
-            re.sub(r"\| finding, and the harm planted.*\n(\|.*\n)*", lambda _: table, text), encoding="utf-8"
-        )
+    for study in STUDIES:
+        if study.__name__ in options.names or not options.names:
+            lines = as_lines(measure([study], KINDS, options.seeds, n_jobs=-1))
+            print("\n".join(lines.values()), flush=True)
+            write(lines)

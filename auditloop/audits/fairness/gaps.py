@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from auditloop.audits.fairness.rates import Comparison
 from auditloop.core.findings import About, Findings
 from auditloop.core.stats import ALPHA, difference_interval, ratio_interval, size_behind
 from auditloop.core.values import quoted
@@ -43,14 +44,14 @@ def comparable(rows: Sequence[Row]) -> list[str]:
     return [row["group"] for row in rows if row.get("impact_ratio") is not None]
 
 
-def report_refusals(findings: Findings, attribute: str, rows: Sequence[Row], eligible: list[str], fixed: bool) -> None:
+def report_refusals(findings: Findings, attribute: str, comparison: Comparison) -> None:
     """Approvals of 85% and 95% pass four fifths, though the one group is refused three times as often."""
     rates = []
-    for row in rows:
-        if row["group"] in comparable(rows):
+    for row in comparison.rows:
+        if "impact_ratio" in row:
             size = size_behind(row["rate"], row["ci_low"], row["ci_high"])
             rates.append(_Rate(row["group"], row["n"], 1 - row["rate"], size))
-    for own, best, low, high in _against_lowest(rates, eligible, fixed, ratio_interval, even=1):
+    for own, best, low, high in _against_lowest(rates, comparison, ratio_interval, even=1):
         if not own.rate and not best.rate:
             continue  # neither is ever refused
         ratio = own.rate / best.rate if best.rate else np.inf
@@ -63,17 +64,16 @@ def report_refusals(findings: Findings, attribute: str, rows: Sequence[Row], eli
         findings.judge("refusal_ratio", About.one_group(attribute, own.group), message, ratio, low, high, **counts)
 
 
-def report_errors(
-    findings: Findings, attribute: str, rows: Sequence[Row], compared: list[str], eligible: list[str], fixed: bool
-) -> None:
+def report_errors(findings: Findings, attribute: str, comparison: Comparison, rows: Sequence[Row]) -> None:
     """`rows` are the attribute's of `fairness_errors`."""
+    compared = comparable(comparison.rows)
     for check, error in ERRORS.items():
         rates = []
         for row in rows:
             if row["group"] in compared and np.isfinite(row.get(check, np.nan)):
                 size = size_behind(row[check], row[f"{check}_low"], row[f"{check}_high"])
                 rates.append(_Rate(row["group"], row[error.size], row[check], size))
-        for own, best, low, high in _against_lowest(rates, eligible, fixed, difference_interval, even=0):
+        for own, best, low, high in _against_lowest(rates, comparison, difference_interval, even=0):
             gap = own.rate - best.rate
             message = (
                 f"By {attribute}, {own.rate:.1%} {error.says} in the group {quoted(own.group)}, against "
@@ -84,14 +84,14 @@ def report_errors(
 
 
 def _against_lowest(
-    rates: list[_Rate], eligible: list[str], fixed: bool, interval: Callable[..., Any], even: float
+    rates: list[_Rate], comparison: Comparison, interval: Callable[..., Any], even: float
 ) -> list[tuple[_Rate, _Rate, float, float]]:
-    """Each other group, the reference, and an interval that holds whichever of `eligible` is truly the lowest."""
-    references = [each for each in rates if each.group in eligible]
+    """Each other group, the reference, and an interval that holds whichever group is truly the lowest."""
+    references = [each for each in rates if each.group in comparison.eligible]
     if not references or len(rates) < 2:
         return []
     best = min(references, key=lambda each: (each.rate, -each.n))
-    alpha = ALPHA / (len(rates) - 1 if fixed else len(rates) * (len(rates) - 1) / 2)
+    alpha = ALPHA / (len(rates) - 1 if comparison.is_fixed else len(rates) * (len(rates) - 1) / 2)
     compared = []
     for own in sorted(rates, key=lambda each: -each.rate):
         if own is not best:

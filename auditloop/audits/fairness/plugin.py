@@ -23,13 +23,25 @@ class Fairness(Audit):
         "refusal_ratio": Check("Rate of refusals, over the lowest group's", LIMITS["refusal_ratio"]),
         "wrongly_refused": Check("Gap in the share wrongly refused", LIMITS["wrongly_refused"]),
         "wrongly_accepted": Check("Gap in the share wrongly accepted", LIMITS["wrongly_accepted"]),
+        "calibration": Check("Gap in outcomes at the same score", LIMITS["calibration"]),
+        "adjusted_odds_ratio": Check("Odds ratio after controls", LIMITS["adjusted_odds_ratio"]),
+        "amount_gap": Check("Gap in an amount, in standard deviations", LIMITS["amount_gap"]),
     }
     config: FairnessConfig
 
     def needs(self, project: Project) -> Needs:
         has_model = project.model is not None
         basis = self.config.basis_for(project.roles, has_model)
-        return Needs(groups=True, weights=True, model=has_model and basis == "model")
+        return Needs(
+            columns={"fairness.controls": self.config.controls, "fairness.amounts": list(self.config.amounts)},
+            groups=True,
+            weights=True,
+            model=has_model and basis == "model",
+            model_if_any=has_model,
+            not_features=list(self.config.amounts),
+            numbers=list(self.config.amounts),
+            chances=project.roles.proxy_columns,
+        )
 
     def check(self, inputs: Inputs) -> str:
         return check_fairness(inputs.frame, self.config, roles=inputs.roles, has_model=inputs.project.model is not None)
@@ -44,6 +56,8 @@ class Fairness(Audit):
             model=inputs.model,
             limits=inputs.limits,
             selective_labels=selective,
+            seed=inputs.seed,
+            model_rows=inputs.model_rows,
         )
 
     @classmethod

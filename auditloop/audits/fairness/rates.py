@@ -1,6 +1,6 @@
 """Each group's rates, and their ratios."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,40 @@ class Comparison:
     outside: list[Row]  # the groups that the table gives no ratio for, with the ratios that findings go by
     eligible: list[str]  # the groups that could be the reference
     is_fixed: bool  # whether the user named it
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Which groups of one protected column are set against which. Each is given by its code in `groups`."""
+
+    attribute: str
+    groups: pd.Categorical  # missing where a row's group is unknown
+    compared: list[int]
+    eligible: list[int]
+    reference: int
+    is_fixed: bool
+
+    @classmethod
+    def of(cls, attribute: str, groups: Groups, comparison: Comparison) -> "Contrast | None":
+        compared = [row["group"] for row in comparison.rows if "impact_ratio" in row]
+        if comparison.reference is None or len(compared) < 2:
+            return None
+        names = [
+            name
+            for name, unknown in zip(groups.rows.categories, groups.unknown, strict=True)
+            if name in compared or not unknown
+        ]
+        codes = [list(map(names.index, each)) for each in (compared, comparison.eligible)]
+        reference = names.index(comparison.reference["group"])
+        return cls(attribute, groups.rows.set_categories(names), codes[0], codes[1], reference, comparison.is_fixed)
+
+    @property
+    def others(self) -> list[int]:
+        return [code for code in self.compared if code != self.reference]
+
+    def on(self, groups: pd.Categorical) -> "Contrast":
+        """The same, for other rows."""
+        return replace(self, groups=groups.set_categories(self.groups.categories))
 
 
 def compare(

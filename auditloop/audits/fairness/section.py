@@ -1,5 +1,6 @@
 """The charts and grids of the fairness section. Its words are in section.html."""
 
+from auditloop.audits.fairness import why_section
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.view import (
     MAX_PARTS,
@@ -28,8 +29,9 @@ def build(source: Source) -> Row:
     return {
         "parts": parts,
         "more_parts": len(attributes[MAX_PARTS:]),
-        "basis": groups[0]["basis"],
-        "favourable": groups[0]["favourable"],
+        "basis": groups[0]["basis"] if groups else None,
+        "favourable": groups[0]["favourable"] if groups else None,
+        **why_section.build(source),
         "weight": source.config["data"].get("weight"),
     }
 

@@ -37,4 +37,97 @@ ERRORS = Table(
     **with_interval("wrongly_accepted", "the share of the undeserving that was accepted"),
     reason="text: why a value is null",
 )
-TABLES = (GROUPS, ERRORS)
+_AGAINST = {
+    "attribute": "text: the protected column",
+    "group": "text: its group",
+    "reference_group": "text: the group that it is compared with",
+}
+_ENDS = {"ci_low": "float: the low end of its 95% interval", "ci_high": "float: the high end"}
+_RATIO = {
+    "impact_ratio": "float: its rate over the reference group's",
+    "ratio_low": "float: the low end of an interval that holds for all the attribute's groups at once",
+    "ratio_high": "float: the high end",
+}
+ADJUSTED = Table(
+    "fairness_adjusted",
+    "group, outcome and measure",
+    **_AGAINST,
+    outcome="text: the column of the decision, score or amount; `model` for a model's decisions",
+    measure="text: `odds_ratio` of the favourable decision, or `difference` in its rate or in the amount",
+    n="int: the group's rows that have the outcome; a sample, past 30 million rows times terms",
+    reference_n="int: the reference group's",
+    raw="float: before controls",
+    estimate="float: after them, by logistic or linear regression",
+    **_ENDS,
+    q_value="float: that there is no gap, by the regression and the flexible estimate both",
+    flexible="float: a cross-fitted estimate in which the controls may act in any shape",
+    agrees="bool: whether the two agree. If not, the interval spans both",
+    overlap="float: the share of the group that has its like in the reference group",
+    raw_standardised="float: for an amount, `raw` in standard deviations within groups",
+    standardised="float: `estimate` in the same",
+    reason="text: why a value is null",
+)
+PAIRS = Table(
+    "fairness_pairs",
+    "matched pair, up to 200 a group",
+    **_AGAINST,
+    pair="int: from 1, the closest first",
+    distance="float: the largest difference in a numeric control, in standard deviations of its normal scores",
+    refused_row="int: the position of the group's refused row among the audited rows, from 0",
+    refused_id="text: its `data.id`",
+    refused_values="text: its controls, as a JSON object",
+    accepted_row="int: the position of the reference group's accepted row",
+    accepted_id="text: its `data.id`",
+    accepted_values="text: its controls",
+)
+CUTOFFS = Table(
+    "fairness_cutoffs",
+    "group and cutoff of the logged score, or else the model's",
+    **_GROUP,
+    cutoff="float: a score at this or on its good side is favourable",
+    overall_rate="float: the share of all rows that then is",
+    rate="float: the group's share",
+    **_RATIO,
+)
+CALIBRATION = Table(
+    "fairness_calibration",
+    "group and tenth of the score",
+    **(_GROUP | {"n": "int: its labelled rows in the band"}),
+    band="int: from 1, the lowest scores",
+    mean_score="float: their mean score",
+    **with_interval("rate", "the share with the favourable label"),
+)
+DRIVERS = Table(
+    "fairness_drivers",
+    "group and feature of the model",
+    **_AGAINST,
+    n="int: the group's rows",
+    feature="text: the feature",
+    contribution="float: its part of `gap`. A negative one counts against the group",
+    **_ENDS,
+    share="float: that, over `gap`",
+    gap="float: the group's mean less the reference group's, towards the favourable answer",
+    scale="text: of that mean: the model's `log_odds`, its `score`, or with neither, its `decision`",
+    method="text: `trees` for the library's own Shapley values, or `sampled`",
+)
+PREDICTABILITY = Table(
+    "fairness_predictability",
+    "group",
+    **_AGAINST,
+    n="int: the group's rows",
+    auc="float: how well the model's other features tell it from the reference group, on held-out rows",
+    **_ENDS,
+)
+PROXIED = Table(
+    "fairness_proxied",
+    "group of `data.proxies` and estimator",
+    **(_AGAINST | {"attribute": "text: the attribute"}),
+    estimator="text: `weighted` or `linear`",
+    n="int: the group's expected rows: the sum of its chances",
+    n_left_out="int: rows of any group that lack chances or a decision",
+    rate="float: its share with the favourable decision",
+    **_ENDS,
+    **_RATIO,
+    reason="text: why a value is null",
+)
+TABLES = (GROUPS, ERRORS, ADJUSTED, PAIRS, CUTOFFS, CALIBRATION, DRIVERS, PREDICTABILITY, PROXIED)

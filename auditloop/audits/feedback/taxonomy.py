@@ -6,11 +6,11 @@ from typing import Any
 
 import lightgbm as lgb
 import numpy as np
-from scipy.stats import fisher_exact, mannwhitneyu, norm, rankdata
+from scipy.stats import fisher_exact, mannwhitneyu, norm
 
 from auditloop.audits.feedback.history import History
 from auditloop.core.sampling import Sampling
-from auditloop.core.stats import ALPHA, at_most, difference_interval, generator, q_values
+from auditloop.core.stats import ALPHA, at_most, auc_and_error, difference_interval, generator, q_values
 from auditloop.models.threads import REPRODUCIBLE, side_by_side
 
 MAX_ROWS = 4000  # of each side, in one classifier test
@@ -52,13 +52,8 @@ class _Probe:
     def auc(self, matrix: np.ndarray, sides: Sides) -> tuple[float, float, float]:
         """The AUC, DeLong's standard error, and the Mann-Whitney p-value."""
         own, rest = (np.asarray(self.booster.predict(matrix[side])) for side in sides)
-        ranks = rankdata(np.concatenate([own, rest]))
-        above = (ranks[: len(own)] - rankdata(own)) / len(rest)
-        below = (ranks[len(own) :] - rankdata(rest)) / len(own)
-        # The last term keeps the error from vanishing when a few rows happen to separate perfectly.
-        variance = above.var(ddof=1) / len(own) + below.var(ddof=1) / len(rest) + 0.25 / min(len(own), len(rest)) ** 2
-        p = mannwhitneyu(own, rest, alternative="greater").pvalue if np.ptp(ranks) else 1.0
-        return float(above.mean()), float(np.sqrt(variance)), float(p)
+        p = mannwhitneyu(own, rest, alternative="greater").pvalue if np.ptp(np.concatenate([own, rest])) else 1.0
+        return *auc_and_error(own, rest), float(p)
 
 
 def _halves(rows: np.ndarray, learns: np.ndarray | None) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.gaming import checks, profiles, tables
-from auditloop.audits.gaming.cases import Cases, Design, read_cases, read_outcome
+from auditloop.audits.gaming.cases import Cases, read_cases, read_outcome
 from auditloop.audits.gaming.config import LIMITS, Causal, GamingConfig
 from auditloop.audits.gaming.doubly_robust import estimate_rates
 from auditloop.audits.gaming.estimators import ESTIMATORS, require_feasible
@@ -21,6 +21,7 @@ from auditloop.core.progress import advance
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.stats import effective_size
+from auditloop.models.design import Design
 from auditloop.models.threads import one_thread_each
 
 
@@ -59,7 +60,7 @@ def audit_gaming(
     config = config.model_copy(update={"patient": config.patient or roles.person or None})
     check_gaming(frame, config, attributes=attributes)
     both = frame[config.covariates] if baseline is None else pd.concat([frame, baseline])[config.covariates]
-    design = Design.of(both, config.covariates)
+    design = Design.of(both, config.covariates, "gaming.covariates")
     periods = roles.periods(frame) if roles.time else None
     findings = Findings("gaming", LIMITS, limits, n_rows=len(frame))
     parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}

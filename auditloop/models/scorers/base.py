@@ -64,6 +64,10 @@ class Scorer:
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         raise NotImplementedError
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
+        """By row and feature, its library's Shapley values: in log-odds for a chance, else in the score's units."""
+        return None
+
     def require_width(self, rows: pd.DataFrame) -> None:
         if self.n_features is not None and self.n_features != rows.shape[1]:
             raise InputError(

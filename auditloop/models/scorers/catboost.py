@@ -59,6 +59,15 @@ class CatBoostScorer(Scorer):
     def predict(self, rows: pd.DataFrame) -> Any:
         return np.array(self.classes)[self._ask(rows, "RawFormulaVal").argmax(axis=1)]
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
+        from catboost import Pool
+
+        loss = self.model.get_all_params().get("loss_function")
+        if loss not in ("Logloss", "CrossEntropy", "RMSE") or self.model.get_text_feature_indices():
+            return None
+        pool = Pool(self._pool(rows), cat_features=self.text)
+        return np.asarray(self.model.get_feature_importance(pool, type="ShapValues"))[:, :-1]
+
     def _ask(self, rows: pd.DataFrame, what: str) -> np.ndarray:
         return np.asarray(self.model.predict(self._pool(rows), prediction_type=what))
 

@@ -71,6 +71,13 @@ class LightGBMScorer(Scorer):
     def trees(self) -> list[Tree] | None:
         return trees_of(self._text())
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
+        is_plain = self.objective in ("binary", "cross_entropy", "custom", "regression", "regression_l1", "huber")
+        if not is_plain or "average_output" in (text := self._text()) or "\nis_linear=1" in text:
+            return None
+        steepness = float(self.header["objective"].partition("sigmoid:")[2] or 1) if self.objective == "binary" else 1
+        return steepness * np.asarray(self.booster.predict(self.encode(rows), pred_contrib=True))[:, :-1]
+
     def _text(self) -> str:
         return self.booster.model_to_string()
 

@@ -92,12 +92,16 @@ class XGBoostScorer(Scorer):
         pairs = zip(forest["trees"], forest["tree_info"], strict=True)
         return [_tree(tree, -1 if of_class == against else 1) for tree, of_class in pairs]
 
+    def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
+        is_plain = self.objective in ("binary:logistic", "reg:logistic", "binary:logitraw", "reg:squarederror")
+        return self._ask(rows, "parts")[:, :-1] if is_plain else None
+
     def _ask(self, rows: pd.DataFrame, what: str) -> np.ndarray:
         import xgboost
 
         names = {"feature_names": self.booster.feature_names, "feature_types": self.booster.feature_types}
         matrix = xgboost.DMatrix(self.encode(rows), enable_categorical=True, **names)
-        return self.booster.predict(matrix, output_margin=what == "margin").astype(float)
+        return self.booster.predict(matrix, output_margin=what == "margin", pred_contribs=what == "parts").astype(float)
 
     def _stored_categories(self) -> Categories:
         if not any(self.is_category) or not hasattr(self.whole, "get_categories"):

@@ -12,7 +12,8 @@ MAX_TRAIL = 36
 
 def as_finding(row: Row) -> Row:
     named = {
-        name: row[name] for name in ("key", "check", "subject", "status", "value", "limit", "n", "n_periods", "changed", "since")
+        name: row[name]
+        for name in ("key", "check", "subject", "status", "value", "limit", "n", "n_periods", "changed", "since")
     }
     return named | {"audit": "monitor", "title": f"{row['subject']}: {row['measure']}", "message": _message(row)}
 
@@ -63,4 +64,8 @@ def _verdict(row: Row) -> str:
     if None in (row["value"], row["low"], row["high"]):
         return verdict
     ahead = row["n_periods"] * (growth_needed(row["value"], row["low"], row["high"], row["limit"]) - 1)
-    return f"{verdict} About {max(1, round(ahead))} more period(s) like these would." if ahead < MAX_PERIODS_AHEAD else verdict
+    return (
+        f"{verdict} About {max(1, round(ahead))} more period(s) like these would."
+        if ahead < MAX_PERIODS_AHEAD
+        else verdict
+    )

@@ -1,0 +1,51 @@
+"""The tables of the alternatives audit."""
+
+from auditloop.core.result import Table, with_interval
+
+_CANDIDATE = {"candidate": "text: its name; `champion` for the audited model"}
+SEARCH = Table(
+    "alternatives_search",
+    "run",
+    attribute="text: the protected column",
+    features="text: what the candidates decide by",
+    approval_rate="float: the audited model's, which every candidate is held to",
+    n_candidates="int: the models fitted",
+    n_fit="int: the rows that they were fitted on",
+    n_choose="int: the rows on which one was chosen",
+    n_test="int: the rows, used for neither, on which every figure is given",
+    n_unlabelled="int: those of the test rows with no true label, which count in ratios and not in accuracy",
+    champion_may_have_seen="bool: whether the audited model may have been trained on the test rows",
+)
+FRONTIER = Table(
+    "alternatives_frontier",
+    "candidate, on the test rows",
+    **_CANDIDATE,
+    method="text: `champion`, `refit`, `without`, `reweighed` or `penalised`",
+    detail="text: how it differs",
+    auc="float: the area under its ROC curve",
+    **with_interval("auc_change", "that, less the champion's"),
+    accuracy="float: the share that it decides rightly",
+    approval_rate="float: the share that it decides favourably",
+    impact_ratio="float: the attribute's lowest rate over its highest",
+    ratio_low="float: the low end of its 95% interval",
+    ratio_high="float: the high end",
+    **with_interval("ratio_change", "that ratio, less the champion's"),
+    other_ratios="text: the impact ratio of each other protected column, as a JSON object",
+    worse_off="text: the groups whose impact ratio is significantly lower than under the champion",
+    on_frontier="bool: whether, on the rows for choosing, no other had both a higher AUC and a higher ratio",
+    recommended="bool: whether it was chosen, and then passed the test",
+    file="text: where it is in the run's folder, for `model.file`; null if it is not stored",
+)
+GROUPS = Table(
+    "alternatives_groups",
+    "candidate and group, on the test rows",
+    **_CANDIDATE,
+    attribute="text: a protected column",
+    group="text: its group",
+    n="int: its rows",
+    rate="float: the share decided favourably",
+    impact_ratio="float: that, over the highest group's",
+    **with_interval("ratio_change", "that ratio, less its ratio under the champion"),
+    worse_off="bool: whether the fall is significant, allowing for the number of groups",
+)
+TABLES = (SEARCH, FRONTIER, GROUPS)

@@ -80,7 +80,7 @@ def test_a_model_that_helps_one_group_at_anothers_cost_is_not_recommended():
     frame = frame.assign(skill=frame["skill"] - 0.4 * is_old, postcode=frame["postcode"] + 2 * is_old)
     frame["good"] = np.random.default_rng(1).random(len(frame)) < expit(1.5 * frame["skill"])
     result = search(frame)
-    dropped = result["alternatives_frontier"].query("method == 'without' and detail == 'postcode'").iloc[0]
+    dropped = result["alternatives_frontier"].query("detail == 'on the labels'").iloc[0]
     assert (dropped["ratio_change_low"] > 0.1, dropped["auc_change"] > 0) == (True, True)
     assert "age = old" in dropped["worse_off"]
     assert not dropped["recommended"]

@@ -48,13 +48,7 @@ def _judge(findings: Findings, gap: Gap, q_value: float) -> None:
         figures = Ranged(*np.exp(-np.array([value, most, least]).clip(-50, 50)))
     else:
         figures = Ranged(*np.array([value, least, most]) / (gap.spread or 1))
-    message = _sentence(gap, sign, figures.value)
-    message += " The gap is significant." if q_value <= ALPHA else " The gap could be chance."
-    if gap.agrees is False:
-        message += " An estimate that lets the controls act in any shape disagrees, so the range spans both."
-    overlap = gap.checked.overlap if gap.checked else 1
-    if overlap < THIN_OVERLAP:
-        message += f" Only {overlap:.0%} of {quoted(gap.group)} have their like among {quoted(gap.reference)}."
+    message, overlap = _sentence(gap, sign, figures.value), gap.checked.overlap if gap.checked else 1
     worse, n = about(gap.reference if is_reversed else gap.group), min(gap.n, gap.reference_n)
     if is_reversed and len(gap.contrast.compared) > 2:
         worse = About(worse.subject, attribute, worse.group, f"{detail or ''} against {gap.group}".strip())
@@ -64,6 +58,12 @@ def _judge(findings: Findings, gap: Gap, q_value: float) -> None:
         )
     else:
         findings.judge(check, worse, message, *figures, n=n, affected=gap.reference_n if is_reversed else gap.n)
+    findings.append_to_last("The gap is significant." if q_value <= ALPHA else "The gap could be chance.")
+    if gap.agrees is False:
+        findings.append_to_last("An estimate that lets the controls act in any shape disagrees; the range spans both.")
+    if overlap < THIN_OVERLAP:
+        like = f"Only {overlap:.0%} of {quoted(gap.group)} have their like among {quoted(gap.reference)}."
+        findings.append_to_last(like)
 
 
 def _sentence(gap: Gap, sign: int, figure: float) -> str:
@@ -73,8 +73,8 @@ def _sentence(gap: Gap, sign: int, figure: float) -> str:
     start = f"Among like rows, the {gap.contrast.attribute} group {worse}"
     if gap.outcome.is_binary:
         return (
-            f"{start} has {figure:.2f} times the odds of {better} of the favourable decision. That is "
-            f"{100 * adjusted:+.1f} points, where the raw gap is {100 * raw:+.1f}."
+            f"{start} differs from {better} by {100 * adjusted:+.1f} points in its favourable rate (raw: "
+            f"{100 * raw:+.1f}): an odds ratio of {figure:.2f}."
         )
     amount = (
         f"a mean {gap.outcome.column} {_units(abs(adjusted))} {'above' if adjusted > 0 else 'below'} that of {better}"

@@ -107,8 +107,8 @@ def report(
             f"At the same score, the {contrast.attribute} group {group} has the favourable label "
             f"{100 * abs(gap.value):.1f} points {more} often than {quoted(names[contrast.reference])}."
         )
-        if gap.low * gap.high > 0:
-            message += f" So the score {misjudges} it."
         ends = max(gap.low, -gap.high, 0), min(max(gap.high, -gap.low), 1)
         counts = {"n": min(n[code], n[contrast.reference]), "affected": n[code]}
         findings.judge("calibration", about, message, abs(gap.value), *ends, **counts)
+        if gap.low * gap.high > 0:
+            findings.append_to_last(f"The score {misjudges} this group.")

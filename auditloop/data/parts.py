@@ -83,6 +83,9 @@ def _numbers(column: pd.Series) -> pd.Series:
 def as_text(column: pd.Series) -> pd.Series:
     if column.dtype == "str":
         return column
+    if pd.api.types.is_integer_dtype(column):
+        digits = pa.array(column).cast(pa.large_string())
+        return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
     codes, distinct = pd.factorize(column)
     text = pd.array([show(each) for each in distinct], dtype="str")
     return pd.Series(text.take(codes, allow_fill=True), column.index, name=column.name)

@@ -1,5 +1,6 @@
 """index.html: each headline figure over time, the gaps, and when each breach began."""
 
+import math
 from pathlib import Path
 from urllib.parse import quote
 
@@ -116,7 +117,7 @@ def _chart(title: str, periods: list[str], findings: dict[str, Row]) -> charts.C
             "x": period,
             "y": (own := findings.get(period, {})).get("value"),
             "low": own.get("low"),
-            "high": own.get("high"),
+            "high": None if own.get("high") == math.inf else own.get("high"),
         }
         for period in periods
     ]

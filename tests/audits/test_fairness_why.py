@@ -224,3 +224,17 @@ def test_what_are_no_chances_are_refused(change, said):
     frame["p_black"] = (frame["p_black"] * change).clip(lower=0.6) if change < 2 else frame["p_black"] * change
     with pytest.raises(InputError, match=said):
         audit_fairness(frame, roles=Roles(**PROXIED))
+
+
+def test_rows_that_are_just_alike_still_make_a_full_list_of_pairs():
+    pairs = audit_fairness(mortgages(), FairnessConfig(controls=["purpose"]), roles=ROLES)["fairness_pairs"]
+    assert pairs.groupby("group")["accepted_id"].nunique().tolist() == [200, 200]
+
+
+def test_a_reference_that_is_never_refused_still_gives_a_report_and_a_history(project):
+    frame = loans(months=2)
+    frame["approved"] = ((frame["sex"] == "male") | (frame.index % 3 > 0)).astype(int)
+    assert set(project.write(FAIRNESS, loans_csv=frame).backfill("2023-01", "2023-02").values()) == {"succeeded"}
+    refusals = auditloop.open_store(project.store).table("findings").query("check == 'refusal_ratio'")
+    assert refusals["status"].tolist() == ["warn", "warn"]
+    assert "Rate of refusals" in (project.store / "loans" / "index.html").read_text()

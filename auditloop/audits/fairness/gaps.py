@@ -54,7 +54,7 @@ def report_refusals(findings: Findings, attribute: str, comparison: Comparison) 
     for own, best, low, high in _against_lowest(rates, comparison, ratio_interval, even=1):
         if not own.rate and not best.rate:
             continue  # neither is ever refused
-        ratio = own.rate / best.rate if best.rate else np.inf
+        ratio = own.rate / best.rate if best.rate else np.nan
         message = (
             f"By {attribute}, the group {quoted(own.group)} gets the unfavourable outcome {own.rate:.1%} of the time, "
             f"against {best.rate:.1%} for {quoted(best.group)}"

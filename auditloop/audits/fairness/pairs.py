@@ -13,7 +13,7 @@ from auditloop.core import values
 from auditloop.core.stats import at_most, generator
 
 MAX_PAIRS = 200  # of a group
-MAX_SEARCHED = 20_000  # refused rows of a group
+MAX_SEARCHED = 20_000  # rows of a side
 CALIPER = 0.25  # standard deviations, in every number; categories must be the same
 NEIGHBOURS = 10
 
@@ -24,11 +24,12 @@ def pair_rows(
     """The closest pairs of each group. No row is in two of them."""
     points, codes, names = _points(frame[controls]), contrast.groups.codes, contrast.groups.categories
     accepted = np.flatnonzero((codes == contrast.reference) & (favoured == 1))
-    tree, rows = KDTree(points[accepted]), []
+    accepted = at_most(accepted, MAX_SEARCHED, generator(seed, "accepted"))
+    rows = []
     for code in contrast.others:
         refused = at_most(np.flatnonzero((codes == code) & (favoured == 0)), MAX_SEARCHED, generator(seed, "pairs"))
         key = {"attribute": contrast.attribute, "group": names[code], "reference_group": names[contrast.reference]}
-        for number, (one, other, distance) in enumerate(_closest(tree, points[refused]), 1):
+        for number, (one, other, distance) in enumerate(_closest(points[accepted], points[refused]), 1):
             row = key | {"pair": number, "distance": distance}
             for side, place in (("refused", refused[one]), ("accepted", accepted[other])):
                 cells = {name: _shown(frame[name].iloc[place]) for name in controls}
@@ -47,20 +48,22 @@ def _points(controls: pd.DataFrame) -> np.ndarray:
     return np.column_stack([np.nan_to_num(norm.ppf(ranks.to_numpy(dtype=float, na_value=np.nan))), 10 * kind])
 
 
-def _closest(tree: KDTree, refused: np.ndarray) -> list[tuple[int, int, float]]:
-    if not tree.n or not len(refused):
-        return []
-    distance, nearest = tree.query(refused, NEIGHBOURS, p=np.inf, distance_upper_bound=CALIPER)
-    pairs: dict[int, tuple[int, int, float]] = {}
-    taken = set()
-    for flat in np.argsort(distance, axis=None, kind="stable")[: np.isfinite(distance).sum()]:
-        one, other = flat // NEIGHBOURS, nearest.flat[flat]
-        if one not in pairs and other not in taken:
-            pairs[one] = one, other, distance.flat[flat]
-            taken.add(other)
-        if len(pairs) == MAX_PAIRS:
-            break
-    return list(pairs.values())
+def _closest(accepted: np.ndarray, refused: np.ndarray) -> list[tuple[int, int, float]]:
+    """Rows that are just alike all have the same few neighbours, so the search is repeated on those left."""
+    pairs: list[tuple[int, int, float]] = []
+    is_free, is_single = np.ones(len(accepted), dtype=bool), np.ones(len(refused), dtype=bool)
+    while len(pairs) < MAX_PAIRS and is_free.any() and is_single.any():
+        free, single = np.flatnonzero(is_free), np.flatnonzero(is_single)
+        distance, nearest = KDTree(accepted[free]).query(
+            refused[single], NEIGHBOURS, p=np.inf, distance_upper_bound=CALIPER
+        )
+        is_single[single] = np.isfinite(distance[:, 0])
+        for flat in np.argsort(distance, axis=None, kind="stable")[: np.isfinite(distance).sum()]:
+            one, other = single[flat // NEIGHBOURS], free[nearest.flat[flat]]
+            if is_single[one] and is_free[other] and len(pairs) < MAX_PAIRS:
+                pairs.append((one, other, distance.flat[flat]))
+                is_single[one] = is_free[other] = False
+    return sorted(pairs, key=lambda pair: pair[2])
 
 
 def _shown(cell: object) -> str | None:

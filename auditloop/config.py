@@ -32,6 +32,8 @@ def _cron_shape(expression: str) -> str:
 
 
 class ReportConfig(Section):
+    currency: str | None = Field(None, min_length=1, max_length=12)
+    """What money is in, such as `"USD"` or `"€"`."""
     min_cell: int = Field(0, ge=0)
     """In the HTML, hide the figures of any group, subgroup or agent with fewer people than this."""
 
@@ -120,7 +122,8 @@ class Config:
             model = "train" if self.model.train else "user"
         elif self.trainer:
             model = "audit"
-        return Project(self.data or Roles(), model, {name: audit.config for name, audit in self.audits.items()})
+        others = {name: audit.config for name, audit in self.audits.items()}
+        return Project(self.data or Roles(), model, others, self.settings.report.currency)
 
     @cached_property
     def needs(self) -> dict[str, Needs]:

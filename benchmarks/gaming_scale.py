@@ -1,18 +1,24 @@
 """The gaming audit at scale.
 
 python benchmarks/gaming_scale.py million   # the whole audit, on a million simulated claims of 500 plans
+python benchmarks/gaming_scale.py codes [PEER_GROUPS]  # `run` on five million lines of 2,000 agents and 200 codes
+python benchmarks/gaming_scale.py agents    # one code on 600,000 rows, with 200 to 6,000 agents
 python benchmarks/gaming_scale.py econml    # beside EconML's DRLearner, on 200,000 rows of 100 agents
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
+import pandas as pd
 from gaming_worlds import linear, quality
-from measure import peak_mb, timed
+from measure import command_cost, peak_mb, timed
 from scipy.stats import kendalltau
 from sklearn.linear_model import LogisticRegression
 
+import auditloop
 from auditloop import Roles
 from auditloop.audits.gaming import GamingConfig, audit_gaming
 from auditloop.data.simulate import claims
@@ -24,6 +30,52 @@ def million():
     config = GamingConfig(agent="plan", outcome="coded", patient="patient", covariates=covariates)
     seconds, result = timed(lambda: audit_gaming(frame, config, roles=Roles(time="year")))
     print(f"{seconds:.0f} s, peak {peak_mb()} MB\n{result['gaming_summary'].T}")
+
+
+def _lines(rows, n_agents, n_codes, n_groups):
+    """Simulated lines, five a patient. Agent 0 moves a tenth of its lines to code 20."""
+    rng = np.random.default_rng(0)
+    agent_of = rng.choice(n_agents, rows // 5, p=(sizes := rng.lognormal(0, 0.5, n_agents)) / sizes.sum())
+    risk = rng.normal(rng.normal(0, 0.4, n_agents)[agent_of])
+    patient = rng.integers(rows // 5, size=rows)
+    agent = agent_of[patient]
+    code = ((n_codes + 1) ** rng.random(rows) ** np.exp(-0.15 * risk[patient])).astype(int)
+    code[(agent == 0) & (rng.random(rows) < 0.1)] = 20
+    columns = {"agent": agent, "kind": agent % n_groups, "patient": patient, "code": code, "risk": risk[patient]}
+    columns |= {"age": 65 + patient % 30, "sex": patient % 2, "month": rng.integers(1, 13, rows)}
+    return pd.DataFrame(columns | {"paid": rng.lognormal(4, 1, rows).round(2), "admitted": rng.random(rows) < 0.1})
+
+
+CODES = """
+[data]
+path = "lines.parquet"
+person = "patient"
+time = "month"
+[gaming]
+agent = "agent"
+codes = "code"
+peers = "kind"
+covariates = ["age", "sex", "risk"]
+downstream = ["admitted"]
+paid = "paid"
+"""
+
+
+def codes(n_groups=10):
+    with tempfile.TemporaryDirectory() as folder:
+        _lines(5_000_000, 2000, 200, int(n_groups)).to_parquet(Path(folder, "lines.parquet"))
+        Path(folder, "audit.toml").write_text(CODES)
+        seconds, megabytes = command_cost([sys.executable, "-m", "auditloop", "run", "--no-prefect", folder])
+        suspects = auditloop.open_store(Path(folder, "results")).table("gaming_suspects")
+    print(f"{seconds:.0f} s, peak {megabytes} MB\n{suspects[['agent', 'outcome', 'excess_payment']]}")
+
+
+def agents():
+    config = GamingConfig(agent="agent", outcome="reported", covariates=["age", "sex", "risk"])
+    for n_agents in (200, 2000, 6000):
+        frame = _lines(600_000, n_agents, 200, 1).assign(reported=lambda lines: lines["code"] == 1)
+        seconds, _ = timed(lambda frame=frame: audit_gaming(frame, config, roles=Roles(person=False)))
+        print(f"{n_agents:,} agents: {seconds:.1f} s")
 
 
 def econml():
@@ -49,4 +101,4 @@ def econml():
 
 
 if __name__ == "__main__":
-    {"million": million, "econml": econml}[sys.argv[1]]()
+    {each.__name__: each for each in (million, codes, agents, econml)}[sys.argv[1]](*sys.argv[2:])

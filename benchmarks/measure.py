@@ -7,9 +7,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -51,3 +53,15 @@ def cpu_seconds(arguments: list, code: str | None = None) -> float:
     python(arguments, code)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def command_cost(command: list, **options: Any) -> tuple[float, int]:
+    """Its seconds, and the most megabytes that it and its children held at once."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.05)
+    assert process.returncode == 0, process.returncode
+    return time.perf_counter() - start, peak // 2**20

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.findings import About, Limit, Limits
+from auditloop.core.origins import Origins
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.section import Section
@@ -42,19 +43,24 @@ class Project:
         roles: The parts that the columns play.
         model: Where the audited model comes from: the `user`, `[model] train`, an `audit` that trains one, or None.
         others: The config of every audit that is on, by name.
+        currency: What money is in, if the config says.
     """
 
     roles: Roles
     model: Literal["user", "train", "audit"] | None
     others: Mapping[str, Section]
+    currency: str | None = None
 
 
 @dataclass(frozen=True)
 class SideTable:
-    """A further file that an audit's config names, with one row for each value of the column `key`."""
+    """A further file that an audit's config names. `key` is the column that it must have."""
 
     path: str
     key: str
+    names: Sequence[str] = ()  # further columns that stay text
+    numbers: Sequence[str] = ()
+    is_sheet: bool = False  # whether it is one of the audit's `sheets` come back, and so not written as the data is
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ class Needs:
         chances: Columns that the gate holds to numbers from 0 to 1.
         spellings: By column, the spellings that its config uses.
         side_tables: Further files, under the config key that names them.
+        origins: Whether it gets each row's file and line.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -104,6 +111,7 @@ class Needs:
     person: str | None = None
     model_if_any: bool = False
     numbers: Sequence[str] = ()
+    origins: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,7 @@ class Inputs:
         side_tables: The rows of each side table, under its config key.
         model_rows: The rows that the model is audited on.
         training_rows: The period's other rows, if the model was trained on them here.
+        origins: The file and line of each of the period's rows, if needed.
     """
 
     frame: pd.DataFrame
@@ -134,6 +143,7 @@ class Inputs:
     side_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     model_rows: pd.DataFrame | None = None
     training_rows: pd.DataFrame | None = None
+    origins: Origins | None = None
 
 
 @dataclass(frozen=True)
@@ -174,6 +184,7 @@ class Audit(ABC):
         tables: What it stores besides findings. Each name starts with the audit's.
         checks: The figures that limits can be set on.
         position: Audits are listed by this, then by name.
+        sheets: By file name, those of its tables that are also stored as CSV, for a person to work in.
         plans_holdouts: Whether its `plan_holdout` answers `auditloop holdout`.
         config: The user's settings, an instance of `Config`.
     """
@@ -184,6 +195,7 @@ class Audit(ABC):
     tables: ClassVar[Sequence[Table]] = ()
     checks: ClassVar[Mapping[str, Check]] = {}
     position: ClassVar[int] = 100
+    sheets: ClassVar[Mapping[str, Table]] = {}
     plans_holdouts: ClassVar[bool] = False
 
     def __init__(self, config: Any) -> None:

@@ -22,8 +22,5 @@ def write_projects(folder: Path) -> list[Path]:
         path.write_bytes(text)
     load_adult().to_csv(folder / "adult" / "adult.csv", index=False)
     simulate.fraud_log(160_000).to_parquet(folder / "fraud" / "applications.parquet")
-    simulate.claims().to_csv(folder / "claims" / "claims.csv", index=False)
-    simulate.plans().rename(columns={"deterrence": "true_deterrence"}).to_csv(
-        folder / "claims" / "plans.csv", index=False
-    )
+    simulate.claim_lines().to_csv(folder / "claims" / "claims.csv", index=False)
     return list(configs)

@@ -1,5 +1,6 @@
 """When two cells say the same thing, and how a cell is shown."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -37,6 +38,16 @@ def loose_name(name: str) -> str:
 def quoted(name: object) -> str:
     """A group's name, set off from the sentence around it."""
     return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
+def show_money(amount: float, currency: str | None = None, down: bool = False) -> str:
+    """An estimate, to three digits. A lower bound is rounded `down`."""
+    step = 10.0 ** (math.floor(math.log10(abs(amount))) - 2) if amount else 1.0
+    amount = (math.floor if down else round)(round(amount / step, 9)) * step
+    digits = f"{amount:,.0f}" if abs(amount) >= 100 or not amount else f"{amount:,.2f}"
+    if not currency:
+        return digits
+    return f"{currency}{digits}" if len(currency) == 1 else f"{currency}\N{NO-BREAK SPACE}{digits}"
 
 
 def meaning(value: object) -> str:

@@ -106,6 +106,7 @@ def _read_one(file: IO[bytes], name: str, selection: Selection) -> Part:
     else:
         part = _READERS.get(kind, sheets.read_csv)(file, name, selection)
     part.frame = part.frame.assign(**{key: value for key, value in keys.items() if key not in part.frame})
+    part.origin = name
     return part
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from auditloop.core.errors import InputError, NoRowsError, listing, require_columns
 from auditloop.core.findings import Finding
 from auditloop.core.locations import resolve
+from auditloop.core.origins import GIVEN, Origins
 from auditloop.core.usercode import load_object
 from auditloop.data.cells import ColumnTypes
 from auditloop.data.config import DataConfig
@@ -36,6 +37,7 @@ class Ingested:
     inputs: dict[str, str]  # SHA-256 by file
     notes: list[str]
     doubts: list[Finding]
+    origins: Origins
 
 
 def ingest(
@@ -61,8 +63,9 @@ def ingest(
     if config.time and not window and (untimed := int(frame[config.time].isna().sum())):
         selection.notes.append(f"{untimed:,} rows have no time, so whatever works period by period leaves them out.")
     inputs = _hashes(parts, frame, selection)
+    origins = _origins(parts) if selection.columns.origins and not config.prepare else Origins()
     notes, dropped = list(dict.fromkeys(selection.notes)), dict(+selection.dropped)
-    return Ingested(frame, selection.read, dropped, added, dict(+unknown), inputs, notes, selection.doubts)
+    return Ingested(frame, selection.read, dropped, added, dict(+unknown), inputs, notes, selection.doubts, origins)
 
 
 def digest(frame: pd.DataFrame) -> str:
@@ -76,7 +79,7 @@ def _parts(selection: Selection, folder: Path, given: pd.DataFrame | None) -> It
         wanted_levels = [name for name in given.index.names if name in selection.columns.named and name not in given]
         frame = (given.reset_index(wanted_levels) if wanted_levels else given).reset_index(drop=True)
         chosen = selection.headers(list(map(str, frame)), "The frame")
-        return [Part(selection.pick(frame, chosen, "The frame"), "frame", declared=True)]
+        return [Part(selection.pick(frame, chosen, "The frame"), "frame", declared=True, origin=GIVEN)]
     if selection.config.sql:
         return [read_sql(selection)]
     return read_files(resolve(str(selection.config.path), folder), selection)
@@ -178,6 +181,13 @@ def _run_prepare(frame: pd.DataFrame, reference: str, folder: Path) -> pd.DataFr
     if prepared.columns.has_duplicates:
         raise InputError(f"data.prepare returned {listing(prepared.columns[prepared.columns.duplicated()])} twice.")
     return prepared.rename(columns=str)
+
+
+def _origins(parts: list[Part]) -> Origins:
+    if any(part.origin is None for part in parts):
+        return Origins()
+    file = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.frame) for part in parts])
+    return Origins([str(part.origin) for part in parts], file, np.concatenate([part.frame.index for part in parts]))
 
 
 def _hashes(parts: list[Part], frame: pd.DataFrame, selection: Selection) -> dict[str, str]:

@@ -31,12 +31,18 @@ def read_parquet(handle: IO[bytes], name: str, selection: Selection, keys: dict[
     if not groups:
         return Part(pd.DataFrame(columns=list(dict.fromkeys(chosen.values()))), name, declared=True)
     if selection.filters:
-        table = pa.concat_tables(_rows_inside(file, group, stored, time, keys, selection) for group in groups)
+        tables, inside = zip(*(_rows_inside(file, each, stored, time, keys, selection) for each in groups), strict=True)
+        table = pa.concat_tables(tables)
     else:
-        table = _read_groups(file, groups, stored)
-    return Part(
-        selection.pick(from_arrow(table), selection.headers(table.column_names, name), name), name, declared=True
-    )
+        table, inside = _read_groups(file, groups, stored), (None,) * len(groups)
+    frame = selection.pick(from_arrow(table), selection.headers(table.column_names, name), name)
+    if selection.columns.origins:
+        starts = np.cumsum([1, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))])
+        numbers = [np.arange(starts[group], starts[group + 1]) for group in groups]
+        frame.index = np.concatenate(
+            [every if kept is None else every[kept] for every, kept in zip(numbers, inside, strict=True)]
+        )
+    return Part(frame, name, declared=True)
 
 
 def _read_groups(file: pq.ParquetFile, groups: list[int], columns: list[str]) -> pa.Table:
@@ -75,17 +81,18 @@ def _first_and_last(group: pq.RowGroupMetaData, column: str) -> tuple[Any, Any]:
 
 def _rows_inside(
     file: pq.ParquetFile, group: int, stored: list[str], column: str | None, keys: dict[str, Any], selection: Selection
-) -> pa.Table:
-    """A row group's rows in the window, by its time `column` or its folders. All of them where neither can say."""
+) -> tuple[pa.Table, np.ndarray | None]:
+    """A row group's rows in the window, by its time `column` or its folders, and which. All where neither can say."""
     time = selection.config.time
     if column is None:
         times = selection.with_time(pd.DataFrame(keys, index=range(file.metadata.row_group(group).num_rows))).get(time)
     else:
         times = from_arrow(_read_groups(file, [group], [column]))[column].rename(time)
     if times is None:
-        return _read_groups(file, [group], stored)
+        return _read_groups(file, [group], stored), None
     inside = selection.worth_reading(times)
-    return _read_groups(file, [group], stored).filter(inside) if inside.any() else _read_groups(file, [], stored)
+    table = _read_groups(file, [group], stored).filter(inside) if inside.any() else _read_groups(file, [], stored)
+    return table, inside
 
 
 def read_delta(location: str, name: str, selection: Selection) -> Iterator[Part]:

@@ -22,6 +22,7 @@ class Part:
     semicolons: bool = False  # which is how a spreadsheet saves where the decimal mark is a comma
     file: str = ""  # the one to record in the manifest: `source`, or the archive that holds it
     sha256: Callable[[], str] | None = None
+    origin: str | None = None  # the file of which the frame's index gives the lines
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

@@ -34,6 +34,7 @@ class Columns:
     for_model: Collection[str] | None = ()  # what the user's model takes; None if that may be any
     spellings: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # by column; under None, of any
     lenient: bool = False  # a column of numbers and words is then text with a doubt, and never refused
+    origins: bool = False  # whether each row's file and line are kept
 
     @property
     def named(self) -> list[str]:

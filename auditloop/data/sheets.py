@@ -47,6 +47,8 @@ def read_csv(file: IO[bytes], name: str, selection: Selection) -> Part:
                 f"{row.expected_columns}. Mend or remove the row, or set data.separator."
             )
     selection.skip("blank", len(ragged))
+    if selection.columns.origins:
+        cells.index = top[: lines.tell()].count("\n") + _line_numbers(cells, ragged, body)
     frame = selection.pick(cells, chosen, name)[_is_data(cells, names, selection)]
     return Part(frame, name, semicolons=separator == ";")
 
@@ -58,6 +60,7 @@ def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Part:
         if len(used) > 1:
             raise InputError(f"{name} has the sheets {listing(used)}. Name one in data.sheet.")
         sheet = next(iter(used.values()), pd.DataFrame())
+    sheet.index += 1
     top = sheet.head(TOP_ROWS).map(show).to_numpy().tolist()
     header = _header_row(top, selection, name)
     is_data = _is_data(sheet.iloc[header + 1 :], top[header], selection)
@@ -67,11 +70,12 @@ def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Part:
 
 def read_json_lines(file: IO[bytes], name: str, selection: Selection) -> Part:
     """Python's own parser, since it keeps a whole number whole."""
-    lines = [line for line in io.TextIOWrapper(file, selection.config.encoding) if line.strip()]
-    records = json.loads(f"[{','.join(lines)}]")
-    if not all(isinstance(record, dict) for record in records):
+    text = io.TextIOWrapper(file, selection.config.encoding)
+    lines = {number: line for number, line in enumerate(text, 1) if line.strip()}
+    records = json.loads(f"[{','.join(lines.values())}]")
+    if len(records) != len(lines) or not all(isinstance(record, dict) for record in records):
         raise InputError(f"{name} must have one JSON object on each line.")
-    frame = pd.DataFrame(records, dtype=object)
+    frame = pd.DataFrame(records, list(lines), dtype=object)
     return Part(selection.pick(frame, selection.headers(list(frame), name), name), name)
 
 
@@ -105,6 +109,16 @@ def _parse(body: bytes, separator: str, width: int) -> tuple[pd.DataFrame, list[
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.large_string())),
     )
     return table.to_pandas(), ragged
+
+
+def _line_numbers(cells: pd.DataFrame, ragged: list[Any], body: bytes) -> np.ndarray:
+    """The line of the body on which each row begins, from 1."""
+    heights = np.ones(len(cells) + len(ragged), dtype=np.int64)
+    is_kept = np.ones(len(heights), dtype=bool)
+    is_kept[[row.number - 1 for row in ragged]] = False
+    if b'"' in body and body.count(b"\n") > len(heights) - (not body.endswith(b"\n")):
+        heights[is_kept] += sum(column.str.count("\n").to_numpy() for _, column in cells.items())
+    return (np.cumsum(heights) - heights + 1)[is_kept]
 
 
 def _named(row: list[str], selection: Selection) -> int:

@@ -119,3 +119,64 @@ def claims(
     truth = expit(risk + brentq(lambda shift: expit(risk[:100_000] + shift).mean() - 0.25, -20, 20))
     chance = reported_chance(truth, table["deterrence"].to_numpy()[plan[patient]])
     return frame.assign(coded=(rng.random(rows) < chance).astype(np.int8))
+
+
+_CODES = {  # each one's log odds against a routine visit, how those rise with risk, and its usual price
+    "routine visit": (0.0, 0.0, 80),
+    "blood panel": (-1.0, 0.1, 45),
+    "heart failure": (-1.7, 0.7, 900),
+    "severe diabetes": (-1.9, 0.5, 600),
+    "home oxygen": (-2.8, 0.4, 400),
+    "genetic panel": (-6.0, 0.0, 2500),
+}
+
+
+def claim_lines(rows: int = 120_000, *, seed: int = 0) -> pd.DataFrame:
+    """A year of claim lines of 24 plans, of which eight serve people with special needs and rightly bill more.
+
+    H003 bills heart failure that its patients do not have, from June on. H007 does so with severe diabetes, among
+    those under 70 alone. H021 bills a rare genetic panel. H012 is honest: its patients do have more heart failure,
+    which no covariate shows, and so they are `admitted` more. One line in a hundred is reversed.
+    """
+    rng, n_plans, n_patients = np.random.default_rng(seed), 24, rows // 3
+    plan_of = rng.choice(
+        n_plans, n_patients, p=(sizes := np.linspace(0.5, 1.5, n_plans)[np.arange(n_plans) * 7 % 24]) / sizes.sum()
+    )
+    is_special = np.arange(n_plans) >= 16
+    health = rng.uniform(-0.3, 0.3, n_plans) + 0.4 * is_special
+    health[[2, 6]] = -0.8  # so their raw rates look less odd than they are
+    frailty = health[plan_of] + rng.standard_normal(n_patients)
+    age = (76 + 5 * frailty + 4 * rng.standard_normal(n_patients)).clip(65, 99).astype(int)
+    chronic = rng.poisson(np.exp(0.7 + 0.4 * frailty))
+
+    patient = rng.integers(n_patients, size=rows)
+    plan, day = plan_of[patient], np.sort(rng.integers(365, size=rows))
+    risk = (0.08 * (age - 76) + 0.3 * (chronic - 2))[patient]
+    odds, slopes, prices = np.array(list(_CODES.values())).T
+    habit = rng.normal(0, 0.04, (n_plans, len(odds))) + np.outer(is_special, [0, 0, 0.3, 0.3, 0.9, 0])
+    habit[11, 2] += 0.7
+    truth = (odds + habit[plan] + np.outer(risk, slopes) + rng.gumbel(size=(rows, len(odds)))).argmax(axis=1)
+    billed, chance = truth.copy(), np.where(truth == 0, rng.random(rows), 1)
+    billed[(plan == 2) & (day >= 151) & (chance < 0.17)] = 2
+    billed[(plan == 6) & (age[patient] < 70) & (chance < 0.3)] = 3
+    billed[(plan == 20) & (chance < 0.02)] = 5
+    lines = pd.DataFrame(
+        {
+            "patient": pd.Series(patient + 1).astype("str").str.zfill(8),
+            "date": (pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D")).strftime("%Y-%m-%d"),
+            "plan": np.array([f"H{number + 1:03}" for number in range(n_plans)])[plan],
+            "plan_type": np.where(is_special, "special needs", "standard")[plan],
+            "age": age[patient],
+            "sex": np.where(rng.random(n_patients) < 0.55, "female", "male")[patient],
+            "chronic_conditions": chronic[patient],
+            "service": np.array(list(_CODES))[billed],
+            "paid": (prices[billed] * rng.lognormal(-0.18, 0.6, rows)).round(2),
+            "admitted": (
+                rng.random(rows) < expit(-2.6 + 0.3 * risk + np.array([0, 0, 2.4, 1.8, 0.5, 0])[truth])
+            ).astype(np.int8),
+        }
+    )
+    reversed_lines = lines[rng.random(rows) < 0.01]
+    lines = pd.concat([lines, reversed_lines.assign(paid=-reversed_lines["paid"])]).sort_index(kind="stable")
+    lines.insert(0, "line", [f"L{number + 1:07}" for number in range(len(lines))])
+    return lines.reset_index(drop=True)

@@ -55,4 +55,5 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
         numbers=numbers,
         for_model=(features or None) if model else (),
         spellings=spellings,
+        origins=not data.id and any(needs.origins for needs in config.needs.values()),
     )

@@ -163,10 +163,16 @@ def _baseline(job: Job, data: DataConfig, columns: Columns) -> pd.DataFrame:
 
 def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.DataFrame:
     source = DataConfig(path=side.path, encoding=data.encoding, decimal=data.decimal)
+    if side.is_sheet:
+        source = DataConfig(path=side.path)
+    optional = [*side.names, *side.numbers]
+    columns = Columns({side.key: key}, optional, names=[side.key, *side.names], numbers=side.numbers, lenient=True)
     try:
-        return ingest(source, job.config.folder, Columns({side.key: key}, names=[side.key], lenient=True)).frame
-    except NoRowsError as error:
-        raise InputError(f"{key}: {error}") from None
+        return ingest(source, job.config.folder, columns).frame
+    except InputError as error:
+        if side.is_sheet and isinstance(error.__cause__, UnicodeError):
+            raise InputError(f"{key}: {side.path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx.") from None
+        raise InputError(str(error) if str(error).startswith(key) else f"{key}: {error}") from None
 
 
 def _hash_of_answers(job: Job, loaded: Loaded) -> dict[str, str]:

@@ -12,10 +12,12 @@ from importlib.metadata import version
 import pyarrow as pa
 
 from auditloop import __version__
+from auditloop.audits import registry
 from auditloop.core.errors import GateError, InputError, NoRowsError, UnreachableError
 from auditloop.core.findings import WORST_FIRST
 from auditloop.core.locations import is_url
 from auditloop.core.result import FINDINGS, AuditResult
+from auditloop.core.spreadsheets import as_csv
 from auditloop.data.gate import VALIDATION, warnings_of
 from auditloop.data.reading import READING
 from auditloop.models.proof import PROOF
@@ -82,6 +84,10 @@ def store(draft: Draft, out: str) -> Run:
     with writing(f"{out}/{manifest.name}/{manifest.period}/{manifest.run_id}") as writer:
         for name, table in draft.tables.items():
             writer.add(f"{name}.parquet", table)
+        for audit in registry.in_order(list(manifest.stages)):
+            for name, sheet in audit.sheets.items():
+                if len(draft.tables.get(sheet.name, ())):
+                    writer.add(name, as_csv(draft.tables[sheet.name]))
         for name, text in draft.models.items():
             writer.add(f"models/{name}.txt", text)
         manifest.outputs = dict(writer.outputs)

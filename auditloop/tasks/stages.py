@@ -92,4 +92,5 @@ def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> 
             side_tables={key: loaded.side_tables[key] for key in needs.side_tables},
             model_rows=model_rows,
             training_rows=None if trained_on is None else loaded.history[trained_on],
+            origins=loaded.ingested.origins.take(loaded.in_period) if needs.origins and loaded.ingested else None,
         )

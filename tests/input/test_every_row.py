@@ -68,7 +68,7 @@ def test_a_copy_of_a_file_and_an_unread_archive_are_doubted(project):
     project.write(
         FAIRNESS.replace("loans.csv", "lake"), **{"lake/a_csv": FRAME, "lake/a (1)_csv": FRAME, "lake/old_zip": b""}
     )
-    assert [each.check for each in project.read().doubts] == ["unread_files", "same_files"]
+    assert [each.check for each in project.read().doubts] == ["repeated_people", "unread_files", "same_files"]
 
 
 @pytest.mark.parametrize("path", ["lake", "."])

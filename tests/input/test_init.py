@@ -82,8 +82,9 @@ def test_a_mortgage_register_gets_few_groups_its_codes_and_its_leaks(project):
 def test_the_hmda_example_finds_what_was_planted_and_nothing_else(project):
     run = project.write((ROOT / "examples/hmda/audit.toml").read_text(), lar_csv=register()).run()
     findings = run.table("findings").set_index("group")
-    assert findings["low"]["Black or African American"] < 0.72 < findings["high"]["Black or African American"]
-    assert findings["low"]["Female"] < 1 < findings["high"]["Female"]
+    ratios = findings[findings["check"] == "impact_ratio"]
+    assert ratios["low"]["Black or African American"] < 0.72 < ratios["high"]["Black or African American"]
+    assert ratios["low"]["Female"] < 1 < ratios["high"]["Female"]
     assert all(group.startswith("Black") for group in findings.query("status == 'warn'").index)
     references = set(run.table("fairness_groups")["reference_group"].dropna())
     assert "White & Male" in references

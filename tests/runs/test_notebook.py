@@ -107,7 +107,8 @@ def test_the_audits_own_functions_ignore_no_limit_and_no_weight():
     assert audit_fairness(FRAME, roles=Roles(**DATA), limits=shared)["findings"]["status"].tolist() == ["ok"]
     direct = audit_gaming(FRAME, GamingConfig(**BRANCHES), roles=Roles(weight="income"))["findings"]
     whole = auditloop.audit(FRAME, {"data": {"weight": "income"}, "gaming": BRANCHES}).findings
-    assert [(findings["check"] == "weights").sum() for findings in (direct, whole)] == [1, 1]
+    plain = audit_gaming(FRAME, GamingConfig(**BRANCHES))["findings"]
+    assert direct["message"].tolist() == whole["message"].tolist() != plain["message"].tolist()
 
 
 def test_an_audit_that_fails_midway_is_a_warning_and_the_rest_is_there(monkeypatch):

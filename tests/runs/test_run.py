@@ -11,7 +11,7 @@ from support import FAIRNESS, GAMING, ROOT, SCORECARD, assert_same_tables, cli, 
 import auditloop
 from auditloop.audits.fairness.plugin import Fairness
 from auditloop.audits.gaming.plugin import Gaming
-from auditloop.data.simulate import fraud_log, plans
+from auditloop.data.simulate import fraud_log
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -89,16 +89,19 @@ def test_a_failed_gate_stops_the_audits_and_names_column_rule_and_count(project)
 def test_the_demo_shows_what_was_planted(demo):
     reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
     adult, fraud, claims = (auditloop.open_store(report.parent).current[0] for report in reports)
-    assert {"fairness", "recourse", "strategic"} == set(adult.table("findings")["audit"])
+    assert {"fairness", "alternatives", "recourse", "strategic"} == set(adult.table("findings")["audit"])
 
     rounds = fraud.table("feedback_rounds").query("policy == 'assume_unfavourable' and attribute.isna()")
     assert rounds["fpr_perceived"].to_numpy() == pytest.approx(0.05, abs=0.001)
     assert (rounds["fpr_true"].diff().dropna() > 0.02).all()
 
-    ranking = claims.table("gaming_ranking")
-    first = {name: set(rows.nsmallest(3, "rank")["agent"]) for name, rows in ranking.groupby("estimator")}
-    assert first["doubly_robust"] == first["dr_learner"] == set(plans()["plan"][:3])
-    assert not first["payout"] & first["doubly_robust"]
+    flags = claims.table("gaming_agents").query("flagged").set_index("agent")
+    planted = {"H003": "heart failure", "H007": "severe diabetes", "H021": "genetic panel", "H012": "heart failure"}
+    assert flags["outcome"].to_dict() == planted
+    assert (flags["onset"].dropna().to_dict(), flags["niche"]["H007"]) == ({"H003": "2023-06"}, "age is under 70")
+    suspects = claims.table("gaming_suspects")
+    assert (suspects["agent"].iloc[-1], suspects["explained"].tolist()) == ("H012", [False, False, False, True])
+    assert set(pd.read_csv(Path(claims.location, "review.csv"))["agent"]) == set(planted)
 
 
 def test_the_baf_example_fits_a_file_of_that_shape(project):

@@ -70,7 +70,7 @@ def regress(
     family = families.Binomial() if is_binary else families.Gaussian()
     with ignoring(Warning):  # of a level in which all fare alike; the groups' own effects are checked below
         fitted = GLM(outcome, matrix, family, var_weights=weight).fit(wls_method="pinv")
-    slopes, mean = np.asarray(fitted.params), np.asarray(fitted.mu)
+        slopes, mean = np.asarray(fitted.params), np.asarray(fitted.mu)
     information = (matrix.T * (weight * family.variance(mean))) @ matrix
     covariance = np.linalg.pinv(information, rcond=1e-11, hermitian=True)
     is_identified = np.isclose(np.diag(covariance @ information), 1, atol=1e-4)

@@ -1,28 +1,40 @@
 """The gaming audit, from a frame to tables."""
 
-from typing import Any, get_args
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.gaming import checks, profiles, tables
-from auditloop.audits.gaming.cases import Cases, read_cases, read_outcome
-from auditloop.audits.gaming.config import LIMITS, Causal, GamingConfig
-from auditloop.audits.gaming.doubly_robust import estimate_rates
-from auditloop.audits.gaming.estimators import ESTIMATORS, require_feasible
-from auditloop.audits.gaming.findings import report
-from auditloop.audits.gaming.ranking import flag, ranks
-from auditloop.audits.gaming.study import Frozen, Study, set_up
+from auditloop.audits.gaming import checks, investigating, money, tables
+from auditloop.audits.gaming.cases import read_outcome
+from auditloop.audits.gaming.claims import MIN_CODE_LINES, Claims, Comparison
+from auditloop.audits.gaming.comparing import Compared, compare, ranking
+from auditloop.audits.gaming.config import LIMITS, GamingConfig
+from auditloop.audits.gaming.estimators import require_feasible
+from auditloop.audits.gaming.findings import Teller
+from auditloop.audits.gaming.flags import date_changes, raise_flags
+from auditloop.audits.gaming.misreporting import read_downstream
+from auditloop.audits.gaming.reversals import read_paid
+from auditloop.audits.gaming.review import review_samples
+from auditloop.audits.gaming.silence import reaches
+from auditloop.audits.gaming.study import Frozen, set_up
+from auditloop.audits.gaming.verdicts import overpayments, read_verdicts
 from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
-from auditloop.core.findings import Doubts, Findings, Limits
+from auditloop.core.findings import About, Doubts, Findings, Limits
+from auditloop.core.origins import Origins
 from auditloop.core.progress import advance
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
-from auditloop.core.stats import effective_size
+from auditloop.core.stats import q_values
 from auditloop.models.design import Design
 from auditloop.models.threads import one_thread_each
+
+MAX_CORRELATED = 10  # codes
+Parts = dict[Table, list[Any]]
 
 
 @one_thread_each()
@@ -35,17 +47,23 @@ def audit_gaming(
     seed: int = 0,
     baseline: pd.DataFrame | None = None,
     attributes: pd.DataFrame | None = None,
+    verdicts: pd.DataFrame | None = None,
+    currency: str | None = None,
+    origins: Origins | None = None,
 ) -> AuditResult:
-    """Rank agents by what each would report on one common population.
+    """Find the agents that report more than their peers would: since when, in which cases, and for how much.
 
     Args:
-        frame: One row a case.
+        frame: One row a case, or with `codes`, a claim line.
         config: The keys of `[gaming]`.
-        roles: The person and weight; the time, for ranks by period; and the id, for the review sample.
+        roles: The person and weight; the time, for onsets and ranks by period; and the id, for the review sample.
         limits: By check, such as `{"gaming.excess": Limit(max=0.05)}`.
         seed: The same seed gives the same tables.
         baseline: Rows that stand for the common population, so that periods can be compared.
         attributes: One row an agent, whose other columns are correlated with the ranking.
+        verdicts: Rows of `gaming_review`, with `overpaid` filled in.
+        currency: What money is in, such as "USD".
+        origins: Each row's file and line, which a run passes on. Without them, a case is named by its position.
 
     Returns:
         The findings and the `gaming_` tables.
@@ -58,116 +76,172 @@ def audit_gaming(
     require_known_limits(limits)
     roles = roles or Roles()
     config = config.model_copy(update={"patient": config.patient or roles.person or None})
-    check_gaming(frame, config, attributes=attributes)
-    both = frame[config.covariates] if baseline is None else pd.concat([frame, baseline])[config.covariates]
-    design = Design.of(both, config.covariates, "gaming.covariates")
-    periods = roles.periods(frame) if roles.time else None
+    check_gaming(frame, config, attributes=attributes, verdicts=verdicts)
+    claims, frozen = _read(frame, baseline, config, roles, seed)
+    comparisons, every = claims.comparisons(roles), []
+    for done, comparison in enumerate(comparisons):
+        if len(comparison.agents) and comparison.outcomes:
+            every.append(compare(comparison, seed, frozen.get(_key(comparison))))
+        advance(0.9 * (done + 1) / len(comparisons))
+    level = raise_flags(every, config) if every else 1.0
+    date_changes(every)
+
+    parts: Parts = {table: [] for table in tables.TABLES}
+    downstream = read_downstream(frame, config.downstream) if config.downstream else None
+    for compared in every:
+        _investigate(compared, downstream, seed, parts)
+        _rank_and_sample(compared, roles, origins, seed, parts)
+    agents = _joined([each.agents for each in every], tables.AGENTS)
+    flags, shares = agents[agents["flagged"].astype(bool)], _joined(parts[tables.MISREPORTING], tables.MISREPORTING)
+    shares["q_value"] = q_values(shares["p_value"])
+    parts[tables.MISREPORTING], parts[tables.SUSPECTS] = [shares], [money.suspects(flags)]
+    parts[tables.ROWS] = [_count_rows(claims, comparisons)]
+    if attributes is not None:
+        parts[tables.ATTRIBUTES] = _correlations(agents, checks.side_table(attributes, config.agent), config, seed)
+
     findings = Findings("gaming", LIMITS, limits, n_rows=len(frame))
-    parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
-    for done, outcome in enumerate(config.outcomes):
-        frozen, own = None, design
-        if baseline is not None:
-            own = design.take(np.arange(len(frame)))
-            frozen = _freeze(baseline, design.take(np.arange(len(frame), len(both))), outcome, config, roles, seed)
-        cases, names = read_cases(frame, own, outcome, config, roles)
-        out = _rank(cases, names, set_up(cases, config, seed, frozen), outcome, periods, config, findings)
-        out[tables.SUMMARY][0]["n_skipped"] = len(frame) - len(cases)
-        if attributes is not None and "rank" in out[tables.AGENTS]:
-            ranked = out[tables.AGENTS].dropna(subset="rank")
-            out[tables.ATTRIBUTES] = checks.correlations(ranked, checks.side_table(attributes, config.agent), seed)
-        for case in out.get(tables.REVIEW, ()):
-            name = frame[column].iloc[case["row"]] if (column := roles.id or config.patient) else None
-            period = None if periods is None else periods[case["row"]]
-            case |= {"id": None if pd.isna(name) else values.show(name), "period": period}
-        for table, rows in out.items():
-            parts[table].append(pd.DataFrame(rows).assign(outcome=outcome))
-        advance((done + 1) / len(config.outcomes))
-    doubts = Doubts()
-    if not config.patient:
-        roles.doubt_repeated_people(frame.drop(columns=config.agent), doubts)
+    teller = Teller(findings, config, currency, {name: each.binary for each in comparisons for name in each.outcomes})
+    if verdicts is not None:
+        parts[tables.OVERPAYMENT] = [overpayments(read_verdicts(verdicts))]
+        teller.overpayments(parts[tables.OVERPAYMENT][0])
+    _tell(teller, every, agents, shares, level)
+    doubts = _doubts(claims, roles, is_traceable=bool(roles.id) or origins is None or origins.are_known or flags.empty)
     return AuditResult.of([*findings, *doubts], {table: table.stack(each) for table, each in parts.items()})
 
 
-def check_gaming(frame: pd.DataFrame, config: GamingConfig, *, attributes: pd.DataFrame | None) -> str:
+def check_gaming(
+    frame: pd.DataFrame, config: GamingConfig, *, attributes: pd.DataFrame | None, verdicts: pd.DataFrame | None
+) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    require_columns(frame, [*config.role_columns, *config.covariates], "[gaming]")
+    require_columns(frame, [*config.columns, *config.covariates], "[gaming]")
+    is_reversal = read_paid(frame, config) < 0
     for outcome in config.outcomes:
-        read_outcome(frame[outcome], config)
+        read_outcome(frame[outcome][~is_reversal], config)
+    if config.downstream:
+        read_downstream(frame, config.downstream)
     if attributes is not None:
         checks.side_table(attributes, config.agent)
-    n_agents = frame[config.agent].nunique()
-    require_feasible(list(config.estimators), len(frame), n_agents)
-    return f"{n_agents:,} agents, by {', '.join(config.estimators)}"
+    if verdicts is not None:
+        read_verdicts(verdicts)
+    n_agents, n_codes = frame[config.agent].nunique(), frame[config.codes].nunique() if config.codes else 1
+    require_feasible(list(config.estimators), len(frame), n_agents, n_codes)
+    described = f"{n_agents:,} agents" + (f" in {frame[config.peers].nunique():,} peer groups" if config.peers else "")
+    return described + f", {n_codes:,} codes" * bool(config.codes) + f", by {', '.join(config.estimators)}"
 
 
-def _freeze(
-    baseline: pd.DataFrame, design: Design, outcome: str, config: GamingConfig, roles: Roles, seed: int
-) -> Frozen:
-    study = set_up(read_cases(baseline, design, outcome, config, roles)[0], config, seed)
-    if study is None:
+def _read(
+    frame: pd.DataFrame, baseline: pd.DataFrame | None, config: GamingConfig, roles: Roles, seed: int
+) -> tuple[Claims, dict[tuple[str, str], Frozen]]:
+    """The claims, and the baseline's population for each comparison that it has."""
+    if baseline is None:
+        return Claims.read(frame, Design.of(frame, config.covariates, "gaming.covariates"), config, roles), {}
+    both = pd.concat([frame[config.covariates], baseline[config.covariates]])
+    design, frozen = Design.of(both, config.covariates, "gaming.covariates"), {}
+    earlier = Claims.read(baseline, design.take(np.arange(len(frame), len(both))), config, roles)
+    for comparison in earlier.comparisons(roles):
+        if len(comparison.agents) and (study := set_up(comparison.cases(), config, seed)):
+            frozen[_key(comparison)] = study.freeze()
+    if not frozen:
         raise InputError(f"The baseline period has no two agents with {config.min_rows} rows. Choose another.")
-    return study.freeze()
+    return Claims.read(frame, design.take(np.arange(len(frame))), config, roles), frozen
 
 
-def _rank(
-    cases: Cases,
-    names: list[str],
-    study: Study | None,
-    outcome: str,
-    periods: pd.Categorical | None,
-    config: GamingConfig,
-    findings: Findings,
-) -> dict[Table, Any]:
-    agents = profiles.observed(cases, names, config)
-    summary: dict[str, Any] = {"binary": cases.binary, "n_rows": len(cases), "n_agents": len(names)}
-    summary |= {"n_ranked": 0, "n_flagged": 0}
-    if study is None:
-        few = agents["n"] < config.min_rows
-        agents["reason"] = np.where(few, f"fewer than {config.min_rows} rows", "no other agent can be compared with it")
-    else:
-        diagnostics = ("effective_n", "overlap", "imbalance_before", "imbalance_after")
-        agents = agents.assign(reason=study.reasons, **{name: getattr(study, name) for name in diagnostics})
-        summary |= {"population": study.population, "population_n": effective_size(study.target)}
-    if study is None or not study.ranked.any():
-        report(findings, config.agent, outcome, agents, None, cases.binary)
-        bare = agents[["agent", "n", "observed_rate", "flagged", "reason"]]
-        ranking = pd.concat([bare.assign(estimator=name) for name in config.estimators])
-        return {tables.SUMMARY: [summary], tables.AGENTS: agents, tables.RANKING: ranking}
+def _key(comparison: Comparison) -> tuple[str, str]:
+    return values.fold(comparison.peer_group), comparison.claims.config.codes or comparison.outcomes[0]
 
-    rates = estimate_rates(study)
-    flags = flag(rates, config)
-    agents = profiles.with_ranking(agents, study, rates, flags, config)
-    report(findings, config.agent, outcome, agents, flags, cases.binary)
-    summary |= {"n_ranked": len(rates.agents), "n_flagged": flags.flagged.sum(), "median_rate": flags.median}
-    summary |= {"spread": flags.spread, "min_excess": flags.least}
-    summary["case_sd"] = np.sqrt(np.median(flags.error**2 * rates.effective_n))
-    rankings = {name: _ranking(name, study, agents) for name in config.estimators}
-    reference = agents["rank"].to_numpy()[rates.agents]
-    return {
-        tables.SUMMARY: [summary],
-        tables.AGENTS: agents.sort_values("rank", kind="stable"),
-        tables.RANKING: pd.concat([each.sort_values("rank", kind="stable") for each in rankings.values()]),
-        tables.PAIRS: profiles.pairs(names, rates, cases.binary),
-        tables.AGREEMENT: [
-            {"estimator": name} | checks.agreement(each["rank"].to_numpy()[rates.agents], reference, config.review)
-            for name, each in rankings.items()
-            if name != "doubly_robust"
-        ],
-        tables.SENSITIVITY: checks.sensitivity(study, rates, names, config) if config.sensitivity else [],
-        tables.PERIODS: checks.across_periods(study, periods, names, config)
-        if periods is not None and config.by_period
-        else [],
-        tables.REVIEW: profiles.review_sample(cases, rankings[config.estimators[0]], config, study.seed),
+
+def _investigate(compared: Compared, downstream: np.ndarray | None, seed: int, parts: Parts) -> None:
+    money.count_excess(compared)
+    compared.agents["explained"] = False
+    if downstream is not None:
+        parts[tables.MISREPORTING] += investigating.misreporting(compared, downstream, seed)
+    investigating.add_niches(compared, seed)
+    parts[tables.TRENDS].append(investigating.trends(compared))
+    parts[tables.SUMMARY].append(compared.summaries)
+    stored = compared.agents.reindex(columns=list(tables.AGENTS.columns))
+    parts[tables.AGENTS].append(_in_order(stored, compared))
+    for table, rows in compared.tables.items():
+        parts[table].append(rows)
+
+
+def _rank_and_sample(compared: Compared, roles: Roles, origins: Origins | None, seed: int, parts: Parts) -> None:
+    claims = compared.comparison.claims
+    rankings: dict[str, pd.DataFrame] = {name: ranking(compared, name) for name in claims.config.estimators}
+    parts[tables.RANKING] += [_in_order(each, compared) for each in rankings.values()]
+    parts[tables.AGREEMENT].append(checks.agreements(rankings, compared.agents, claims.config.review))
+    source_of = partial(_sources, claims.frame[roles.id] if roles.id else None, origins)
+    headline = rankings[claims.config.estimators[0]]["rank"]
+    parts[tables.REVIEW] += review_samples(compared, headline, source_of, roles.id or claims.config.patient, seed)
+
+
+def _sources(ids: pd.Series | None, origins: Origins | None, rows: np.ndarray) -> list[str]:
+    if ids is not None:
+        return [values.show(each) for each in ids.iloc[rows]]
+    return origins.of(rows) if origins and origins.are_known else [f"row {row}" for row in rows]
+
+
+def _in_order(rows: pd.DataFrame, compared: Compared) -> pd.DataFrame:
+    """By outcome, and in that by rank."""
+    outcome = np.arange(len(rows)) // len(compared.comparison.agents)
+    return rows.iloc[np.lexsort([rows["rank"].fillna(np.inf), outcome])]
+
+
+def _joined(frames: Sequence[pd.DataFrame], table: Table) -> pd.DataFrame:
+    return pd.concat([pd.DataFrame(), *frames], ignore_index=True).reindex(columns=list(table.columns))
+
+
+def _correlations(agents: pd.DataFrame, side: pd.DataFrame, config: GamingConfig, seed: int) -> list[pd.DataFrame]:
+    ranked, found = agents.dropna(subset="rank"), []
+    reports = (ranked["n"] * ranked["observed_rate"]).groupby(ranked["outcome"], sort=False).sum()
+    for outcome in reports.nlargest(MAX_CORRELATED).index if config.codes and len(reports) else reports.index:
+        rows = checks.correlations(ranked[ranked["outcome"] == outcome], side, seed)
+        found.append(pd.DataFrame(rows).assign(outcome=outcome))
+    return found
+
+
+def _count_rows(claims: Claims, comparisons: Sequence[Comparison]) -> list[dict[str, Any]]:
+    payments, config = claims.payments, claims.config
+    counts = {
+        "reversals, and the lines that they take back": (~payments.is_case & ~payments.is_refund).sum(),
+        "reversals that match no line, and only lower the money": payments.is_refund.sum(),
+        "with no agent, or a weight of 0": (
+            payments.is_case & ((claims.agents.codes < 0) | (claims.weight <= 0))
+        ).sum(),
     }
+    if config.codes:
+        n_lines = sum(len(each.rows) for each in comparisons)
+        counts["with no code"] = len(claims.frame) - sum(counts.values()) - n_lines
+        rare = f"of codes with fewer than {MIN_CODE_LINES} lines among peers, which count only in the totals"
+        counts[rare] = n_lines - sum(each.reports.nnz for each in comparisons)
+    return [{"what": what, "n_rows": count} for what, count in counts.items() if count]
 
 
-def _ranking(estimator: str, study: Study, agents: pd.DataFrame) -> pd.DataFrame:
-    table = agents[["agent", "n", "observed_rate", "flagged", "reason"]].assign(estimator=estimator)
-    if estimator == "doubly_robust":
-        return table.join(agents[["adjusted_rate", "ci_low", "ci_high", "rank"]]).assign(score=agents["shrunk_rate"])
-    score = pd.Series(ESTIMATORS[estimator](study))[study.ranked]
-    table = table.assign(score=score, rank=pd.Series(ranks(score.to_numpy()), score.index))
-    if estimator in get_args(Causal):
-        adjusted = score.clip(0, 1 if study.cases.binary else None)
-        return table.assign(adjusted_rate=adjusted, reason=table["reason"].fillna("only doubly_robust has intervals"))
-    return table.assign(flagged=False, reason=table["reason"].fillna("a baseline adjusts nothing"))
+def _tell(teller: Teller, every: Sequence[Compared], agents: pd.DataFrame, shares: pd.DataFrame, level: float) -> None:
+    config, flags = teller.config, agents[agents["flagged"].astype(bool)]
+    teller.flags(flags, int(agents["q_value"].notna().sum()))
+    if config.downstream:
+        teller.misreporting(flags, shares)
+    teller.crowds(flags, agents["agent"].nunique())
+    seen = reaches(every, level, teller.findings.limits["excess"].bound)
+    for outcome in [config.codes] if config.codes else config.outcomes:
+        own = agents if config.codes else agents[agents["outcome"] == outcome]
+        if not own["flagged"].any():
+            found = [reach for name, each in seen.items() if config.codes or name == outcome for reach in each]
+            teller.silence(outcome, found, own["reason"].dropna())
+        teller.left_out(outcome, own.drop_duplicates("agent"))
+
+
+def _doubts(claims: Claims, roles: Roles, is_traceable: bool) -> Doubts:
+    config, doubts = claims.config, Doubts()
+    if not config.patient:
+        roles.doubt_repeated_people(claims.frame.drop(columns=[config.agent, *filter(None, [config.codes])]), doubts)
+    if claims.n_mixed:
+        message = (
+            f"{claims.n_mixed:,} agents have several values of {config.peers!r}, and each was put with its most "
+            "frequent. If the column describes the case and not the agent, name it in gaming.covariates instead."
+        )
+        doubts.about_column("mixed_peers", str(config.peers), message)
+    if not is_traceable:
+        message = "The cases to review cannot be traced to lines of this source. Name their id column in data.id."
+        doubts.add("untraceable", About("the source"), message, None)
+    return doubts

@@ -10,10 +10,7 @@ from scipy import sparse
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing
-from auditloop.core.roles import Roles
 from auditloop.models.design import Design
-
-MAX_AGENTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -65,26 +62,6 @@ class Cases:
         return np.sort(order[place < per_agent])
 
 
-def read_cases(
-    frame: pd.DataFrame, design: Design, outcome: str, config: GamingConfig, roles: Roles
-) -> tuple[Cases, list[str]]:
-    """The rows that have an agent and an outcome, and the agents' names."""
-    agents = roles.names(frame, config.agent)
-    if len(agents.categories) > MAX_AGENTS:
-        raise InputError(f"gaming.agent has {len(agents.categories):,} agents; the limit is {MAX_AGENTS:,}.")
-    reported = read_outcome(frame[outcome], config)
-    rows = np.arange(len(frame))
-    patient = pd.factorize(frame[config.patient])[0] if config.patient else rows
-    patient = np.where(patient < 0, len(frame) + rows, patient)
-    weight = roles.sampling(frame).weight
-    usable = (agents.codes >= 0) & ~np.isnan(reported) & (weight > 0)
-    binary = bool(np.isin(reported[usable], (0, 1)).all())
-    cases = Cases(
-        rows, design, agents.codes.astype(np.int64), len(agents.categories), reported, patient, binary, weight
-    )
-    return cases if usable.all() else cases.take(rows[usable]), list(agents.categories)
-
-
 def read_outcome(column: pd.Series, config: GamingConfig) -> np.ndarray:
     seen = column.dropna().unique()
     if config.positive is not None and (len(seen) <= 2 or not values.is_numeric(column) or len(config.outcomes) == 1):
@@ -103,5 +80,8 @@ def read_outcome(column: pd.Series, config: GamingConfig) -> np.ndarray:
         )
     reported = values.numbers(column)
     if wrong := int(((reported < 0) | np.isinf(reported)).sum()):
-        raise InputError(f"The outcome {column.name!r} must be finite and not negative; {wrong:,} rows are not.")
+        raise InputError(
+            f"The outcome {column.name!r} must be finite and not negative; {wrong:,} rows are not. "
+            "If those are reversals, name the column of money in gaming.paid."
+        )
     return reported

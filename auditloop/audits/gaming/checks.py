@@ -14,7 +14,7 @@ from auditloop.audits.gaming.ranking import excess_over_median, ranks, shrink
 from auditloop.audits.gaming.study import Frozen, Study, set_up
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
-from auditloop.core.stats import ALPHA, generator, q_values
+from auditloop.core.stats import generator, q_values
 
 SENSITIVITY_ROWS = 100_000
 MAX_PERIODS = 12
@@ -28,10 +28,19 @@ def _rates(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None 
     return estimate_rates(study) if study and study.ranked.any() else None
 
 
-def agreement(rank: np.ndarray, reference: np.ndarray, top: int) -> Row:
-    tau = kendalltau(rank, reference).statistic
-    own, other = (np.argsort(each, kind="stable")[:top] for each in (rank, reference))
-    return {"tau": tau, "top_shared": np.isin(own, other).mean()}
+def agreements(rankings: dict[str, pd.DataFrame], agents: pd.DataFrame, top: int) -> list[Row]:
+    """Each other estimator's ranks against those of `agents`, in one peer group."""
+    if "rank" not in agents:
+        return []
+    rows = []
+    for outcome, places in agents.dropna(subset="rank").groupby("outcome", sort=False).groups.items():
+        reference = agents["rank"].to_numpy()[places]
+        for name in (name for name in rankings if name != "doubly_robust"):
+            rank = rankings[name]["rank"].to_numpy()[places]
+            own, other = (np.argsort(each, kind="stable")[:top] for each in (rank, reference))
+            key = {"outcome": outcome, "peer_group": agents["peer_group"].iloc[0], "estimator": name}
+            rows.append(key | {"tau": kendalltau(rank, reference).statistic, "top_shared": np.isin(own, other).mean()})
+    return rows
 
 
 def sensitivity(study: Study, rates: Rates, names: list[str], config: GamingConfig) -> list[Row]:
@@ -61,10 +70,10 @@ def sensitivity(study: Study, rates: Rates, names: list[str], config: GamingConf
 
 
 def across_periods(study: Study, periods: pd.Categorical, names: list[str], config: GamingConfig) -> list[Row]:
-    """Each period on its own, standardised to the whole run's population."""
+    """Each period on its own, standardised to the whole run's population, and tested against the one before."""
     if len(periods.categories) < 2:
         return []
-    rows, p_values = [], []
+    rows = []
     before: dict[int, tuple[float, float]] = {}
     frozen, codes = study.freeze(), periods.codes[study.cases.rows]
     for code, period in list(enumerate(periods.categories))[-MAX_PERIODS:]:
@@ -74,11 +83,11 @@ def across_periods(study: Study, periods: pd.Categorical, names: list[str], conf
         n, rank = cases.total(), ranks(shrink(rates)[0])
         for place, (agent, excess, variance) in enumerate(zip(rates.agents, *excess_over_median(rates), strict=True)):
             then, then_variance = before.get(agent, (np.nan, np.nan))
-            p_values.append(2 * norm.sf(abs(excess - then) / np.sqrt(variance + then_variance)))
+            p_value = 2 * norm.sf(abs(excess - then) / np.sqrt(variance + then_variance))
             before[agent] = excess, variance
-            key = {"agent": names[agent], "period": period, "n": n[agent]}
+            key = {"agent": names[agent], "period": period, "n": n[agent], "p_value": p_value}
             rows.append(key | {"adjusted_rate": rates.adjusted[place], "excess": excess, "rank": rank[place]})
-    return [row | {"q_value": q, "changed": bool(q <= ALPHA)} for row, q in zip(rows, q_values(p_values), strict=True)]
+    return rows
 
 
 def side_table(attributes: pd.DataFrame, agent: str) -> pd.DataFrame:
@@ -92,6 +101,8 @@ def side_table(attributes: pd.DataFrame, agent: str) -> pd.DataFrame:
 
 
 def correlations(ranked: pd.DataFrame, attributes: pd.DataFrame, seed: int) -> list[Row]:
+    """`ranked` may hold several peer groups, so a rank is taken as a share of its group."""
+    gaming = -ranked["rank"] / (ranked.groupby("peer_group", dropna=False)["rank"].transform("size") + 1)
     attributes = attributes.reindex([values.fold(name) for name in ranked["agent"]])
     rows = []
     for name, column in attributes.items():
@@ -105,7 +116,7 @@ def correlations(ranked: pd.DataFrame, attributes: pd.DataFrame, seed: int) -> l
         if not contrasts:
             rows.append(key | {"reason": "too many different values" if known.any() else "no ranked agent has it"})
         for level, contrast in contrasts.items():
-            rows.append(key | {"level": level} | _spearman(-ranked["rank"].to_numpy()[known], contrast[known], seed))
+            rows.append(key | {"level": level} | _spearman(gaming.to_numpy()[known], contrast[known], seed))
     q = q_values([row.get("p_value", np.nan) for row in rows])
     return [row | {"q_value": each} for row, each in zip(rows, q, strict=True)]
 

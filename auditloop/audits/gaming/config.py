@@ -23,10 +23,20 @@ class GamingConfig(Section):
 
     agent: str
     """Who reports: a plan, a hospital, a branch."""
-    outcome: str | list[str]
+    outcome: str | list[str] | None = None
     """What they report, yes/no or a non-negative number. A list audits each."""
+    codes: str | None = None
+    """Instead of `outcome`, with one row a claim line: the column of codes. Every common code is audited."""
     covariates: list[str] = Field(min_length=1)
     """What makes a case truly more likely to have the outcome, and that the agent cannot influence."""
+    peers: str | None = None
+    """What kind of agent it is, such as its specialty. Agents are compared only with their own kind."""
+    downstream: list[str] = []
+    """What a true condition causes and a mere code does not, and the agent cannot shape."""
+    paid: str | None = None
+    """What was paid for each row. A negative amount is a reversal."""
+    verdicts: str | None = None
+    """A copy of review.csv with `overpaid` filled in, or a folder or pattern of several."""
     estimators: list[Literal[Causal, Baseline]] = Field(["doubly_robust", "payout"], min_length=1)
     """The first is the headline. Intervals and flags always come from `doubly_robust`."""
     positive: Value | None = None
@@ -42,11 +52,11 @@ class GamingConfig(Section):
     false_discovery_rate: float = Field(0.05, gt=0, lt=1)
     """For the flags."""
     review: int = Field(5, ge=1)
-    """How many agents can be reviewed: the k of the review list and of `p_top`."""
+    """How many agents can be reviewed though they are not flagged: the k of the review list and of `p_top`."""
     cases: int = Field(20, ge=0)
-    """How many cases to sample for each of them."""
+    """How many cases to sample for each of them, and for each flag."""
     payment: float | None = Field(None, gt=0)
-    """The payment for one case, or one unit of the outcome."""
+    """Instead of `paid`, the payment for one case, or one unit of the outcome."""
     reward_power: float = Field(0, ge=0, le=1)
     """For the bound on deterrence: the reward is rate^power, or at 0, its logarithm."""
     cost_power: float = Field(2, gt=1)
@@ -60,17 +70,28 @@ class GamingConfig(Section):
 
     @model_validator(mode="after")
     def _one_part_each(self) -> Self:
+        if (self.outcome is None) == (self.codes is None):
+            raise ValueError("give either outcome or codes")
+        if self.paid and self.payment:
+            raise ValueError("give either paid or payment")
         named = [*self.role_columns, *self.covariates]
         if twice := sorted({name for name in named if named.count(name) > 1}):
-            raise ValueError(f"{twice[0]!r} is named twice among agent, outcome, patient and covariates")
-        if not self.outcomes or len(set(self.estimators)) < len(self.estimators):
+            raise ValueError(
+                f"{twice[0]!r} is named twice among agent, outcome, codes, patient, downstream and covariates"
+            )
+        if self.outcome == [] or len(set(self.estimators)) < len(self.estimators):
             raise ValueError("name at least one outcome, and each estimator once")
         return self
 
     @property
     def outcomes(self) -> list[str]:
-        return [self.outcome] if isinstance(self.outcome, str) else self.outcome
+        return [self.outcome] if isinstance(self.outcome, str) else self.outcome or []
 
     @property
     def role_columns(self) -> list[str]:
-        return [self.agent, *self.outcomes, *([self.patient] if self.patient else [])]
+        return [self.agent, *self.outcomes, *filter(None, [self.codes, self.patient]), *self.downstream]
+
+    @property
+    def columns(self) -> list[str]:
+        """All but the covariates. `peers` may be a covariate too, and `paid` an outcome."""
+        return list(dict.fromkeys([*self.role_columns, *filter(None, [self.peers, self.paid])]))

@@ -18,16 +18,23 @@ from auditloop.models.threads import REPRODUCIBLE
 
 DENSE = ("dr_learner", "s_learner", "t_learner", "r_learner", "dragonnet")
 MAX_DENSE_CELLS = 50_000_000
+MAX_FITTED_CODES = 20
 NEIGHBOURS = 5
 
 
-def require_feasible(names: list[str], n_rows: int, n_agents: int) -> None:
+def require_feasible(names: list[str], n_rows: int, n_agents: int, n_codes: int) -> None:
     if "dragonnet" in names:
         import_extra("torch", "torch", "The dragonnet estimator")
     if (dense := [name for name in names if name in DENSE]) and n_rows * n_agents > MAX_DENSE_CELLS:
         raise InputError(
             f"{dense[0]} works on all {n_rows:,} rows by {n_agents:,} agents, past the limit of {MAX_DENSE_CELLS:,} "
             "cells. Remove it from gaming.estimators; doubly_robust has no such limit."
+        )
+    slow = [name for name in names if name not in ("doubly_robust", "payout")]
+    if slow and n_codes > MAX_FITTED_CODES:
+        raise InputError(
+            f"{slow[0]} is fitted for each code, and there are {n_codes:,}, past the limit of {MAX_FITTED_CODES}. "
+            "Remove it from gaming.estimators; doubly_robust has no such limit."
         )
 
 

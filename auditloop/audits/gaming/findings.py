@@ -1,16 +1,24 @@
 """What the gaming audit tells its reader."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from auditloop.audits.gaming.ranking import Flags
-from auditloop.core.findings import About, Findings
-from auditloop.core.stats import ALPHA, POWERED
+from auditloop.audits.gaming import money
+from auditloop.audits.gaming.config import GamingConfig
+from auditloop.audits.gaming.own_cases import MIN_AGENTS
+from auditloop.audits.gaming.silence import Reach
+from auditloop.core.findings import CROSSED, About, Findings
+from auditloop.core.stats import ALPHA, wilson
+from auditloop.core.values import show_money
 
-MIN_AGENTS = 5  # with fewer, nothing says what spread between agents is ordinary
+MOST_REPORTS = 0.8  # that an excess would have been seen in, for silence over several groups or codes to be `ok`
+A_CROWD = 5, 0.15  # so many flags, and such a share of the agents, may be a kind of agent
 
 
 def about_outcome(column: str, outcome: str) -> About:
@@ -22,69 +30,194 @@ def about_agent(column: str, agent: str, outcome: str) -> About:
 
 
 def show_rate(value: float, binary: bool) -> str:
-    return f"{value:.1%}" if binary else f"{value:,.4g}"
+    if not binary:
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:.2%}" if 0 < value < 0.01 else f"{value:.1%}"
 
 
-def excess_that_matters(median: float, binary: bool) -> float:
-    """Where the user sets no limit: twice the median agent's odds, or one and a half times its amount."""
-    return 2 * median / (1 + median) - median if binary else median / 2
+@dataclass(frozen=True)
+class Teller:
+    findings: Findings
+    config: GamingConfig
+    currency: str | None
+    binary: Mapping[str, bool]  # by outcome
 
+    def flags(self, flags: pd.DataFrame, n_tested: int) -> None:
+        """Most at stake first, under their sum."""
+        start, flags = len(self.findings), money.by_money(flags)
+        for flag in flags.itertuples():
+            self._flag(flag, norm.isf(ALPHA / 2 / max(1, n_tested)))
+        is_crossed = np.array([finding.status in CROSSED for finding in self.findings[start:]], dtype=bool)
+        crossed = flags[is_crossed].dropna(subset="excess_payment")
+        if len(crossed) > 1:
+            total, low, high = money.added_up(crossed)
+            n_agents = crossed["agent"].nunique()
+            message = (
+                f"{self._money(total, low, high)} is at stake with {n_agents:,} agent{'s' * (n_agents > 1)}: "
+                "that much was paid for reports beyond what peers would have made for the same cases."
+            )
+            figures = {"value": total, "low": low, "high": high, "n": crossed["n"].min()}
+            affected = crossed.groupby("agent")["n"].max().sum()
+            self.findings.add("at_stake", About.column(self.config.agent), message, True, **figures, affected=affected)
+            self.findings.insert(start, self.findings.pop())
 
-def report(
-    findings: Findings, column: str, outcome: str, agents: pd.DataFrame, flags: Flags | None, binary: bool
-) -> None:
-    """`column` is the one that names the agents."""
-    everyone = about_outcome(column, outcome)
-    unranked = agents[agents["reason"].notna()]
-    if flags is None:
-        why = f": {unranked['reason'].mode()[0]}" if len(unranked) else ""
-        findings.add("excess", everyone, f"No two agents could be compared on {outcome}{why}.", None)
-        return
+    def _flag(self, flag: Any, z: float) -> None:
+        binary = self.binary[flag.outcome]
+        rate = partial(show_rate, binary=binary)
+        message = f"Agent {flag.agent} stands out on {self._named(flag.outcome)}"
+        message += "" if pd.isna(flag.peer_group) else f" among its peers ({flag.peer_group})"
+        if flag.flagged_on == "own cases":
+            value, error, ordinary = flag.own_excess, flag.own_error, flag.expected_rate
+            message += f": it reports {rate(flag.observed_rate)}, where others would report {rate(ordinary)} "
+            message += "for its cases."
+        else:
+            value, error, ordinary = flag.excess, flag.standard_error, flag.adjusted_rate - flag.excess
+            message += f": on the same cases it would report {rate(flag.adjusted_rate)}, where the median agent "
+            message += f"reports {rate(ordinary)}."
+        message += self._particulars(flag)
+        low, high = np.clip([value - z * error, value + z * error], 0, 1 - ordinary if binary else np.inf)
+        figures = {"value": value, "low": low, "high": high, "n": flag.n, "affected": flag.n}
+        about = about_agent(self.config.agent, flag.agent, flag.outcome)
+        if flag.explained:
+            message += (
+                " But those cases go on to have what true ones have, so they are probably sicker in a way that the "
+                "data does not record. A review of its sample would settle it."
+            )
+            self.findings.add("excess", about, message, None, **figures)
+        else:
+            message += " That is a reason to review it, not proof of gaming."
+            self.findings.judge_significant("excess", about, message, **figures)
 
-    rate, most = partial(show_rate, binary=binary), 1 if binary else np.inf
-    z = norm.isf(ALPHA / 2 / len(flags.excess))
-    for agent in agents[agents["flagged"]].sort_values("rank").itertuples():
+    def _particulars(self, flag: Any) -> str:
+        told = "" if pd.isna(flag.onset) else f" It began in {flag.onset}."
+        if pd.notna(flag.niche):
+            told += f" The excess lies among cases where {flag.niche}."
+        if flag.excess_payment > 0:
+            told += f" {self._money(flag.excess_payment, flag.payment_low, flag.payment_high)} was paid for it."
+        return told
+
+    def _money(self, value: float, low: float, high: float) -> str:
+        low, high = max(low, 0), max(high, 0)
+        return f"About {show_money(value, self.currency)} ({show_money(low)} to {show_money(high)})"
+
+    def _named(self, outcome: str) -> str:
+        return f"{self.config.codes} {outcome}" if self.config.codes else outcome
+
+    def misreporting(self, flags: pd.DataFrame, shares: pd.DataFrame) -> None:
+        """Of the flagged agents, and of any other whose share is significant."""
+        table = shares.merge(flags[["outcome", "agent", "explained"]], how="left", indicator="is_flagged")
+        is_flagged = table["is_flagged"] == "both"
+        for outcome, unknown in table[is_flagged & table["share"].isna()].groupby("outcome", sort=False):
+            message = (
+                f"Whether the excess on {self._named(outcome)} is false reports or sicker cases cannot be told from "
+                f"{', '.join(self.config.downstream)}: {unknown['reason'].iloc[0]}."
+            )
+            self.findings.add("misreporting", about_outcome(self.config.agent, outcome), message, None)
+        told = table[(is_flagged & table["share"].notna()) | (table["q_value"] <= ALPHA)]
+        for row in told.sort_values("share", ascending=False).itertuples():
+            message = (
+                f"Going by what follows them, {row.share:.0%} ({row.ci_low:.0%} to {row.ci_high:.0%}) of agent "
+                f"{row.agent}'s reports of {self._named(row.outcome)} are false."
+            )
+            crossed = True if row.q_value <= ALPHA else False if row.explained is True else None
+            message += {
+                True: " Sicker cases would not look so.",
+                False: " That is too few to account for its excess.",
+                None: " That leaves both false reports and sicker cases open.",
+            }[crossed]
+            figures = {"value": row.share, "low": row.ci_low, "high": row.ci_high, "n": row.n, "affected": row.n}
+            about = about_agent(self.config.agent, row.agent, row.outcome)
+            self.findings.add("misreporting", about, message, crossed, **figures)
+
+    def silence(self, outcome: str, reaches: Sequence[Reach], reasons: pd.Series) -> None:
+        """Of an outcome, or of all codes, with no flag. `reasons` are those of the unranked agents."""
+        about = about_outcome(self.config.agent, outcome)
+        if not reaches:
+            why = f": {reasons.mode()[0]}" if len(reasons) else ": no code is common enough" * bool(self.config.codes)
+            self.findings.add("excess", about, f"No two agents could be compared on {outcome}{why}.", None)
+            return
+        largest, binary = max(reaches, key=lambda each: each.n_reports), self.binary.get(outcome, True)
+        rate = partial(show_rate, binary=binary)
+        if self.config.codes:
+            message = f"No agent stands out from its peers on any code of {outcome}. On the most common code, an"
+        else:
+            message = f"None of {sum(each.n_agents for each in reaches):,} agents stands out from the rest on "
+            message += f"{outcome}. {'In the largest peer group, an' if len(reaches) > 1 else 'An'}"
+        if binary and largest.needed > 1:
+            message += " agent of typical size could not have, whatever it reported."
+        else:
+            message += f" agent of typical size would have had to report {rate(largest.needed)}, where "
+            message += f"{rate(largest.ordinary)} is ordinary."
+        weights = np.array([each.n_reports for each in reaches]) + 1e-9
+        seen = np.average([each.is_enough for each in reaches], weights=weights)
+        if len(reaches) > 1:
+            message += f" An excess that matters would have shown in the {'codes' if self.config.codes else 'groups'} "
+            message += f"that hold {seen:.0%} of the reports."
+        if seen >= MOST_REPORTS:
+            if largest.n_open and len(reaches) == 1:
+                message += f" For {largest.n_open:,} of them, an excess of {rate(largest.matters)} is not ruled out."
+            self.findings.add("excess", about, message, False)
+        elif largest.n_agents < MIN_AGENTS:
+            self.findings.add("excess", about, f"{message} It takes {MIN_AGENTS} agents to say what is ordinary.", None)
+        else:
+            growths = [1 if each.is_enough else np.nan_to_num(each.growth, nan=np.inf) for each in reaches]
+            order = np.argsort(growths)
+            enough = order[np.searchsorted(np.cumsum(weights[order]), MOST_REPORTS * weights.sum())]
+            self.findings.add("excess", about, f"{message} {self.findings.to_settle(growths[enough])}", None)
+
+    def left_out(self, outcome: str, agents: pd.DataFrame) -> None:
+        """`agents` has one row an agent."""
+        unranked = agents[agents["reason"].notna()]
+        untested = unranked["q_value"].isna().sum()
+        if unranked.empty or agents["q_value"].isna().all():
+            return
+        message = f"{len(unranked):,} of {len(agents):,} agents could not be ranked on {outcome}"
+        if untested == len(unranked):
+            message += ", so nothing is known of them."
+        else:
+            message += f", though {len(unranked) - untested:,} of them could be tested on their own cases."
+        message += f" The most common reason: {unranked['reason'].mode()[0]}."
+        self.findings.add("unranked", about_outcome(self.config.agent, outcome), message, None, value=len(unranked))
+
+    def crowds(self, flags: pd.DataFrame, n_agents: int) -> None:
+        counts = flags["outcome"].value_counts()
+        if not self.config.peers and len(counts) and counts.iloc[0] >= max(A_CROWD[0], A_CROWD[1] * n_agents):
+            message = (
+                f"{counts.iloc[0]:,} of {n_agents:,} agents are flagged on {self._named(counts.index[0])}. If they are "
+                "agents of another kind, such as a specialty, they may all be honest: name that column in gaming.peers."
+            )
+            self.findings.add("peers", About.column(self.config.agent), message, None, value=counts.iloc[0])
+
+    def overpayments(self, samples: Sequence[dict[str, Any]]) -> None:
+        reviewed = [row for row in samples if row["n_reviewed"]]
+        for (outcome, agent), own in pd.DataFrame(reviewed).groupby(["outcome", "agent"]) if reviewed else ():
+            self._overpayment(about_agent(self.config.agent, agent, outcome), own.iloc[0], len(own))
+        flags = [row["confirmed"] for row in reviewed if row["flagged"]]
+        n_waiting = sum(not row["n_reviewed"] for row in samples)
+        message = f"{n_waiting:,} of {len(samples):,} samples have no verdict yet." * bool(n_waiting)
+        about = About.column(self.config.agent)
+        if flags:
+            low, high = wilson(sum(flags), len(flags))
+            told = f"Reviews found overpayment in {sum(flags):,} of the {len(flags):,} flags that were reviewed: "
+            told += f"{np.mean(flags):.0%} ({low:.0%} to {high:.0%}). {message}"
+            self.findings.add("confirmed", about, told.strip(), False, value=np.mean(flags), low=low, high=high)
+        elif n_waiting:
+            self.findings.add("confirmed", about, f"{message} Fill in the column `overpaid`.", None)
+
+    def _overpayment(self, about: About, row: pd.Series, n_samples: int) -> None:
         message = (
-            f"Agent {agent.agent} stands out on {outcome}: on the same cases it would report "
-            f"{rate(agent.adjusted_rate)}, where the median agent reports {rate(flags.median)}. "
-            "That is a reason to review it, not proof of gaming."
+            f"Of {row['n_reviewed']:,} reviewed cases of agent {about.group} on {self._named(str(about.detail))}, "
+            f"{row['n_overpaid']:,} were overpaid."
         )
-        reach = z * agent.standard_error
-        low, high = np.clip([agent.excess - reach, agent.excess + reach], -flags.median, most - flags.median)
-        figures = {"value": agent.excess, "low": low, "high": high, "n": agent.n}
-        about = about_agent(column, agent.agent, outcome)
-        findings.judge_significant("excess", about, message, **figures, affected=agent.n)
-    if not flags.flagged.any():
-        _report_silence(findings, everyone, flags, binary)
-    if len(unranked):
-        message = (
-            f"{len(unranked):,} of {len(agents):,} agents could not be ranked on {outcome}, so nothing is known of "
-            f"them. The most common reason: {unranked['reason'].mode()[0]}."
-        )
-        findings.add("unranked", everyone, message, None, value=len(unranked))
-
-
-def _report_silence(findings: Findings, about: About, flags: Flags, binary: bool) -> None:
-    """Finding nobody is `ok` only if an excess that matters would have been found, or is ruled out."""
-    rate, n_agents = partial(show_rate, binary=binary), len(flags.excess)
-    matters = findings.limits["excess"].bound or max(excess_that_matters(flags.median, binary), flags.least)
-    bar, error = float(np.median(flags.bar)), float(np.median(flags.error))
-    visible = bar + norm.ppf(0.8) * error
-    n_open = int((flags.excess + norm.isf(ALPHA) * flags.error > matters).sum())
-    message = f"None of {n_agents:,} agents stands out from the rest on {about.detail}. "
-    if binary and flags.median + bar > 1:
-        message += "An agent of typical size could not have, whatever it reported."
-    else:
-        message += f"An agent of typical size would have had to report {rate(flags.median + bar)}, "
-        message += f"against the median's {rate(flags.median)}."
-    if n_agents < MIN_AGENTS:
-        findings.add("excess", about, f"{message} It takes {MIN_AGENTS} agents to say what is ordinary.", None)
-    elif visible <= matters or not n_open:
-        if n_open:
-            message += f" For {n_open:,} of them, an excess of {rate(matters)} is not ruled out."
-        findings.add("excess", about, message, False)
-    else:
-        # More rows shrink the error, and leave the ordinary spread between agents as it is.
-        room = (error**2 + flags.spread**2) * (matters / visible) ** 2 - flags.spread**2
-        growth = error**2 / room if room > 0 else (POWERED * norm.isf(ALPHA / 2) * error / (matters or np.nan)) ** 2
-        findings.add("excess", about, f"{message} {findings.to_settle(growth)}", None)
+        estimate, is_whole = row.get("estimate", np.nan), pd.isna(row.get("reason"))
+        if row["confirmed"]:
+            about_so_much = "" if np.isnan(estimate) else f"about {show_money(estimate, self.currency)}, and "
+            message += (
+                f" Over its {row['n']:,.0f} such cases that is {about_so_much}at least "
+                f"{show_money(row['lower_bound'], self.currency, down=True)} with 90% confidence."
+            )
+        message += "" if is_whole else f" The review is not complete: {row['reason']}."
+        message += f" This is the largest of its {n_samples} samples." * (n_samples > 1)
+        crossed = True if row["confirmed"] else False if is_whole else None
+        figures = {"value": estimate, "low": row["lower_bound"], "n": row["n"], "affected": row["n"]}
+        self.findings.add("overpayment", about, message, crossed, **figures)

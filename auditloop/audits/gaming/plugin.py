@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row, SideTable
-from auditloop.audits.gaming import section, watch
+from auditloop.audits.gaming import section, verdicts, watch
 from auditloop.audits.gaming.audit import audit_gaming, check_gaming
 from auditloop.audits.gaming.config import LIMITS, GamingConfig
 from auditloop.audits.gaming.findings import about_agent, about_outcome
-from auditloop.audits.gaming.tables import TABLES
+from auditloop.audits.gaming.tables import REVIEW, TABLES
 from auditloop.core.result import AuditResult
 from auditloop.reports.kit import Source
 
-_ATTRIBUTES = "gaming.attributes"
+_ATTRIBUTES, _VERDICTS = "gaming.attributes", verdicts.KEY
 
 
 class Gaming(Audit):
@@ -22,24 +22,35 @@ class Gaming(Audit):
     Config = GamingConfig
     tables = TABLES
     checks = {"excess": Check("Largest excess of a flagged agent", LIMITS["excess"])}
+    sheets = {section.REVIEW_FILE: REVIEW}
     config: GamingConfig
 
     def needs(self, project: Project) -> Needs:
-        config = self.config
+        config, side_tables = self.config, {}
+        if config.attributes:
+            side_tables[_ATTRIBUTES] = SideTable(config.attributes, config.agent)
+        if config.verdicts:
+            side_tables[_VERDICTS] = SideTable(
+                config.verdicts, "sample", verdicts.TEXT, verdicts.NUMBERS, is_sheet=True
+            )
+        compared = [config.agent, *filter(None, [config.codes, config.peers])]
         return Needs(
-            columns={"[gaming]": config.role_columns, "gaming.covariates": config.covariates},
+            columns={"[gaming]": config.columns, "gaming.covariates": config.covariates},
             baseline=True,
             weights=True,
             person=config.patient,
-            not_features=config.role_columns,
-            names=[config.agent, config.patient] if config.patient else [config.agent],
-            compared=[config.agent],
-            filled=[config.agent, *config.outcomes],
-            side_tables={_ATTRIBUTES: SideTable(config.attributes, config.agent)} if config.attributes else {},
+            not_features=[*config.role_columns, *filter(None, [config.paid])],
+            names=[*compared, *filter(None, [config.patient])],
+            compared=compared,
+            filled=[*compared, *config.outcomes],
+            side_tables=side_tables,
+            numbers=[config.paid] if config.paid else [],
+            origins=True,
         )
 
     def check(self, inputs: Inputs) -> str:
-        return check_gaming(inputs.frame, self.config, attributes=inputs.side_tables.get(_ATTRIBUTES))
+        side = inputs.side_tables
+        return check_gaming(inputs.frame, self.config, attributes=side.get(_ATTRIBUTES), verdicts=side.get(_VERDICTS))
 
     def run(self, inputs: Inputs) -> AuditResult:
         return audit_gaming(
@@ -50,6 +61,9 @@ class Gaming(Audit):
             seed=inputs.seed,
             baseline=inputs.baseline,
             attributes=inputs.side_tables.get(_ATTRIBUTES),
+            verdicts=inputs.side_tables.get(_VERDICTS),
+            currency=inputs.project.currency,
+            origins=inputs.origins,
         )
 
     @classmethod

@@ -1,53 +1,81 @@
-"""What an investigator is told of each agent."""
-
-from typing import Any
+"""The columns that an investigator is told of each agent."""
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from auditloop.audits.gaming import code_rates
 from auditloop.audits.gaming.cases import Cases
+from auditloop.audits.gaming.claims import Comparison
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.doubly_robust import Rates, amount_interval, at_least_typical
-from auditloop.audits.gaming.ranking import Flags, rank_uncertainty, ranks, shrink
+from auditloop.audits.gaming.own_cases import OwnCases
+from auditloop.audits.gaming.ranking import Standing, rank_uncertainty, ranks, shrink
 from auditloop.audits.gaming.study import Study
+from auditloop.audits.gaming.tallies import Tallies
 from auditloop.core.sampling import Sampling
-from auditloop.core.stats import ALPHA, generator, q_values, share, wilson
+from auditloop.core.stats import ALPHA, q_values, share, wilson
 
 MAX_PAIRED = 1000
+CODE_DRAWS = 200  # of each code's ranks
+Columns = dict[str, np.ndarray]  # each can be broadcast to agents by outcomes
 _Z = norm.isf(ALPHA / 2)
 
 
-def observed(cases: Cases, names: list[str], config: GamingConfig) -> pd.DataFrame:
-    """What can be said of every agent, ranked or not, indexed by its code."""
-    n = cases.total()
-    total = cases.total(cases.weight)
-    rate = share(cases.total(cases.weight * cases.outcome), total)
-    if cases.binary:
-        sampling = Sampling(cases.weight, cases.patient if config.patient else None)
-        tally = sampling.tally(cases.agent, cases.n_agents, cases.outcome)
-        low, high = wilson(tally.hits, tally.size)
+def observed(comparison: Comparison, cases: Cases, tallies: Tallies) -> Columns:
+    """What can be said of every agent, ranked or not."""
+    config, rate = comparison.claims.config, tallies.rate
+    if config.codes:
+        size = code_rates.sizes(tallies)
+        low, high = wilson(rate * size, size)
     else:
-        size = share(total**2, cases.cluster_squares(cases.weight))
-        strays = cases.cluster_squares(cases.weight * (cases.outcome - rate[cases.agent]))
-        variance = share(strays * share(size, size - 1), total**2)
-        low, high = amount_interval(rate, at_least_typical(variance, rate, size), size)
+        low, high = (end[:, None] for end in _interval(cases, tallies, config))
     # R'(d) / c'(d): the true rate is at least 0, so the overstatement is at most the whole rate.
     deterrence = share(
         (config.reward_power or 1) / config.cost_power, rate ** (config.cost_power - config.reward_power)
     )
-    columns = {"agent": names, "n": n, "observed_rate": rate, "observed_low": low, "observed_high": high}
-    return pd.DataFrame(columns | {"deterrence_low": deterrence, "flagged": False})
+    return {
+        "outcome": np.array(comparison.outcomes, dtype=object),
+        "peer_group": np.array(comparison.peer_group, dtype=object),
+        "agent": np.array(comparison.names, dtype=object)[:, None],
+        "n": cases.total()[:, None],
+        "weight": tallies.total,
+        "observed_rate": rate,
+        "observed_low": low,
+        "observed_high": high,
+        "deterrence_low": deterrence,
+    }
 
 
-def with_ranking(agents: pd.DataFrame, study: Study, rates: Rates, flags: Flags, config: GamingConfig) -> pd.DataFrame:
-    own = agents.loc[rates.agents]
+def _interval(cases: Cases, tallies: Tallies, config: GamingConfig) -> tuple[np.ndarray, np.ndarray]:
+    if cases.binary:
+        sampling = Sampling(cases.weight, cases.patient if config.patient else None)
+        tally = sampling.tally(cases.agent, cases.n_agents, cases.outcome)
+        return wilson(tally.hits, tally.size)
+    rate, total = tallies.rate[:, 0], tallies.total[:, 0]
+    size = share(total**2, cases.cluster_squares(cases.weight))
+    variance = share(tallies.strays[:, 0] * share(size, size - 1), total**2)
+    return amount_interval(rate, at_least_typical(variance, rate, size), size)
+
+
+def diagnostics(comparison: Comparison, cases: Cases, study: Study | None) -> Columns:
+    config = comparison.claims.config
+    if study is not None:
+        names = ("effective_n", "overlap", "imbalance_before", "imbalance_after")
+        columns = {name: getattr(study, name)[:, None] for name in names}
+        return columns | {"reason": np.array(study.reasons, dtype=object)[:, None]}
+    if not comparison.has_peers:
+        return {"reason": np.array(f"it has no value of {config.peers}", dtype=object)}
+    few = f"fewer than {config.min_rows} {'patients' if config.patient else 'rows'}"
+    reason = np.where(cases.patients < config.min_rows, few, "no other agent can be compared with it")
+    return {"reason": reason.astype(object)[:, None]}
+
+
+def ranked(rates: Rates, stands: Standing, observed: np.ndarray, study: Study, config: GamingConfig) -> Columns:
+    """Of one outcome, by ranked agent."""
     mean, variance = shrink(rates)
-    excess_cases = study.cases.total(study.cases.weight)[rates.agents] * (
-        own["observed_rate"].to_numpy() - rates.expected
-    )
-    reach = _Z * np.sqrt(np.pi / 2 * (np.median(rates.cautious_variance) + flags.spread**2) / len(mean))
-    columns = {
+    reach = _Z * np.sqrt(np.pi / 2 * (np.median(rates.cautious_variance) + stands.spread**2) / len(mean))
+    return {
         "adjusted_rate": rates.adjusted,
         "ci_low": rates.low,
         "ci_high": rates.high,
@@ -56,24 +84,29 @@ def with_ranking(agents: pd.DataFrame, study: Study, rates: Rates, flags: Flags,
         "expected_high": (rates.expected + reach).clip(max=1 if study.cases.binary else None),
         "shrunk_rate": mean,
         "rank": ranks(mean),
-        **rank_uncertainty(mean, variance, config.review, study.seed),
-        "raw_rank": ranks(own["observed_rate"].to_numpy()),
-        "excess": flags.excess,
-        "standard_error": flags.error,
-        "q_value": flags.q,
-        "excess_cases": excess_cases,
-        "excess_payment": excess_cases * (config.payment or np.nan),
-        "e_value": _e_value(share(rates.adjusted, flags.median), flags.flagged),
-        "e_value_flag": _e_value(share(rates.adjusted, flags.median + flags.bar), flags.flagged),
+        **rank_uncertainty(mean, variance, config.review, study.seed, CODE_DRAWS if config.codes else None),
+        "raw_rank": ranks(observed[rates.agents]),
+        "excess": stands.excess,
+        "standard_error": stands.error,
+        "p_common": np.full(len(mean), np.nan) if config.codes else stands.p_value,
     }
-    flagged = agents.index.isin(rates.agents[flags.flagged])
-    return agents.assign(flagged=flagged).join(pd.DataFrame(columns, index=rates.agents))
 
 
-def _e_value(ratio: np.ndarray, flagged: np.ndarray) -> np.ndarray:
-    """VanderWeele and Ding: the risk ratio that a confounder needs with both the agent and the outcome."""
-    ratio = ratio.clip(min=1)
-    return np.where(flagged, ratio + np.sqrt(ratio * (ratio - 1)), np.nan)
+def on_own_cases(own: OwnCases, so_far: Columns, binary: bool) -> Columns:
+    null = own.null
+    factor = np.exp(_Z * np.sqrt(np.log1p(null.model)))
+    found = {
+        "expected_rate": null.expected,
+        "expected_low": null.expected / factor,
+        "expected_high": (null.expected * factor).clip(max=1 if binary else None),
+        "own_excess": own.rate - null.expected,
+        "own_error": null.error(own.rate),
+        "p_own": null.p_value(own.rate),
+    }
+    columns = {name: np.full(so_far["observed_rate"].shape, np.nan) for name in found}
+    for name, column in columns.items():
+        column[own.agents] = found[name]
+    return columns
 
 
 def pairs(names: list[str], rates: Rates, binary: bool) -> pd.DataFrame:
@@ -86,14 +119,3 @@ def pairs(names: list[str], rates: Rates, binary: bool) -> pd.DataFrame:
     most = 1 if binary else np.inf
     columns |= {"ci_low": np.maximum(effect - _Z * error, -most), "ci_high": np.minimum(effect + _Z * error, most)}
     return pd.DataFrame(columns | {"q_value": q_values(2 * norm.sf(np.abs(effect) / error))})
-
-
-def review_sample(cases: Cases, headline: pd.DataFrame, config: GamingConfig, seed: int) -> list[dict[str, Any]]:
-    """A simple random sample of each top agent's reported cases, so that what a review finds can be extrapolated."""
-    sample = []
-    for code, agent in headline.dropna(subset="rank").nsmallest(config.review, "rank").iterrows():
-        reported = np.flatnonzero((cases.agent == code) & (cases.outcome > 0))
-        drawn = generator(seed, "review", agent["agent"]).permutation(reported)[: config.cases]
-        key = {"agent": agent["agent"], "rank": agent["rank"]}
-        sample += [key | {"row": cases.rows[case], "reported": cases.outcome[case]} for case in np.sort(drawn)]
-    return sample

@@ -1,4 +1,4 @@
-"""Which agent a case tends to go to. Only a block of rows by agents is ever held."""
+"""Which agent a case tends to go to. Only a block of rows by agents is ever held, and of many, a panel stands in."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from auditloop.models.threads import side_by_side
 BLOCK_CELLS = 2**21
 FIT_CELLS = 2**21  # rows by agents, in one logistic fit
 MAX_LOGISTIC_AGENTS = 60
+PANEL = 100
 # Whether to use the hinge terms, and the inverse penalty. Held-out likelihood chooses.
 _CANDIDATES = ((False, 1.0), (False, 0.02), (False, 0.0005), (True, 0.3))
 Coefficients = tuple[np.ndarray, np.ndarray]  # terms by agents, and intercepts
@@ -55,6 +56,45 @@ class Propensity:
                 chance /= chance.sum(axis=1, keepdims=True)
                 chance *= inverse
                 yield block, chance
+
+    def panel(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some agents, and how many each stands for. Large ones and those with unusual cases are likelier picks."""
+        agents = np.flatnonzero(self.share)
+        if len(agents) <= PANEL:
+            return agents, np.ones(len(agents))
+        slopes = self.fits[0][0][:, agents]
+        slopes = slopes - slopes.mean(axis=1, keepdims=True)
+        order = np.argsort(np.linalg.eigh(slopes @ slopes.T)[1][:, -1] @ slopes, kind="stable")
+        strangeness = (slopes**2).sum(axis=0) + 1e-12
+        draws = (PANEL / 3 * (self.share[agents] + 1 / len(agents) + strangeness / strangeness.sum()))[order]
+        is_picked = np.diff(np.floor(np.cumsum(np.append(0.5, draws)))) > 0  # systematic sampling
+        return agents[order][is_picked], 1 / draws[is_picked].clip(max=1)
+
+    def own_and_panel(self, agents: np.ndarray, stands_for: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """Blocks of all rows, with the ratio of each row's own agent, and that of each agent of a panel."""
+        cases, size = self.cases, max(1, BLOCK_CELLS // len(agents))
+        is_everyone = len(agents) == np.count_nonzero(self.share)
+        place = np.full(cases.n_agents, -1)
+        place[agents] = np.arange(len(agents))
+        inverse, stands_for = (1 / self.share[agents]).astype(np.float32), stands_for.astype(np.float32)
+        for number, (weights, intercepts) in enumerate(self.fits):
+            rows = np.flatnonzero(self.fold == number)
+            for start in range(0, len(rows), size):
+                block = rows[start : start + size]
+                terms, agent = cases.design.terms[block], cases.agent[block]
+                chance = terms @ weights[:, agents] + intercepts[agents]
+                if is_everyone:
+                    own = chance[np.arange(len(block)), place[agent]]
+                else:
+                    own = np.einsum("rt,rt->r", terms, weights.T[agent]) + intercepts[agent]
+                highest = np.maximum(chance.max(axis=1), own)
+                chance -= highest[:, None]
+                np.exp(np.maximum(chance, -40, out=chance), out=chance)
+                own = np.exp(np.maximum(own - highest, -40))
+                total = chance @ stands_for + own * (place[agent] < 0)
+                chance /= total[:, None]
+                chance *= inverse
+                yield block, own / total / self.share[agent], chance
 
 
 def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Coefficients:

@@ -1,4 +1,4 @@
-"""From rates to ranks and flags."""
+"""From rates on the common population to ranks, and to how far each agent stands out."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,9 @@ from scipy.stats import t as student
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.doubly_robust import Rates
-from auditloop.core.stats import ALPHA, MAD_EFFICIENCY, generator, ordinary_variance, q_values
+from auditloop.core.stats import ALPHA, MAD_EFFICIENCY, generator, ordinary_variance
+
+OF_THE_RATE = 0.1  # the least excess that is flagged, where the user sets none
 
 
 def ranks(scores: np.ndarray) -> np.ndarray:
@@ -29,8 +31,10 @@ def shrink(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
     return middle + trust * (steady - middle), trust * rates.steady_variance
 
 
-def rank_uncertainty(mean: np.ndarray, variance: np.ndarray, top: int, seed: int) -> dict[str, np.ndarray]:
-    n_draws = int(np.clip(10**7 // len(mean), 400, 4000))
+def rank_uncertainty(
+    mean: np.ndarray, variance: np.ndarray, top: int, seed: int, n_draws: int | None
+) -> dict[str, np.ndarray]:
+    n_draws = n_draws or int(np.clip(10**7 // len(mean), 400, 4000))
     drawn = ranks(generator(seed, "ranks").normal(mean, np.sqrt(variance), (n_draws, len(mean))))
     return {
         "rank_low": np.minimum(np.quantile(drawn, ALPHA / 2, axis=0, method="lower"), ranks(mean)),
@@ -40,15 +44,24 @@ def rank_uncertainty(mean: np.ndarray, variance: np.ndarray, top: int, seed: int
 
 
 @dataclass(frozen=True)
-class Flags:
+class Standing:
+    """How far each ranked agent is from the median one, on the common population."""
+
     median: float
     spread: float  # the ordinary standard deviation between agents, beyond chance
     least: float
     excess: np.ndarray
     error: np.ndarray  # of the excess, from chance alone
-    q: np.ndarray
-    flagged: np.ndarray
-    bar: np.ndarray  # the excess that each agent would need for a flag
+    scale: np.ndarray  # the same with the ordinary spread
+    freedom: np.ndarray
+
+    @property
+    def p_value(self) -> np.ndarray:
+        return student.sf(self.excess / self.scale, self.freedom)
+
+    def bar(self, level: float) -> np.ndarray:
+        """The excess that each agent would need for a flag."""
+        return np.maximum(student.isf(level, self.freedom) * self.scale, self.least)
 
 
 def excess_over_median(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
@@ -57,18 +70,12 @@ def excess_over_median(rates: Rates) -> tuple[np.ndarray, np.ndarray]:
     return rates.adjusted - np.median(rates.adjusted), variance + np.pi / 2 * np.median(variance) / len(variance)
 
 
-def flag(rates: Rates, config: GamingConfig) -> Flags:
-    """Flag an excess that is beyond chance, beyond the ordinary spread between agents, and large enough to matter."""
+def standing(rates: Rates, config: GamingConfig) -> Standing:
     median, count = float(np.median(rates.adjusted)), len(rates.adjusted)
     excess, chance = excess_over_median(rates)
     between = ordinary_variance(excess, rates.cautious_variance)
     total = chance + between * (1 + np.pi / 2 / count)
     # Satterthwaite's degrees of freedom: the spread is estimated from few agents, the chance part from their cases.
     freedom = total**2 / ((total - chance) ** 2 / (MAD_EFFICIENCY * (count - 1)) + chance**2 / (rates.effective_n - 1))
-    q = q_values(student.sf(excess / np.sqrt(total), freedom))
-    least = 0.1 * median if config.min_excess is None else config.min_excess
-    significant = q <= config.false_discovery_rate
-    level = config.false_discovery_rate * max(1, significant.sum()) / count
-    bar = np.maximum(student.isf(level, freedom) * np.sqrt(total), least)
-    flagged = significant & (excess >= least) & (excess > 0)
-    return Flags(median, float(np.sqrt(between)), least, excess, np.sqrt(chance), q, flagged, bar)
+    least = OF_THE_RATE * median if config.min_excess is None else config.min_excess
+    return Standing(median, float(np.sqrt(between)), least, excess, np.sqrt(chance), np.sqrt(total), freedom)

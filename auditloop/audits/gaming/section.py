@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from auditloop.audits.gaming import dossiers
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
 from auditloop.reports.kit.view import (
@@ -24,6 +25,8 @@ from auditloop.reports.kit.view import (
     yes_no,
 )
 
+REVIEW_FILE = "review.csv"
+MAX_CODES = 2  # whose rankings are drawn
 MAX_CHARTED = 25
 MAX_POINTS = 400
 POPULATIONS = {
@@ -35,23 +38,39 @@ POPULATIONS = {
 
 
 def build(source: Source) -> Row:
-    summaries = source.rows("gaming_summary")
-    settings = source.config["gaming"]
-    parts = [_part(source, summary, settings) for summary in summaries[:MAX_PARTS]]
-    return {"settings": settings, "parts": parts, "more_parts": len(summaries[MAX_PARTS:])}
+    summaries, settings = source.rows("gaming_summary"), source.config["gaming"]
+    by_code = "codes" in settings
+    if by_code or len(summaries) > MAX_PARTS:
+        summaries.sort(key=lambda row: -row["n_flagged"])
+    most = MAX_CODES if by_code else MAX_PARTS
+    return {
+        "settings": settings,
+        "parts": [_part(source, summary, settings) for summary in summaries[:most]],
+        "more_parts": len(summaries[most:]),
+        "n_outcomes": len(distinct(summaries, "outcome")),
+        "n_groups": len({row.get("peer_group") for row in summaries} - {None}),
+        "set_aside": source.rows("gaming_rows") if source.has("gaming_rows") else [],
+        "review_file": REVIEW_FILE,
+        **dossiers.build(source, {row["outcome"]: row["binary"] for row in summaries}),
+    }
 
 
 def _part(source: Source, summary: Row, settings: Row) -> Row:
     def own(table: str) -> list[Row]:
-        return source.rows(f"gaming_{table}", outcome=[summary["outcome"]])
+        rows = source.rows(f"gaming_{table}", outcome=[summary["outcome"]])
+        return [row for row in rows if row.get("peer_group", group) == group and row.get("agent") in names]
 
-    agents, rate = own("agents"), percent if summary["binary"] else number
+    group = summary.get("peer_group")
+    agents = source.rows("gaming_agents", outcome=[summary["outcome"]])
+    agents = [row for row in agents if row.get("peer_group") == group]
+    names, rate = {None, *distinct(agents, "agent")}, percent if summary["binary"] else number
     ranked = [row for row in agents if row["rank"] is not None]
     by_name = {row["agent"]: row for row in agents}
     headline = [row for row in having(own("ranking"), estimator=settings["estimators"][0]) if row["rank"] is not None]
     review = [by_name[row["agent"]] | {"place": row["rank"]} for row in headline[: settings["review"]]]
     name = {"Agent": lambda row: text(row["agent"]) + " (flagged)" * row["flagged"]}
     return summary | {
+        "peer_group": group,
         "population": POPULATIONS.get(summary["population"]),
         "median": rate(summary["median_rate"]),
         "charts": _charts(source.shown(ranked), summary) if ranked else [],
@@ -62,7 +81,6 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
                 "Place": plain("place", count),
                 f"Chance of top {settings['review']}": lambda row: f"{row['p_top']:.0%}",
                 "Excess cases": plain("excess_cases", count),
-                "Excess payment": plain("excess_payment", count),
                 "Hidden factor that would clear the flag": lambda row: (
                     ratio(row["e_value_flag"]) + "\N{MULTIPLICATION SIGN}" * (row["e_value_flag"] is not None)
                 ),

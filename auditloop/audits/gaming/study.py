@@ -11,6 +11,7 @@ from auditloop.audits.gaming.propensity import Propensity
 from auditloop.core.stats import at_most, effective_size, generator, share
 
 SAMPLE = 20_000  # rows that stand for the population where every agent has to be evaluated on each
+MIN_SAMPLE, SEEN_CELLS = 1000, 4_000_000  # with many agents, fewer rows do for their overlap
 RARE = 0.05  # an agent hardly sees a kind of case if it is this many times as likely to get it as any case
 MIN_SEEN = 0.2  # of all cases, for an agent to help shape the population
 MIN_OVERLAP = 0.7  # of the population, for an agent to be ranked
@@ -69,7 +70,8 @@ def set_up(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None 
     fold = _folds(cases, 5 if len(cases) < 50_000 else 2, seed)
     propensity = Propensity.fit(cases, fold, seed)
     sample = at_most(np.arange(len(cases)), SAMPLE, generator(seed, "population"))
-    shaping = enough & (_seen(propensity, sample, np.ones(len(cases))) >= MIN_SEEN)
+    seen_on = at_most(sample, max(MIN_SAMPLE, SEEN_CELLS // cases.n_agents), generator(seed, "seen"))
+    shaping = enough & (_seen(propensity, seen_on, np.ones(len(cases))) >= MIN_SEEN)
     ratio, populations = _weigh(propensity, shaping if shaping.any() else enough)
     name: str = config.population
     if frozen:
@@ -80,7 +82,7 @@ def set_up(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None 
     target = populations[name] * cases.weight
     target /= target.mean()
 
-    weights, overlap = target / ratio, _seen(propensity, sample, target)
+    weights, overlap = target / ratio, _seen(propensity, seen_on, target)
     effective = share(cases.total(weights) ** 2, cases.cluster_squares(weights))
     before, after, beyond_chance = _balance(cases, target, weights, effective)
     unit = "patients" if config.patient else "rows"
@@ -118,10 +120,11 @@ def _weigh(propensity: Propensity, shaping: np.ndarray) -> tuple[np.ndarray, dic
     """
     cases, size = propensity.cases, propensity.share
     own, overlap, stable = np.empty((3, len(cases)))
-    by_smallness = np.where(shaping, 1 / size.clip(min=1e-30), 0).astype(np.float32)
-    by_size = np.where(shaping, size, 0).astype(np.float32)
-    for block, ratios in propensity.ratios(np.arange(len(cases))):
-        own[block] = ratios[np.arange(len(block)), cases.agent[block]]
+    panel, stands_for = propensity.panel()
+    say = stands_for * (shaping[panel] if shaping[panel].any() else 1)
+    by_smallness, by_size = (say / size[panel]).astype(np.float32), (say * size[panel]).astype(np.float32)
+    for block, own_ratio, ratios in propensity.own_and_panel(panel, stands_for):
+        own[block] = own_ratio
         np.reciprocal(np.maximum(ratios, 1e-12, out=ratios), out=ratios)
         overlap[block] = 1 / (ratios @ by_smallness)
         stable[block] = 1 / (np.minimum(ratios, 1 / RARE**2, out=ratios) @ by_size)

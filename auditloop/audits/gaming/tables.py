@@ -2,8 +2,9 @@
 
 from auditloop.core.result import Table
 
-_OUTCOME = {"outcome": "text: the outcome column"}
+_OUTCOME = {"outcome": "text: the outcome column, or with `gaming.codes`, the code"}
 _AGENT = {**_OUTCOME, "agent": "text: the agent"}
+_PEERS = {"peer_group": "text: the value of `gaming.peers`, within which agents are compared"}
 _N = {"n": "int: its rows"}
 _RATES = {
     "observed_rate": "float: its mean outcome",
@@ -11,15 +12,19 @@ _RATES = {
     "ci_low": "float: the low end of the 95% interval",
     "ci_high": "float: the high end",
 }
+_MONEY_ENDS = {
+    "payment_low": "float: the low end of the 95% interval of `excess_payment`",
+    "payment_high": "float: the high end",
+}
 _REASON = {"reason": "text: why a value is null"}
 
 SUMMARY = Table(
     "gaming_summary",
-    "outcome",
+    "outcome and peer group",
     **_OUTCOME,
     binary="bool: whether the outcome is yes/no",
     n_rows="int: rows with an agent and an outcome, and a weight above 0",
-    n_skipped="int: rows without",
+    n_skipped="int: rows without, and reversals",
     n_agents="int: agents",
     n_ranked="int: those that could be ranked",
     n_flagged="int: those flagged",
@@ -29,6 +34,7 @@ SUMMARY = Table(
     spread="float: the ordinary standard deviation between agents, beyond chance",
     min_excess="float: the least excess that is flagged",
     case_sd="float: the standard deviation of one case, which draws the funnel",
+    **_PEERS,
 )
 RANKING = Table(
     "gaming_ranking",
@@ -41,6 +47,7 @@ RANKING = Table(
     rank="int: 1 games most",
     flagged="bool: the agent's flag, from `doubly_robust`; false for baselines",
     **_REASON,
+    **_PEERS,
 )
 AGENTS = Table(
     "gaming_agents",
@@ -50,21 +57,21 @@ AGENTS = Table(
     **_RATES,
     observed_low="float: the low end of the observed rate's 95% interval",
     observed_high="float: the high end",
-    expected_rate="float: what the median agent would report on this agent's own cases",
-    expected_low="float: the low end of its 95% interval, from the uncertainty of the median",
+    expected_rate="float: what its peers would report on its own cases",
+    expected_low="float: the low end of its 95% interval",
     expected_high="float: the high end",
     shrunk_rate="float: the adjusted rate with less noise, drawn towards the middle as far as it is uncertain",
-    rank="int: by `shrunk_rate`; 1 games most",
+    rank="int: by `shrunk_rate`, within its peer group; 1 games most",
     rank_low="int: the low end of the rank's 95% interval",
     rank_high="int: the high end",
     p_top="float: the chance of being among the top `gaming.review`",
     raw_rank="int: by `observed_rate`",
     excess="float: the adjusted rate less the median agent's",
     standard_error="float: of the excess",
-    q_value="float: that the excess is chance or ordinary spread",
+    q_value="float: that its excess on either test is chance or ordinary spread, over all agents and outcomes",
     flagged="bool: whether it stands out",
-    excess_cases="float: its rows, or their weight, times the observed less the expected rate",
-    excess_payment="float: that, times `gaming.payment`",
+    excess_cases="float: its rows, or their weight, times the observed less the expected rate, from `onset` on",
+    excess_payment="float: that, times `gaming.payment` or what it was `paid` for one",
     deterrence_low="float: the least deterrence that fits the observed rate",
     e_value="float: how strong a hidden confounder would have to be to explain all the excess",
     e_value_flag="float: how strong, to clear the flag",
@@ -73,10 +80,59 @@ AGENTS = Table(
     imbalance_before="float: its largest standardised difference from that population",
     imbalance_after="float: the same after weighting",
     reason="text: why it is not ranked",
+    **_PEERS,
+    own_excess="float: the observed less the expected rate",
+    own_error="float: its standard error",
+    flagged_on="text: `common population`, `own cases` or `both`",
+    onset="text: the period in which it rose from an ordinary rate; null if no rise was found",
+    excess_cases_low="float: the low end of the 95% interval of `excess_cases`",
+    excess_cases_high="float: the high end",
+    **_MONEY_ENDS,
+    niche="text: for a flag, a condition on a covariate that holds most of the excess",
+    niche_cases="float: the share of its cases that meet it",
+    niche_excess="float: the share of its excess that they hold",
+    explained="bool: whether `gaming.downstream` shows that sicker cases are the likelier cause of a flag",
+)
+SUSPECTS = Table(
+    "gaming_suspects",
+    "flagged agent",
+    rank="int: by money at stake; those that are `explained` come last",
+    agent=_AGENT["agent"],
+    **_PEERS,
+    **_N,
+    n_flags="int: the outcomes or codes that it is flagged on",
+    outcome="text: the one with most at stake",
+    onset="text: that one's onset",
+    q_value="float: its least",
+    excess_cases="float: over its flags, without those that are `explained` if it has others",
+    excess_payment="float: the money at stake in those",
+    **_MONEY_ENDS,
+    explained="bool: whether sicker cases are the likelier cause of all its flags",
+)
+TRENDS = Table(
+    "gaming_trends",
+    "flag and period",
+    **_AGENT,
+    period="text: the period; past 60 of them, the first of several",
+    **_N,
+    observed_rate=_RATES["observed_rate"],
+    expected_rate="float: what its peers would have reported for those cases then",
+)
+MISREPORTING = Table(
+    "gaming_misreporting",
+    "outcome and agent; of codes, those with a flag",
+    **_AGENT,
+    n="int: its reports whose `gaming.downstream` is known",
+    share="float: the share of them that is false",
+    ci_low=_RATES["ci_low"],
+    ci_high=_RATES["ci_high"],
+    p_value="float: that none is false",
+    q_value="float: Benjamini-Hochberg",
+    **_REASON,
 )
 PAIRS = Table(
     "gaming_pairs",
-    "pair of the 1,000 highest ranked agents",
+    "pair of a peer group's 1,000 highest ranked agents; not with `gaming.codes`",
     **_AGENT,
     other="text: an agent ranked below it",
     effect="float: the agent's adjusted rate less the other's",
@@ -86,15 +142,16 @@ PAIRS = Table(
 )
 AGREEMENT = Table(
     "gaming_agreement",
-    "outcome and estimator",
+    "outcome, peer group and estimator",
     **_OUTCOME,
     estimator="text: the estimator or baseline",
     tau="float: Kendall's tau against `doubly_robust`; null if either ranks all alike",
     top_shared="float: the share of the top `gaming.review` that the two have in common",
+    **_PEERS,
 )
 SENSITIVITY = Table(
     "gaming_sensitivity",
-    "dropped covariate and agent",
+    "dropped covariate and agent; not with `gaming.codes`",
     **_AGENT,
     dropped="text: the covariate left out",
     n="int: the agent's rows that both rankings used; a sample, past 100,000 rows in all",
@@ -103,14 +160,14 @@ SENSITIVITY = Table(
 )
 PERIODS = Table(
     "gaming_periods",
-    "period and ranked agent",
+    "period and ranked agent; not with `gaming.codes`",
     **_AGENT,
     period="text: the period",
     **_N,
     adjusted_rate="float: on the run's common population",
     excess="float: over the period's median agent",
     rank="int: within the period",
-    q_value="float: that the excess is the same as in the agent's period before",
+    q_value="float: that the excess is the same as in the agent's period before, and in all before",
     changed="bool: whether that is significant",
 )
 ATTRIBUTES = Table(
@@ -134,5 +191,36 @@ REVIEW = Table(
     id="text: its `data.id`, or else its `gaming.patient`",
     period="text: its period",
     reported="float: its outcome",
+    source="text: its `data.id`, or else its file and line",
+    flagged="bool: whether the agent is flagged, and not just next in line",
+    sample="text: a name for this draw from this agent",
+    stratum="int: from 1, which has the largest amounts",
+    strata="int: how many the sample has",
+    stratum_size="int: the cases in the stratum",
+    stratum_drawn="int: those that were drawn",
+    stratum_paid="float: what was paid for the whole stratum",
+    paid="float: what was paid for the case",
+    overpaid="float: empty, for the reviewer",
 )
-TABLES = (SUMMARY, RANKING, AGENTS, PAIRS, AGREEMENT, SENSITIVITY, PERIODS, ATTRIBUTES, REVIEW)
+OVERPAYMENT = Table(
+    "gaming_overpayment",
+    "sample in `gaming.verdicts`",
+    **_AGENT,
+    sample="text: its name in `gaming_review`",
+    flagged="bool: whether the agent was flagged when it was drawn",
+    n="int: the cases that it was drawn from",
+    n_drawn="int: those drawn",
+    n_reviewed="int: those with a verdict",
+    n_overpaid="int: those found overpaid",
+    paid="float: what was paid for all `n`",
+    found="float: the overpayment in the cases reviewed",
+    estimate="float: the overpayment in all `n`",
+    lower_bound="float: its one-sided 90% limit",
+    confirmed="bool: whether that is above 0",
+    reason="text: what the review still lacks",
+)
+ROWS = Table("gaming_rows", "kind of row that is no case of its own", what="text: the kind", n_rows="int: how many")
+TABLES = (
+    *(SUMMARY, RANKING, AGENTS, SUSPECTS, TRENDS, MISREPORTING, PAIRS, AGREEMENT, SENSITIVITY, PERIODS),
+    *(ATTRIBUTES, REVIEW, OVERPAYMENT, ROWS),
+)

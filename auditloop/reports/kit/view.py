@@ -123,6 +123,10 @@ class Source:
     def min_cell(self) -> int:
         return self.config["report"]["min_cell"]
 
+    @property
+    def currency(self) -> str | None:
+        return self.config["report"].get("currency")
+
     def rows(self, table: str, **among: Sequence[object]) -> list[Row]:
         """A table's rows; with `among`, those whose value in each of these columns is listed."""
         found = self.read(table)

@@ -1,0 +1,85 @@
+"""Finding nobody is `ok` only if an excess that matters would have been found, or is ruled out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import norm
+
+from auditloop.audits.gaming.comparing import Compared
+from auditloop.audits.gaming.own_cases import MIN_AGENTS
+from auditloop.audits.gaming.ranking import OF_THE_RATE
+from auditloop.core.stats import ALPHA, POWERED
+
+
+def excess_that_matters(ordinary: float, binary: bool) -> float:
+    """Where the user sets no limit: twice the ordinary odds, or one and a half times the amount."""
+    return 2 * ordinary / (1 + ordinary) - ordinary if binary else ordinary / 2
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What could have been seen of one outcome, in an agent of typical size in one peer group."""
+
+    n_agents: int
+    n_reports: float
+    ordinary: float  # its rate if it were like its peers
+    needed: float  # its rate for a flag
+    matters: float
+    error: float
+    spread: float
+    n_open: int  # agents for whom an excess that matters is not ruled out
+
+    @property
+    def visible(self) -> float:
+        return self.needed - self.ordinary + norm.ppf(0.8) * self.error
+
+    @property
+    def is_enough(self) -> bool:
+        return self.n_agents >= MIN_AGENTS and (self.visible <= self.matters or not self.n_open)
+
+    @property
+    def growth(self) -> float:
+        """How many times as many rows would be enough. They shrink the error, and leave the spread as it is."""
+        room = (self.error**2 + self.spread**2) * (self.matters / self.visible) ** 2 - self.spread**2
+        if room > 0:
+            return self.error**2 / room
+        return (POWERED * norm.isf(ALPHA / 2) * self.error / (self.matters or np.nan)) ** 2
+
+
+def reaches(every: Sequence[Compared], level: float, limit: float) -> dict[str, list[Reach]]:
+    """By outcome. `level` is the p-value that a flag takes, and `limit` the user's, or 0."""
+    found: dict[str, list[Reach]] = {}
+    for compared in every:
+        each = _on_own_cases(compared, level, limit) if compared.own else _on_common(compared, level, limit)
+        for outcome, reach in zip(compared.comparison.outcomes, each, strict=False):
+            found.setdefault(outcome, []).append(reach)
+    return found
+
+
+def _on_own_cases(compared: Compared, level: float, limit: float) -> list[Reach]:
+    own, comparison = compared.own, compared.comparison
+    assert own
+    outcomes = np.arange(len(comparison.outcomes))
+    null = own.null.at(np.argsort(own.null.total * own.null.expected, axis=0)[len(own.agents) // 2], outcomes)
+    given = comparison.claims.config.min_excess
+    least = OF_THE_RATE * null.expected if given is None else np.full(len(outcomes), given)
+    needed = np.maximum(null.rate_needed(level), null.expected + least)
+    could_be = own.rate - own.null.expected + norm.isf(ALPHA) * own.null.error(own.rate)
+    errors, reports, found = null.error(needed), (own.null.total * own.rate).sum(axis=0), []
+    for outcome, ordinary in enumerate(null.expected):
+        matters = limit or max(excess_that_matters(ordinary, comparison.binary), least[outcome])
+        spread, n_open = ordinary * np.sqrt(null.spread[outcome]), int((could_be[:, outcome] > matters).sum())
+        figures = ordinary, needed[outcome], matters, errors[outcome], spread
+        found.append(Reach(len(own.agents), reports[outcome], *figures, n_open))
+    return found
+
+
+def _on_common(compared: Compared, level: float, limit: float) -> list[Reach]:
+    found = []
+    for stands, reports in zip(compared.standings, compared.comparison.reports.sum(axis=0), strict=False):
+        matters = limit or max(excess_that_matters(stands.median, compared.comparison.binary), stands.least)
+        needed, error = stands.median + np.median(stands.bar(level)), float(np.median(stands.error))
+        n_open = int((stands.excess + norm.isf(ALPHA) * stands.error > matters).sum())
+        found.append(Reach(len(stands.excess), reports, stands.median, needed, matters, error, stands.spread, n_open))
+    return found

@@ -10,6 +10,7 @@ import pandas as pd
 
 from auditloop.core.findings import About, Limit, Limits
 from auditloop.core.origins import Origins
+from auditloop.core.partitions import Rows
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.section import Section
@@ -87,6 +88,7 @@ class Needs:
         spellings: By column, the spellings that its config uses.
         side_tables: Further files, under the config key that names them.
         origins: Whether it gets each row's file and line.
+        partitions: Whether it works on `Inputs.rows` alone, so that a large table need never be held whole.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -112,6 +114,7 @@ class Needs:
     model_if_any: bool = False
     numbers: Sequence[str] = ()
     origins: bool = False
+    partitions: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class Inputs:
 
     Args:
         frame: The rows, which have passed the gate: the history if that is needed, else the model's if that is,
-            else the period's. Other audits share them, so never change them.
+            else the period's. Other audits share them, so never change them. With `Needs.partitions`, use `rows`.
         roles: The parts that their columns play.
         project: The rest of the config.
         limits: The user's limits, by `audit.check`.
@@ -131,6 +134,7 @@ class Inputs:
         model_rows: The rows that the model is audited on.
         training_rows: The period's other rows, if the model was trained on them here.
         origins: The file and line of each of the period's rows, if needed.
+        partitioned: The same rows as `frame`, where that is left empty because they are too many.
     """
 
     frame: pd.DataFrame
@@ -144,6 +148,12 @@ class Inputs:
     model_rows: pd.DataFrame | None = None
     training_rows: pd.DataFrame | None = None
     origins: Origins | None = None
+    partitioned: Rows | None = None
+
+    @property
+    def rows(self) -> Rows:
+        """The rows, in one partition or many."""
+        return self.partitioned or Rows.of(self.frame)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ Folder = Annotated[str, typer.Argument(metavar="DIR", help="A store, or one audi
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The result store; by default the config's `out`.")]
 OnePeriod = Annotated[str | None, typer.Option(metavar="P", help="One period; by default all rows.")]
 NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Do the same work in this process, with no Prefect.")]
+Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The scheduler of a running Dask cluster.")]
 Cron = Annotated[str | None, typer.Option(metavar="EXPR", help="When to run; by default the config's schedule.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one machine-readable summary.")]
 
@@ -90,13 +91,18 @@ def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> No
 
 @app.command()
 def run(
-    config: Config, period: OnePeriod = None, out: Out = None, no_prefect: NoPrefect = False, as_json: Json = False
+    config: Config,
+    period: OnePeriod = None,
+    out: Out = None,
+    dask: Dask = None,
+    no_prefect: NoPrefect = False,
+    as_json: Json = False,
 ) -> None:
     """Run one audit, and store its tables and report."""
     with session(as_json), seldom_collecting():
         from auditloop.flows import launch
 
-        outcomes = launch.run_configs([config], period, out, prefect=not no_prefect)
+        outcomes = launch.run_configs([config], period, out, prefect=not no_prefect, dask=dask)
     finish(outcomes, as_json)
 
 
@@ -107,9 +113,7 @@ def backfill(
     last: Annotated[str, typer.Option("--to", metavar="P", help="The last period.")],
     out: Out = None,
     force: Annotated[bool, typer.Option("--force", help="Also audit the periods that are up to date.")] = False,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="The scheduler of a running Dask cluster.")
-    ] = None,
+    dask: Dask = None,
     parallel: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Periods at a time; by default one a core, up to 4.")
     ] = None,

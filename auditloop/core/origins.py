@@ -1,7 +1,7 @@
 """Where each row came from, so that a person can find it again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,20 +12,21 @@ GIVEN = ""  # the name of a frame that was given in Python; its rows count from 
 class Origins:
     """Empty where rows have no lasting place: in a database, a Delta table, or after `prepare`."""
 
-    files: Sequence[str] = ()
-    file: np.ndarray | None = None
-    line: np.ndarray | None = None  # of a text file, or the row of a sheet or Parquet file, from 1
+    files: Sequence[str] = ()  # by part
+    lines: Sequence[range | np.ndarray] = ()  # of a text file, or the rows of a sheet or Parquet file, from 1
+    chosen: np.ndarray | None = None  # the rows that are meant, if not all
 
     @property
     def are_known(self) -> bool:
-        return self.line is not None
+        return bool(self.files)
 
-    def take(self, rows: np.ndarray) -> "Origins":
-        if self.file is None or self.line is None:
-            return self
-        return Origins(self.files, self.file[rows], self.line[rows])
+    def take(self, wanted: np.ndarray) -> "Origins":
+        return replace(self, chosen=np.flatnonzero(wanted))
 
     def of(self, rows: np.ndarray) -> list[str]:
-        assert self.file is not None and self.line is not None
-        places = zip((self.files[file] for file in self.file[rows]), self.line[rows], strict=True)
-        return [f"row {line}" if name == GIVEN else f"{name}:{line}" for name, line in places]
+        starts, found = np.cumsum([0, *map(len, self.lines)]), []
+        for row in rows if self.chosen is None else self.chosen[rows]:
+            part = int(np.searchsorted(starts, row, side="right")) - 1
+            name, line = self.files[part], self.lines[part][row - starts[part]]
+            found.append(f"row {line}" if name == GIVEN else f"{name}:{line}")
+        return found

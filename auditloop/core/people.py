@@ -52,15 +52,20 @@ def repeats_people(frame: pd.DataFrame, name: str, protected: Sequence[str]) -> 
     return False
 
 
-def sketch(ids: pd.Series, weight: np.ndarray) -> str:
-    """A count sketch of each person's weight. It holds sums over many people, and no id."""
+def sketch_sums(ids: pd.Series, weight: np.ndarray) -> np.ndarray:
+    """A count sketch of each person's weight, and last the squared weight of the rows with none. They add up."""
     known = ids.notna().to_numpy()
     codes, distinct = pd.factorize(ids[known])
-    hashes = pd.util.hash_array(np.array([show(each) for each in distinct], dtype=object), categorize=False)
+    names = np.asarray(distinct, dtype=object) if ids.dtype == "str" else np.array(list(map(show, distinct)), object)
+    hashes = pd.util.hash_array(names, categorize=False)
     signed = np.bincount(codes, weight[known], len(hashes)) * np.where(hashes // BUCKETS % 2, 1, -1)
-    sums = np.bincount((hashes % BUCKETS).astype(int), signed, BUCKETS)
-    scale = np.sqrt(sums @ sums + (weight[~known] ** 2).sum()) or 1
-    return " ".join(map(str, np.round(1000 * sums / scale).astype(int)))
+    return np.append(np.bincount((hashes % BUCKETS).astype(int), signed, BUCKETS), (weight[~known] ** 2).sum())
+
+
+def sketch(sums: np.ndarray) -> str:
+    """As it is stored. It holds sums over many people, and no id."""
+    scale = np.sqrt(sums[:-1] @ sums[:-1] + sums[-1]) or 1
+    return " ".join(map(str, np.round(1000 * sums[:-1] / scale).astype(int)))
 
 
 def overlap(sketches: Sequence[str]) -> np.ndarray:

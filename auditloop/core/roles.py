@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from auditloop.core import people, unknowns, values
+from auditloop.core import unknowns, values
 from auditloop.core.errors import InputError, listing, require_columns, suggest
-from auditloop.core.findings import Doubts
 from auditloop.core.periods import Unit, periods_of
 from auditloop.core.ripening import Ripening
 from auditloop.core.sampling import Sampling
@@ -153,6 +152,9 @@ class Roles(Section):
     def states_favourable(self, outcome: Outcome) -> bool:
         return bool(_stated(self.favourable, outcome))
 
+    def states_unfavourable(self, outcome: Outcome) -> bool:
+        return bool(_stated(self.unfavourable, outcome))
+
     def lists_values(self, outcome: Outcome) -> bool:
         """Whether the config itself says that the column has more than two values."""
         return bool(_stated(self.unfavourable, outcome)) or len(_stated(self.favourable, outcome)) > 1
@@ -189,14 +191,22 @@ class Roles(Section):
                 )
         return np.append(verdicts, np.nan)[codes]
 
+    def verdicts(self, frame: pd.DataFrame, outcome: Literal["label", "decision"]) -> np.ndarray:
+        """The same for some of the rows, which need not have any favourable one."""
+        codes, seen = pd.factorize(frame[getattr(self, outcome)])
+        return np.append(self.judge_values(seen, outcome), np.nan)[codes]
+
+    def weights(self, frame: pd.DataFrame) -> np.ndarray:
+        if not self.weight:
+            return np.ones(len(frame))
+        require_columns(frame, [self.weight], "data.weight")
+        if not values.is_numeric(frame[self.weight]) or not (values.numbers(frame[self.weight]) >= 0).all():
+            raise InputError(f"data.weight: {self.weight!r} must be a number of at least 0 in every row.")
+        return values.numbers(frame[self.weight])
+
     def sampling(self, frame: pd.DataFrame) -> Sampling:
         """Each row's weight and person. A row with no person is a person of its own."""
-        weight, person = np.ones(len(frame)), None
-        if self.weight:
-            require_columns(frame, [self.weight], "data.weight")
-            if not values.is_numeric(frame[self.weight]) or not (values.numbers(frame[self.weight]) >= 0).all():
-                raise InputError(f"data.weight: {self.weight!r} must be a number of at least 0 in every row.")
-            weight = values.numbers(frame[self.weight])
+        weight, person = self.weights(frame), None
         if self.person:
             require_columns(frame, [self.person], "data.person")
             codes, known = pd.factorize(frame[self.person])
@@ -211,73 +221,14 @@ class Roles(Section):
             return None
         return Ripening.of(self.is_favourable(frame, "label"), frame[self.time], frame[self.label_time])
 
-    def doubts(self, frame: pd.DataFrame) -> Doubts:
-        """Where the config leaves something open, and the reading taken could be wrong."""
-        doubts = Doubts()
-        self._doubt_outcome_values(frame, doubts)
-        self._doubt_young_labels(frame, doubts)
-        self.doubt_repeated_people(frame, doubts)
-        return doubts
-
-    def doubt_repeated_people(self, frame: pd.DataFrame, doubts: Doubts) -> None:
-        if self.person is not None:
-            return
-        protected = [name for name in self.protected if name in frame]
-        for name in frame:
-            if isinstance(name, str) and name not in protected and people.repeats_people(frame, name, protected):
-                message = (
-                    f"The column {name!r} has {frame[name].nunique():,} different values in {len(frame):,} rows. If "
-                    "it names people, every interval is too narrow, and a finding may be chance. Set data.person = "
-                    f'"{name}", or data.person = false if it does not.'
-                )
-                doubts.about_column("repeated_people", name, message)
-                return
-
-    def _doubt_young_labels(self, frame: pd.DataFrame, doubts: Doubts) -> None:
-        ripening = self.ripening(frame)
-        if ripening is None or not ripening.matters:
-            return
-        wait = f', at least "{ripening.wait}d" by these rows' if ripening.wait else ""
-        message = (
-            f"The favourable labels in {self.label!r} have no later date in {self.label_time!r}, so they may only "
-            f"mean that no bad news has come yet. {ripening.unsettled.sum():,} are too young to be sure of, which "
-            f"distorts any error rate that counts them. Set data.label_maturity to how long bad news takes{wait}."
-        )
-        doubts.about_column("young_labels", str(self.label), message, int(ripening.unsettled.sum()))
-
-    def _doubt_outcome_values(self, frame: pd.DataFrame, doubts: Doubts) -> None:
-        outcomes: tuple[Outcome, ...] = ("decision", "label")
-        for outcome in outcomes:
-            column = getattr(self, outcome)
-            if column not in frame or not self.states_favourable(outcome):
-                continue
-            counts = frame[column].value_counts()
-            counts = counts[counts > 0]
-            verdicts = self.judge_values(counts.index, outcome)
-            bad, undecided = counts[verdicts == 0], counts[np.isnan(verdicts)]
-            stated = _stated(self.unfavourable, outcome)
-            if not stated and len(set(map(values.meaning, bad.index))) > 1:
-                message = (
-                    f"In {column!r}, the values {listing(map(values.show, bad.index))} were all taken as unfavourable. "
-                    "If some mean withdrawn, pending or approved, set data.unfavourable to the real refusals and "
-                    "data.favourable to every good outcome; the rest are then undecided."
-                )
-                doubts.about_column("outcome_values", column, message, int(bad.sum()))
-            elif bad.empty and len(undecided):
-                message = (
-                    f"No value of {column!r} counts as unfavourable, and {listing(map(values.show, undecided.index))} "
-                    f"were taken as undecided. If one is unfavourable, set data.unfavourable = {{ {outcome} = [...] }}."
-                )
-                doubts.about_column("outcome_values", column, message, int(undecided.sum()))
-
     def groups(self, frame: pd.DataFrame, attribute: str) -> pd.Categorical:
         """Each row's group, missing where it is not known. An intersection joins its parts with ` & `."""
         named = self.named_groups(frame, attribute)
         return named.rows.set_categories(named.rows.categories[~named.unknown])
 
-    def named_groups(self, frame: pd.DataFrame, attribute: str) -> Groups:
-        """The same, with the words and codes that mean "not known" kept as names of their own."""
-        groups, *others = (self._groups(frame, column) for column in self.parts(attribute))
+    def named_groups(self, frame: pd.DataFrame, attribute: str, n: np.ndarray | None = None) -> Groups:
+        """The same, with the words and codes that mean "not known" kept as names. A row may stand for `n` rows."""
+        groups, *others = (self._groups(frame, column, n) for column in self.parts(attribute))
         for other in others:
             groups = _intersect(groups, other)
         if len(groups.parts) > MAX_GROUPS:
@@ -293,19 +244,19 @@ class Roles(Section):
         roles._spellings = spellings
         return roles
 
-    def names(self, frame: pd.DataFrame, column: str) -> pd.Categorical:
+    def names(self, frame: pd.DataFrame, column: str, n: np.ndarray | None = None) -> pd.Categorical:
         """A column of groups or agents, each under one name."""
-        return values.labels(frame[column], self._spellings.get(column, ()))
+        return values.labels(frame[column], self._spellings.get(column, ()), n)
 
     def parts(self, attribute: str) -> list[str]:
         return [attribute] if attribute in self.protected else attribute.split(JOIN)
 
-    def _groups(self, frame: pd.DataFrame, column: str) -> Groups:
+    def _groups(self, frame: pd.DataFrame, column: str, n: np.ndarray | None) -> Groups:
         require_columns(frame, [column], "data.protected")
         if column in self.bins:
             rows, codes = _banded(frame[column], self.bins[column])
         else:
-            rows = self.names(frame, column)
+            rows = self.names(frame, column, n)
             codes = unknowns.codes_among(list(rows.categories))
         names = list(rows.categories)
         unknown = [name in codes or unknowns.means_unknown(name) for name in names]
@@ -368,7 +319,25 @@ def _intersect(first: Groups, second: Groups) -> Groups:
     )
 
 
+@dataclass(frozen=True)
+class LabelCounts:
+    """They add up over partitions."""
+
+    refused: int
+    refused_unlabelled: int
+    refused_favourable: int
+    accepted_favourable: int
+
+    @classmethod
+    def of(cls, label: np.ndarray, decision: np.ndarray) -> "LabelCounts":
+        refused = label[decision == 0]
+        return cls(len(refused), np.isnan(refused).sum(), (refused == 1).sum(), (label[decision == 1] == 1).sum())
+
+    @property
+    def follow_decisions(self) -> bool:
+        """Whether no refusal out of many has a favourable label: those are missing, or copied from the decision."""
+        return bool(self.refused >= 50 and not self.refused_favourable and self.accepted_favourable)
+
+
 def labels_follow_decisions(label: np.ndarray, decision: np.ndarray) -> bool:
-    """Whether no refusal out of many has a favourable label: those labels are missing, or copied from the decision."""
-    refused = label[decision == 0]
-    return bool(len(refused) >= 50 and not (refused == 1).any() and (label[decision == 1] == 1).any())
+    return LabelCounts.of(label, decision).follow_decisions

@@ -1,6 +1,7 @@
 """Rows that have weights, or belong to one person, and how many plain independent rows they are worth."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,40 @@ class Tally:
     @property
     def rate(self) -> np.ndarray:
         return share(self.hits, self.size)
+
+
+@dataclass(frozen=True)
+class TallySums:
+    """By group. Those of partitions that share no person add up."""
+
+    n: np.ndarray
+    n_hits: np.ndarray
+    total: np.ndarray  # weight
+    weighted: np.ndarray  # hits
+    squares: np.ndarray  # of the rows' weights
+    total_squares: np.ndarray  # over people: of their totals,
+    products: np.ndarray  # of those times their hits,
+    hit_squares: np.ndarray  # and of their hits
+    people_repeat: bool
+
+    def tally(self) -> Tally:
+        size = np.nan_to_num(self.total * share(self.total, self.squares))  # Kish's
+        is_weighted = self.squares.sum() * self.n.sum() > self.total.sum() ** 2 * (1 + 1e-9)
+        if self.people_repeat or is_weighted:
+            size = np.fmin(size, self._size_by_scatter())
+        hits = np.nan_to_num(self.weighted * share(size, self.total))
+        return Tally(self.n, self.n_hits, np.minimum(hits, size), size)
+
+    def _size_by_scatter(self) -> np.ndarray:
+        """Korn and Graubard's size, from how far whole people stray from their group's rate."""
+        rate, people = share(self.weighted, self.total), share(self.total**2, self.total_squares)
+        strays = (self.hit_squares - 2 * rate * self.products + rate**2 * self.total_squares).clip(min=0)
+        freedom = np.maximum(people - 1, 1)
+        variance = share(strays, self.total**2) * people / freedom
+        variance *= (student.isf(ALPHA / 2, freedom) / norm.isf(ALPHA / 2)) ** 2
+        seen = np.nan_to_num(share(variance, rate * (1 - rate)))
+        events = people * np.minimum(rate, 1 - rate)
+        return (events + PRIOR_EVENTS) / (events * seen + PRIOR_EVENTS / people)
 
 
 @dataclass(frozen=True)
@@ -55,18 +90,20 @@ class Sampling:
 
     def tally(self, codes: np.ndarray, n_groups: int, hit: np.ndarray) -> Tally:
         """The hits in each group. A row whose `hit` is NaN is not counted."""
+        return self.sums(codes, n_groups, hit).tally()
+
+    def sums(self, codes: np.ndarray, n_groups: int, hit: np.ndarray) -> TallySums:
         hit = np.asarray(hit, dtype=float)
         counted = ~np.isnan(hit)
         own, codes, hit = self.take(counted), codes[counted].astype(int), hit[counted]
-        n, n_hits, total, weighted, squares = (
-            np.bincount(codes, each, minlength=n_groups)
-            for each in (None, hit, own.weight, own.weight * hit, own.weight**2)
-        )
-        size = np.nan_to_num(total * share(total, squares))  # Kish's
-        if own.person is not None or own.is_weighted:
-            size = np.fmin(size, own._size_by_scatter(codes, hit, share(weighted, total), total))
-        hits = np.nan_to_num(weighted * share(size, total))
-        return Tally(n, n_hits, np.minimum(hits, size), size)
+        weight, weighted, owner = own.weight, own.weight * hit, codes
+        by_row = [np.bincount(codes, each, n_groups) for each in (None, hit, weight, weighted, weight**2)]
+        if own.person is not None:
+            cluster, keys = pd.factorize(own.person * n_groups + codes)
+            weight, weighted, owner = np.bincount(cluster, weight), np.bincount(cluster, weighted), keys % n_groups
+        by_person = [np.bincount(owner, each, n_groups) for each in (weight**2, weight * weighted, weighted**2)]
+        sums: list[Any] = [*by_row, *by_person, own.person is not None]
+        return TallySums(*sums)
 
     def counts(self, hit: np.ndarray, among: np.ndarray | None = None) -> tuple[float, float]:
         """The effective hits and size of all rows, or of those `among`."""
@@ -74,24 +111,6 @@ class Sampling:
             return self.take(among).counts(hit[among])
         tally = self.tally(np.zeros(len(hit), dtype=int), 1, hit)
         return float(tally.hits[0]), float(tally.size[0])
-
-    def _size_by_scatter(self, codes: np.ndarray, hit: np.ndarray, rate: np.ndarray, total: np.ndarray) -> np.ndarray:
-        """Korn and Graubard's size, from how far whole people stray from their group's rate."""
-        cluster, owner = np.arange(len(codes)), codes
-        if self.person is not None:
-            cluster, keys = pd.factorize(self.person * len(total) + codes)
-            owner = keys % len(total)
-
-        def squares(of: np.ndarray) -> np.ndarray:
-            return np.bincount(owner, np.bincount(cluster, of) ** 2, minlength=len(total))
-
-        people = share(total**2, squares(self.weight))
-        freedom = np.maximum(people - 1, 1)
-        variance = share(squares(self.weight * (hit - rate[codes])), total**2) * people / freedom
-        variance *= (student.isf(ALPHA / 2, freedom) / norm.isf(ALPHA / 2)) ** 2
-        seen = np.nan_to_num(share(variance, rate * (1 - rate)))
-        events = people * np.minimum(rate, 1 - rate)
-        return (events + PRIOR_EVENTS) / (events * seen + PRIOR_EVENTS / people)
 
     def totals(self, of: np.ndarray) -> np.ndarray:
         """Each person's sum of a vector, or of each column of a matrix."""

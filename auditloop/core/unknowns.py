@@ -49,6 +49,12 @@ def special_codes(values: np.ndarray) -> np.ndarray:
     return suspects[above | below]
 
 
+def outermost(numbers: np.ndarray) -> np.ndarray:
+    """The few different values at each end, of which `special_codes` says what it does of them all."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    return np.unique(np.concatenate([distinct[:22], distinct[-22:]]))
+
+
 def codes_among(names: list[str]) -> set[str]:
     """The special codes among the names of groups, which may be numbers, or words such as 25-34."""
     numbers = np.array([float(name) for name in names if re.fullmatch(r"-?\d{1,15}", name)])

@@ -86,13 +86,13 @@ def usual_spellings(counts: Iterable[tuple[object, int]]) -> dict[str, str]:
     return {fold(text): text for text in sorted(total, key=lambda text: (total[text], text.swapcase()))}
 
 
-def labels(column: pd.Series, spellings: Iterable[str] = ()) -> pd.Categorical:
+def labels(column: pd.Series, spellings: Iterable[str] = (), n: np.ndarray | None = None) -> pd.Categorical:
     """A column as text labels in their natural order, one for all spellings of a value. Blank is missing.
 
-    That one is the most frequent, unless `spellings` has another.
+    That one is the most frequent, unless `spellings` has another. A cell may stand for `n` rows.
     """
     codes, distinct = pd.factorize(column, sort=column.dtype != object)
-    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    counts = np.bincount(codes[codes >= 0], None if n is None else n[codes >= 0], minlength=len(distinct))
     usual = usual_spellings(zip(distinct, counts.tolist(), strict=True))
     usual |= {fold(name): name for name in spellings}
     names = [usual[fold(value)] for value in distinct]

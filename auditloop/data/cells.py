@@ -45,9 +45,17 @@ class ColumnTypes:
                 self.surveys[name].add(column, part)
         part.frame = pd.DataFrame(cells, index=part.frame.index, copy=False)
 
-    def typed(self, parts: Sequence[Part]) -> pd.DataFrame:
-        present = dict.fromkeys(name for part in parts for name in part.frame)
-        kinds = {name: self._kind(name) for name in present}
+    def absorb(self, other: "ColumnTypes") -> None:
+        """Add what another saw of other parts."""
+        for name, survey in other.surveys.items():
+            if self.surveys.setdefault(name, survey) is not survey:
+                self.surveys[name].absorb(survey)
+
+    def kinds(self, parts: Sequence[Part]) -> dict[str, Kind]:
+        return {name: self._kind(name) for name in dict.fromkeys(name for part in parts for name in part.frame)}
+
+    def typed(self, parts: Sequence[Part], kinds: dict[str, Kind] | None = None) -> pd.DataFrame:
+        kinds = kinds or self.kinds(parts)
         frames = []
         for part in parts:
             cells = {name: self._convert(column, kinds[name], part) for name, column in part.frame.items()}
@@ -235,7 +243,7 @@ class ColumnTypes:
         if name == self.config.id:
             stripped = column.str.strip()
             return stripped.mask(stripped.str.lower().isin(["", *self._missing(name)]))
-        counts = pd.concat(survey.spellings) if survey.spellings else column.value_counts()
+        counts = column.value_counts() if survey.spellings is None else survey.spellings
         column, merged = respell(column, counts, known.get(name, ()), known.get(None, ()), self._missing(name))
         if merged:
             note = f"In {name!r}, {merged} spelling(s) that differed only in case or padding were merged."

@@ -9,8 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePosixPath
+from types import SimpleNamespace
 from typing import IO, Any
 from urllib.parse import unquote
 
@@ -22,7 +25,7 @@ from auditloop.core.errors import InputError, UnreachableError, listing
 from auditloop.core.locations import filesystem, is_url, sha256
 from auditloop.data import sheets
 from auditloop.data.listing import KINDS, Found, find, is_archive, is_hidden, kind_of
-from auditloop.data.parquet import read_delta, read_parquet
+from auditloop.data.parquet import read_delta, read_parquet, runs_of_groups
 from auditloop.data.parts import Part
 from auditloop.data.selection import Selection
 
@@ -31,43 +34,78 @@ _DAMAGED = (ValueError, EOFError, OSError, csv.Error, CalamineError)
 _DAMAGED_ARCHIVE = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
-def read_files(location: str, selection: Selection) -> Iterator[Part]:
+def list_pieces(location: str, selection: Selection) -> list[Found]:
+    """The files, with Parquet ones cut into runs of row groups, for workers to read."""
     fs, path = filesystem(location)
-    name = location
-    spare_thread = ThreadPoolExecutor(1)
-    try:
+    pieces = []
+    with _telling_faults(location, selection) as at:
         for found in find(fs, path, location, selection):
-            name = found.name
+            at.name = found.name
+            if _is_plain_parquet(found):
+                with fs.open(found.path, "rb") as file:
+                    pieces += [replace(found, groups=run) for run in runs_of_groups(file)]
+            else:
+                pieces.append(found)
+    return pieces
+
+
+def is_read_by_period(location: str, selection: Selection) -> bool:
+    """Whether its files let other periods be skipped."""
+    fs, path = filesystem(location)
+    with _telling_faults(location, selection):
+        every = find(fs, path, location, Selection(selection.config, selection.columns, None))
+    return all(found.is_delta or _is_plain_parquet(found) for found in every)
+
+
+def _is_plain_parquet(found: Found) -> bool:
+    return found.name.lower().endswith((".parquet", ".pq")) and not found.is_delta
+
+
+def read_files(location: str, selection: Selection, pieces: list[Found] | None = None) -> Iterator[Part]:
+    """Every file or, for a worker, these `pieces`, whose hashes are then left to the caller."""
+    fs, path = filesystem(location)
+    spare_thread = ThreadPoolExecutor(1)
+    with _telling_faults(location, selection) as at, ExitStack() as ending:
+        ending.callback(spare_thread.shutdown, wait=False)
+        for found in pieces or find(fs, path, location, selection):
+            at.name = found.name
             if found.is_delta:
-                yield from read_delta(
-                    fs.unstrip_protocol(found.path) if is_url(location) else found.path, name, selection
-                )
+                table = fs.unstrip_protocol(found.path) if is_url(location) else found.path
+                yield from read_delta(table, found.name, selection)
                 continue
             file_hash = cache(partial(sha256, fs, found.path))
             for part in _read(fs, found, selection):
-                part.file, part.sha256 = name, file_hash
-                if part.declared and len(part.frame):  # it is cut to the window already, so its hash will be needed
+                part.file, part.sha256 = found.name, file_hash
+                if part.declared and len(part.frame) and not pieces:  # it is cut to the window, so its hash is needed
                     part.sha256 = spare_thread.submit(file_hash).result
                 yield part
+
+
+@contextmanager
+def _telling_faults(location: str, selection: Selection) -> Iterator[SimpleNamespace]:
+    """Turns what a damaged or unreachable file raises into a message, with the `name` that it was last given."""
+    at = SimpleNamespace(name=location)
+    try:
+        yield at
     except InputError:
         raise
     except UnicodeError as error:
         encoding = selection.config.encoding.removesuffix("-sig")
-        raise InputError(f'{name} is not {encoding} text. Set data.encoding, such as "cp1252" or "utf-16".') from error
+        raise InputError(
+            f'{at.name} is not {encoding} text. Set data.encoding, such as "cp1252" or "utf-16".'
+        ) from error
     except Exception as error:
         if is_url(location) and not isinstance(error, ValueError | PermissionError | FileNotFoundError):
             raise UnreachableError(f"Cannot reach {location}: {type(error).__name__}: {error}") from None
         if isinstance(error, _DAMAGED + _DAMAGED_ARCHIVE):
-            raise InputError(f"Cannot read {name}: {error}") from error
+            raise InputError(f"Cannot read {at.name}: {error}") from error
         raise
-    finally:
-        spare_thread.shutdown(wait=False)
 
 
 def _read(fs: Any, found: Found, selection: Selection) -> Iterator[Part]:
     with fs.open(found.path, "rb") as file:
         if not is_archive(found.name):
-            yield _read_one(file, found.name, selection)
+            yield from _read_one(file, found.name, selection, found.groups)
             return
         if found.name.lower().endswith(".zip"):
             archive: Any = zipfile.ZipFile(file)
@@ -79,10 +117,10 @@ def _read(fs: Any, found: Found, selection: Selection) -> Iterator[Part]:
             }
         tables = _tables_among(list(members), found.name, selection)
         for member in tables:
-            part = _read_one(io.BytesIO(members[member]()), f"{found.name}/{member}", selection)
-            if len(tables) == 1:
-                part.source = found.name
-            yield part
+            for part in _read_one(io.BytesIO(members[member]()), f"{found.name}/{member}", selection):
+                if len(tables) == 1:
+                    part.source = found.name
+                yield part
 
 
 def _tables_among(members: list[str], archive: str, selection: Selection) -> list[str]:
@@ -95,19 +133,20 @@ def _tables_among(members: list[str], archive: str, selection: Selection) -> lis
     return tables
 
 
-def _read_one(file: IO[bytes], name: str, selection: Selection) -> Part:
+def _read_one(file: IO[bytes], name: str, selection: Selection, groups: range | None = None) -> Iterator[Part]:
     if compression := infer_compression(name):
         file = compr[compression](file, mode="rb")
     kind = kind_of(name)
     is_parquet = kind in ("parquet", "pq")
     keys = _partitions(name, selection, typed=is_parquet)
     if is_parquet:
-        part = read_parquet(file, name, selection, keys)
+        parts = read_parquet(file, name, selection, keys, groups)
     else:
-        part = _READERS.get(kind, sheets.read_csv)(file, name, selection)
-    part.frame = part.frame.assign(**{key: value for key, value in keys.items() if key not in part.frame})
-    part.origin = name
-    return part
+        parts = _READERS.get(kind, sheets.read_csv)(file, name, selection)
+    for part in parts:
+        part.frame = part.frame.assign(**{key: value for key, value in keys.items() if key not in part.frame})
+        part.origin = name
+        yield part
 
 
 def _partitions(name: str, selection: Selection, typed: bool) -> dict[str, Any]:

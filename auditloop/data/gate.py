@@ -1,17 +1,23 @@
 """The Great Expectations gate: rules that follow from the columns' roles, and the user's own."""
 
+import operator
+import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from auditloop.core import values
 from auditloop.core.errors import GateError, InputError, suggest
 from auditloop.core.findings import About, Findings
 from auditloop.core.libraries import ignoring
+from auditloop.core.partitions import Rows
 from auditloop.core.result import Table
 from auditloop.data.config import DataConfig
 
@@ -29,6 +35,8 @@ VALIDATION = Table(
     severity="text: `critical` stops the run; `warning` and `info` are only reported",
 )
 _COLUMN_KEYS = ("column", "column_A", "column_B")
+_COUNTS = ("element_count", "missing_count", "unexpected_count")
+Result = dict[str, Any]
 _PERIOD = "\0period"
 _one_context = threading.Lock()  # Great Expectations keeps its context in a global
 
@@ -57,20 +65,20 @@ def conditions(config: DataConfig) -> str:
     return " ".join(str(rule["row_condition"]) for rule in config.expectations if "row_condition" in rule)
 
 
-def _rules(frame: pd.DataFrame, config: DataConfig, chances: Sequence[str], filled: Sequence[str]) -> list[Rule]:
+def _rules(rows: Rows, config: DataConfig, chances: Sequence[str], filled: Sequence[str]) -> list[Rule]:
     def rule(column: str, words: str, kind: str, **arguments: Any) -> Rule:
         return Rule(column, words, f"expect_column_{kind}", {"column": column, **arguments})
 
     def numeric(column: str, words: str, **limits: float) -> Rule:
-        if values.is_numeric(frame[column]):
+        if values.is_numeric(rows.head[column]):
             return rule(column, words, "values_to_be_between", **limits)
         return rule(column, words, "values_to_match_regex", regex=r"^\s*[+-]?\d*\.?\d+\s*$")
 
     rules = [Rule(None, "has rows", "expect_table_row_count_to_be_between", {"min_value": 1})]
     for column in dict.fromkeys([*config.protected, *filter(None, [config.decision]), *filled]):
-        rules.append(rule(column, "is not empty throughout", "values_to_not_be_null", mostly=0.5 / len(frame)))
+        rules.append(rule(column, "is not empty throughout", "values_to_not_be_null", mostly=0.5 / len(rows)))
     if config.label and not config.lists_values("label"):
-        counts = frame[config.label].value_counts()
+        counts = rows.counts(config.label).sort_values(ascending=False, kind="stable")
         meanings = {each: values.meaning(each) for each in counts.index.tolist()}
         outcomes = list(dict.fromkeys(each for each in meanings.values() if each not in values.NOT_A_VALUE))
         allowed = [each for each, meaning in meanings.items() if meaning not in outcomes[2:]]
@@ -100,10 +108,74 @@ def _rules(frame: pd.DataFrame, config: DataConfig, chances: Sequence[str], fill
 
 
 def validate(
-    frame: pd.DataFrame, config: DataConfig, chances: Sequence[str] = (), filled: Sequence[str] = ()
+    rows: Rows, config: DataConfig, chances: Sequence[str] = (), filled: Sequence[str] = ()
 ) -> list[dict[str, Any]]:
     """The rows of the validation table. `chances` and `filled` are the columns that audits add rules for."""
-    rules = _rules(frame, config, chances, filled)
+    rules = _rules(rows, config, chances, filled)
+    by_row = [place for place, rule in enumerate(rules) if len(rows.parts) == 1 or _is_by_row(rule)]
+    found = rows.each(partial(_evaluate, [rules[place] for place in by_row], config))
+    results = dict(zip(by_row, zip(*found, strict=True), strict=True))
+    for place, rule in enumerate(rules):
+        if place not in results:
+            results[place] = tuple(
+                each for (each,) in _seen_together(rule, rows, config).each(partial(_evaluate, [rule], config))
+            )
+    table = [_row(rule, _joined(rule, results[place])) for place, rule in enumerate(rules)]
+    if message := _failure(table):
+        raise GateError(message, table)
+    return table
+
+
+def _is_by_row(rule: Rule) -> bool:
+    """Whether each row keeps or breaks it, whatever the others are."""
+    is_about_rows = re.search(r"_values?_(lengths_)?to_|multicolumn_sum", rule.kind) is not None
+    is_about_others = re.search(r"distinct|common|increasing|decreasing|be_unique$|proportion|_type", rule.kind)
+    return is_about_rows and not is_about_others
+
+
+def _seen_together(rule: Rule, rows: Rows, config: DataConfig) -> Rows:
+    """What a rule about many rows needs, in as little memory as it can be judged in."""
+    if "table_column" in rule.kind:
+        return Rows.of(rows.head)
+    keys = [rule.arguments[key] for key in _COLUMN_KEYS if key in rule.arguments]
+    keys += [name for name in rule.arguments.get("column_list", ()) if name != _PERIOD]
+    columns = [*keys, *(name for name in rows.head if name in str(rule.arguments.get("row_condition", "")))]
+    if _PERIOD in rule.arguments.get("column_list", ()) and config.time:
+        columns.append(config.time)
+    if rule.kind.endswith("be_unique"):
+        return rows.regrouped(columns, None, 0, operator.itemgetter(keys))
+    if not columns:
+        return Rows.of(pd.DataFrame({"row": np.zeros(len(rows), dtype=np.int8)}))
+    return Rows.of(rows.whole(dict.fromkeys(columns)))
+
+
+def _evaluate(rules: list[Rule], config: DataConfig, frame: pd.DataFrame) -> list[Result]:
+    with _great_expectations() as (gx, whole):
+        outcomes = []
+        for rule in rules:
+            batch = whole.get_batch({"dataframe": _seen_by(rule, frame, config)})
+            outcomes.append(batch.validate(_expectation(gx, rule), result_format="BASIC"))
+    kept = ("observed_value", *_COUNTS)
+    return [
+        {"success": bool(each.success), "has_result": bool(each.result)} | {key: each.result.get(key) for key in kept}
+        for each in outcomes
+    ]
+
+
+def _joined(rule: Rule, results: Sequence[Result]) -> Result:
+    if len(results) == 1:
+        return results[0]
+    if unjudged := [each for each in results if each["unexpected_count"] is None]:
+        return next((each for each in unjudged if not each["success"]), unjudged[0])
+    total = {key: sum(each[key] or 0 for each in results) for key in _COUNTS}
+    judged = total["element_count"] - total["missing_count"]
+    holds = not judged or (judged - total["unexpected_count"]) / judged >= rule.arguments.get("mostly", 1)
+    return total | {"success": holds, "has_result": True, "observed_value": None}
+
+
+@contextmanager
+def _great_expectations() -> Iterator[tuple[Any, Any]]:
+    """The library, and a batch definition that takes any frame."""
     with _one_context, ignoring(DeprecationWarning):  # of a row condition written as text, as TOML has it
         with warnings.catch_warnings():  # it adds filters of its own as it is imported
             import great_expectations as gx
@@ -115,14 +187,7 @@ def validate(
             analytics_enabled=False,
         )
         source = gx.get_context(project_config=project, mode="ephemeral").data_sources.add_pandas("data")
-        whole = source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
-        rows = []
-        for rule in rules:
-            batch = whole.get_batch({"dataframe": _seen_by(rule, frame, config)})
-            rows.append(_row(rule, batch.validate(_expectation(gx, rule), result_format="BASIC")))
-    if message := _failure(rows):
-        raise GateError(message, rows)
-    return rows
+        yield gx, source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
 
 
 def _seen_by(rule: Rule, frame: pd.DataFrame, config: DataConfig) -> pd.DataFrame:
@@ -149,17 +214,16 @@ def _expectation(gx: Any, rule: Rule) -> Any:
         raise InputError(f"data.expectations: {rule.kind}: {' '.join(str(error).split())}") from None
 
 
-def _row(rule: Rule, outcome: Any) -> dict[str, Any]:
-    result = outcome.result
+def _row(rule: Rule, result: Result) -> dict[str, Any]:
     observed = result.get("observed_value")
     # Only figures are kept, since lists of values would put people's own cells in the report.
     observed = f"{observed:,.10g}" if pd.api.types.is_number(observed) else None
-    if not result and not outcome.success:
+    if not result["has_result"] and not result["success"]:
         observed = "it could not be evaluated; check the column's type"
     row = {"column": rule.column, "rule": rule.words, "expectation": rule.kind, "source": rule.source}
     row["severity"] = rule.severity
     counts = {"n_checked": result.get("element_count"), "n_broken": result.get("unexpected_count")}
-    return row | counts | {"success": bool(outcome.success), "observed": observed}
+    return row | counts | {"success": result["success"], "observed": observed}
 
 
 def _broken(row: dict[str, Any]) -> str:

@@ -5,22 +5,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from auditloop.core.errors import InputError, NoRowsError, listing, require_columns
+from auditloop.core.errors import InputError, NoRowsError, listing
 from auditloop.core.findings import Finding
 from auditloop.core.locations import resolve
 from auditloop.core.origins import GIVEN, Origins
+from auditloop.core.partitions import Rows, hashes
+from auditloop.core.places import OnDask
 from auditloop.core.usercode import load_object
 from auditloop.data.cells import ColumnTypes
+from auditloop.data.cluster import scan_on_cluster
 from auditloop.data.config import DataConfig
-from auditloop.data.dates import OpenDateOrderError
-from auditloop.data.files import read_files
+from auditloop.data.files import is_read_by_period, read_files
 from auditloop.data.labels import as_known
+from auditloop.data.partitioned import typed_rows
 from auditloop.data.parts import Part
+from auditloop.data.scan import Scan, SharedScans, cut_to_window, require_named_columns
 from auditloop.data.selection import OUTSIDE, Columns, Selection, Window
 from auditloop.data.sql import read_sql
 
@@ -29,7 +33,7 @@ SOURCE_FILE = "source_file"
 
 @dataclass(frozen=True)
 class Ingested:
-    frame: pd.DataFrame
+    rows: Rows
     read: int
     dropped: dict[str, int]
     added: int
@@ -39,6 +43,10 @@ class Ingested:
     doubts: list[Finding]
     origins: Origins
 
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.rows.whole()
+
 
 def ingest(
     config: DataConfig,
@@ -47,31 +55,59 @@ def ingest(
     window: Window | None = None,
     as_of: pd.Timestamp | None = None,
     given: pd.DataFrame | None = None,
+    *,
+    shared: SharedScans | None = None,
+    cluster: OnDask | None = None,
 ) -> Ingested:
     """The rows of `window`, with the labels known at `as_of`. A `given` frame takes the place of the source."""
-    selection = Selection(config, columns or Columns(), window)
-    types = ColumnTypes(selection, before_prepare=bool(config.prepare))
-    parts = _rows_wanted(_parts(selection, folder, given), types, selection)
-    _require_rows(sum(len(part.frame) for part in parts), selection)
-    frame, added, unknown = types.typed(parts), 0, Counter[str]()
-    if config.prepare:
-        if config.path and given is None:
-            sources = np.repeat(np.arange(len(parts)), [len(part.frame) for part in parts])
-            frame[SOURCE_FILE] = pd.array([part.source for part in parts], dtype="str").take(sources)
-        frame, added = _prepared(_without_the_future(frame, selection, as_of, unknown), selection, folder)
-    frame = as_known(frame.astype(dict.fromkeys(config.categorical, "category")), selection.dates, as_of, unknown)
-    if config.time and not window and (untimed := int(frame[config.time].isna().sum())):
+    selection, unknown, added = Selection(config, columns or Columns(), window), Counter[str](), 0
+    scan = _scan(selection, folder, given, shared, cluster)
+    scan.finish()
+    _require_rows(scan.n_rows, selection)
+    if scan.is_in_memory:
+        frame = scan.types.typed([scan.fetch(each) for each in scan.kept])
+        if config.prepare:
+            if config.path and given is None:
+                sources = pd.array([each.part.source for each in scan.kept], dtype="str")
+                frame[SOURCE_FILE] = sources.repeat([each.n_rows for each in scan.kept])
+            frame, added = _prepared(_without_the_future(frame, selection, as_of, unknown), selection, folder)
+        frame = frame.astype(dict.fromkeys(config.categorical, "category"))
+        rows = Rows.of(as_known(frame, selection.dates, as_of, unknown))
+    else:
+        rows = typed_rows(scan, as_of, unknown)
+    if config.time and not window and (untimed := rows.add_up(partial(_count_empty, config.time))):
         selection.notes.append(f"{untimed:,} rows have no time, so whatever works period by period leaves them out.")
-    inputs = _hashes(parts, frame, selection)
-    origins = _origins(parts) if selection.columns.origins and not config.prepare else Origins()
+    inputs = _hashes([each.part for each in scan.kept], rows, selection)
+    origins = _origins(scan) if selection.columns.origins and not config.prepare else Origins()
     notes, dropped = list(dict.fromkeys(selection.notes)), dict(+selection.dropped)
-    return Ingested(frame, selection.read, dropped, added, dict(+unknown), inputs, notes, selection.doubts, origins)
+    return Ingested(rows, selection.read, dropped, added, dict(+unknown), inputs, notes, selection.doubts, origins)
 
 
-def digest(frame: pd.DataFrame) -> str:
-    """A SHA-256 of a frame's columns and rows."""
-    hashes = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    return hashlib.sha256(repr(list(frame)).encode() + hashes.tobytes()).hexdigest()
+def digest(table: pd.DataFrame | Rows) -> str:
+    """A SHA-256 of a table's columns and rows, however they are partitioned."""
+    rows = Rows.of(table)
+    running = hashlib.sha256(repr(list(rows.head)).encode())
+    for each in rows.each(hashes):
+        running.update(each.tobytes())
+    return running.hexdigest()
+
+
+def _count_empty(column: str, frame: pd.DataFrame) -> int:
+    return int(frame[column].isna().sum())
+
+
+def _scan(
+    selection: Selection, folder: Path, given: pd.DataFrame | None, shared: SharedScans | None, cluster: OnDask | None
+) -> Scan:
+    config = selection.config
+    may_spill = selection.columns.in_partitions and not config.prepare and given is None
+    if config.path and given is None:
+        location = resolve(config.path, folder)
+        if cluster and may_spill:
+            return scan_on_cluster(location, selection, cluster)
+        if shared and (config.prepare or not is_read_by_period(location, selection)):
+            return shared.scan(partial(read_files, location), selection, may_spill)
+    return Scan.of(_parts(selection, folder, given), selection, may_spill)
 
 
 def _parts(selection: Selection, folder: Path, given: pd.DataFrame | None) -> Iterable[Part]:
@@ -83,48 +119,6 @@ def _parts(selection: Selection, folder: Path, given: pd.DataFrame | None) -> It
     if selection.config.sql:
         return [read_sql(selection)]
     return read_files(resolve(str(selection.config.path), folder), selection)
-
-
-def _rows_wanted(parts: Iterable[Part], types: ColumnTypes, selection: Selection) -> list[Part]:
-    """Every part is looked at whole, and then cut to the window, so that one at a time is held."""
-    kept, undated = [], []
-    for part in parts:
-        selection.read += len(part.frame)
-        part.frame = selection.with_time(part.frame)
-        if not selection.config.prepare:
-            _require_columns(part.frame, selection, f" in {part.source}" if part.file else "")
-        types.look_at(part)
-        kept.append(part)
-        if not selection.config.prepare:
-            try:
-                _cut_to_window(part, selection)
-            except OpenDateOrderError:
-                undated.append(part)  # another file may show which number is the day
-        selection.require_room()
-    for part in undated:
-        _cut_to_window(part, selection)
-    kept = [part for part in kept if len(part.frame)]
-    layouts = Counter(name for part in kept for name in part.frame)
-    if not selection.config.prepare and (uneven := [name for name, count in layouts.items() if count < len(kept)]):
-        selection.notes.append(f"Not every file has the column(s) {listing(sorted(uneven))}; there they are missing.")
-    return kept
-
-
-def _cut_to_window(part: Part, selection: Selection) -> None:
-    config, frame = selection.config, part.frame
-    if config.time:
-        frame = frame.assign(**{config.time: selection.dates.read(frame[config.time])})
-    if config.label_time:
-        # Read whole if it can be, for the order of day and month that it shows. A bad cell stops only its own period.
-        with suppress(InputError):
-            frame = frame.assign(**{config.label_time: selection.dates.read(frame[config.label_time])})
-    part.frame = frame[selection.inside(frame[config.time])] if selection.window else frame
-
-
-def _require_columns(frame: pd.DataFrame, selection: Selection, where: str) -> None:
-    for name, key in selection.columns.required.items():
-        if name not in frame:
-            require_columns([*frame, *selection.unread - {name}], [name], key + where)
 
 
 def _require_rows(count: int, selection: Selection) -> None:
@@ -159,13 +153,13 @@ def _prepared(frame: pd.DataFrame, selection: Selection, folder: Path) -> tuple[
     added = max(0, len(prepared) - len(frame))
     if SOURCE_FILE not in selection.columns.named:
         prepared = prepared.drop(columns=SOURCE_FILE, errors="ignore")
-    _require_columns(prepared, selection, " after data.prepare")
+    require_named_columns(prepared, selection, " after data.prepare")
     part, types = Part(prepared.reset_index(drop=True), "prepare", declared=True), ColumnTypes(selection)
     if selection.columns.only_named:
         wanted = [name for name in prepared if selection.wants(name)]
         part.frame = part.frame[wanted]
     types.look_at(part)
-    _cut_to_window(part, selection)
+    cut_to_window(part, selection)
     _require_rows(len(part.frame), selection)
     return types.typed([part]), added
 
@@ -183,23 +177,22 @@ def _run_prepare(frame: pd.DataFrame, reference: str, folder: Path) -> pd.DataFr
     return prepared.rename(columns=str)
 
 
-def _origins(parts: list[Part]) -> Origins:
-    if any(part.origin is None for part in parts):
+def _origins(scan: Scan) -> Origins:
+    if any(each.part.origin is None for each in scan.kept):
         return Origins()
-    file = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.frame) for part in parts])
-    return Origins([str(part.origin) for part in parts], file, np.concatenate([part.frame.index for part in parts]))
+    return Origins([str(each.part.origin) for each in scan.kept], [each.lines for each in scan.kept])
 
 
-def _hashes(parts: list[Part], frame: pd.DataFrame, selection: Selection) -> dict[str, str]:
+def _hashes(parts: list[Part], rows: Rows, selection: Selection) -> dict[str, str]:
     """Of each file that gave rows. A source that is no file has that of its rows."""
-    hashes = {part.file or part.source: part.sha256() if part.sha256 else digest(frame) for part in parts}
+    by_file = {part.file or part.source: part.sha256() if part.sha256 else digest(rows) for part in parts}
     copies = defaultdict(list)
     for file in dict.fromkeys(part.file for part in parts if part.file and "=" not in part.file):
-        copies[hashes[file]].append(file)
+        copies[by_file[file]].append(file)
     if twins := next((files for files in copies.values() if len(files) > 1), None):
         message = (
             f"The files {listing(twins, 3)} are the same, byte for byte, and the rows of each were counted. "
             "If one is a copy, leave it out of data.path."
         )
         selection.doubts.about_source("same_files", message)
-    return hashes
+    return by_file

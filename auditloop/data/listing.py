@@ -23,6 +23,7 @@ class Found:
     path: str
     name: str  # from the folder that data.path names
     is_delta: bool = False
+    groups: range | None = None  # of a Parquet file, if only these row groups are meant
 
 
 def kind_of(name: str) -> str:

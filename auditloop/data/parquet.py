@@ -10,43 +10,87 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from auditloop.core.errors import InputError, import_extra
+from auditloop.core.partitions import PARTITION_ROWS
 from auditloop.data.parts import Part, from_arrow, in_fixed_order
 from auditloop.data.selection import OUTSIDE, Selection
 
 
-def read_parquet(handle: IO[bytes], name: str, selection: Selection, keys: dict[str, Any]) -> Part:
-    """`keys` are the columns that the folders above the file give."""
-    # In nanoseconds, which is the default, the year 9999 of an open-ended date wraps round to 1816.
-    file = pq.ParquetFile(handle, coerce_int96_timestamp_unit="us")
+def read_parquet(
+    handle: IO[bytes], name: str, selection: Selection, keys: dict[str, Any], only: range | None = None
+) -> Iterator[Part]:
+    """`keys` are the columns that the folders above the file give, and `only` the row groups, if not all."""
+    file = _open(handle)
     index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     names = ["" if each in index and each.startswith("__") else each for each in file.schema_arrow.names]
     chosen = selection.headers(names, name)
     stored = list(dict.fromkeys(names[place] for place in chosen))
     time = next((names[place] for place, title in chosen.items() if title == selection.config.time), None)
+    groups, starts = list(only or range(file.num_row_groups)), np.cumsum([1, *_sizes(file)])
     if not selection.filters:
-        selection.require_room(file.metadata.num_rows)
-    groups = list(range(file.num_row_groups))
-    if selection.filters and time:
-        groups = _groups_near_window(file, time, selection)
-    if not groups:
-        return Part(pd.DataFrame(columns=list(dict.fromkeys(chosen.values()))), name, declared=True)
-    if selection.filters:
-        tables, inside = zip(*(_rows_inside(file, each, stored, time, keys, selection) for each in groups), strict=True)
+        selection.require_room(int(np.diff(starts)[groups].sum()))
+    elif time:
+        groups = _groups_near_window(file, groups, time, selection)
+    most = selection.part_rows(len(stored))
+    tables: list[pa.Table] = []
+    lines: list[np.ndarray] = []
+
+    def part() -> Part:
         table = pa.concat_tables(tables)
-    else:
-        table, inside = _read_groups(file, groups, stored), (None,) * len(groups)
-    frame = selection.pick(from_arrow(table), selection.headers(table.column_names, name), name)
-    if selection.columns.origins:
-        starts = np.cumsum([1, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))])
-        numbers = [np.arange(starts[group], starts[group + 1]) for group in groups]
-        frame.index = np.concatenate(
-            [every if kept is None else every[kept] for every, kept in zip(numbers, inside, strict=True)]
-        )
-    return Part(frame, name, declared=True)
+        frame = selection.pick(from_arrow(table), selection.headers(table.column_names, name), name)
+        if selection.columns.origins:
+            frame.index = np.concatenate(lines)
+        tables.clear()
+        lines.clear()
+        return Part(frame, name, declared=True)
+
+    n_parts = 0
+    for group in groups:
+        inside, start = _rows_inside(file, group, time, keys, selection) if selection.filters else None, 0
+        for table in _tables(file, group, stored, most) if inside is None or inside.any() else ():
+            wanted = slice(None) if inside is None else inside[start : start + len(table)]
+            if tables and sum(map(len, tables)) + len(table) > most:
+                n_parts += 1
+                yield part()
+            if selection.columns.origins:
+                lines.append(np.arange(start, start + len(table))[wanted] + starts[group])
+            tables.append(table if inside is None else table.filter(wanted))
+            start += len(table)
+    if tables:
+        yield part()
+    elif not n_parts:
+        yield Part(pd.DataFrame(columns=list(dict.fromkeys(chosen.values()))), name, declared=True)
 
 
-def _read_groups(file: pq.ParquetFile, groups: list[int], columns: list[str]) -> pa.Table:
-    table = file.read_row_groups(groups, columns)
+def runs_of_groups(handle: IO[bytes]) -> list[range]:
+    """Its row groups, in runs of about a partition."""
+    sizes, runs, start = _sizes(_open(handle)), [], 0
+    for end in range(1, len(sizes) + 1):
+        if end == len(sizes) or sum(sizes[start : end + 1]) > PARTITION_ROWS:
+            runs.append(range(start, end))
+            start = end
+    return runs or [range(0)]
+
+
+def _open(handle: IO[bytes]) -> pq.ParquetFile:
+    # In nanoseconds, which is the default, the year 9999 of an open-ended date wraps round to 1816.
+    return pq.ParquetFile(handle, coerce_int96_timestamp_unit="us")
+
+
+def _sizes(file: pq.ParquetFile) -> list[int]:
+    return [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+
+
+def _tables(file: pq.ParquetFile, group: int, columns: list[str], most: int) -> Iterator[pa.Table]:
+    """A row group, in even pieces of at most `most` rows."""
+    n_rows = file.metadata.row_group(group).num_rows
+    if n_rows <= most:
+        yield _in_utc(file, file.read_row_group(group, columns))
+        return
+    for batch in file.iter_batches(-(-n_rows // -(-n_rows // most)), [group], columns):
+        yield _in_utc(file, pa.Table.from_batches([batch]))
+
+
+def _in_utc(file: pq.ParquetFile, table: pa.Table) -> pa.Table:
     # Spark's and Hive's INT96 timestamps are moments in UTC, though the file does not say so.
     moments = {column.path for column in file.schema if column.physical_type == "INT96"}
     for place, field in enumerate(table.schema):
@@ -55,20 +99,20 @@ def _read_groups(file: pq.ParquetFile, groups: list[int], columns: list[str]) ->
     return table
 
 
-def _groups_near_window(file: pq.ParquetFile, column: str, selection: Selection) -> list[int]:
+def _groups_near_window(file: pq.ParquetFile, numbers: list[int], column: str, selection: Selection) -> list[int]:
     """The row groups but those whose statistics put them wholly outside the window. Their rows are counted."""
     assert selection.window
-    groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+    groups = [file.metadata.row_group(group) for group in numbers]
     stated = [end for group in groups for end in _first_and_last(group, column)]
     ends = selection.dates.read(pd.Series(stated, name=selection.config.time))
     if ends.isna().all():
-        return list(range(len(groups)))
+        return numbers
     first, last = ends.to_numpy().reshape(-1, 2).T
     start, end = selection.window.bounds(ends.dtype.kind == "M")
     outside = (first >= end) | (last < start) if start is not None else first >= end
     selection.skip(OUTSIDE, sum(groups[group].num_rows for group in np.flatnonzero(outside)))
     selection.passed_over(ends[outside.repeat(2)])
-    return np.flatnonzero(~outside).tolist()
+    return [numbers[place] for place in np.flatnonzero(~outside)]
 
 
 def _first_and_last(group: pq.RowGroupMetaData, column: str) -> tuple[Any, Any]:
@@ -80,19 +124,15 @@ def _first_and_last(group: pq.RowGroupMetaData, column: str) -> tuple[Any, Any]:
 
 
 def _rows_inside(
-    file: pq.ParquetFile, group: int, stored: list[str], column: str | None, keys: dict[str, Any], selection: Selection
-) -> tuple[pa.Table, np.ndarray | None]:
-    """A row group's rows in the window, by its time `column` or its folders, and which. All where neither can say."""
+    file: pq.ParquetFile, group: int, column: str | None, keys: dict[str, Any], selection: Selection
+) -> np.ndarray | None:
+    """Which of a row group's rows are in the window, by its time `column` or its folders. None if neither says."""
     time = selection.config.time
     if column is None:
         times = selection.with_time(pd.DataFrame(keys, index=range(file.metadata.row_group(group).num_rows))).get(time)
     else:
-        times = from_arrow(_read_groups(file, [group], [column]))[column].rename(time)
-    if times is None:
-        return _read_groups(file, [group], stored), None
-    inside = selection.worth_reading(times)
-    table = _read_groups(file, [group], stored).filter(inside) if inside.any() else _read_groups(file, [], stored)
-    return table, inside
+        times = from_arrow(_in_utc(file, file.read_row_group(group, [column])))[column].rename(time)
+    return None if times is None else selection.worth_reading(times)
 
 
 def read_delta(location: str, name: str, selection: Selection) -> Iterator[Part]:

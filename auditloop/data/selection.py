@@ -10,13 +10,15 @@ import pandas as pd
 
 from auditloop.core.errors import InputError
 from auditloop.core.findings import Doubts
+from auditloop.core.partitions import partition_rows
 from auditloop.core.people import could_name_people
 from auditloop.core.periods import Period
 from auditloop.core.values import fold, loose_name
 from auditloop.data.config import DataConfig
 from auditloop.data.dates import DateReader, OpenDateOrderError
 
-MAX_ROWS = 100_000_000
+MAX_ROWS = 100_000_000  # that are held whole
+MAX_PARTITIONED_ROWS = 1_000_000_000
 MAX_COLUMNS = 5000
 OUTSIDE, NO_TIME = "outside the period", "no time"
 
@@ -35,6 +37,7 @@ class Columns:
     spellings: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # by column; under None, of any
     lenient: bool = False  # a column of numbers and words is then text with a doubt, and never refused
     origins: bool = False  # whether each row's file and line are kept
+    in_partitions: bool = False  # whether all that uses the rows can take them a partition at a time
 
     @property
     def named(self) -> list[str]:
@@ -123,6 +126,20 @@ class Selection:
             columns[name] = cells
         return pd.DataFrame(columns, index=frame.index, copy=False)
 
+    def part_rows(self, n_columns: int) -> int:
+        """How many rows a reader should hand on at a time."""
+        return partition_rows(n_columns) if self.columns.in_partitions else MAX_PARTITIONED_ROWS
+
+    def absorb(self, other: "Selection") -> None:
+        """Add what was left and noticed in another reading of some of the source."""
+        self.read += other.read
+        self.dropped.update(other.dropped)
+        self.latest = max((each for each in (self.latest, other.latest) if each is not None), default=None)
+        self.unread |= other.unread
+        self.notes += other.notes
+        self.doubts += other.doubts
+        self.dates.shown |= other.dates.shown
+
     @property
     def filters(self) -> bool:
         """Whether rows can be left unread. `prepare` may need them, or may make the time column itself."""
@@ -163,5 +180,6 @@ class Selection:
         return frame.assign(**{str(self.config.time): self.dates.from_parts(frame[parts])})
 
     def require_room(self, more: int = 0) -> None:
-        if self.read - self.dropped.total() + more > MAX_ROWS:
-            raise InputError(f"The data has more than the limit of {MAX_ROWS:,} rows for one run. Audit it by period.")
+        most = MAX_PARTITIONED_ROWS if self.columns.in_partitions else MAX_ROWS
+        if self.read - self.dropped.total() + more > most:
+            raise InputError(f"The data has more than the limit of {most:,} rows for one run. Audit it by period.")

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
@@ -17,12 +18,15 @@ from auditloop.core.values import fold, show
 from auditloop.data.parts import EXACT, Part
 from auditloop.data.selection import Selection
 
-TOP_ROWS = 100  # in which the header has to be
+TOP_ROWS, TOP_CHARACTERS = 100, 2**20  # in which the header has to be
+BLOCK_CHARACTERS = 2**25
+MAX_CELL_LINES = 1000
+JSON_CELLS = 50  # the room that a line takes as Python objects
 
 
-def read_csv(file: IO[bytes], name: str, selection: Selection) -> Part:
-    text = io.TextIOWrapper(file, selection.config.encoding).read()
-    top = text[: 2**20]
+def read_csv(file: IO[bytes], name: str, selection: Selection) -> Iterator[Part]:
+    stream = io.TextIOWrapper(file, selection.config.encoding)
+    top = stream.read(TOP_CHARACTERS)
     tops = {
         each: list(islice(_rows(io.StringIO(top), each), TOP_ROWS)) for each in selection.config.separator or ",;\t|"
     }
@@ -31,29 +35,54 @@ def read_csv(file: IO[bytes], name: str, selection: Selection) -> Part:
     lines = io.StringIO(top)
     *_, names = islice(_rows(lines, separator), header + 1)
     chosen = selection.headers(names, name)
-    text = text[lines.tell() :]
-    # Arrow takes the space in `a, "b, c"` for part of an unquoted cell, so such files are written again without it.
-    if f'{separator} "' in top:
-        rewritten = io.StringIO()
-        csv.writer(rewritten, delimiter=separator).writerows(_rows(io.StringIO(text), separator))
-        text = rewritten.getvalue()
-    body = text.encode()
-    del text
-    cells, ragged = _parse(body, separator, len(names))
-    for row in ragged:
-        if row.text.strip(f' \t\x1a"{separator}'):
-            raise InputError(
-                f"{name}: row {row.number + header + 1} has {row.actual_columns} cells, and the header has "
-                f"{row.expected_columns}. Mend or remove the row, or set data.separator."
-            )
-    selection.skip("blank", len(ragged))
-    if selection.columns.origins:
-        cells.index = top[: lines.tell()].count("\n") + _line_numbers(cells, ragged, body)
-    frame = selection.pick(cells, chosen, name)[_is_data(cells, names, selection)]
-    return Part(frame, name, semicolons=separator == ";")
+    n_rows, n_lines = header + 1, top[: lines.tell()].count("\n")
+    for text, is_last in _blocks(
+        top[lines.tell() :], stream, BLOCK_CHARACTERS if selection.columns.in_partitions else -1
+    ):
+        # Arrow takes the space in `a, "b, c"` for part of an unquoted cell, so such files are written again without it.
+        body = (_rewritten(text, separator) if f'{separator} "' in top else text).encode()
+        del text
+        cells, ragged = _parse(body, separator, len(names))
+        for row in ragged:
+            if row.text.strip(f' \t\x1a"{separator}'):
+                raise InputError(
+                    f"{name}: row {row.number + n_rows} has {row.actual_columns} cells, and the header has "
+                    f"{row.expected_columns}. Mend or remove the row, or set data.separator."
+                )
+        selection.skip("blank", len(ragged))
+        n_rows += len(cells) + len(ragged)
+        if selection.columns.origins:
+            cells.index = n_lines + _line_numbers(cells, ragged, body)
+            n_lines += body.count(b"\n")
+        frame = selection.pick(cells, chosen, name)[_is_data(cells, names, selection, is_last)]
+        yield Part(frame, name, semicolons=separator == ";")
 
 
-def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Part:
+def _blocks(start: str, stream: IO[str], size: int) -> Iterator[tuple[str, bool]]:
+    """Whole rows at a time, and whether they are the last. A size of -1 gives all at once."""
+    while True:
+        text = start + stream.read(size) + stream.readline()
+        n_quotes = text.count('"') if size > 0 else 0
+        for _ in range(MAX_CELL_LINES):  # a quote that stays open for longer is a stray one
+            if n_quotes % 2 == 0:
+                break
+            text += (line := stream.readline())
+            n_quotes += line.count('"')
+        # What is too short for a block of its own stays with this one, where a closing total can be told.
+        start = stream.read(2**16)
+        if len(start) < 2**16:
+            yield text + start, True
+            return
+        yield text, False
+
+
+def _rewritten(text: str, separator: str) -> str:
+    rewritten = io.StringIO()
+    csv.writer(rewritten, delimiter=separator).writerows(_rows(io.StringIO(text), separator))
+    return rewritten.getvalue()
+
+
+def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Iterator[Part]:
     sheet = pd.read_excel(file, selection.config.sheet, header=None, dtype=object, na_filter=False, engine="calamine")
     if isinstance(sheet, dict):
         used = {title: each for title, each in sheet.items() if not each.empty}
@@ -65,18 +94,21 @@ def read_xlsx(file: IO[bytes], name: str, selection: Selection) -> Part:
     header = _header_row(top, selection, name)
     is_data = _is_data(sheet.iloc[header + 1 :], top[header], selection)
     frame = selection.pick(sheet.iloc[header + 1 :][is_data], selection.headers(top[header], name), name)
-    return Part(pd.DataFrame({title: _workbook_cells(column) for title, column in frame.items()}, frame.index), name)
+    yield Part(pd.DataFrame({title: _workbook_cells(column) for title, column in frame.items()}, frame.index), name)
 
 
-def read_json_lines(file: IO[bytes], name: str, selection: Selection) -> Part:
+def read_json_lines(file: IO[bytes], name: str, selection: Selection) -> Iterator[Part]:
     """Python's own parser, since it keeps a whole number whole."""
-    text = io.TextIOWrapper(file, selection.config.encoding)
-    lines = {number: line for number, line in enumerate(text, 1) if line.strip()}
-    records = json.loads(f"[{','.join(lines.values())}]")
-    if len(records) != len(lines) or not all(isinstance(record, dict) for record in records):
-        raise InputError(f"{name} must have one JSON object on each line.")
-    frame = pd.DataFrame(records, list(lines), dtype=object)
-    return Part(selection.pick(frame, selection.headers(list(frame), name), name), name)
+    filled = (each for each in enumerate(io.TextIOWrapper(file, selection.config.encoding), 1) if each[1].strip())
+    lines = dict(islice(filled, selection.part_rows(JSON_CELLS)))
+    while True:
+        records = json.loads(f"[{','.join(lines.values())}]")
+        if len(records) != len(lines) or not all(isinstance(record, dict) for record in records):
+            raise InputError(f"{name} must have one JSON object on each line.")
+        frame = pd.DataFrame(records, list(lines), dtype=object)
+        yield Part(selection.pick(frame, selection.headers(list(frame), name), name), name)
+        if not (lines := dict(islice(filled, selection.part_rows(JSON_CELLS)))):
+            return
 
 
 def _workbook_cells(column: pd.Series) -> pd.Series:
@@ -142,7 +174,7 @@ def _header_row(rows: list[list[str]], selection: Selection, name: str) -> int:
     return max(range(len(rows)), key=lambda row: (_named(rows[row], selection), filled[row] >= full_enough, -row))
 
 
-def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection) -> np.ndarray:
+def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection, is_last: bool = True) -> np.ndarray:
     """Which rows under a header are not blank, a repeat of the header, or a closing row of totals."""
     blank, repeated = np.ones((2, len(cells)), dtype=bool)
     for position, name in enumerate(names):
@@ -154,7 +186,7 @@ def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection) -> np.
     selection.skip("repeated header", int(repeated.sum()))
     is_data = ~blank & ~repeated
     kept = np.flatnonzero(is_data)
-    if len(kept) > 1 and _is_totals(cells, kept[-1]):
+    if is_last and len(kept) > 1 and _is_totals(cells, kept[-1]):
         selection.skip("totals row", 1)
         is_data[kept[-1]] = False
     return is_data

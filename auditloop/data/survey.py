@@ -6,11 +6,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from auditloop.core.partitions import added
 from auditloop.core.values import NOT_A_VALUE, is_numeric
 from auditloop.data import numbers
 from auditloop.data.parts import Part
 
-MAX_SPELLINGS = 100_000  # of one part; past it the column is of ids, whose spellings are not worth holding
+MAX_SPELLINGS = 100_000  # past it the column is of ids, whose spellings are not worth holding
 _SAMPLE = 10_000
 _PADDED, _LONG = r"[+-]?0\d", r"[+-]?\d{16,}(\.0+)?$"
 _WORD = r"(?i)[a-hj-mo-z][a-z ]*"  # and neither inf nor nan
@@ -30,7 +31,8 @@ class Survey:
         self.fractions = False
         self.widths: set[int] = set()
         self.marks: dict[str, set[str]] = defaultdict(set)  # by file, the decimal marks that some cell proves
-        self.spellings: list[pd.Series] | None = []  # counts of the cells that are text
+        self.spellings: pd.Series | None = None  # counts of the cells that are text
+        self.has_too_many_spellings = False
 
     def add(self, column: pd.Series, part: Part) -> None:
         if column.dtype == object:  # a workbook's or JSON's own numbers, among text
@@ -48,6 +50,26 @@ class Survey:
                 self._add_plain(column[~np.isnan(plain)], plain[~np.isnan(plain)], mark, part.source)
                 return
         self._add_text(column.value_counts(sort=False), part.source)
+
+    def absorb(self, other: "Survey") -> None:
+        """Add a survey of other parts."""
+        for count in ("n_filled", "n_numbers", "n_flags", "n_with_units"):
+            setattr(self, count, getattr(self, count) + getattr(other, count))
+        for either in ("words", "has_text", "padded", "long", "fractions", "widths", "has_too_many_spellings"):
+            setattr(self, either, getattr(self, either) | getattr(other, either))
+        self.words = set(sorted(self.words)[:_SAMPLE])
+        self.n_distinct = max(self.n_distinct, other.n_distinct)
+        self.all_declared &= other.all_declared
+        for source, marks in other.marks.items():
+            self.marks[source] |= marks
+        self._add_spellings(other.spellings)
+
+    def _add_spellings(self, counts: pd.Series | None) -> None:
+        if not self.has_too_many_spellings:
+            self.spellings = added(self.spellings, counts)
+            self.has_too_many_spellings = self.spellings is not None and len(self.spellings) > MAX_SPELLINGS
+        if self.has_too_many_spellings:
+            self.spellings = None
 
     def _add_typed(self, column: pd.Series) -> None:
         known = column.dropna() if column.hasnans else column
@@ -74,15 +96,14 @@ class Survey:
                 break
 
     def _add_text(self, counts: pd.Series, source: str) -> None:
-        if self.spellings is not None:
-            self.spellings = [*self.spellings, counts] if len(counts) <= MAX_SPELLINGS else None
+        self._add_spellings(counts)
         cells = pd.Series(counts.index, dtype="str").str.strip()
         lower = cells.str.lower()
         filled = ~lower.isin(["", *self.missing, *NOT_A_VALUE])
         cells, lower, n = cells[filled], lower[filled], counts.to_numpy()[filled]
         self.n_filled += int(n.sum())
         if not lower.str.contains(r"\d|-|inf|true|false").any():  # plain words
-            self.words.update(cells.head(_SAMPLE))
+            self._add_words(cells)
             return
         bare = numbers.bare(cells)
         fits = {mark: numbers.fits(bare, mark) & (mark in self.allowed_marks) for mark in numbers.MARKS}
@@ -90,10 +111,13 @@ class Survey:
         self.n_numbers += int(n[is_number].sum())
         self.n_flags += int(n[is_flag].sum())
         self.n_with_units += int(lower.str.fullmatch(r"\W?[\d.,]+ ?[a-z]{1,12}").sum())
-        self.words.update(cells[~is_number & ~is_flag].head(_SAMPLE))
+        self._add_words(cells[~is_number & ~is_flag])
         self.fractions |= bool(bare[is_number].str.contains(r"[.,]\d*[1-9]").any())
         self._note_shapes(bare[is_number])
         self.marks[source].update(mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any())
+
+    def _add_words(self, cells: pd.Series) -> None:
+        self.words.update(cells.head(max(0, _SAMPLE - len(self.words))))
 
     def _note_shapes(self, text: pd.Series) -> None:
         if text.empty:

@@ -1,6 +1,7 @@
 """`run` and `backfill`: check first, then start a runner. Prefect is imported only if it is that runner."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from joblib import cpu_count
@@ -9,11 +10,12 @@ from auditloop.config import Config, load_config
 from auditloop.core.errors import InputError, NoRowsError, UnreachableError, import_extra
 from auditloop.core.libraries import turn_off_prefect_telemetry
 from auditloop.core.periods import Period
+from auditloop.core.places import OnDask
 from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.flows.runner import InProcess, run_jobs
 from auditloop.flows.server import prefect_server, quiet
 from auditloop.reports.store import Run, find_runs
-from auditloop.tasks.job import Job, Location, one_job, store_of
+from auditloop.tasks.job import Job, Location, one_job, share_reading, store_of
 from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.outcome import Outcome
 from auditloop.tasks.spellings import merged, stored_spellings
@@ -48,9 +50,10 @@ def run(config: Location, *, period: str | int | None = None, out: Location | No
     return find_runs(outcome.location)[0]
 
 
-def prepare(config: Location, period: str | int | None, out: Location | None) -> Job:
+def prepare(config: Location, period: str | int | None, out: Location | None, cluster: OnDask | None = None) -> Job:
     """One period's job, checked."""
     job = one_job(load_config(config), period, out)
+    job.cluster = cluster
     check_outlets(job.config, job.out)
     job.spellings = stored_spellings(job.home)
     return check_before_start([job])
@@ -58,10 +61,16 @@ def prepare(config: Location, period: str | int | None, out: Location | None) ->
 
 @ending_model_processes()
 def run_configs(
-    configs: Sequence[Location], period: str | int | None, out: Location | None, prefect: bool = True
+    configs: Sequence[Location],
+    period: str | int | None,
+    out: Location | None,
+    prefect: bool = True,
+    dask: str | None = None,
 ) -> list[Outcome]:
-    """All are checked before any is run."""
-    return run_audits([prepare(config, period, out) for config in configs], prefect)
+    """All are checked before any is run. With `dask`, the stages stay here and their partitions go to the cluster."""
+    with _connected(dask) if dask else nullcontext() as client:
+        cluster = OnDask(client) if client else None
+        return run_audits([prepare(config, period, out, cluster) for config in configs], prefect)
 
 
 def run_audits(jobs: Sequence[Job], prefect: bool = True) -> list[Outcome]:
@@ -91,6 +100,11 @@ def run_backfill(
     settings = load_config(config)
     store = store_of(settings, out)
     jobs = [Job(settings, period, store, skip_if_current=not force) for period in _periods(settings, first, last)]
+    if dask:
+        for job in jobs:
+            job.is_on_workers = True
+    else:
+        share_reading(jobs)
     check_outlets(settings, store)
     _check_and_share_spellings(jobs)
     task_runner, slots = None, min(cpu_count(), 4)
@@ -134,10 +148,14 @@ def _on_dask(address: str) -> tuple[Any, int]:
     """A task runner, and how many periods keep the cluster busy."""
     turn_off_prefect_telemetry()
     task_runner = import_extra("prefect_dask", "dask", "--dask").DaskTaskRunner(address=address)
-    from distributed import Client
+    with _connected(address) as client:
+        return task_runner, max(1, sum(client.nthreads().values())) + 1
 
+
+def _connected(address: str) -> Any:
     try:
-        with Client(address, timeout=10, set_as_default=False) as client:
-            return task_runner, max(1, sum(client.nthreads().values())) + 1
+        return import_extra("distributed", "dask", "--dask").Client(address, timeout=10, set_as_default=False)
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
         raise UnreachableError(f"No Dask scheduler answers at {address}: {error}") from None

@@ -46,7 +46,7 @@ def check_job(job: Job) -> dict[str, str]:
     if loaded.ingested:
         stages.check_roles(job, loaded)
         passed = sum(rule["success"] for rule in rules)
-        work["data"] = f"{len(loaded.frame):,} of {loaded.ingested.read:,} rows; {passed} checks passed"
+        work["data"] = f"{loaded.n_in_period:,} of {loaded.ingested.read:,} rows; {passed} checks passed"
     model = None
     if config.model:
         with suppress(ModelFailedError):  # it is on the job, and no reason to keep the other audits from running

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -71,6 +72,8 @@ def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[Outc
         history = runner.call(dag.HISTORY, jobs[-1])
         if not history.succeeded:
             outcomes[-1] = outcomes[-1].with_error(f"index.html: {history.record.error}")
+        elif history.value:
+            outcomes[-1] = replace(outcomes[-1], damaged=history.value)
     return outcomes
 
 

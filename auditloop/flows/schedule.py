@@ -10,8 +10,8 @@ from auditloop.core.errors import InputError, NoRowsError
 from auditloop.core.libraries import turn_off_prefect_telemetry
 from auditloop.core.periods import ALL, Period
 from auditloop.flows.preflight import check_before_start, check_outlets
-from auditloop.reports.store import current, find_runs
-from auditloop.tasks.job import Job
+from auditloop.reports.store import current, inspect_runs, unmended
+from auditloop.tasks.job import Job, share_reading
 from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.spellings import stored_spellings
 
@@ -22,7 +22,7 @@ DEFAULT_CRON = {
     "quarter": "0 6 1 1,4,7,10 *",
     "year": "0 6 1 1 *",
 }
-RECENT = 3  # periods that are tried before a schedule starts
+RECENT = 3  # periods that are tried before a schedule starts, and in which late rows are looked for
 
 
 def timetable(config: Config, cron: str | None) -> tuple[str, str]:
@@ -73,12 +73,19 @@ def _last_complete(job: Job) -> Period:
 
 
 def due(config: Config, store: str, slot: datetime) -> list[Job]:
-    """The last complete period before `slot`; and before it, those missed, those that failed, and those now ripe."""
+    """The last complete period before `slot`; and before it, those missed, failed, damaged or now ripe.
+
+    A recent period is read again too, and audited if late rows have changed it.
+    """
     assert config.data
     probe = Job(config, None, store, now=slot)
     last = _last_complete(probe)
-    wanted, stored = {last}, []
-    for run in current(find_runs(probe.home)):
+    wanted, recent, stored = {last}, set(), []
+    runs, damaged = inspect_runs(probe.home)
+    for each in unmended(damaged, runs):
+        with suppress(InputError):  # a run of all rows, or of periods of another length
+            wanted |= {period for period in [config.period(each.period)] if period.unit and period <= last}
+    for run in current(runs):
         if run.period == ALL or run.record.config.get("data", {}).get("period") != config.data.period:
             continue
         period = config.period(run.period)
@@ -89,13 +96,16 @@ def due(config: Config, store: str, slot: datetime) -> list[Job]:
         has_ripened = again.ripe_at is not None and seen_at < again.ripe_at <= probe.local_now
         if run.partial or has_ripened:
             wanted.add(period)
+        elif period > last + -RECENT and seen_at <= again.as_of:
+            recent.add(period)
         # A late slot must not replace a run that already knew more labels.
-        if period == last and not run.partial and seen_at > again.as_of:
+        if period == last and not run.partial and not run.damaged and seen_at > again.as_of:
             wanted.discard(last)
     if stored:
         wanted.update((max(stored) + 1).through(last))
-    jobs = [Job(config, period, store, now=slot, skip_if_current=True) for period in sorted(wanted)]
+    jobs = [Job(config, period, store, now=slot, skip_if_current=True) for period in sorted(wanted | recent)]
+    share_reading(jobs)
     spellings = stored_spellings(probe.home)
     for job in jobs:
-        job.spellings = spellings
+        job.spellings, job.only_for_late_rows = spellings, job.period not in wanted
     return jobs

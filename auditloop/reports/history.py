@@ -11,19 +11,20 @@ from auditloop.core.findings import WORST_FIRST, Limit
 from auditloop.core.locations import is_url
 from auditloop.core.periods import ALL, Period
 from auditloop.models.proof import AGREEMENT
+from auditloop.reports.damage import Damage
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.view import Row, having, is_small, words
 from auditloop.reports.monitor import drawing
 from auditloop.reports.monitor.review import findings_of
-from auditloop.reports.store import Run, current, read_table
+from auditloop.reports.store import Run, read_table, readable
 from auditloop.reports.templating import environment, title_of
 
 MAX_CHARTED = 400
 MAX_LISTED = 2000
 
 
-def render_history(runs: list[Run], monitored: pa.Table, beside_runs: bool = True) -> str:
-    by_period = {run.period: run for run in current(runs)}
+def render_history(runs: list[Run], damaged: list[Damage], monitored: pa.Table, beside_runs: bool = True) -> str:
+    by_period = {run.period: run for run in readable(runs)}
     periods = _timeline(by_period)
     worst: dict[tuple[str, str], dict[str, Row]] = {}
     for period in by_period.keys() - {ALL}:
@@ -40,8 +41,14 @@ def render_history(runs: list[Run], monitored: pa.Table, beside_runs: bool = Tru
         .get_template("history.html")
         .render(
             name=runs[0].name,
+            damaged=damaged,
             periods=periods,
-            gaps=[period for period in periods if period not in by_period],
+            gaps=[
+                period
+                for period in periods
+                if period not in by_period and period not in {each.period for each in damaged}
+            ],
+            n_audited=len(by_period.keys() - {ALL}),
             partial=[period for period, run in by_period.items() if run.partial],
             breaches=sorted(breaches, key=lambda each: (each["ended"] is not None, WORST_FIRST.index(each["status"]))),
             monitor=_monitor(monitored.to_pylist(), runs[-1].record.config["report"]["min_cell"]),

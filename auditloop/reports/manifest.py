@@ -14,6 +14,10 @@ NAME = "manifest.json"
 StageStatus = Literal["succeeded", "failed", "skipped"]
 
 
+class ChangedError(InputError):
+    """A manifest is not as it was written."""
+
+
 class StageRecord(BaseModel):
     status: StageStatus
     seconds: float = 0.0
@@ -113,7 +117,7 @@ def decode(data: bytes, path: str) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         intact = False
     if not intact:
-        raise InputError(f"{path} has changed since it was written. Restore it, or move its run out of the store.")
+        raise ChangedError(f"{path} has changed since it was written. Restore it, or move its run out of the store.")
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} has format {manifest['format_version']}, and needs a newer auditloop.")
     return manifest

@@ -8,7 +8,7 @@ from auditloop.reports.history import render_history
 from auditloop.reports.manifest import NAME
 from auditloop.reports.monitor.table import monitor_table
 from auditloop.reports.page import render_run
-from auditloop.reports.store import audited, open_store, read_table
+from auditloop.reports.store import audited, open_store, read_table, readable
 from auditloop.reports.writing import replace_file
 
 
@@ -18,8 +18,9 @@ def redraw(location: str, out: Path) -> None:
         raise InputError(f"{out} is inside a run folder, which is never changed. Write it somewhere else.")
     if len(names := {run.name for run in store.current}) > 1:
         raise InputError(f"{location} holds the audits {listing(sorted(names))}. Name the folder of one.")
-    if len(store.current) > 1:
-        page = render_history(store.runs, monitor_table([audited(run) for run in store.current]), beside_runs=False)
+    if len({run.period for run in store.current} | {each.period for each in store.damaged}) > 1:
+        monitored = monitor_table([audited(run) for run in readable(store.runs)])
+        page = render_history(store.runs, store.damaged, monitored, beside_runs=False)
     else:
         page = render_run(store.current[0].record, partial(read_table, store.current[0]))
     replace_file(str(out), page.encode())

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from pathlib import PurePosixPath
@@ -17,6 +18,7 @@ from auditloop.core.locations import filesystem, is_url
 from auditloop.core.periods import chronological
 from auditloop.reports import format1
 from auditloop.reports import manifest as manifests
+from auditloop.reports.damage import MARKER, Damage, damaged_files, files_in
 from auditloop.reports.monitor.periods import Audited
 from auditloop.reports.monitor.table import monitor_table
 
@@ -30,6 +32,7 @@ class Run:
     Attributes:
         location: The folder.
         manifest: Its manifest.json, as a dict. docs/store.md lists the keys.
+        damaged: Those of its files that are missing or changed.
 
     Example:
         >>> run = open_store("results").current[-1]
@@ -39,6 +42,7 @@ class Run:
 
     location: str
     manifest: dict[str, Any] = field(repr=False)
+    damaged: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def record(self) -> manifests.Manifest:
@@ -76,6 +80,11 @@ class Run:
         """The names of its tables."""
         return self.record.tables
 
+    @property
+    def has_its_tables(self) -> bool:
+        """Whether none of them is damaged."""
+        return not any(name.endswith(".parquet") for name in self.damaged)
+
     def table(self, name: str) -> pd.DataFrame:
         """One of its tables, such as `findings`."""
         return read_table(self, name).to_pandas()
@@ -92,6 +101,8 @@ def read_table(run: Run, name: str) -> pa.Table:
 def _read_as_stored(run: Run, name: str) -> pa.Table:
     if name not in run.tables:
         raise InputError(f"The run has no table {name!r}. {suggest(name, run.tables)}")
+    if f"{name}.parquet" in run.damaged:
+        raise InputError(f"Cannot read {run.location}/{name}.parquet: it is missing or changed. Run auditloop verify.")
     fs, path = filesystem(run.location)
     try:
         with fs.open(f"{path}/{name}.parquet", "rb") as file:
@@ -124,14 +135,42 @@ def run_folders(fs: Any, path: str, depth: int = 3) -> Iterator[str]:
 
 
 def find_runs(location: str) -> list[Run]:
-    """The complete runs, by name, period and time."""
+    """The complete runs whose manifests can be read, by name, period and time."""
+    return inspect_runs(location)[0]
+
+
+def inspect_runs(location: str, thorough: bool = False) -> tuple[list[Run], list[Damage]]:
+    """The same, and all that is damaged. Only if `thorough` are large files read to their end."""
     fs, root = filesystem(location)
-    runs = []
+    runs, damaged = [], []
     for folder in run_folders(fs, root):
-        if fs.exists(file := f"{folder}/{manifests.NAME}"):
-            own = location.rstrip("/") + folder.removeprefix(root) if is_url(location) else folder
-            runs.append(Run(own, manifests.decode(fs.cat_file(file), file)))
-    return sorted(runs, key=lambda run: (run.name, chronological(run.period), run.run_id))
+        own = location.rstrip("/") + folder.removeprefix(root) if is_url(location) else folder
+        files = files_in(fs, folder)
+        if manifests.NAME not in files:
+            # It may have been finished since it was listed.
+            if files and MARKER not in files and not fs.exists(f"{folder}/{manifests.NAME}"):
+                damaged.append(Damage(own, (manifests.NAME,)))
+            continue
+        try:
+            manifest = manifests.decode(fs.cat_file(f"{folder}/{manifests.NAME}"), f"{folder}/{manifests.NAME}")
+        except manifests.ChangedError:
+            damaged.append(Damage(own, (manifests.NAME,)))
+            continue
+        runs.append(run := Run(own, manifest, damaged_files(fs, folder, files, manifest["outputs"], thorough)))
+        if run.damaged:
+            damaged.append(Damage(own, run.damaged))
+    return sorted(runs, key=lambda run: (run.name, chronological(run.period), run.run_id)), damaged
+
+
+def unmended(damaged: Iterable[Damage], runs: Sequence[Run]) -> list[Damage]:
+    """Those that no later run of the period, whole and complete, makes up for."""
+    newest = {run.location.rpartition("/")[0]: run.run_id for run in runs if not run.damaged and not run.partial}
+    return [each for each in damaged if newest.get(each.location.rpartition("/")[0], "") < each.run_id]
+
+
+def readable(runs: Iterable[Run]) -> list[Run]:
+    """The current runs whose tables are whole."""
+    return [run for run in current(runs) if run.has_its_tables]
 
 
 def current(runs: Iterable[Run]) -> list[Run]:
@@ -139,7 +178,9 @@ def current(runs: Iterable[Run]) -> list[Run]:
     best: dict[tuple[str, str], Run] = {}
     for run in runs:
         other = best.get((run.name, run.period), run)
-        best[run.name, run.period] = max(run, other, key=lambda each: (not each.partial, each.run_id))
+        best[run.name, run.period] = max(
+            run, other, key=lambda each: (each.has_its_tables, not each.partial, each.run_id)
+        )
     return list(best.values())
 
 
@@ -149,17 +190,23 @@ class Store:
     Attributes:
         runs: Every complete run, by name, period and time.
         current: Of each period, the newest run in which every stage succeeded or, failing that, the newest.
+        damaged: The folders with a missing or changed file, for whose period no later run makes up.
     """
 
-    def __init__(self, runs: list[Run]) -> None:
+    def __init__(self, runs: list[Run], damaged: Sequence[Damage] = ()) -> None:
         self.runs = runs
         self.current = current(runs)
+        self.damaged = unmended(damaged, runs)
 
     def table(self, name: str) -> pd.DataFrame:
         """A table across the current runs, after the columns run_name, run_period, run_id and run_partial."""
         frames = []
         for run in self.current:
-            if name in run.tables:
+            if f"{name}.parquet" in run.damaged:
+                warnings.warn(
+                    f"Period {run.period} is left out: {run.location}/{name}.parquet is damaged.", stacklevel=2
+                )
+            elif name in run.tables:
                 table = read_table(run, name)
                 keys = {
                     "run_name": run.name,
@@ -179,7 +226,7 @@ class Store:
         """The evidence so far, for each finding key and period, after the column run_name. See docs/monitor.md."""
         tables = []
         for name in dict.fromkeys(run.name for run in self.current):
-            table = monitor_table([audited(run) for run in self.current if run.name == name])
+            table = monitor_table([audited(run) for run in readable(self.runs) if run.name == name])
             tables.append(table.add_column(0, "run_name", pa.repeat(name, len(table))))
         return pa.concat_tables(tables).to_pandas()
 
@@ -191,13 +238,15 @@ def open_store(location: str | os.PathLike[str]) -> Store:
         location: A folder or fsspec URL: a store, or one audit, period or run in it.
 
     Returns:
-        Its runs, and their tables across periods.
+        Its runs, and their tables across periods. A warning names each run that is damaged.
 
     Example:
         >>> open_store("results").table("findings")["run_period"].unique().tolist()
         ['2023-03']
     """
-    runs = find_runs(os.fspath(location))
-    if not runs:
-        raise InputError(f"{location} holds no complete run.")
-    return Store(runs)
+    store = Store(*inspect_runs(os.fspath(location)))
+    if not store.runs:
+        raise InputError(str(store.damaged[0]) if store.damaged else f"{location} holds no complete run.")
+    for damage in store.damaged:
+        warnings.warn(str(damage), stacklevel=2)
+    return store

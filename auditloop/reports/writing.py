@@ -21,9 +21,9 @@ from fsspec.implementations.local import LocalFileSystem
 from auditloop.core.errors import InputError
 from auditloop.core.locations import filesystem, sha256
 from auditloop.reports import manifest as manifests
+from auditloop.reports.damage import MARKER
 from auditloop.reports.store import Run, run_folders
 
-MARKER = "unfinished"
 _OBJECT_STORES = {"s3", "gs", "abfs", "az", "memory"}
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ import pandas as pd
 
 from auditloop import __version__
 from auditloop.audits.base import SideTable
+from auditloop.core.doubting import doubts_about
 from auditloop.core.errors import InputError, ModelFailedError, NoRowsError
 from auditloop.core.findings import Finding
-from auditloop.core.people import sketch
+from auditloop.core.partitions import Rows
+from auditloop.core.people import sketch, sketch_sums
 from auditloop.core.roles import Roles
 from auditloop.core.usercode import source_file
 from auditloop.data.config import DataConfig
@@ -24,7 +26,7 @@ from auditloop.data.reading import describe
 from auditloop.data.selection import Columns, Window
 from auditloop.models.decider import Decider, Model
 from auditloop.models.sources import model_sha256, opened
-from auditloop.reports.store import current, find_runs
+from auditloop.reports.store import current, inspect_runs, unmended
 from auditloop.tasks.columns import columns_needed
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import UpToDate
@@ -51,19 +53,29 @@ class Loaded:
 
     @property
     def history(self) -> pd.DataFrame:
+        """Held whole, whatever that takes."""
         return self.ingested.frame if self.ingested else pd.DataFrame()
+
+    @property
+    def rows(self) -> Rows:
+        """The same, as they are kept."""
+        return self.ingested.rows if self.ingested else Rows.of(pd.DataFrame())
+
+    @property
+    def n_in_period(self) -> int:
+        return int(self.in_period.sum())
 
     @cached_property
     def reading(self) -> list[dict[str, Any]]:
         """The rows of the table that says how these were understood."""
-        return describe(self.history, self.roles, self.names) if self.ingested else []
+        return describe(self.rows, self.roles, self.names) if self.ingested else []
 
     @cached_property
     def doubts(self) -> list[Finding]:
         if self.ingested is None:
             return []
         roles = self.roles.model_copy(update={"person": False}) if self.audits_know_people else self.roles
-        return [*roles.doubts(self.history.drop(columns=self.agents)), *self.ingested.doubts]
+        return [*doubts_about(self.rows, roles, self.agents), *self.ingested.doubts]
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -74,10 +86,16 @@ def load_inputs(job: Job) -> Loaded:
     loaded = _read(job, job.config.data) if job.config.data else Loaded(job.config.roles)
     loaded.fingerprint = _fingerprint(job, loaded.hashes)
     if job.skip_if_current:
-        for run in current(find_runs(f"{job.home}/{job.label}")):
-            if not run.partial and run.record.fingerprint == loaded.fingerprint:
-                raise UpToDate(run)
+        _stop_if_current(job, loaded)
     return loaded
+
+
+def _stop_if_current(job: Job, loaded: Loaded) -> None:
+    runs, damaged = inspect_runs(f"{job.home}/{job.label}", thorough=True)
+    for run in current(runs) if not unmended(damaged, runs) else ():
+        has_same_rows = job.only_for_late_rows and run.record.hashes.get("rows") == loaded.hashes.get("rows")
+        if not run.partial and (run.record.fingerprint == loaded.fingerprint or has_same_rows):
+            raise UpToDate(run)
 
 
 @contextmanager
@@ -103,7 +121,11 @@ def _read(job: Job, data: DataConfig) -> Loaded:
             columns = columns_needed(config, model)
     except ModelFailedError as error:
         columns, failure = replace(columns_needed(config, None), lenient=True), str(error)
+    if job.is_on_workers:
+        columns = replace(columns, in_partitions=False)
     ingested, in_period = _rows(job, data, columns)
+    if job.cluster and ingested.rows.is_in_memory:
+        ingested.notes.append("This config needs all rows in one process, so the Dask cluster was not used.")
     spellings = spellings_for(job, ingested)
     loaded = Loaded(
         config.roles.spelling(spellings), ingested, in_period, names=list(columns.names), spellings=spellings
@@ -113,11 +135,16 @@ def _read(job: Job, data: DataConfig) -> Loaded:
     loaded.audits_know_people = all(needs.person for needs in config.needs.values())
     if person := data.person or next((needs.person for needs in config.needs.values() if needs.person), None):
         with suppress(InputError):  # the gate reports a bad weight
-            loaded.people = sketch(loaded.frame[person], config.roles.sampling(loaded.frame).weight)
-    loaded.hashes["rows"] = digest(ingested.frame)
+            own = ingested.rows if in_period.all() else Rows.of(loaded.frame)
+            loaded.people = sketch(own.add_up(partial(_sketch_people, person, config.roles)))
+    loaded.hashes["rows"] = digest(ingested.rows)
     if config.settings.baseline is not None and any(needs.baseline for needs in config.needs.values()):
-        loaded.baseline = _baseline(job, data, columns)
-        loaded.hashes["baseline"] = digest(loaded.baseline)
+        baseline = _baseline(job, data, columns)
+        loaded.hashes["baseline"] = digest(baseline)
+        # Audits that take partitions only fit to it, for which a sample does.
+        loaded.baseline = (
+            baseline.sample(baseline.head, None, config.settings.seed) if columns.in_partitions else baseline.whole()
+        )
     for needs in config.needs.values():
         for key, side in needs.side_tables.items():
             loaded.side_tables[key] = _side_table(job, data, key, side)
@@ -135,28 +162,45 @@ def _read(job: Job, data: DataConfig) -> Loaded:
     return loaded
 
 
+def _sketch_people(person: str, roles: Roles, frame: pd.DataFrame) -> np.ndarray:
+    return sketch_sums(frame[person], roles.weights(frame))
+
+
+def _ingest(job: Job, data: DataConfig, columns: Columns, window: Window | None, as_of: pd.Timestamp) -> Ingested:
+    return ingest(data, job.config.folder, columns, window, as_of, job.frame, shared=job.shared, cluster=job.cluster)
+
+
 def _rows(job: Job, data: DataConfig, columns: Columns) -> tuple[Ingested, np.ndarray]:
     """The rows to read, and which of them are the period's."""
     if job.period is None:
-        ingested = ingest(data, job.config.folder, columns, None, job.as_of, job.frame)
-        return ingested, np.ones(len(ingested.frame), dtype=bool)
+        ingested = _ingest(job, data, columns, None, job.as_of)
+        return ingested, np.broadcast_to(True, len(ingested.rows))
     own = Window(job.period + -data.lookback, job.period)
     needs_history = any(needs.history for needs in job.config.needs.values())
-    window = Window(None, job.period) if needs_history else own
-    ingested = ingest(data, job.config.folder, columns, window, job.as_of, job.frame)
-    times = ingested.frame[data.time]
-    if not Window(job.period, job.period).holds(times).any():
-        raise NoRowsError(f"Period {job.period} has no rows.", times.max())
-    return ingested, own.holds(times)
+    ingested = _ingest(job, data, columns, Window(None, job.period) if needs_history else own, job.as_of)
+    latest = max(ingested.rows.each(partial(_latest, str(data.time))))
+    if not Window(job.period, job.period).holds(pd.Series([latest])).any():
+        raise NoRowsError(f"Period {job.period} has no rows.", latest)
+    if not needs_history:
+        return ingested, np.broadcast_to(True, len(ingested.rows))
+    return ingested, np.concatenate(list(ingested.rows.each(partial(_is_inside, own, str(data.time)))))
 
 
-def _baseline(job: Job, data: DataConfig, columns: Columns) -> pd.DataFrame:
+def _latest(time: str, frame: pd.DataFrame) -> Any:
+    return frame[time].max()
+
+
+def _is_inside(window: Window, time: str, frame: pd.DataFrame) -> np.ndarray:
+    return window.holds(frame[time])
+
+
+def _baseline(job: Job, data: DataConfig, columns: Columns) -> Rows:
     period = job.config.period(str(job.config.settings.baseline))
     if job.period and period.ordinal > job.period.ordinal:
         raise InputError(f"The baseline {period} is later than period {job.period}, which may see no later row.")
     as_of = Job(job.config, period, job.out, now=job.now).as_of
     try:
-        return ingest(data, job.config.folder, columns, Window(period, period), as_of, job.frame).frame
+        return _ingest(job, data, columns, Window(period, period), as_of).rows
     except NoRowsError as error:
         raise InputError(f"baseline: {error}") from None
 

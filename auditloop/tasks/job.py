@@ -1,7 +1,7 @@
 """One period's audit, before it is run."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from auditloop.config import Config
 from auditloop.core.errors import InputError
 from auditloop.core.locations import resolve, without_secrets
 from auditloop.core.periods import ALL, Period
+from auditloop.core.places import OnDask
+from auditloop.data.scan import SharedScans
 from auditloop.models.config import ModelSource
 from auditloop.tasks.outcome import Ended
 
@@ -43,6 +45,10 @@ class Job:
         self.frame: pd.DataFrame | None = None  # given in Python, in place of the config's source
         self.model: Any = None  # likewise
         self.spellings: Mapping[str, list[str]] = {}  # of the groups and agents that other periods have named
+        self.shared: SharedScans | None = None  # with the other periods of a backfill
+        self.cluster: OnDask | None = None  # whose workers read and reduce the partitions
+        self.is_on_workers = False  # whether its stages are sent to other processes, and its rows with them
+        self.only_for_late_rows = False  # whether it is up to date as long as its rows are the same
         self.checked: dict[str, Ended] = {}  # the stages that the checks before the start have already done
 
     @property
@@ -87,6 +93,13 @@ class Job:
         live = max(begun, key=lambda each: self.config.period(each.since).ordinal)
         shared = {"interpreter", "timeout"} - live.model_fields_set
         return live.model_copy(update={key: getattr(model, key) for key in shared})
+
+
+def share_reading(jobs: Sequence[Job]) -> None:
+    """A source that cannot be read by period is then read once for them all."""
+    shared = SharedScans() if len(jobs) > 1 else None
+    for job in jobs:
+        job.shared = shared
 
 
 def one_job(config: Config, period: str | int | None, out: Location | None) -> Job:

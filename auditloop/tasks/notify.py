@@ -70,7 +70,7 @@ def still_owed(job: Job) -> list[Outcome]:
         for note in sorted(note for note in notes if not note.endswith(".sent") and f"{note}.sent" not in notes):
             period, _, run_id = note.rpartition("_")
             runs = find_runs(f"{job.home}/{period}")
-            if runs and runs[-1].run_id == run_id:
+            if runs and runs[-1].run_id == run_id and runs[-1].has_its_tables:
                 outcomes.append(outcome_of(runs[-1], "partial" if runs[-1].partial else "succeeded"))
     return outcomes
 

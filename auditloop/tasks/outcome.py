@@ -42,6 +42,7 @@ class Outcome:
     attention: list[dict[str, Any]] = field(default_factory=list)  # the findings that are not ok, worst first
     news: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # the first breaches: new, ongoing, cleared
     n_news: dict[str, int] = field(default_factory=dict)  # how many of each there are
+    damaged: list[str] = field(default_factory=list)  # a sentence on each of the store's runs that is
 
     def with_error(self, message: str) -> "Outcome":
         return replace(self, exit_code=self.exit_code or 1, errors=[*self.errors, message])

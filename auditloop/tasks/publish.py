@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from auditloop import __version__
 from auditloop.audits import registry
-from auditloop.core.errors import GateError, InputError, NoRowsError, UnreachableError
+from auditloop.core.errors import GateError, InputError, NoRowsError, UnreachableError, listing
 from auditloop.core.findings import WORST_FIRST
 from auditloop.core.locations import is_url
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.core.spreadsheets import as_csv
 from auditloop.data.gate import VALIDATION, warnings_of
-from auditloop.data.reading import READING
+from auditloop.data.reading import READING, period_counts
 from auditloop.models.proof import PROOF
 from auditloop.reports.history import render_history
 from auditloop.reports.manifest import Manifest, ModelRecord, RowCounts, StageRecord
@@ -27,7 +27,7 @@ from auditloop.reports.monitor.periods import Audited, period_of
 from auditloop.reports.monitor.review import review
 from auditloop.reports.monitor.table import monitor_table
 from auditloop.reports.page import render_run
-from auditloop.reports.store import Run, audited, current, find_runs, read_table
+from auditloop.reports.store import Run, audited, current, inspect_runs, read_table, readable, unmended
 from auditloop.reports.writing import as_parquet, new_run_id, replace_file, writing
 from auditloop.tasks.inputs import Loaded
 from auditloop.tasks.job import Job
@@ -97,17 +97,23 @@ def store(draft: Draft, out: str) -> Run:
         return writer.finish(manifest)
 
 
-def draw_history(job: Job) -> None:
-    runs = find_runs(job.home)
-    monitored = monitor_table([audited(run) for run in current(runs)])
+def draw_history(job: Job) -> list[str]:
+    """Gives a sentence on each run that is damaged."""
+    runs, damaged = inspect_runs(job.home)
+    damaged, monitored = unmended(damaged, runs), monitor_table([audited(run) for run in readable(runs)])
     replace_file(f"{job.home}/monitor.parquet", as_parquet(monitored))
-    replace_file(f"{job.home}/index.html", render_history(runs, monitored).encode())
+    replace_file(f"{job.home}/index.html", render_history(runs, damaged, monitored).encode())
+    return list(map(str, damaged))
 
 
 def _monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: str) -> None:
     """Add this run to the earlier periods. One of those that cannot be read must not cost it its tables."""
     try:
-        earlier = [audited(run) for run in _earlier(find_runs(home), manifest)]
+        runs, damaged = inspect_runs(home)
+        lacking = {each.period for each in damaged} - {run.period for run in readable(runs)} - {manifest.period}
+        if lacking:
+            manifest.notes.append(f"The evidence over time lacks the damaged period(s) {listing(sorted(lacking))}.")
+        earlier = [audited(run) for run in _earlier([run for run in runs if run.has_its_tables], manifest)]
         manifest.monitor = review([*earlier, Audited.of(manifest, tables.__getitem__)])
     except Exception as error:
         manifest.notes.append(f"The monitor could not add this period to the earlier ones: {error}")
@@ -191,14 +197,14 @@ def _record_inputs(manifest: Manifest, loaded: Loaded) -> None:
     manifest.fingerprint, manifest.hashes, manifest.spellings = loaded.fingerprint, loaded.hashes, loaded.spellings
     if (data := loaded.ingested) is None:
         return
-    periods = list(loaded.roles.periods(data.frame).categories) if loaded.roles.time else []
+    periods = list(period_counts(data.rows, loaded.roles).index) if loaded.roles.time else []
     manifest.inputs, manifest.notes, manifest.people = data.inputs, data.notes, loaded.people
     manifest.rows = RowCounts(
         read=data.read,
         dropped=data.dropped,
         added=data.added,
-        used=len(data.frame),
-        in_period=len(loaded.frame),
+        used=len(data.rows),
+        in_period=loaded.n_in_period,
         labels_unknown=data.labels_unknown,
         periods=[periods[0], periods[-1]] if periods else None,
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+import pandas as pd
+
 from auditloop.core.values import fold, is_numeric, labels
 from auditloop.data.ingest import Ingested
 from auditloop.reports.store import find_runs
@@ -29,12 +31,13 @@ def stored_spellings(home: str) -> Spellings:
 
 def spellings_for(job: Job, ingested: Ingested) -> Spellings:
     """By column, the names of these rows' groups and agents, where they could be spelled in another way."""
-    config, frame = job.config, ingested.frame
+    config, rows = job.config, ingested.rows
     compared = [name for needs in config.needs.values() for name in needs.compared]
     settled = merged([config.data.spellings if config.data else {}, job.spellings])
     spellings = {}
     for column in dict.fromkeys([*config.roles.protected, *compared]):
-        if not is_numeric(frame[column]):
-            names = labels(frame[column], settled.get(column, ())).categories
+        if not is_numeric(rows.head[column]):
+            counts = rows.counts(column)
+            names = labels(pd.Series(counts.index), settled.get(column, ()), counts.to_numpy()).categories
             spellings[column] = [name for name in names if any(map(str.isalpha, name))]
     return spellings

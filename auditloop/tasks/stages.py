@@ -5,11 +5,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from auditloop.audits import Findings, Inputs
 from auditloop.audits.base import Advice, HoldoutRequest
 from auditloop.core.errors import InputError
+from auditloop.core.grouping import Grouper
+from auditloop.core.origins import Origins
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.data import gate
 from auditloop.tasks.inputs import Loaded
@@ -24,7 +27,7 @@ def validate(job: Job, loaded: Loaded) -> list[dict[str, Any]]:
     needs = job.config.needs.values()
     chances = [column for each in needs for column in each.chances]
     filled = [column for each in needs for column in each.filled]
-    return gate.validate(loaded.history, job.config.data, chances, filled)
+    return gate.validate(loaded.rows, job.config.data, chances, filled)
 
 
 def run_audit(name: str, job: Job, loaded: Loaded, model: AuditedModel | None = None) -> AuditResult:
@@ -60,15 +63,21 @@ def check_roles(job: Job, loaded: Loaded) -> None:
     roles = loaded.roles
     if any(needs.groups for needs in job.config.needs.values()):
         for attribute in roles.protected:
-            groups = roles.named_groups(loaded.history, attribute).rows.categories
+            groups = Grouper.of(loaded.rows, roles, [attribute]).groups(attribute).rows.categories
             if len(groups) < 2:
                 has = f"only the group {groups[0]!r}" if len(groups) else "no group"
                 raise InputError(f"The protected column {attribute!r} has {has}, so there is nothing to compare.")
     if roles.label and roles.favourable is not None:
-        label = roles.is_favourable(loaded.history, "label")
+        label = roles.is_favourable(pd.DataFrame({roles.label: loaded.rows.counts(roles.label).index}), "label")
         if job.period is None and (label == 0).any() and not (label == 1).any():
             wanted = roles.wanted("label")
             raise InputError(f"data.favourable is {wanted!r}, which the label {roles.label!r} never has.")
+
+
+def _origins(loaded: Loaded) -> Origins | None:
+    if loaded.ingested is None:
+        return None
+    return loaded.ingested.origins if loaded.in_period.all() else loaded.ingested.origins.take(loaded.in_period)
 
 
 @contextmanager
@@ -80,9 +89,14 @@ def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> 
     # Whether people repeat has been asked once, of all the columns, so no audit need ask again.
     roles = loaded.roles.model_copy(update={"person": loaded.roles.person or False})
     with bound as (model_rows, decider):
-        frame = model_rows if model and needs.model else loaded.frame
+        is_partitioned = not loaded.rows.is_in_memory
+        if is_partitioned:
+            frame = loaded.rows.head
+        else:
+            frame = loaded.history if needs.history else model_rows if model and needs.model else loaded.frame
         yield Inputs(
-            frame=loaded.history if needs.history else frame,
+            frame=frame,
+            partitioned=loaded.rows if is_partitioned else None,
             roles=roles,
             project=config.project,
             limits=config.settings.limits,
@@ -92,5 +106,5 @@ def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> 
             side_tables={key: loaded.side_tables[key] for key in needs.side_tables},
             model_rows=model_rows,
             training_rows=None if trained_on is None else loaded.history[trained_on],
-            origins=loaded.ingested.origins.take(loaded.in_period) if needs.origins and loaded.ingested else None,
+            origins=_origins(loaded) if needs.origins else None,
         )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from auditloop import Limit
 from auditloop.audits import About, Reading, Watch
-from auditloop.core.people import sketch
+from auditloop.core.people import sketch, sketch_sums
 from auditloop.core.periods import Period
 from auditloop.core.sampling import Sampling
 from auditloop.reports.monitor.periods import Audited, Watched
@@ -32,7 +32,7 @@ def impact_ratios(kind, seed, ratios, rows=300):
         for code in np.flatnonzero(tally.n):
             about, is_highest = About.one_group("group", "ab"[code]), code == np.nanargmax(tally.rate)
             readings.append(Reading(about, tally.rate[code], tally.n[code], tally.size[code], is_reference=is_highest))
-        people = sketch(own["who"], sampling.weight) if kind == "clustered" else None
+        people = sketch(sketch_sums(own["who"], sampling.weight)) if kind == "clustered" else None
         runs.append(audited(number, Watch("impact_ratio", "", "ratio", readings), Limit(min=0.8), people))
     table = monitor_table(runs).to_pandas().astype({"period": int})
     return table[table["group"] == "b"]

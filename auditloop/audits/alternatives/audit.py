@@ -12,6 +12,7 @@ from auditloop.audits.alternatives.measures import Measured
 from auditloop.audits.alternatives.search import search
 from auditloop.audits.alternatives.setting import Setting, attribute_of, lay_out
 from auditloop.audits.registry import require_known_limits
+from auditloop.core.doubting import doubts_about
 from auditloop.core.findings import About, Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
@@ -63,7 +64,7 @@ def audit_alternatives(
         findings.add(
             "gain", About.column(attribute), f"There are too few rows to search for another model: {setting}.", None
         )
-        return AuditResult.of([*findings, *roles.doubts(frame)], dict.fromkeys(tables.TABLES, ()))
+        return AuditResult.of([*findings, *doubts_about(frame, roles)], dict.fromkeys(tables.TABLES, ()))
 
     choosing, testing = setting.part(setting.choose), setting.part(setting.test)
     pair = choosing.widest_pair(choosing.champion)
@@ -93,7 +94,7 @@ def audit_alternatives(
         frontier.append(row | _figures(own, own_groups, attribute, is_champion=name == CHAMPION))
     searched = _search_row(setting, attribute, len(candidates)) | {"champion_may_have_seen": training is None}
     built = {tables.SEARCH: [searched], tables.FRONTIER: frontier, tables.GROUPS: groups}
-    return AuditResult.of([*findings, *roles.doubts(frame)], built, models)
+    return AuditResult.of([*findings, *doubts_about(frame, roles)], built, models)
 
 
 def _columns(name: str, ranged: Ranged) -> Row:

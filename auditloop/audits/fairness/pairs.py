@@ -33,7 +33,7 @@ def pair_rows(
             row = key | {"pair": number, "distance": distance}
             for side, place in (("refused", refused[one]), ("accepted", accepted[other])):
                 cells = {name: _shown(frame[name].iloc[place]) for name in controls}
-                row |= {f"{side}_row": place, f"{side}_values": json.dumps(cells, ensure_ascii=False)}
+                row |= {f"{side}_row": frame.index[place], f"{side}_values": json.dumps(cells, ensure_ascii=False)}
                 row[f"{side}_id"] = _shown(frame[id_column].iloc[place]) if id_column else None
             rows.append(row)
     return rows

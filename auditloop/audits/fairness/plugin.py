@@ -36,6 +36,7 @@ class Fairness(Audit):
             columns={"fairness.controls": self.config.controls, "fairness.amounts": list(self.config.amounts)},
             groups=True,
             weights=True,
+            partitions=True,
             model=has_model and basis == "model",
             model_if_any=has_model,
             not_features=list(self.config.amounts),
@@ -44,13 +45,13 @@ class Fairness(Audit):
         )
 
     def check(self, inputs: Inputs) -> str:
-        return check_fairness(inputs.frame, self.config, roles=inputs.roles, has_model=inputs.project.model is not None)
+        return check_fairness(inputs.rows, self.config, roles=inputs.roles, has_model=inputs.project.model is not None)
 
     def run(self, inputs: Inputs) -> AuditResult:
         # By choosing observed mode, the user says that the labels of refused rows are not true ones.
         selective = getattr(inputs.project.others.get("feedback"), "mode", None) == "observed"
         return audit_fairness(
-            inputs.frame,
+            inputs.rows,
             self.config,
             roles=inputs.roles,
             model=inputs.model,

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import fisher_exact
 
 from auditloop.audits.fairness.config import FairnessConfig
+from auditloop.audits.fairness.counting import GroupSums
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.roles import Groups
 from auditloop.core.sampling import Sampling, Tally
@@ -70,13 +71,9 @@ class Contrast:
         return replace(self, groups=groups.set_categories(self.groups.categories))
 
 
-def compare(
-    attribute: str, groups: Groups, favoured: np.ndarray, sampling: Sampling, config: FairnessConfig, columns: list[str]
-) -> Comparison:
+def compare(attribute: str, groups: Groups, sums: GroupSums, config: FairnessConfig, columns: list[str]) -> Comparison:
     """`columns` are those that the attribute is made of."""
-    decided = ~np.isnan(favoured)
-    tally = by_group(groups.rows, favoured, sampling)
-    undecided = np.bincount(groups.rows.codes[~decided].astype(int) % len(tally.n), minlength=len(tally.n))
+    tally, undecided = sums.favoured.tally(), sums.undecided
     rows = _rate_rows(attribute, groups, tally, undecided)
     fitting = _fit_for_reference(attribute, groups, config, columns)
     named = fitting[0] if fitting and (attribute in config.reference or set(columns) <= set(config.reference)) else None
@@ -86,7 +83,7 @@ def compare(
             row["reason"] = "the group is unknown"
         elif not tally.size[code]:
             row["reason"] = "no row has a decision"
-        elif tally.n[code] < config.min_share * decided.sum() * (1 - 1e-12) and code != named:
+        elif tally.n[code] < config.min_share * tally.n.sum() * (1 - 1e-12) and code != named:
             row["reason"] = f"under {config.min_share * 100:g}% of the rows"
             small.append(code)
         else:
@@ -181,12 +178,9 @@ def _ratios(tally: Tally, compared: list[int], eligible: list[int], reference: i
     return rows
 
 
-def error_rows(
-    attribute: str, groups: pd.Categorical, favoured: np.ndarray, label: np.ndarray, sampling: Sampling, selective: bool
-) -> list[Row]:
-    everyone = by_group(groups, favoured, sampling)
-    deserving = by_group(groups, np.where(label == 1, 1 - favoured, np.nan), sampling)
-    undeserving = by_group(groups, np.where(label == 0, favoured, np.nan), sampling)
+def error_rows(attribute: str, groups: pd.Categorical, sums: GroupSums, selective: bool) -> list[Row]:
+    assert sums.wrongly_refused and sums.wrongly_accepted
+    everyone, deserving, undeserving = sums.favoured, sums.wrongly_refused.tally(), sums.wrongly_accepted.tally()
     rows = []
     for code in np.flatnonzero(everyone.n):
         row = {"attribute": attribute, "group": [*groups.categories, None][code], "n": everyone.n[code]}

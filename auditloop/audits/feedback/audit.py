@@ -16,6 +16,7 @@ from auditloop.audits.feedback.loop import recourse_rows
 from auditloop.audits.feedback.replay import Round, replay
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.audits.registry import require_known_limits
+from auditloop.core.doubting import doubts_about
 from auditloop.core.errors import InputError
 from auditloop.core.findings import About, Findings, Limits
 from auditloop.core.result import AuditResult, Table
@@ -99,7 +100,7 @@ def audit_feedback(
     if config.taxonomy and history.features:
         out[tables.TAXONOMY] = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
         taxonomy_findings.report(findings, out[tables.TAXONOMY])
-    findings += roles.doubts(frame)
+    findings += doubts_about(frame, roles)
     return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
 
 

@@ -8,29 +8,32 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.gaming import checks, investigating, money, tables
-from auditloop.audits.gaming.cases import read_outcome
-from auditloop.audits.gaming.claims import MIN_CODE_LINES, Claims, Comparison
+from auditloop.audits.gaming.claims import Claims
+from auditloop.audits.gaming.coding import Coder
 from auditloop.audits.gaming.comparing import Compared, compare, ranking
 from auditloop.audits.gaming.config import LIMITS, GamingConfig
 from auditloop.audits.gaming.estimators import require_feasible
 from auditloop.audits.gaming.findings import Teller
 from auditloop.audits.gaming.flags import date_changes, raise_flags
-from auditloop.audits.gaming.misreporting import read_downstream
-from auditloop.audits.gaming.reversals import read_paid
-from auditloop.audits.gaming.review import review_samples
+from auditloop.audits.gaming.investigating import Request
+from auditloop.audits.gaming.review import chosen_for_review, review_sample
+from auditloop.audits.gaming.scopes import Scope, draw_sample, take_census
 from auditloop.audits.gaming.silence import reaches
-from auditloop.audits.gaming.study import Frozen, set_up
+from auditloop.audits.gaming.study import Frozen, Weighing
+from auditloop.audits.gaming.summing import Fitted, sum_partition
 from auditloop.audits.gaming.verdicts import overpayments, read_verdicts
 from auditloop.audits.registry import require_known_limits
 from auditloop.core import values
-from auditloop.core.errors import InputError, require_columns
+from auditloop.core.doubting import doubt_repeated_people
+from auditloop.core.errors import InputError
 from auditloop.core.findings import About, Doubts, Findings, Limits
 from auditloop.core.origins import Origins
+from auditloop.core.partitions import SAMPLE_ROWS, Rows
 from auditloop.core.progress import advance
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.core.stats import q_values
-from auditloop.models.design import Design
+from auditloop.models.design import Basis
 from auditloop.models.threads import one_thread_each
 
 MAX_CORRELATED = 10  # codes
@@ -39,7 +42,7 @@ Parts = dict[Table, list[Any]]
 
 @one_thread_each()
 def audit_gaming(
-    frame: pd.DataFrame,
+    frame: pd.DataFrame | Rows,
     config: GamingConfig,
     *,
     roles: Roles | None = None,
@@ -76,113 +79,131 @@ def audit_gaming(
     require_known_limits(limits)
     roles = roles or Roles()
     config = config.model_copy(update={"patient": config.patient or roles.person or None})
-    check_gaming(frame, config, attributes=attributes, verdicts=verdicts)
-    claims, frozen = _read(frame, baseline, config, roles, seed)
-    comparisons, every = claims.comparisons(roles), []
-    for done, comparison in enumerate(comparisons):
-        if len(comparison.agents) and comparison.outcomes:
-            every.append(compare(comparison, seed, frozen.get(_key(comparison))))
-        advance(0.9 * (done + 1) / len(comparisons))
+    rows = Rows.of(frame)
+    coder = _checked(rows, config, roles, attributes, verdicts)
+    coded = coder.coded(rows, seed)
+    scopes, set_aside = take_census(coded, coder)
+    sample = draw_sample(coded, coder)
+    basis = Basis.fit(sample, config.covariates, "gaming.covariates")
+    frozen = {} if baseline is None else _freeze(baseline, config, roles, basis, seed)
+    advance(0.2)
+    fits = [Fitted.to(Claims.of(scope, basis, sample), seed, frozen.get(_key(scope))) for scope in scopes]
+    advance(0.4)
+    sums = coded.add_up(partial(sum_partition, fits))
+    advance(0.7)
+    every = [compare(fit, own, Claims.of(fit.scope, basis, sample), seed) for fit, own in zip(fits, sums, strict=True)]
     level = raise_flags(every, config) if every else 1.0
     date_changes(every)
+    advance(0.9)
 
-    parts: Parts = {table: [] for table in tables.TABLES}
-    downstream = read_downstream(frame, config.downstream) if config.downstream else None
-    for compared in every:
-        _investigate(compared, downstream, seed, parts)
-        _rank_and_sample(compared, roles, origins, seed, parts)
-    agents = _joined([each.agents for each in every], tables.AGENTS)
-    flags, shares = agents[agents["flagged"].astype(bool)], _joined(parts[tables.MISREPORTING], tables.MISREPORTING)
-    shares["q_value"] = q_values(shares["p_value"])
+    parts = _investigate(every, coded, sample, basis, origins, seed)
+    agents, shares = (
+        _joined(parts[tables.AGENTS], tables.AGENTS),
+        _joined(parts[tables.MISREPORTING], tables.MISREPORTING),
+    )
+    flags, shares["q_value"] = agents[agents["flagged"].astype(bool)], q_values(shares["p_value"])
     parts[tables.MISREPORTING], parts[tables.SUSPECTS] = [shares], [money.suspects(flags)]
-    parts[tables.ROWS] = [_count_rows(claims, comparisons)]
+    parts[tables.ROWS] = [[{"what": what, "n_rows": count} for what, count in set_aside.items()]]
     if attributes is not None:
         parts[tables.ATTRIBUTES] = _correlations(agents, checks.side_table(attributes, config.agent), config, seed)
 
-    findings = Findings("gaming", LIMITS, limits, n_rows=len(frame))
-    teller = Teller(findings, config, currency, {name: each.binary for each in comparisons for name in each.outcomes})
+    findings = Findings("gaming", LIMITS, limits, n_rows=len(rows))
+    teller = Teller(findings, config, currency, {name: each.binary for each in scopes for name in each.outcomes})
     if verdicts is not None:
         parts[tables.OVERPAYMENT] = [overpayments(read_verdicts(verdicts))]
         teller.overpayments(parts[tables.OVERPAYMENT][0])
     _tell(teller, every, agents, shares, level)
-    doubts = _doubts(claims, roles, is_traceable=bool(roles.id) or origins is None or origins.are_known or flags.empty)
+    teller.sample(len(sample), len(rows))
+    is_traceable = bool(roles.id) or origins is None or origins.are_known or flags.empty
+    doubts = _doubts(rows, coder, is_traceable)
     return AuditResult.of([*findings, *doubts], {table: table.stack(each) for table, each in parts.items()})
 
 
 def check_gaming(
-    frame: pd.DataFrame, config: GamingConfig, *, attributes: pd.DataFrame | None, verdicts: pd.DataFrame | None
+    rows: Rows, config: GamingConfig, *, roles: Roles, attributes: pd.DataFrame | None, verdicts: pd.DataFrame | None
 ) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    require_columns(frame, [*config.columns, *config.covariates], "[gaming]")
-    is_reversal = read_paid(frame, config) < 0
-    for outcome in config.outcomes:
-        read_outcome(frame[outcome][~is_reversal], config)
-    if config.downstream:
-        read_downstream(frame, config.downstream)
+    coder = _checked(rows, config, roles, attributes, verdicts)
+    described = f"{len(coder.agents.names):,} agents"
+    described += f" in {len(coder.peer_group.categories):,} peer groups" if config.peers else ""
+    described += f", {len(coder.codes.names):,} codes" if coder.codes else ""
+    return f"{described}, by {', '.join(config.estimators)}"
+
+
+def _checked(
+    rows: Rows, config: GamingConfig, roles: Roles, attributes: pd.DataFrame | None, verdicts: pd.DataFrame | None
+) -> Coder:
+    coder = Coder.of(rows, config, roles)
     if attributes is not None:
         checks.side_table(attributes, config.agent)
     if verdicts is not None:
         read_verdicts(verdicts)
-    n_agents, n_codes = frame[config.agent].nunique(), frame[config.codes].nunique() if config.codes else 1
-    require_feasible(list(config.estimators), len(frame), n_agents, n_codes)
-    described = f"{n_agents:,} agents" + (f" in {frame[config.peers].nunique():,} peer groups" if config.peers else "")
-    return described + f", {n_codes:,} codes" * bool(config.codes) + f", by {', '.join(config.estimators)}"
+    n_codes = len(coder.codes.names) if coder.codes else 1
+    require_feasible(list(config.estimators), min(len(rows), SAMPLE_ROWS), len(coder.agents.names), n_codes)
+    return coder
 
 
-def _read(
-    frame: pd.DataFrame, baseline: pd.DataFrame | None, config: GamingConfig, roles: Roles, seed: int
-) -> tuple[Claims, dict[tuple[str, str], Frozen]]:
-    """The claims, and the baseline's population for each comparison that it has."""
-    if baseline is None:
-        return Claims.read(frame, Design.of(frame, config.covariates, "gaming.covariates"), config, roles), {}
-    both = pd.concat([frame[config.covariates], baseline[config.covariates]])
-    design, frozen = Design.of(both, config.covariates, "gaming.covariates"), {}
-    earlier = Claims.read(baseline, design.take(np.arange(len(frame), len(both))), config, roles)
-    for comparison in earlier.comparisons(roles):
-        if len(comparison.agents) and (study := set_up(comparison.cases(), config, seed)):
-            frozen[_key(comparison)] = study.freeze()
+def _freeze(
+    baseline: pd.DataFrame, config: GamingConfig, roles: Roles, basis: Basis, seed: int
+) -> dict[tuple[str, str], Frozen]:
+    """The baseline's population, for each scope that it has."""
+    rows, frozen = Rows.of(baseline), {}
+    coder = Coder.of(rows, config, roles)
+    coded = coder.coded(rows, seed)
+    sample = draw_sample(coded, coder)
+    for scope in take_census(coded, coder)[0]:
+        cases = Claims.of(scope, basis, sample).cases
+        if weighing := Weighing.fit(cases, scope.n, scope.patients, config, seed, None):
+            frozen[_key(scope)] = weighing.study(cases).freeze()
     if not frozen:
         raise InputError(f"The baseline period has no two agents with {config.min_rows} rows. Choose another.")
-    return Claims.read(frame, design.take(np.arange(len(frame))), config, roles), frozen
+    return frozen
 
 
-def _key(comparison: Comparison) -> tuple[str, str]:
-    return values.fold(comparison.peer_group), comparison.claims.config.codes or comparison.outcomes[0]
+def _key(scope: Scope) -> tuple[str, str]:
+    return values.fold(scope.peer_group), scope.coder.config.codes or scope.outcomes[0]
 
 
-def _investigate(compared: Compared, downstream: np.ndarray | None, seed: int, parts: Parts) -> None:
-    money.count_excess(compared)
-    compared.agents["explained"] = False
-    if downstream is not None:
-        parts[tables.MISREPORTING] += investigating.misreporting(compared, downstream, seed)
-    investigating.add_niches(compared, seed)
-    parts[tables.TRENDS].append(investigating.trends(compared))
-    parts[tables.SUMMARY].append(compared.summaries)
-    stored = compared.agents.reindex(columns=list(tables.AGENTS.columns))
-    parts[tables.AGENTS].append(_in_order(stored, compared))
-    for table, rows in compared.tables.items():
-        parts[table].append(rows)
+def _investigate(
+    every: Sequence[Compared], coded: Rows, sample: pd.DataFrame, basis: Basis, origins: Origins | None, seed: int
+) -> Parts:
+    parts: Parts = {table: [] for table in tables.TABLES}
+    n_flags, chosen, requests = sum(each.agents["flagged"].sum() for each in every), [], []
+    for compared in every:
+        money.count_excess(compared)
+        chosen.append(chosen_for_review(compared, _rankings(compared, parts)))
+        requests.append(Request.of(compared, chosen[-1].index, Claims.of(compared.scope, basis, sample), n_flags, seed))
+    for compared, reviewed, request, answer in zip(
+        every, chosen, requests, investigating.ask(coded, requests), strict=True
+    ):
+        dated = [place for place, onset in request.onsets.items() if not np.isnan(onset)]
+        money.count_money(compared, {place: answer.reports[place] for place in dated})
+        parts[tables.MISREPORTING] += investigating.misreporting(compared, request, answer)
+        investigating.add_niches(compared, request, answer)
+        for place, agent in reviewed.iterrows():
+            parts[tables.REVIEW].append(
+                review_sample(agent, answer.reports[place], compared.scope.coder, origins, seed)
+            )
+        parts[tables.TRENDS].append(investigating.trends(compared))
+        parts[tables.SUMMARY].append(compared.summaries)
+        parts[tables.AGENTS].append(_in_order(compared.agents.reindex(columns=list(tables.AGENTS.columns)), compared))
+        for table, rows in compared.tables.items():
+            parts[table].append(rows)
+    return parts
 
 
-def _rank_and_sample(compared: Compared, roles: Roles, origins: Origins | None, seed: int, parts: Parts) -> None:
-    claims = compared.comparison.claims
-    rankings: dict[str, pd.DataFrame] = {name: ranking(compared, name) for name in claims.config.estimators}
+def _rankings(compared: Compared, parts: Parts) -> pd.Series:
+    """Adds each estimator's to `parts`, and gives the first one's ranks."""
+    config = compared.scope.coder.config
+    rankings: dict[str, pd.DataFrame] = {name: ranking(compared, name) for name in config.estimators}
     parts[tables.RANKING] += [_in_order(each, compared) for each in rankings.values()]
-    parts[tables.AGREEMENT].append(checks.agreements(rankings, compared.agents, claims.config.review))
-    source_of = partial(_sources, claims.frame[roles.id] if roles.id else None, origins)
-    headline = rankings[claims.config.estimators[0]]["rank"]
-    parts[tables.REVIEW] += review_samples(compared, headline, source_of, roles.id or claims.config.patient, seed)
-
-
-def _sources(ids: pd.Series | None, origins: Origins | None, rows: np.ndarray) -> list[str]:
-    if ids is not None:
-        return [values.show(each) for each in ids.iloc[rows]]
-    return origins.of(rows) if origins and origins.are_known else [f"row {row}" for row in rows]
+    parts[tables.AGREEMENT].append(checks.agreements(rankings, compared.agents, config.review))
+    return rankings[config.estimators[0]]["rank"]
 
 
 def _in_order(rows: pd.DataFrame, compared: Compared) -> pd.DataFrame:
     """By outcome, and in that by rank."""
-    outcome = np.arange(len(rows)) // len(compared.comparison.agents)
+    outcome = np.arange(len(rows)) // len(compared.scope.agents)
     return rows.iloc[np.lexsort([rows["rank"].fillna(np.inf), outcome])]
 
 
@@ -197,23 +218,6 @@ def _correlations(agents: pd.DataFrame, side: pd.DataFrame, config: GamingConfig
         rows = checks.correlations(ranked[ranked["outcome"] == outcome], side, seed)
         found.append(pd.DataFrame(rows).assign(outcome=outcome))
     return found
-
-
-def _count_rows(claims: Claims, comparisons: Sequence[Comparison]) -> list[dict[str, Any]]:
-    payments, config = claims.payments, claims.config
-    counts = {
-        "reversals, and the lines that they take back": (~payments.is_case & ~payments.is_refund).sum(),
-        "reversals that match no line, and only lower the money": payments.is_refund.sum(),
-        "with no agent, or a weight of 0": (
-            payments.is_case & ((claims.agents.codes < 0) | (claims.weight <= 0))
-        ).sum(),
-    }
-    if config.codes:
-        n_lines = sum(len(each.rows) for each in comparisons)
-        counts["with no code"] = len(claims.frame) - sum(counts.values()) - n_lines
-        rare = f"of codes with fewer than {MIN_CODE_LINES} lines among peers, which count only in the totals"
-        counts[rare] = n_lines - sum(each.reports.nnz for each in comparisons)
-    return [{"what": what, "n_rows": count} for what, count in counts.items() if count]
 
 
 def _tell(teller: Teller, every: Sequence[Compared], agents: pd.DataFrame, shares: pd.DataFrame, level: float) -> None:
@@ -231,13 +235,13 @@ def _tell(teller: Teller, every: Sequence[Compared], agents: pd.DataFrame, share
         teller.left_out(outcome, own.drop_duplicates("agent"))
 
 
-def _doubts(claims: Claims, roles: Roles, is_traceable: bool) -> Doubts:
-    config, doubts = claims.config, Doubts()
+def _doubts(rows: Rows, coder: Coder, is_traceable: bool) -> Doubts:
+    config, doubts = coder.config, Doubts()
     if not config.patient:
-        roles.doubt_repeated_people(claims.frame.drop(columns=[config.agent, *filter(None, [config.codes])]), doubts)
-    if claims.n_mixed:
+        doubt_repeated_people(rows, coder.roles, doubts, config.columns)
+    if coder.n_mixed:
         message = (
-            f"{claims.n_mixed:,} agents have several values of {config.peers!r}, and each was put with its most "
+            f"{coder.n_mixed:,} agents have several values of {config.peers!r}, and each was put with its most "
             "frequent. If the column describes the case and not the agent, name it in gaming.covariates instead."
         )
         doubts.about_column("mixed_peers", str(config.peers), message)

@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from auditloop.audits.gaming.config import GamingConfig
-from auditloop.core import values
-from auditloop.core.errors import InputError, listing
 from auditloop.models.design import Design
 
 
 @dataclass(frozen=True)
 class Cases:
-    rows: np.ndarray  # positions in the user's frame
+    rows: np.ndarray  # places among the claims that they were taken from
     design: Design
     agent: np.ndarray
     n_agents: int
@@ -23,13 +20,22 @@ class Cases:
     patient: np.ndarray
     binary: bool
     weight: np.ndarray  # the user's
+    period: np.ndarray
+    fold: np.ndarray
+    n_folds: int
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: np.ndarray) -> "Cases":
-        arrays = {name: getattr(self, name)[rows] for name in ("rows", "agent", "outcome", "patient", "weight")}
+        arrays = {
+            name: getattr(self, name)[rows]
+            for name in ("rows", "agent", "outcome", "patient", "weight", "period", "fold")
+        }
         return replace(self, design=self.design.take(rows), **arrays)
+
+    def of_agents(self, wanted: np.ndarray) -> "Cases":
+        return self if wanted[self.agent].all() else self.take(np.flatnonzero(wanted[self.agent]))
 
     def total(self, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.agent, weights, minlength=self.n_agents)
@@ -60,28 +66,3 @@ class Cases:
         order = rng.permutation(len(self))
         place = pd.Series(self.agent[order]).groupby(self.agent[order]).cumcount().to_numpy()
         return np.sort(order[place < per_agent])
-
-
-def read_outcome(column: pd.Series, config: GamingConfig) -> np.ndarray:
-    seen = column.dropna().unique()
-    if config.positive is not None and (len(seen) <= 2 or not values.is_numeric(column) or len(config.outcomes) == 1):
-        reported = values.equals(column, config.positive)
-        if len(seen) > 1 and not (reported == 1).any():
-            raise InputError(
-                f"gaming.positive is {config.positive!r}, which {column.name!r} never has: {listing(seen)}."
-            )
-        return reported
-    if len(seen) <= 8 and {values.meaning(each) for each in seen} <= {"0", "1"}:
-        return values.equals(column, 1)
-    if not values.is_numeric(column) or (len(seen) == 2 and 0 not in seen):
-        raise InputError(
-            f"The outcome {column.name!r} holds {listing(map(values.show, seen))}. "
-            "Set gaming.positive to the value that counts as reported."
-        )
-    reported = values.numbers(column)
-    if wrong := int(((reported < 0) | np.isinf(reported)).sum()):
-        raise InputError(
-            f"The outcome {column.name!r} must be finite and not negative; {wrong:,} rows are not. "
-            "If those are reversals, name the column of money in gaming.paid."
-        )
-    return reported

@@ -9,9 +9,9 @@ from scipy.stats import kendalltau, norm, rankdata
 
 from auditloop.audits.gaming.cases import Cases
 from auditloop.audits.gaming.config import GamingConfig
-from auditloop.audits.gaming.doubly_robust import Rates, estimate_rates
+from auditloop.audits.gaming.doubly_robust import Rates, Risks, estimate_rates
 from auditloop.audits.gaming.ranking import excess_over_median, ranks, shrink
-from auditloop.audits.gaming.study import Frozen, Study, set_up
+from auditloop.audits.gaming.study import Frozen, Study, Weighing
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.stats import generator, q_values
@@ -24,8 +24,15 @@ Row = dict[str, Any]
 
 
 def _rates(cases: Cases, config: GamingConfig, seed: int, frozen: Frozen | None = None) -> Rates | None:
-    study = set_up(cases, config, seed, frozen)
-    return estimate_rates(study) if study and study.ranked.any() else None
+    """Of cases that are all at hand."""
+    weighing = Weighing.fit(cases, cases.total(), cases.patients, config, seed, frozen)
+    if weighing is None:
+        return None
+    study = weighing.study(cases)
+    diagnosis = weighing.judge(study.balance(), config)
+    if not diagnosis.ranked.any():
+        return None
+    return estimate_rates(Risks.fit(study.cases, seed).sums(study), diagnosis, cases.binary)
 
 
 def agreements(rankings: dict[str, pd.DataFrame], agents: pd.DataFrame, top: int) -> list[Row]:
@@ -69,14 +76,14 @@ def sensitivity(study: Study, rates: Rates, names: list[str], config: GamingConf
     return rows
 
 
-def across_periods(study: Study, periods: pd.Categorical, names: list[str], config: GamingConfig) -> list[Row]:
+def across_periods(study: Study, periods: list[str], names: list[str], config: GamingConfig) -> list[Row]:
     """Each period on its own, standardised to the whole run's population, and tested against the one before."""
-    if len(periods.categories) < 2:
+    if len(periods) < 2:
         return []
     rows = []
     before: dict[int, tuple[float, float]] = {}
-    frozen, codes = study.freeze(), periods.codes[study.cases.rows]
-    for code, period in list(enumerate(periods.categories))[-MAX_PERIODS:]:
+    frozen, codes = study.freeze(), study.cases.period
+    for code, period in list(enumerate(periods))[-MAX_PERIODS:]:
         cases = study.cases.take(np.flatnonzero(codes == code))
         if not (rates := _rates(cases, config, study.seed, frozen)):
             continue

@@ -1,4 +1,4 @@
-"""All that can be said of one comparison alone. Flags wait for the others, since false discoveries are pooled."""
+"""All that can be said of one scope alone. Flags wait for the others, since false discoveries are pooled."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
@@ -7,26 +7,26 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.gaming import checks, profiles, tables
-from auditloop.audits.gaming.cases import Cases
-from auditloop.audits.gaming.claims import Comparison
-from auditloop.audits.gaming.code_rates import rates_by_code
+from auditloop.audits.gaming.claims import Claims
+from auditloop.audits.gaming.code_rates import CodeSums, rates_by_code
 from auditloop.audits.gaming.config import Causal
-from auditloop.audits.gaming.doubly_robust import Rates, estimate_rates
+from auditloop.audits.gaming.doubly_robust import Rates, RateSums, estimate_rates
 from auditloop.audits.gaming.estimators import ESTIMATORS
 from auditloop.audits.gaming.expectation import Expectation
 from auditloop.audits.gaming.onset import Series, Split, scan
 from auditloop.audits.gaming.own_cases import MIN_AGENTS, OwnCases, compare_own_cases
 from auditloop.audits.gaming.profiles import Columns
 from auditloop.audits.gaming.ranking import Standing, ranks, standing
-from auditloop.audits.gaming.study import Frozen, Study, set_up
-from auditloop.audits.gaming.tallies import Tallies
+from auditloop.audits.gaming.scopes import Scope
+from auditloop.audits.gaming.study import Diagnosis, Study
+from auditloop.audits.gaming.summing import Fitted, Sums
 from auditloop.core.result import Table
-from auditloop.core.stats import effective_size
 
 
 @dataclass
 class Compared:
-    comparison: Comparison
+    scope: Scope
+    sums: Sums
     agents: pd.DataFrame = field(default_factory=pd.DataFrame)  # every agent for the first outcome, then the next
     summaries: list[dict[str, Any]] = field(default_factory=list)  # by outcome
     standings: list[Standing] = field(default_factory=list)  # by outcome, if any agents are ranked
@@ -37,89 +37,87 @@ class Compared:
 
     def place(self, outcome: int, agent: np.ndarray | int) -> Any:
         """In `agents`."""
-        return outcome * len(self.comparison.agents) + agent
+        return outcome * len(self.scope.agents) + agent
+
+    def series(self, outcome: int) -> Series:
+        assert self.own
+        return Series.of(self.sums.by_step, self.own, outcome, self.scope.binary)
 
 
-def compare(comparison: Comparison, seed: int, frozen: Frozen | None) -> Compared:
-    config, cases = comparison.claims.config, comparison.cases()
-    compared = Compared(comparison)
-    tallies = Tallies.of(cases, comparison.reports, cases.weight)
-    columns = profiles.observed(comparison, cases, tallies)
-    study = set_up(cases, config, seed, frozen) if comparison.has_peers else None
-    columns |= profiles.diagnostics(comparison, cases, study)
-    summary: dict[str, Any] = {
-        "peer_group": comparison.peer_group,
-        "binary": cases.binary,
-        "n_rows": len(cases),
-        "n_ranked": 0,
-    }
-    summary |= {"n_skipped": comparison.n_read - len(cases), "n_agents": cases.n_agents}
-    compared.summaries = [summary | {"outcome": outcome} for outcome in comparison.outcomes]
-    if study is not None:
-        expectation = Expectation.fit(comparison, cases, seed)
-        for summary in compared.summaries:
-            summary |= {"population": study.population, "population_n": effective_size(study.target)}
-        if study.ranked.any():
-            columns |= _rank(compared, study, expectation, columns["observed_rate"])
-        if len(tested := np.flatnonzero(cases.patients >= config.min_rows)) >= MIN_AGENTS:
-            compared.own = compare_own_cases(expectation, tallies, tested)
-            columns |= profiles.on_own_cases(compared.own, columns, cases.binary)
-            _scan_periods(compared, compared.own)
-    shape = cases.n_agents, len(comparison.outcomes)
-    compared.agents = pd.DataFrame({name: np.broadcast_to(each, shape).T.ravel() for name, each in columns.items()})
+def compare(fitted: Fitted, sums: Sums, sample: Claims, seed: int) -> Compared:
+    scope, config = fitted.scope, fitted.scope.coder.config
+    compared, n_rows = Compared(scope, sums), scope.n.sum()
+    diagnosis = fitted.weighing.judge(sums.balance, config) if fitted.weighing and sums.balance else None
+    columns = profiles.observed(scope, sums) | profiles.diagnostics(scope, diagnosis)
+    summary: dict[str, Any] = {"peer_group": scope.peer_group, "binary": scope.binary, "n_rows": n_rows, "n_ranked": 0}
+    summary |= {"n_skipped": scope.n_read - n_rows, "n_agents": len(scope.agents), "n_sampled": len(sample.frame)}
+    if diagnosis:
+        summary |= {"population": diagnosis.population, "population_n": diagnosis.population_n}
+    compared.summaries = [summary | {"outcome": outcome} for outcome in scope.outcomes]
+    if diagnosis and fitted.features and sums.features:
+        expectation = Expectation.solve(fitted.features, sums.features, sums.observed.rate, n_rows)
+        if diagnosis.ranked.any():
+            every = _rates(sums, diagnosis, expectation, scope.binary)
+            columns |= _rank(compared, every, seed)
+            _rank_otherwise(compared, fitted, sample, every[0])
+        if len(tested := np.flatnonzero(scope.patients >= config.min_rows)) >= MIN_AGENTS:
+            own = compared.own = compare_own_cases(expectation, sums.observed, tested)
+            columns |= profiles.on_own_cases(own, columns, scope.binary)
+            if len(scope.coder.timeline.steps) > 1:
+                compared.splits = [scan(compared.series(each), own, each) for each in range(len(scope.outcomes))]
+    flat = {name: np.broadcast_to(each, scope.shape).T.ravel() for name, each in columns.items()}
+    compared.agents = pd.DataFrame(flat)
     return compared
 
 
-def _rank(compared: Compared, study: Study, expectation: Expectation, observed: np.ndarray) -> Columns:
-    comparison, config = compared.comparison, compared.comparison.claims.config
-    studied = comparison.among(study.cases)
-    every = list(rates_by_code(study, studied.reports, expectation)) if config.codes else [estimate_rates(study)]
-    by_outcome = []
+def _rates(sums: Sums, diagnosis: Diagnosis, expectation: Expectation, binary: bool) -> list[Rates]:
+    if isinstance(sums.rates, CodeSums):
+        return list(rates_by_code(sums.rates, diagnosis, expectation))
+    assert isinstance(sums.rates, RateSums)
+    return [estimate_rates(sums.rates, diagnosis, binary)]
+
+
+def _rank(compared: Compared, every: list[Rates], seed: int) -> Columns:
+    scope, observed, by_outcome = compared.scope, compared.sums.observed.rate, []
     for outcome, rates in enumerate(every):
-        stands = standing(rates, config)
+        stands = standing(rates, scope.coder.config)
         compared.standings.append(stands)
-        by_outcome.append(profiles.ranked(rates, stands, observed[:, outcome], study, config))
+        by_outcome.append(profiles.ranked(rates, stands, observed[:, outcome], scope, seed))
         summary = {"n_ranked": len(rates.agents), "median_rate": stands.median, "spread": stands.spread}
         summary |= {"min_excess": stands.least, "case_sd": np.sqrt(np.median(stands.error**2 * rates.effective_n))}
         compared.summaries[outcome] |= summary
-    for estimator in config.estimators:
-        if estimator == "payout":
-            compared.scores[estimator] = np.where(study.ranked[:, None], observed, np.nan).T.ravel()
-        elif estimator != "doubly_robust":
-            studies = (_with_outcome(study, studied, outcome) for outcome in range(len(every)))
-            compared.scores[estimator] = np.ravel(
-                [np.where(study.ranked, ESTIMATORS[estimator](each), np.nan) for each in studies]
-            )
-    if not config.codes:
-        _check_ranking(compared, study, every[0])
-    columns = {name: np.full(observed.shape, np.nan) for name in by_outcome[0]}
+    columns = {name: np.full(scope.shape, np.nan) for name in by_outcome[0]}
     for name, column in columns.items():
-        column[study.ranked] = np.column_stack([each[name] for each in by_outcome])
+        column[every[0].agents] = np.column_stack([each[name] for each in by_outcome])
     return columns
 
 
-def _with_outcome(study: Study, studied: Comparison, outcome: int) -> Study:
-    cases: Cases = replace(study.cases, outcome=studied.column(outcome))
-    return replace(study, cases=cases)
-
-
-def _check_ranking(compared: Compared, study: Study, rates: Rates) -> None:
-    """What takes a whole ranking again and again, and so is not done for each of many codes."""
-    comparison = compared.comparison
-    config, periods, names = comparison.claims.config, comparison.claims.periods, comparison.names
-    found = {tables.PAIRS: profiles.pairs(names, rates, comparison.binary)}
+def _rank_otherwise(compared: Compared, fitted: Fitted, sample: Claims, rates: Rates) -> None:
+    """By the other estimators and, without codes, on parts of the rows. All but `payout` work on the sample."""
+    scope, config = compared.scope, compared.scope.coder.config
+    ranked = np.isin(np.arange(len(scope.agents)), rates.agents)
+    compared.scores["payout"] = np.where(ranked[:, None], compared.sums.observed.rate, np.nan).T.ravel()
+    others = [name for name in config.estimators if name not in ("doubly_robust", "payout")]
+    if config.codes and not others:
+        return
+    assert fitted.weighing
+    study = replace(fitted.weighing.study(sample.cases), ranked=ranked)
+    for name in others:
+        studies = (_with_outcome(study, sample, outcome) for outcome in range(len(scope.outcomes)))
+        compared.scores[name] = np.ravel([np.where(ranked, ESTIMATORS[name](each), np.nan) for each in studies])
+    if config.codes:
+        return
+    names, periods = scope.names, scope.coder.timeline.periods
+    found = {tables.PAIRS: profiles.pairs(names, rates, scope.binary)}
     if config.sensitivity:
         found[tables.SENSITIVITY] = pd.DataFrame(checks.sensitivity(study, rates, names, config))
-    if config.by_period and periods is not None:
+    if config.by_period:
         found[tables.PERIODS] = pd.DataFrame(checks.across_periods(study, periods, names, config))
-    compared.tables = {table: rows.assign(outcome=comparison.outcomes[0]) for table, rows in found.items() if len(rows)}
+    compared.tables = {table: rows.assign(outcome=scope.outcomes[0]) for table, rows in found.items() if len(rows)}
 
 
-def _scan_periods(compared: Compared, own: OwnCases) -> None:
-    comparison = compared.comparison
-    if len(comparison.claims.steps[1]) > 1:
-        outcomes = range(len(comparison.outcomes))
-        compared.splits = [scan(Series.of(comparison, own, outcome), own, outcome) for outcome in outcomes]
+def _with_outcome(study: Study, sample: Claims, outcome: int) -> Study:
+    return replace(study, cases=replace(study.cases, outcome=sample.column(outcome)[study.cases.rows]))
 
 
 def ranking(compared: Compared, estimator: str) -> pd.DataFrame:
@@ -135,6 +133,6 @@ def ranking(compared: Compared, estimator: str) -> pd.DataFrame:
     rank = ranks(np.nan_to_num(score, nan=-np.inf).reshape(len(compared.summaries), -1)).ravel()
     table = table.assign(score=score, rank=np.where(np.isnan(score), np.nan, rank))
     if estimator in get_args(Causal):
-        adjusted = score.clip(0, 1 if compared.comparison.binary else None)
+        adjusted = score.clip(0, 1 if compared.scope.binary else None)
         return table.assign(adjusted_rate=adjusted, reason=table["reason"].fillna("only doubly_robust has intervals"))
     return table.assign(flagged=False, reason=table["reason"].fillna("a baseline adjusts nothing"))

@@ -78,7 +78,7 @@ def _orthogonal(study: Study, learner: Any) -> np.ndarray:
 
 
 def _splits(study: Study) -> list[tuple[np.ndarray, np.ndarray]]:
-    half = study.fold % 2 == 0
+    half = study.cases.fold % 2 == 0
     return [(np.flatnonzero(side), np.flatnonzero(~side)) for side in (half, ~half)]
 
 

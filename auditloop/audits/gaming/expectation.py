@@ -12,12 +12,12 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
 from auditloop.audits.gaming.cases import Cases
-from auditloop.audits.gaming.claims import Claims, Comparison
+from auditloop.audits.gaming.coding import Timeline
 from auditloop.audits.gaming.tallies import adder
 from auditloop.core.stats import at_most, generator
 
 FOLDS = 25
-BLOCK_ROWS = 100_000
+BLOCK_CELLS = 2**22
 TREE_ROWS, TREE_OUTCOMES, LEAVES = 30_000, 20, 12
 # Slopes are learnt within agents, so that a habit is not taken for the cases' risk. An agent's mean still counts as
 # this many cases, which decides only what never varies within one, such as its specialty.
@@ -25,13 +25,27 @@ MEAN_AS_CASES = 10
 
 
 @dataclass(frozen=True)
+class FeatureSums:
+    squares: np.ndarray  # by fold of agents, the features times themselves
+    products: np.ndarray  # and times the outcomes
+    by_step: np.ndarray  # agents by steps by features
+
+
+@dataclass(frozen=True)
 class Features:
-    claims: Claims
-    tree: DecisionTreeRegressor | None = None
+    timeline: Timeline
+    bent: np.ndarray  # by term
+    tree: DecisionTreeRegressor | None
+    fold: np.ndarray  # by agent
+
+    @classmethod
+    def fit(cls, cases: Cases, reports: sparse.csc_array, timeline: Timeline, seed: int) -> "Features":
+        fold = generator(seed, "agent folds").permutation(cases.n_agents) % FOLDS
+        return cls(timeline, cases.design.bent, _tree(cases, reports, seed), fold)
 
     @property
     def n_steps(self) -> int:
-        return len(self.claims.steps[1]) + 1
+        return len(self.timeline.steps) + 1
 
     @property
     def leaves(self) -> np.ndarray:
@@ -40,21 +54,34 @@ class Features:
     @property
     def penalty(self) -> np.ndarray:
         """Of the ridge, in cases. The intercept comes last."""
-        terms = np.where(self.claims.design.bent, 5.0, 0.5)
+        terms = np.where(self.bent, 5.0, 0.5)
         return np.concatenate([terms, np.full(len(self.leaves), 5.0), np.full(self.n_steps, 2.0), [1e-6]])
 
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        terms = self.claims.design.terms[rows]
-        leaf = self.tree.apply(terms) if self.tree else np.zeros(len(rows))
-        step = self.claims.steps[0][rows]
+    def of(self, cases: Cases, rows: np.ndarray) -> np.ndarray:
+        terms, step = cases.design.terms[rows], self.timeline.step_of(cases.period[rows])
+        leaf = self.tree.apply(terms, check_input=False) if self.tree else np.zeros(len(rows))
         columns = [terms, leaf[:, None] == self.leaves, step[:, None] == np.arange(self.n_steps), np.ones(len(rows))]
         return np.column_stack(columns)
 
-    def blocks(self, rows: np.ndarray, places: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some of `places` at a time, with the features of `rows` there."""
-        for start in range(0, len(places), BLOCK_ROWS):
-            block = places[start : start + BLOCK_ROWS]
-            yield block, self.of(rows[block])
+    def blocks(self, cases: Cases, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some of `rows` at a time, with their features."""
+        size = BLOCK_CELLS // len(self.penalty)
+        for start in range(0, len(rows), size):
+            yield rows[start : start + size], self.of(cases, rows[start : start + size])
+
+    def sums(self, cases: Cases, reports: sparse.csc_array) -> FeatureSums:
+        n_folds, width, by_row = self.fold.max() + 1, len(self.penalty), reports.tocsr()
+        squares, products = np.zeros((n_folds, width, width)), np.zeros((n_folds, width, reports.shape[1]))
+        by_step = np.zeros((cases.n_agents * self.n_steps, width))
+        cell, fold = cases.agent * self.n_steps + self.timeline.step_of(cases.period), self.fold[cases.agent]
+        for number in range(n_folds):
+            for block, matrix in self.blocks(cases, np.flatnonzero(fold == number)):
+                weighted = matrix * cases.weight[block, None]
+                squares[number] += weighted.T @ matrix
+                products[number] += (by_row[block].T @ weighted).T
+                cells, place = np.unique(cell[block], return_inverse=True)
+                by_step[cells] += adder(place, len(cells)) @ weighted
+        return FeatureSums(squares, products, by_step.reshape(cases.n_agents, self.n_steps, width))
 
 
 @dataclass(frozen=True)
@@ -70,14 +97,12 @@ class Expectation:
     leverage: np.ndarray  # by agent: the variance of its shift, over that of one case
 
     @classmethod
-    def fit(cls, comparison: Comparison, cases: Cases, seed: int) -> "Expectation":
-        features = Features(comparison.claims, _tree(cases, comparison.reports, seed))
-        fold = generator(seed, "agent folds").permutation(cases.n_agents) % FOLDS
-        squares, products, step_sums = _sums(features, cases, comparison.reports.tocsr(), fold)
-        step_weight = step_sums[:, :, -1]
-        weight, unit = step_weight.sum(axis=1).clip(min=1e-300), cases.weight.mean()
+    def solve(cls, features: Features, sums: FeatureSums, rates: np.ndarray, n_rows: int) -> "Expectation":
+        """`rates` are agents by outcomes."""
+        fold, squares, products, step_sums = features.fold, sums.squares.copy(), sums.products.copy(), sums.by_step
+        step_weight, rates = step_sums[:, :, -1], np.nan_to_num(rates)
+        weight, unit = step_weight.sum(axis=1).clip(min=1e-300), step_weight.sum() / n_rows
         means = step_sums.sum(axis=1) / weight[:, None]
-        rates = (adder(cases.agent, cases.n_agents, cases.weight) @ comparison.reports).toarray() / weight[:, None]
         between = np.minimum(weight, MEAN_AS_CASES * unit)
         noise = np.empty_like(squares)
         for number in range(len(squares)):
@@ -90,7 +115,7 @@ class Expectation:
         centre, penalty = np.average(means, axis=0, weights=between), np.diag(features.penalty * unit)
         all_squares, all_noise = squares.sum(axis=0) + penalty, noise.sum(axis=0) + penalty
         all_products = products.sum(axis=0)
-        slopes, leverage = np.empty_like(products), np.empty(cases.n_agents)
+        slopes, leverage = np.empty_like(products), np.empty(len(fold))
         for number in range(len(squares)):
             inverse = np.linalg.inv(all_squares - squares[number])
             slopes[number] = inverse @ (all_products - products[number])
@@ -111,26 +136,6 @@ class Expectation:
         slopes = self.slopes[self.fold, :, outcome]
         totals = np.einsum("asf,af->as", self.step_sums, slopes)
         return totals / self.step_weight.clip(min=1e-300) - (slopes @ self.centre)[:, None]
-
-    def shift_by_row(self, rows: np.ndarray, agent: int, outcome: int) -> np.ndarray:
-        return (self.features.of(rows) - self.centre) @ self.slopes[self.fold[agent], :, outcome]
-
-
-def _sums(
-    features: Features, cases: Cases, reports: sparse.csr_array, fold: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By fold, the features times themselves and times the outcomes; by agent and step, the features."""
-    n_folds, width, n_steps = fold.max() + 1, len(features.penalty), features.n_steps
-    squares, products = np.zeros((n_folds, width, width)), np.zeros((n_folds, width, reports.shape[1]))
-    step_sums = np.zeros((cases.n_agents * n_steps, width))
-    cell, of_row = cases.agent * n_steps + features.claims.steps[0][cases.rows], fold[cases.agent]
-    for number in range(n_folds):
-        for block, matrix in features.blocks(cases.rows, np.flatnonzero(of_row == number)):
-            weighted = matrix * cases.weight[block, None]
-            squares[number] += weighted.T @ matrix
-            products[number] += (reports[block].T @ weighted).T
-            step_sums += adder(cell[block], len(step_sums)) @ weighted
-    return squares, products, step_sums.reshape(cases.n_agents, n_steps, width)
 
 
 def _tree(cases: Cases, reports: sparse.csc_array, seed: int) -> DecisionTreeRegressor | None:

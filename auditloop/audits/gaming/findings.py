@@ -179,6 +179,14 @@ class Teller:
         message += f" The most common reason: {unranked['reason'].mode()[0]}."
         self.findings.add("unranked", about_outcome(self.config.agent, outcome), message, None, value=len(unranked))
 
+    def sample(self, n_sampled: int, n_rows: int) -> None:
+        if n_sampled < n_rows:
+            message = (
+                f"The models were fitted on a seeded sample of {n_sampled:,} rows, and then applied to all {n_rows:,}. "
+                "Other estimators, and the ranks by period and without a covariate, rest on the sample alone."
+            )
+            self.findings.add("sample", About("the sample"), message, False, value=n_sampled)
+
     def crowds(self, flags: pd.DataFrame, n_agents: int) -> None:
         counts = flags["outcome"].value_counts()
         if not self.config.peers and len(counts) and counts.iloc[0] >= max(A_CROWD[0], A_CROWD[1] * n_agents):

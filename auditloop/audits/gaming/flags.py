@@ -50,7 +50,7 @@ def _flag(compared: Compared, significant: np.ndarray, config: GamingConfig) -> 
 
 def _add_e_values(compared: Compared, level: float) -> None:
     """VanderWeele and Ding: the risk ratio that a hidden factor needs with both the agent and the outcome."""
-    agents, n_agents = compared.agents, len(compared.comparison.agents)
+    agents, n_agents = compared.agents, len(compared.scope.agents)
     whole, to_clear = np.full((2, len(agents)), np.nan)
     if (on_own := agents["flagged_on"].isin(["own cases", "both"]).to_numpy()).any():
         assert compared.own
@@ -80,7 +80,7 @@ def date_changes(every: Sequence[Compared]) -> None:
         is_above = agents["own_excess"].to_numpy()[places] > 0
         dated = rose & is_above & ((q <= ALPHA) | (agents["flagged"].to_numpy()[places] & (p <= DATED)))
         agents["onset_step"] = pd.Series(step[dated], places[dated])
-        agents["onset"] = pd.Series(np.array(compared.comparison.claims.steps[1])[step[dated]], places[dated], "str")
+        agents["onset"] = pd.Series(np.array(compared.scope.coder.timeline.steps)[step[dated]], places[dated], "str")
     by_period = [each for each in every if tables.PERIODS in each.tables]
     for compared, q in zip(by_period, _pooled([*map(_p_of_change, by_period)]) if by_period else (), strict=True):
         periods = compared.tables[tables.PERIODS].drop(columns="p_value")
@@ -93,8 +93,8 @@ def _p_of_change(compared: Compared) -> np.ndarray:
     if not compared.splits:
         return periods["p_value"].to_numpy()
     assert compared.own
-    split, comparison = compared.splits[0], compared.comparison
-    names, steps = np.array(comparison.names)[compared.own.agents], np.array(comparison.claims.steps[1])
+    split, scope = compared.splits[0], compared.scope
+    names, steps = np.array(scope.names)[compared.own.agents], np.array(scope.coder.timeline.steps)
     scanned = pd.Series(split.p_value, pd.MultiIndex.from_arrays([names, steps[split.step]]))
     at_split = scanned.reindex(pd.MultiIndex.from_frame(periods[["agent", "period"]])).to_numpy()
     return 2 * np.fmin(periods["p_value"].to_numpy(), at_split)

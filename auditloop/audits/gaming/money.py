@@ -1,12 +1,13 @@
 """Excess cases and what was paid for them, counted from the onset, and the one list of agents that they make."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from auditloop.audits.gaming.coding import PAID, WEIGHT
 from auditloop.audits.gaming.comparing import Compared
-from auditloop.audits.gaming.onset import Series
-from auditloop.audits.gaming.tallies import adder
 from auditloop.core.stats import ALPHA, share
 
 _Z = norm.isf(ALPHA / 2)
@@ -23,7 +24,7 @@ def count_excess(compared: Compared) -> None:
     if own := compared.own:
         error = np.hypot(error, expected * np.sqrt(_by_row(compared, own.null.spread)))
         for outcome, dated in _with_onset(compared):
-            series, agent = Series.of(compared.comparison, own, outcome), dated.index - compared.place(outcome, 0)
+            series, agent = compared.series(outcome), dated.index - compared.place(outcome, 0)
             tested, rows = np.searchsorted(own.agents, agent), dated.index
             since = np.arange(series.weight.shape[1] - 1) >= dated["onset_step"].to_numpy()[:, None]
             observed[rows], expected[rows] = (
@@ -33,15 +34,21 @@ def count_excess(compared: Compared) -> None:
             error[rows] = np.sqrt(null.dispersion * observed[rows] + (null.model + null.spread) * expected[rows] ** 2)
     excess = observed - expected
     low, high = np.maximum(excess - _Z * error, -expected), np.minimum(excess + _Z * error, observed)
-    price = _price(compared)
-    agents["reported"], agents["excess_cases"] = observed, excess
-    agents["excess_cases_low"], agents["excess_cases_high"] = low, high
-    agents["excess_payment"], agents["payment_low"], agents["payment_high"] = excess * price, low * price, high * price
+    agents["excess_cases"], agents["excess_cases_low"], agents["excess_cases_high"] = excess, low, high
+
+
+def count_money(compared: Compared, reports: Mapping[int, pd.DataFrame]) -> None:
+    """`reports` has the cases since the onset of each row of its agents that has one."""
+    agents = compared.agents
+    if "excess_cases" in agents:
+        price = _price(compared, reports)
+        for money, cases in (("excess_payment", ""), ("payment_low", "_low"), ("payment_high", "_high")):
+            agents[money] = agents[f"excess_cases{cases}"] * price
 
 
 def _by_row(compared: Compared, tested: np.ndarray) -> np.ndarray:
     assert compared.own
-    every = np.full((len(compared.comparison.agents), len(compared.summaries)), np.nan)
+    every = np.full((len(compared.scope.agents), len(compared.summaries)), np.nan)
     every[compared.own.agents] = tested
     return every.T.ravel()
 
@@ -50,34 +57,19 @@ def _with_onset(compared: Compared) -> list[tuple[int, pd.DataFrame]]:
     if "onset_step" not in compared.agents:
         return []
     dated = compared.agents.dropna(subset="onset_step")
-    return list(dated.groupby(dated.index // len(compared.comparison.agents)))
+    return list(dated.groupby(dated.index // len(compared.scope.agents)))
 
 
-def _price(compared: Compared) -> np.ndarray | float:
+def _price(compared: Compared, reports: Mapping[int, pd.DataFrame]) -> np.ndarray | float:
     """What each agent was paid for one case, or one unit, of each outcome, less its refunds."""
-    comparison, claims = compared.comparison, compared.comparison.claims
-    if not claims.config.paid:
-        return claims.config.payment or np.nan
-    paid, n_agents = claims.payments.paid, len(comparison.agents)
-    rows, refunds = comparison.rows, comparison.refunds
-    agent, weight = comparison.agent_of(rows), claims.weight[rows] * ~np.isnan(paid[rows])
-    gross = (adder(agent, n_agents, weight * np.nan_to_num(paid[rows])) @ comparison.reports.sign()).toarray()
-    units = (adder(agent, n_agents, weight) @ comparison.reports).toarray()
-    to_agents = adder(comparison.agent_of(refunds), n_agents, (claims.weight * paid)[refunds])
-    kept = (1 + np.nan_to_num(share((to_agents @ comparison.refunded).toarray(), gross))).clip(min=0).T.ravel()
-    price = share(gross, units).T.ravel()
-    for outcome, dated in _with_onset(compared):
-        places, amounts = comparison.reported(outcome)
-        onset = np.full(n_agents, np.inf)
-        onset[dated.index - compared.place(outcome, 0)] = dated["onset_step"]
-        step = claims.steps[0][rows[places]]
-        counted = weight[places] * (step >= onset[agent[places]]) * (step < len(claims.steps[1]))
-        since = [
-            np.bincount(agent[places], counted * each, n_agents)
-            for each in (np.nan_to_num(paid[rows[places]]), amounts)
-        ]
-        price[dated.index] = share(*since)[np.isfinite(onset)]
-    return price * kept
+    if compared.sums.money is None:
+        return compared.scope.coder.config.payment or np.nan
+    paid, units, refunded = (each.T.ravel() for each in compared.sums.money)
+    price = share(paid, units)
+    for place, own in reports.items():
+        known = own.dropna(subset=PAID)
+        price[place] = share(known[WEIGHT] @ known[PAID], known[WEIGHT] @ known["reported"])
+    return price * (1 + np.nan_to_num(share(refunded, paid))).clip(min=0)
 
 
 def added_up(flags: pd.DataFrame) -> tuple[float, float, float]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr, rel_entr
 
-from auditloop.audits.gaming.claims import Comparison
 from auditloop.audits.gaming.own_cases import OwnCases
 from auditloop.core.stats import share
 
@@ -21,14 +21,11 @@ class Series:
     expected: np.ndarray
 
     @classmethod
-    def of(cls, comparison: Comparison, own: OwnCases, outcome: int) -> "Series":
-        model, claims = own.expectation, comparison.claims
-        places, amounts = comparison.reported(outcome)
-        rows, shape = comparison.rows[places], model.step_weight.shape
-        cell = comparison.agent_of(rows) * shape[1] + claims.steps[0][rows]
-        observed = np.bincount(cell, amounts * claims.weight[rows], shape[0] * shape[1]).reshape(shape)
+    def of(cls, by_step: sparse.csc_array, own: OwnCases, outcome: int, binary: bool) -> "Series":
+        model = own.expectation
+        observed = by_step[:, [outcome]].toarray().reshape(model.step_weight.shape)
         weight, tested = model.step_weight[own.agents], np.arange(len(own.agents))[:, None]
-        expected = weight * own.bounded(model.shift_by_step(outcome)[own.agents], outcome, tested, comparison.binary)
+        expected = weight * own.bounded(model.shift_by_step(outcome)[own.agents], outcome, tested, binary)
         in_all = own.null.expected[:, [outcome]] * weight.sum(axis=1, keepdims=True)
         return cls(weight, observed[own.agents], expected * in_all / expected.sum(axis=1, keepdims=True))
 

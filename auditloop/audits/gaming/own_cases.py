@@ -16,6 +16,7 @@ MIN_AGENTS = 5  # with fewer, nothing says what spread between agents is ordinar
 SET_ASIDE = 0.25  # of the agents at first; each comes back unless it stands out from the rest
 STANDS_OUT = 0.001
 ROUNDS = 8
+MEDIAN_SQUARE = 0.455  # of a standard normal
 LEAST_EXPECTED = 0.1  # of the peers' rate, since a linear model can go below 0
 LIKELY_SPREAD = 0.5  # a squared coefficient of variation; what few events say of it is drawn from here towards 0
 
@@ -131,6 +132,8 @@ def _spread(tallies: Tallies, null: Null, ordinary: np.ndarray) -> tuple[np.ndar
     scatter = (tallies.rate / null.expected - 1) ** 2 * count / (count - 1)
     weight = ordinary / (noise + null.spread) ** 2
     seen = ((weight * (scatter - noise)).sum(axis=0) / weight.sum(axis=0)).clip(min=0)
+    # Setting agents aside narrows the rest. The middle one of them all is moved neither by that nor by a few gamers.
+    seen = np.maximum(seen, np.median(scatter / MEDIAN_SQUARE - noise, axis=0))
     blur = 2 / (ordinary / noise**2).sum(axis=0)  # the variance of `seen` if there were no spread
     trust = LIKELY_SPREAD**2 / (LIKELY_SPREAD**2 + blur)
     possible = trust * (seen + 2 * np.sqrt(blur))

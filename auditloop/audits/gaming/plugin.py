@@ -46,15 +46,18 @@ class Gaming(Audit):
             side_tables=side_tables,
             numbers=[config.paid] if config.paid else [],
             origins=True,
+            partitions=True,
         )
 
     def check(self, inputs: Inputs) -> str:
         side = inputs.side_tables
-        return check_gaming(inputs.frame, self.config, attributes=side.get(_ATTRIBUTES), verdicts=side.get(_VERDICTS))
+        return check_gaming(
+            inputs.rows, self.config, roles=inputs.roles, attributes=side.get(_ATTRIBUTES), verdicts=side.get(_VERDICTS)
+        )
 
     def run(self, inputs: Inputs) -> AuditResult:
         return audit_gaming(
-            inputs.frame,
+            inputs.rows,
             self.config,
             roles=inputs.roles,
             limits=inputs.limits,

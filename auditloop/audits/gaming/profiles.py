@@ -5,15 +5,12 @@ import pandas as pd
 from scipy.stats import norm
 
 from auditloop.audits.gaming import code_rates
-from auditloop.audits.gaming.cases import Cases
-from auditloop.audits.gaming.claims import Comparison
-from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.doubly_robust import Rates, amount_interval, at_least_typical
 from auditloop.audits.gaming.own_cases import OwnCases
 from auditloop.audits.gaming.ranking import Standing, rank_uncertainty, ranks, shrink
-from auditloop.audits.gaming.study import Study
-from auditloop.audits.gaming.tallies import Tallies
-from auditloop.core.sampling import Sampling
+from auditloop.audits.gaming.scopes import Scope
+from auditloop.audits.gaming.study import Diagnosis
+from auditloop.audits.gaming.summing import Sums
 from auditloop.core.stats import ALPHA, q_values, share, wilson
 
 MAX_PAIRED = 1000
@@ -22,23 +19,23 @@ Columns = dict[str, np.ndarray]  # each can be broadcast to agents by outcomes
 _Z = norm.isf(ALPHA / 2)
 
 
-def observed(comparison: Comparison, cases: Cases, tallies: Tallies) -> Columns:
+def observed(scope: Scope, sums: Sums) -> Columns:
     """What can be said of every agent, ranked or not."""
-    config, rate = comparison.claims.config, tallies.rate
+    config, tallies, rate = scope.coder.config, sums.observed, sums.observed.rate
     if config.codes:
         size = code_rates.sizes(tallies)
         low, high = wilson(rate * size, size)
     else:
-        low, high = (end[:, None] for end in _interval(cases, tallies, config))
+        low, high = (end[:, None] for end in _interval(sums))
     # R'(d) / c'(d): the true rate is at least 0, so the overstatement is at most the whole rate.
     deterrence = share(
         (config.reward_power or 1) / config.cost_power, rate ** (config.cost_power - config.reward_power)
     )
     return {
-        "outcome": np.array(comparison.outcomes, dtype=object),
-        "peer_group": np.array(comparison.peer_group, dtype=object),
-        "agent": np.array(comparison.names, dtype=object)[:, None],
-        "n": cases.total()[:, None],
+        "outcome": np.array(scope.outcomes, dtype=object),
+        "peer_group": np.array(scope.peer_group, dtype=object),
+        "agent": np.array(scope.names, dtype=object)[:, None],
+        "n": scope.n[:, None],
         "weight": tallies.total,
         "observed_rate": rate,
         "observed_low": low,
@@ -47,32 +44,33 @@ def observed(comparison: Comparison, cases: Cases, tallies: Tallies) -> Columns:
     }
 
 
-def _interval(cases: Cases, tallies: Tallies, config: GamingConfig) -> tuple[np.ndarray, np.ndarray]:
-    if cases.binary:
-        sampling = Sampling(cases.weight, cases.patient if config.patient else None)
-        tally = sampling.tally(cases.agent, cases.n_agents, cases.outcome)
+def _interval(sums: Sums) -> tuple[np.ndarray, np.ndarray]:
+    if sums.shares:
+        tally = sums.shares.tally()
         return wilson(tally.hits, tally.size)
+    tallies = sums.observed
     rate, total = tallies.rate[:, 0], tallies.total[:, 0]
-    size = share(total**2, cases.cluster_squares(cases.weight))
+    size = share(total**2, tallies.total_squares[:, 0])
     variance = share(tallies.strays[:, 0] * share(size, size - 1), total**2)
     return amount_interval(rate, at_least_typical(variance, rate, size), size)
 
 
-def diagnostics(comparison: Comparison, cases: Cases, study: Study | None) -> Columns:
-    config = comparison.claims.config
-    if study is not None:
+def diagnostics(scope: Scope, diagnosis: Diagnosis | None) -> Columns:
+    config = scope.coder.config
+    if diagnosis is not None:
         names = ("effective_n", "overlap", "imbalance_before", "imbalance_after")
-        columns = {name: getattr(study, name)[:, None] for name in names}
-        return columns | {"reason": np.array(study.reasons, dtype=object)[:, None]}
-    if not comparison.has_peers:
+        columns = {name: getattr(diagnosis, name)[:, None] for name in names}
+        return columns | {"reason": np.array(diagnosis.reasons, dtype=object)[:, None]}
+    if not scope.has_peers:
         return {"reason": np.array(f"it has no value of {config.peers}", dtype=object)}
     few = f"fewer than {config.min_rows} {'patients' if config.patient else 'rows'}"
-    reason = np.where(cases.patients < config.min_rows, few, "no other agent can be compared with it")
+    reason = np.where(scope.patients < config.min_rows, few, "no other agent can be compared with it")
     return {"reason": reason.astype(object)[:, None]}
 
 
-def ranked(rates: Rates, stands: Standing, observed: np.ndarray, study: Study, config: GamingConfig) -> Columns:
+def ranked(rates: Rates, stands: Standing, observed: np.ndarray, scope: Scope, seed: int) -> Columns:
     """Of one outcome, by ranked agent."""
+    config = scope.coder.config
     mean, variance = shrink(rates)
     reach = _Z * np.sqrt(np.pi / 2 * (np.median(rates.cautious_variance) + stands.spread**2) / len(mean))
     return {
@@ -81,10 +79,10 @@ def ranked(rates: Rates, stands: Standing, observed: np.ndarray, study: Study, c
         "ci_high": rates.high,
         "expected_rate": rates.expected,
         "expected_low": (rates.expected - reach).clip(min=0),
-        "expected_high": (rates.expected + reach).clip(max=1 if study.cases.binary else None),
+        "expected_high": (rates.expected + reach).clip(max=1 if scope.binary else None),
         "shrunk_rate": mean,
         "rank": ranks(mean),
-        **rank_uncertainty(mean, variance, config.review, study.seed, CODE_DRAWS if config.codes else None),
+        **rank_uncertainty(mean, variance, config.review, seed, CODE_DRAWS if config.codes else None),
         "raw_rank": ranks(observed[rates.agents]),
         "excess": stands.excess,
         "standard_error": stands.error,

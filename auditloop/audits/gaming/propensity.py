@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import log_softmax
@@ -24,39 +25,40 @@ Coefficients = tuple[np.ndarray, np.ndarray]  # terms by agents, and intercepts
 
 @dataclass(frozen=True)
 class Propensity:
-    cases: Cases
-    fold: np.ndarray
     share: np.ndarray  # each agent's share of the rows
-    fits: list[Coefficients]
+    fits: list[Coefficients]  # without each fold
 
     @classmethod
-    def fit(cls, cases: Cases, fold: np.ndarray, seed: int) -> "Propensity":
-        share = cases.total() / len(cases)
+    def fit(cls, cases: Cases, share: np.ndarray, seed: int) -> "Propensity":
         many = np.count_nonzero(share) > MAX_LOGISTIC_AGENTS
-        choice = None if many else _choose(cases, fold, seed)
+        choice = None if many else _choose(cases, seed)
 
         def fit_without(held_out: int) -> Coefficients:
-            train = cases.take(np.flatnonzero(fold != held_out))
+            train = cases.take(np.flatnonzero(cases.fold != held_out))
             weights, intercepts = _logistic(train, *choice, seed) if choice else _discriminant(train)
             return weights.astype(np.float32), (intercepts + np.log(share.clip(min=1e-30))).astype(np.float32)
 
-        return cls(cases, fold, share, side_by_side(fit_without, range(fold.max() + 1)))
+        return cls(share, side_by_side(fit_without, range(cases.n_folds)))
 
-    def ratios(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def ratios(self, cases: Cases) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of rows, with how many times likelier each agent is for each than for a case at random."""
-        size = max(1, BLOCK_CELLS // self.cases.n_agents)
         inverse = np.where(self.share > 0, 1 / self.share.clip(min=1e-30), 0).astype(np.float32)
-        for number, (weights, intercepts) in enumerate(self.fits):
-            own = rows[self.fold[rows] == number]
-            for start in range(0, len(own), size):
-                block = own[start : start + size]
-                chance = self.cases.design.terms[block] @ weights + intercepts
-                chance -= chance.max(axis=1, keepdims=True)
-                np.exp(np.maximum(chance, -40, out=chance), out=chance)
-                chance /= chance.sum(axis=1, keepdims=True)
-                chance *= inverse
-                yield block, chance
+        for block, (weights, intercepts) in self._blocks(cases, len(self.share)):
+            chance = cases.design.terms[block] @ weights + intercepts
+            chance -= chance.max(axis=1, keepdims=True)
+            np.exp(np.maximum(chance, -40, out=chance), out=chance)
+            chance /= chance.sum(axis=1, keepdims=True)
+            chance *= inverse
+            yield block, chance
 
+    def _blocks(self, cases: Cases, width: int) -> Iterator[tuple[np.ndarray, Coefficients]]:
+        size = max(1, BLOCK_CELLS // width)
+        for number, fit in enumerate(self.fits):
+            rows = np.flatnonzero(cases.fold == number)
+            for start in range(0, len(rows), size):
+                yield rows[start : start + size], fit
+
+    @cached_property
     def panel(self) -> tuple[np.ndarray, np.ndarray]:
         """Some agents, and how many each stands for. Large ones and those with unusual cases are likelier picks."""
         agents = np.flatnonzero(self.share)
@@ -70,31 +72,23 @@ class Propensity:
         is_picked = np.diff(np.floor(np.cumsum(np.append(0.5, draws)))) > 0  # systematic sampling
         return agents[order][is_picked], 1 / draws[is_picked].clip(max=1)
 
-    def own_and_panel(self, agents: np.ndarray, stands_for: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """Blocks of all rows, with the ratio of each row's own agent, and that of each agent of a panel."""
-        cases, size = self.cases, max(1, BLOCK_CELLS // len(agents))
-        is_everyone = len(agents) == np.count_nonzero(self.share)
-        place = np.full(cases.n_agents, -1)
-        place[agents] = np.arange(len(agents))
+    def own_and_panel(self, cases: Cases) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Blocks of rows, with the ratio of each row's own agent, and that of each agent of the panel."""
+        agents, stands_for = self.panel
+        is_outside = ~np.isin(np.arange(len(self.share)), agents)
         inverse, stands_for = (1 / self.share[agents]).astype(np.float32), stands_for.astype(np.float32)
-        for number, (weights, intercepts) in enumerate(self.fits):
-            rows = np.flatnonzero(self.fold == number)
-            for start in range(0, len(rows), size):
-                block = rows[start : start + size]
-                terms, agent = cases.design.terms[block], cases.agent[block]
-                chance = terms @ weights[:, agents] + intercepts[agents]
-                if is_everyone:
-                    own = chance[np.arange(len(block)), place[agent]]
-                else:
-                    own = np.einsum("rt,rt->r", terms, weights.T[agent]) + intercepts[agent]
-                highest = np.maximum(chance.max(axis=1), own)
-                chance -= highest[:, None]
-                np.exp(np.maximum(chance, -40, out=chance), out=chance)
-                own = np.exp(np.maximum(own - highest, -40))
-                total = chance @ stands_for + own * (place[agent] < 0)
-                chance /= total[:, None]
-                chance *= inverse
-                yield block, own / total / self.share[agent], chance
+        for block, (weights, intercepts) in self._blocks(cases, len(agents)):
+            terms, agent = cases.design.terms[block], cases.agent[block]
+            chance = terms @ weights[:, agents] + intercepts[agents]
+            own = np.einsum("rt,rt->r", terms, weights.T[agent]) + intercepts[agent]
+            highest = np.maximum(chance.max(axis=1), own)
+            chance -= highest[:, None]
+            np.exp(np.maximum(chance, -40, out=chance), out=chance)
+            own = np.exp(np.maximum(own - highest, -40))
+            total = chance @ stands_for + own * is_outside[agent]
+            chance /= total[:, None]
+            chance *= inverse
+            yield block, own / total / self.share[agent], chance
 
 
 def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Coefficients:
@@ -113,10 +107,10 @@ def _logistic(cases: Cases, bent: bool, inverse_penalty: float, seed: int) -> Co
     return weights, intercepts
 
 
-def _choose(cases: Cases, fold: np.ndarray, seed: int) -> tuple[bool, float]:
+def _choose(cases: Cases, seed: int) -> tuple[bool, float]:
     present = int(np.count_nonzero(cases.total()))
     rows = cases.thinned(max(300, FIT_CELLS // 4 // present**2), generator(seed, "choice"))
-    train, test = (cases.take(rows[(fold[rows] == 0) == side]) for side in (False, True))
+    train, test = (cases.take(rows[(cases.fold[rows] == 0) == side]) for side in (False, True))
     prior = np.log(train.total().clip(min=1e-9))
 
     def loss(candidate: tuple[bool, float]) -> float:

@@ -19,7 +19,7 @@ class Payments:
     is_refund: np.ndarray  # a negative line that matches no other, and so only lowers what was paid
 
 
-def net_reversals(frame: pd.DataFrame, config: GamingConfig) -> Payments:
+def net_reversals(frame: pd.DataFrame, config: GamingConfig, time: str | None) -> Payments:
     paid = read_paid(frame, config)
     is_refund = paid < 0
     is_case = ~is_refund
@@ -29,6 +29,7 @@ def net_reversals(frame: pd.DataFrame, config: GamingConfig) -> Payments:
     for columns in (same_line, same_claim):
         rows = np.flatnonzero(is_refund | (is_case & np.isin(paid, -paid[is_refund])))
         if len(rows):
+            rows = rows[np.argsort(frame[time].to_numpy()[rows], kind="stable")] if time else rows
             paired = rows[_have_partners(frame[columns].iloc[rows], paid[rows])]
             is_case[paired] = is_refund[paired] = False
     return Payments(paid, is_case, is_refund)

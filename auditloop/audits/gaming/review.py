@@ -1,51 +1,52 @@
 """Which cases to pull: a random sample of an agent's reports, stratified by money."""
 
 import hashlib
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.gaming.coding import ID, PAID, PERIOD, Coder
 from auditloop.audits.gaming.comparing import Compared
-from auditloop.audits.gaming.investigating import since_onset
 from auditloop.core import values
+from auditloop.core.origins import Origins
+from auditloop.core.partitions import DRAW
 from auditloop.core.stats import generator
 
 MAX_STRATA = 4
 MIN_DRAWN = 5  # from a stratum
 
 
-def review_samples(
-    compared: Compared, ranks: pd.Series, source_of: Callable[[np.ndarray], list[str]], id_column: str | None, seed: int
-) -> list[pd.DataFrame]:
-    """For every flag and, without `codes`, the top of `ranks` too."""
-    comparison, agents = compared.comparison, compared.agents
-    claims, config = comparison.claims, comparison.claims.config
+def chosen_for_review(compared: Compared, ranks: pd.Series) -> pd.DataFrame:
+    """Of its agents, every flag and, without `codes`, the top of `ranks` too."""
+    agents, config = compared.agents, compared.scope.coder.config
     next_in_line = () if config.codes else ranks.dropna().nsmallest(config.review).index
     chosen = agents.assign(rank=ranks)[agents["flagged"] | agents.index.isin(next_in_line)]
-    samples = []
-    for place, agent in chosen.sort_values("rank", kind="stable").iterrows():
-        outcome, code = divmod(place, len(comparison.agents))
-        places, amounts = comparison.reported(outcome)
-        own = places[(comparison.agent_of(comparison.rows[places]) == code) & (amounts > 0)]
-        own = since_onset(comparison, own, agent.get("onset_step", np.nan))
-        rows, reported = comparison.rows[own], amounts[np.searchsorted(places, own)]
-        paid = claims.payments.paid[rows] if config.paid else reported * (config.payment or np.nan)
-        money = reported if np.isnan(paid).all() else np.nan_to_num(paid, nan=np.nanmedian(paid))
-        sample = draw(money, config.cases, generator(seed, "review", agent["agent"], agent["outcome"]))
-        if sample.empty:
-            continue
-        drawn = rows[sample.index]
-        sample = sample.assign(row=drawn, reported=reported[sample.index], paid=paid[sample.index])
-        sample["stratum_paid"] = np.nan if np.isnan(paid).all() else sample["stratum_paid"]
-        sample["source"] = source_of(drawn)
-        if id_column:
-            sample["id"] = claims.frame[id_column].iloc[drawn].astype(object).map(values.show, "ignore").to_numpy()
-        if claims.periods is not None:
-            sample["period"] = np.asarray(claims.periods[drawn], dtype=object)
-        sample = sample.assign(**agent[["outcome", "agent", "rank", "flagged"]])
-        samples.append(sample.assign(sample=_name(sample)))
-    return samples
+    return chosen.sort_values("rank", kind="stable")[["outcome", "agent", "rank", "flagged"]]
+
+
+def review_sample(
+    agent: pd.Series, reports: pd.DataFrame, coder: Coder, origins: Origins | None, seed: int
+) -> pd.DataFrame:
+    """`agent` is one of those chosen, and `reports` are its cases."""
+    config, reported = coder.config, reports["reported"].to_numpy()
+    paid = reports[PAID].to_numpy() if config.paid else reported * (config.payment or np.nan)
+    has_money = not np.isnan(paid).all()
+    money = np.nan_to_num(paid, nan=np.nanmedian(paid)) if has_money else reported
+    sample = draw(money, config.cases, generator(seed, "review", agent["agent"], agent["outcome"]))
+    if sample.empty:
+        return sample
+    drawn = reports.iloc[sample.index]
+    sample = sample.assign(row=drawn.index, reported=reported[sample.index], paid=paid[sample.index], **agent)
+    sample["stratum_paid"] = sample["stratum_paid"] if has_money else np.nan
+    sample["period"] = np.array([*coder.timeline.periods, None])[drawn[PERIOD]]
+    sample["id"] = [None if pd.isna(each) else values.show(each) for each in drawn.get(ID, [None] * len(drawn))]
+    if coder.roles.id:
+        sample["source"] = sample["id"]
+    elif origins and origins.are_known:
+        sample["source"] = origins.of(drawn.index.to_numpy())
+    else:
+        sample["source"] = [f"row {row}" for row in drawn.index]
+    return sample.assign(sample=_name(sample, drawn[DRAW]))
 
 
 def draw(money: np.ndarray, count: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -81,8 +82,7 @@ def _strata(money: np.ndarray, count: int) -> list[tuple[np.ndarray, int]]:
     return [*strata, *zip(parts, sizes.tolist(), strict=True)]
 
 
-def _name(sample: pd.DataFrame) -> str:
+def _name(sample: pd.DataFrame, draws: pd.Series) -> str:
     """The same for the same draw, so that the verdicts on several periods' samples can be given back together."""
-    drawn = sample[["outcome", "agent", "row", "stratum", "stratum_size", "paid"]].to_csv(index=False)
-    when = ",".join(map(str, sample.get("period", ())))
-    return "sample-" + hashlib.sha256((drawn + when).encode()).hexdigest()[:8]
+    drawn = sample[["outcome", "agent", "period", "id", "stratum_size", "paid"]].assign(draw=draws.to_numpy())
+    return "sample-" + hashlib.sha256(drawn.to_csv(index=False).encode()).hexdigest()[:8]

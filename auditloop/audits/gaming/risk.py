@@ -1,10 +1,14 @@
-"""How likely a case is to be reported, apart from who reports it."""
+"""How likely a case is to be reported, apart from who reports it. Fitted on a sample, and scored on any rows."""
+
+from dataclasses import dataclass
+from functools import partial
 
 import lightgbm as lgb
 import numpy as np
 
 from auditloop.audits.gaming.cases import Cases
 from auditloop.core.stats import at_most, generator
+from auditloop.models.design import Design
 from auditloop.models.threads import REPRODUCIBLE, side_by_side
 
 MAX_ROWS = 200_000  # in one fit
@@ -25,41 +29,74 @@ def _ridge(cases: Cases, terms: np.ndarray, bent: np.ndarray) -> np.ndarray:
     return np.linalg.solve(terms.T @ terms + penalty, terms.T @ _within(cases, cases.outcome))
 
 
-def smooth_risk(cases: Cases, seed: int) -> np.ndarray:
-    """Each row's risk from one spline ridge, which may also bend along the linear risk, as a chance near 0 does.
+@dataclass(frozen=True)
+class SmoothRisk:
+    """One spline ridge, which may also bend along the linear risk, as a chance near 0 does.
 
     Noise in a risk flattens the slopes on it, which leaves agents with risky cases under-adjusted. This one has
     little, being neither cross-fitted nor made of trees.
     """
-    design, rows = cases.design, at_most(np.arange(len(cases)), MAX_ROWS, generator(seed, "smooth risk"))
-    train = cases.take(rows)
-    linear = design.straight @ _ridge(train, train.design.straight, design.bent[~design.bent])
-    bends = np.maximum(linear[:, None] - np.quantile(linear, _KNOTS), 0) / (linear.std() or 1)
-    bent = np.append(design.bent, [True] * len(_KNOTS))
-    slopes = _ridge(train, np.column_stack([train.design.terms, bends[rows]]), bent)
-    risk = design.terms @ slopes[: -len(_KNOTS)] + bends @ slopes[-len(_KNOTS) :]
-    return risk - risk.mean()
+
+    line: np.ndarray
+    knots: np.ndarray
+    slopes: np.ndarray
+    bends: np.ndarray
+    centre: float
+
+    @classmethod
+    def fit(cls, cases: Cases, seed: int) -> "SmoothRisk":
+        train = cases.take(at_most(np.arange(len(cases)), MAX_ROWS, generator(seed, "smooth risk")))
+        design = train.design
+        line = _ridge(train, design.straight, design.bent[~design.bent])
+        linear = design.straight @ line
+        knots, scale = np.quantile(linear, _KNOTS), linear.std() or 1
+        terms = np.column_stack([design.terms, np.maximum(linear[:, None] - knots, 0) / scale])
+        slopes = _ridge(train, terms, np.append(design.bent, [True] * len(knots)))
+        return cls(line, knots, slopes[: -len(knots)], slopes[-len(knots) :] / scale, (terms @ slopes).mean())
+
+    def score(self, design: Design) -> np.ndarray:
+        bends = np.maximum((design.straight @ self.line)[:, None] - self.knots, 0)
+        return design.terms @ self.slopes + bends @ self.bends - self.centre
 
 
-def cross_fitted_risk(cases: Cases, fold: np.ndarray, seed: int) -> np.ndarray:
-    """Each row's risk, from a model that did not see its fold: a spline ridge, then trees on what that leaves."""
-    risk = np.empty(len(cases))
+@dataclass(frozen=True)
+class _Fold:
+    slopes: np.ndarray
+    trees: lgb.Booster | None
+    centre: float
 
-    def fill(held_out: int) -> None:
-        rng = generator(seed, "risk", held_out)
-        train = cases.take(at_most(np.flatnonzero(fold != held_out), MAX_ROWS, rng))
-        test = cases.design.take(np.flatnonzero(fold == held_out))
-        slopes = _ridge(train, train.design.terms, test.bent)
-        fitted, predicted = train.design.terms @ slopes, test.terms @ slopes
-        if len(train) >= MIN_TREE_ROWS:
-            rows = rng.permutation(len(train))[:MAX_TREE_ROWS]
-            left, matrix = _within(train, train.outcome - fitted), np.column_stack([train.design.raw, fitted])
-            check, learn = rows[: len(rows) // 4], rows[len(rows) // 4 :]
-            data = lgb.Dataset(matrix[learn], left[learn], categorical_feature=test.categorical)
-            settings = _TREES | REPRODUCIBLE | {"early_stopping_round": 8}
-            trees = lgb.train(settings, data, 150, valid_sets=[data.create_valid(matrix[check], left[check])])
-            predicted += trees.predict(np.column_stack([test.raw, predicted]))
-        risk[fold == held_out] = predicted - fitted.mean()
 
-    side_by_side(fill, range(fold.max() + 1))
-    return risk
+@dataclass(frozen=True)
+class CrossFittedRisk:
+    """Each row's risk comes from a model that did not see its fold: a spline ridge, then trees on what that leaves."""
+
+    folds: list[_Fold]
+
+    @classmethod
+    def fit(cls, cases: Cases, seed: int) -> "CrossFittedRisk":
+        return cls(side_by_side(partial(_fit_without, cases, seed), range(cases.n_folds)))
+
+    def score(self, cases: Cases) -> np.ndarray:
+        risk = np.empty(len(cases))
+        for number, fold in enumerate(self.folds):
+            design = cases.design.take(rows := np.flatnonzero(cases.fold == number))
+            predicted = design.terms @ fold.slopes
+            if fold.trees and len(rows):
+                predicted += fold.trees.predict(np.column_stack([design.raw, predicted]), num_threads=1)
+            risk[rows] = predicted - fold.centre
+        return risk
+
+
+def _fit_without(cases: Cases, seed: int, held_out: int) -> _Fold:
+    rng = generator(seed, "risk", held_out)
+    train = cases.take(at_most(np.flatnonzero(cases.fold != held_out), MAX_ROWS, rng))
+    slopes = _ridge(train, train.design.terms, train.design.bent)
+    fitted, trees = train.design.terms @ slopes, None
+    if len(train) >= MIN_TREE_ROWS:
+        rows = rng.permutation(len(train))[:MAX_TREE_ROWS]
+        left, matrix = _within(train, train.outcome - fitted), np.column_stack([train.design.raw, fitted])
+        check, learn = rows[: len(rows) // 4], rows[len(rows) // 4 :]
+        data = lgb.Dataset(matrix[learn], left[learn], categorical_feature=train.design.categorical)
+        settings = _TREES | REPRODUCIBLE | {"early_stopping_round": 8}
+        trees = lgb.train(settings, data, 150, valid_sets=[data.create_valid(matrix[check], left[check])])
+    return _Fold(slopes, trees, fitted.mean())

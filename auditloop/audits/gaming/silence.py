@@ -52,23 +52,23 @@ def reaches(every: Sequence[Compared], level: float, limit: float) -> dict[str, 
     found: dict[str, list[Reach]] = {}
     for compared in every:
         each = _on_own_cases(compared, level, limit) if compared.own else _on_common(compared, level, limit)
-        for outcome, reach in zip(compared.comparison.outcomes, each, strict=False):
+        for outcome, reach in zip(compared.scope.outcomes, each, strict=False):
             found.setdefault(outcome, []).append(reach)
     return found
 
 
 def _on_own_cases(compared: Compared, level: float, limit: float) -> list[Reach]:
-    own, comparison = compared.own, compared.comparison
+    own, scope = compared.own, compared.scope
     assert own
-    outcomes = np.arange(len(comparison.outcomes))
+    outcomes = np.arange(len(scope.outcomes))
     null = own.null.at(np.argsort(own.null.total * own.null.expected, axis=0)[len(own.agents) // 2], outcomes)
-    given = comparison.claims.config.min_excess
+    given = scope.coder.config.min_excess
     least = OF_THE_RATE * null.expected if given is None else np.full(len(outcomes), given)
     needed = np.maximum(null.rate_needed(level), null.expected + least)
     could_be = own.rate - own.null.expected + norm.isf(ALPHA) * own.null.error(own.rate)
     errors, reports, found = null.error(needed), (own.null.total * own.rate).sum(axis=0), []
     for outcome, ordinary in enumerate(null.expected):
-        matters = limit or max(excess_that_matters(ordinary, comparison.binary), least[outcome])
+        matters = limit or max(excess_that_matters(ordinary, scope.binary), least[outcome])
         spread, n_open = ordinary * np.sqrt(null.spread[outcome]), int((could_be[:, outcome] > matters).sum())
         figures = ordinary, needed[outcome], matters, errors[outcome], spread
         found.append(Reach(len(own.agents), reports[outcome], *figures, n_open))
@@ -77,8 +77,8 @@ def _on_own_cases(compared: Compared, level: float, limit: float) -> list[Reach]
 
 def _on_common(compared: Compared, level: float, limit: float) -> list[Reach]:
     found = []
-    for stands, reports in zip(compared.standings, compared.comparison.reports.sum(axis=0), strict=False):
-        matters = limit or max(excess_that_matters(stands.median, compared.comparison.binary), stands.least)
+    for stands, reports in zip(compared.standings, compared.sums.observed.sums.sum(axis=0), strict=False):
+        matters = limit or max(excess_that_matters(stands.median, compared.scope.binary), stands.least)
         needed, error = stands.median + np.median(stands.bar(level)), float(np.median(stands.error))
         n_open = int((stands.excess + norm.isf(ALPHA) * stands.error > matters).sum())
         found.append(Reach(len(stands.excess), reports, stands.median, needed, matters, error, stands.spread, n_open))

@@ -34,6 +34,7 @@ SUMMARY = Table(
     spread="float: the ordinary standard deviation between agents, beyond chance",
     min_excess="float: the least excess that is flagged",
     case_sd="float: the standard deviation of one case, which draws the funnel",
+    n_sampled="int: the rows that models were fitted on; fewer than `n_rows` in a large table",
     **_PEERS,
 )
 RANKING = Table(

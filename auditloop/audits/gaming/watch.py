@@ -16,8 +16,10 @@ def watches(source: Source) -> list[Watch]:
         summaries = _most_common(summaries)
     readings: dict[tuple[str, str | None], list[Reading]] = {}
     for row in source.rows("gaming_agents", outcome=[summary["outcome"] for summary in summaries]):
-        # Too few agents for the test on own cases, or a run of store format 1, leave the common population.
-        excess, error = ("excess", "standard_error") if row.get("own_excess") is None else ("own_excess", "own_error")
+        # As in its finding: on the common population, unless the agent has no place there or stands out only off it.
+        is_own = "codes" in settings or row["excess"] is None or row.get("flagged_on") == "own cases"
+        is_own &= row.get("own_excess") is not None
+        excess, error = ("own_excess", "own_error") if is_own else ("excess", "standard_error")
         if row[excess] is not None:
             reading = Reading(
                 about_agent(settings["agent"], row["agent"], row["outcome"]), row[excess], row["n"], error=row[error]

@@ -19,6 +19,7 @@ from auditloop.audits.recourse.findings import explain_silence, report
 from auditloop.audits.recourse.plan import Plan, make_plan, min_group
 from auditloop.audits.recourse.stories import Stories, tell
 from auditloop.audits.registry import require_known_limits
+from auditloop.core.doubting import doubt_repeated_people
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import About, Doubts, Findings, Limits
 from auditloop.core.result import AuditResult, Table
@@ -74,7 +75,7 @@ def audit_recourse(
     model = decider(model, frame, roles)
     work = _lay_out(frame, config, roles, model, seed, baseline)
     doubts = Doubts()
-    roles.doubt_repeated_people(frame, doubts)
+    doubt_repeated_people(frame, roles, doubts)
     findings = Findings("recourse", LIMITS, limits, n_rows=len(frame))
     frame = work.frame
     weight = roles.sampling(frame).weight

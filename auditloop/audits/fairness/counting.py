@@ -1,0 +1,54 @@
+"""The sums that every rate of the fairness audit comes from. Those of partitions add up."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from auditloop.core.grouping import Grouper
+from auditloop.core.roles import Groups, LabelCounts, Roles
+from auditloop.core.sampling import TallySums
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """Of one attribute, with the rows of no group last."""
+
+    favoured: TallySums
+    undecided: np.ndarray
+    wrongly_refused: TallySums | None = None  # among those with the favourable label
+    wrongly_accepted: TallySums | None = None
+
+
+@dataclass(frozen=True)
+class Sums:
+    by_attribute: dict[str, GroupSums]
+    n_favoured: int
+    n_refused: int
+    labels: LabelCounts | None
+
+
+def count_partition(
+    roles: Roles,
+    grouper: Grouper,
+    groups: Mapping[str, Groups],
+    favoured_of: Callable[[pd.DataFrame], np.ndarray] | None,
+    has_labels: bool,
+    frame: pd.DataFrame,
+) -> Sums:
+    """`groups` are by cell of the grouper."""
+    favoured = favoured_of(frame) if favoured_of else np.ones(len(frame))
+    sampling, label = roles.sampling(frame), roles.verdicts(frame, "label") if has_labels else None
+    cells, by_attribute = grouper.cells(frame) if groups else None, {}
+    for attribute, own in groups.items():
+        slots = len(own.parts) + 1
+        codes = (own.rows.codes.astype(int) % slots)[cells]
+        errors = []
+        if label is not None:
+            wrong = np.where(label == 1, 1 - favoured, np.nan), np.where(label == 0, favoured, np.nan)
+            errors = [sampling.sums(codes, slots, each) for each in wrong]
+        undecided = np.bincount(codes[np.isnan(favoured)], minlength=slots)
+        by_attribute[attribute] = GroupSums(sampling.sums(codes, slots, favoured), undecided, *errors)
+    labels = None if label is None else LabelCounts.of(label, favoured)
+    return Sums(by_attribute, (favoured == 1).sum(), (favoured == 0).sum(), labels)

@@ -1,0 +1,118 @@
+"""Fairness and gaming on one period that is larger than the memory they may use.
+
+python benchmarks/partitions.py [csv] [MILLIONS...]   # by default 2 and 20 million simulated rows, in Parquet files
+python benchmarks/partitions.py dask                  # beside one process, on workers with little memory
+"""
+
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measure import command_cost
+from scipy.special import expit
+
+import auditloop
+
+CONFIG = """
+[data]
+path = "rows"
+protected = ["sex", "race"]
+decision = "approved"
+favourable = 1
+id = "id"
+person = "customer"
+time = "day"
+[fairness]
+[gaming]
+agent = "branch"
+outcome = "waived"
+covariates = ["income", "debt", "age", "tenure", "product"]
+paid = "fee"
+"""
+FILE_ROWS, GAMER = 1_000_000, "B007"
+
+
+def rows(number, n_people):
+    """One file. Of 200 branches, one waives the fee for a further tenth of its customers."""
+    rng, n = np.random.default_rng(number), FILE_ROWS
+    person = rng.integers(n_people, size=n)
+    branch = person % 200
+    income, debt = rng.normal(branch / 400, 1), rng.normal(size=n)
+    columns = {
+        "id": pd.Series(number * n + np.arange(n)).astype("str").str.zfill(10),
+        "customer": "C" + pd.Series(person).astype("str"),
+        "day": pd.Timestamp("2024-03-01") + pd.to_timedelta(rng.integers(31, size=n), "D"),
+        "branch": np.array([f"B{each:03}" for each in range(200)])[branch],
+        "sex": np.array(["female", "male"])[person // 200 % 2],
+        "race": np.array(["asian", "black", "white"])[person // 400 % 3],
+        "product": np.array(["card", "car", "home"])[rng.integers(3, size=n)],
+        "income": income.round(3),
+        "debt": debt.round(3),
+        "age": rng.integers(18, 90, n),
+        "tenure": rng.exponential(5, n).round(1),
+        "fee": rng.lognormal(3, 1, n).round(2),
+        "approved": (rng.random(n) < expit(income - debt)).astype(int),
+        "waived": (rng.random(n) < expit(-1.5 + 0.5 * income) + 0.1 * (branch == 7)).astype(int),
+    }
+    return pd.DataFrame(columns)
+
+
+def write(folder, millions, kind):
+    Path(folder, "rows").mkdir()
+    Path(folder, "audit.toml").write_text(CONFIG)
+    size = 0
+    for number in range(millions):
+        frame = rows(number, millions * FILE_ROWS // 3)
+        size += frame.memory_usage(deep=True).sum()
+        if kind == "csv":
+            frame.to_csv(Path(folder, "rows", "all.csv"), mode="a", header=not number, index=False)
+        else:
+            frame.to_parquet(Path(folder, "rows", f"{number}.parquet"), row_group_size=250_000)
+    return size // 2**20
+
+
+def run(folder, out, *options):
+    command = [sys.executable, "-m", "auditloop", "run", folder, "--period", "2024-03", "--out", Path(folder, out)]
+    seconds, megabytes = command_cost([*command, *options])
+    stored = auditloop.open_store(Path(folder, out)).current[0]
+    assert stored.table("gaming_suspects")["agent"].tolist() == [GAMER]
+    print({name: stage["seconds"] for name, stage in stored.manifest["stages"].items()})
+    return seconds, megabytes, stored
+
+
+def scale(kind, sizes):
+    for millions in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            size = write(folder, millions, kind)
+            seconds, megabytes, _ = run(folder, "results")
+        print(f"{millions} million rows, {size:,} MB in pandas: {seconds:.0f} s, peak {megabytes:,} MB", flush=True)
+
+
+def on_dask(millions=20):
+    from distributed import LocalCluster
+
+    with tempfile.TemporaryDirectory() as folder:
+        size = write(folder, millions, "parquet")
+        limit = int(0.49 * size)
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
+        with LocalCluster(n_workers=2, memory_limit=f"{limit}MiB", **options) as cluster:
+            killer = threading.Timer(5 * millions, lambda: cluster.workers[0].process.process.kill())
+            killer.start()
+            seconds, megabytes, spread = run(folder, "spread", "--dask", cluster.scheduler_address)
+            assert killer.finished.is_set()
+        print(f"{size:,} MB on two workers of {limit:,} MB, one killed: {seconds:.0f} s, and {megabytes:,} MB outside them")
+        local = run(folder, "local")[2]
+        for name in local.tables:
+            pd.testing.assert_frame_equal(local.table(name), spread.table(name), rtol=1e-9, atol=1e-12)
+    print("The tables are equal.")
+
+
+if __name__ == "__main__":
+    numbers = [int(each) for each in sys.argv[1:] if each.isdigit()]
+    if "dask" in sys.argv:
+        on_dask(*numbers)
+    else:
+        scale("csv" if "csv" in sys.argv else "parquet", numbers or [2, 20])

@@ -1,0 +1,189 @@
+"""A table gives the same tables in any number and order of partitions: in memory, on disk, and on Dask."""
+
+import json
+import threading
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from support import cli, free_port, listens, loans, process, wait_until
+
+import auditloop
+from auditloop import Roles
+from auditloop.audits.fairness.scores import by_score
+from auditloop.core import partitions
+from auditloop.core.findings import Doubts
+from auditloop.core.partitions import DRAW, Rows
+from auditloop.core.places import OnDisk
+from auditloop.core.stats import weighted_median
+from auditloop.data import files, parquet, scan, sheets
+
+CONFIG = """
+[data]
+path = "lake"
+protected = ["sex", "age"]
+bins = { age = [40] }
+decision = "approved"
+label = "repaid"
+favourable = 1
+id = "id"
+person = "customer"
+weight = "weight"
+time = "applied"
+expectations = [
+    { type = "expect_column_values_to_be_between", column = "debt", max_value = 37, mostly = 0.9 },
+    { type = "expect_column_values_to_be_between", column = "debt", max_value = 30, mostly = 0.9, severity = "info" },
+    { type = "expect_column_mean_to_be_between", column = "income", min_value = 0 },
+    { type = "expect_column_values_to_be_unique", column = "customer", severity = "info" },
+]
+[fairness]
+[gaming]
+agent = "branch"
+outcome = "waived"
+covariates = ["income", "debt"]
+paid = "fee"
+downstream = ["late"]
+"""
+
+
+def table():
+    frame, rng = loans(months=3, per_month=3000), np.random.default_rng(0)
+    frame["waived"] = (rng.random(9000) < np.where(frame["branch"] == "A", 0.5, 0.2)).astype(int)
+    frame["late"] = rng.random(9000) < 0.1 + 0.5 * frame["waived"]
+    frame["age"] = np.where(frame.index == 8000, 8888, rng.integers(20, 70, 9000))
+    frame["debt"] = frame["debt"].mask(frame.index == 10)  # so it is whole numbers in all partitions but one
+    frame["sex"] = frame["sex"].mask(frame.index > 8500, frame["sex"].str.upper())
+    customer = [f"{'cC'[row > 6000]}{number}" for row, number in enumerate(rng.integers(4000, size=9000))]
+    return frame.assign(customer=customer, weight=rng.integers(1, 4, 9000), fee=rng.lognormal(3, 1, 9000).round(2))
+
+
+def write(project, name, frame, n_files, kind="parquet"):
+    (project.folder / name).mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(frame)), n_files)):
+        part, path = frame.iloc[rows], project.folder / name / f"{number * 7 % n_files}.{kind}"
+        if kind == "parquet":
+            part.to_parquet(path, row_group_size=2500, index=False)
+        elif kind == "csv":
+            part.assign(note="two\nlines").to_csv(path, index=False)
+        else:
+            part.to_json(path, orient="records", lines=True, date_format="iso")
+    return project.write(CONFIG.replace("lake", name))
+
+
+def assert_alike(first, second, ordered=True):
+    assert first.exit_code == second.exit_code == 0
+    assert set(first.tables) == set(second.tables)
+    for name in first.tables:
+        one, other = (
+            run.table(name).drop(columns=[] if ordered else "row", errors="ignore") for run in (first, second)
+        )
+        pd.testing.assert_frame_equal(one, other, rtol=1e-9, atol=1e-12, obj=name)
+    assert first.manifest["people"] == second.manifest["people"]
+
+
+@pytest.fixture
+def small_partitions(monkeypatch):
+    for module in (partitions, parquet):
+        monkeypatch.setattr(module, "PARTITION_ROWS", 1100)
+    for module in ("core.partitions", "audits.gaming.scopes"):
+        monkeypatch.setattr(f"auditloop.{module}.SAMPLE_ROWS", 5000)
+    monkeypatch.setattr(sheets, "BLOCK_CHARACTERS", 50_000)
+    monkeypatch.setattr(sheets, "TOP_CHARACTERS", 20_000)
+
+
+@pytest.mark.parametrize(("kind", "n_files"), [("parquet", 1), ("parquet", 5), ("csv", 1), ("jsonl", 3)])
+def test_a_table_on_disk_gives_what_it_gives_in_memory(project, small_partitions, monkeypatch, kind, n_files):
+    whole = write(project, "whole", table(), 1).run()
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    write(project, "parts", table().sample(frac=1, random_state=0), n_files, kind)
+    rows = project.read().rows
+    assert isinstance(rows.place, OnDisk) and len(rows.parts) > 3
+    run = project.run()
+    assert_alike(whole, run, ordered=False)
+    assert run.table("gaming_suspects")["agent"].tolist() == ["A"]
+    assert "seeded sample of" in run.table("findings").query("check == 'sample'")["message"].item()
+    assert run.table("validation")["success"].tolist()[-4:] == [True, False, True, False]
+
+
+def test_the_digest_and_the_lines_do_not_depend_on_where_rows_are_kept(project, small_partitions, monkeypatch):
+    write(project, "lake", table(), 1, "csv").write(CONFIG.replace('id = "id"', ""))
+    whole = project.run(period="2023-02")
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    parted = project.run(period="2023-02")
+    assert whole.manifest["fingerprint"] == parted.manifest["fingerprint"]
+    review = parted.table("gaming_review")
+    lines = (project.folder / "lake" / "0.csv").read_text().splitlines()
+    assert all(
+        f",{paid}," in lines[int(source[6:]) - 1] for source, paid in zip(review["source"], review["paid"], strict=True)
+    )
+
+
+def test_an_id_that_repeats_in_another_partition_stops_the_gate(project, small_partitions, monkeypatch):
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    write(project, "lake", pd.concat([table(), table().head(1)]), 3)
+    assert '"is unique within a period" (2 of 9,001' in project.refusal()
+
+
+def in_parts(frame, count):
+    place = OnDisk()
+    held = [place.hold(frame.iloc[rows]) for rows in np.array_split(np.arange(len(frame)), count)]
+    return Rows(place, held, frame.head(0), len(frame))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_median_of_partitions_is_exact(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"s": rng.normal(1000 * seed, 1, 2000).round(2 + 2 * seed), "w": rng.integers(seed % 2, 3, 2000)}
+    )
+    roles = Roles(weight="w", score={"column": "s", "favourable": "high"})
+    expected = frame["s"] > weighted_median(frame["s"].to_numpy(), frame["w"].to_numpy())
+    assert (by_score(in_parts(frame, 7), roles, Doubts()).of(frame) == expected).all()
+
+
+def test_rows_that_are_just_alike_get_draws_of_their_own(small_partitions):
+    drawn = in_parts(pd.DataFrame({"a": np.arange(20_000) % 2}), 6).regrouped(["a"], None, 0).whole()
+    assert drawn[DRAW].is_unique and sorted(drawn.index) == list(range(20_000))
+    assert (drawn[DRAW] < 0.3).groupby(drawn["a"]).mean().tolist() == pytest.approx([0.3, 0.3], abs=0.015)
+
+
+@pytest.mark.parametrize("prepare", ["", 'prepare = "p.py:same"\n'])
+def test_a_backfill_reads_a_text_file_once(project, monkeypatch, prepare):
+    config = CONFIG.partition("[gaming]")[0].replace('"lake"', '"loans.csv"\n' + prepare)
+    project.write(config, loans_csv=table(), p_py="def same(rows):\n    return rows")
+    alone, reads, read = project.run(period="2023-02", out="alone"), [], files._read
+    monkeypatch.setattr(files, "_read", lambda *arguments: reads.append(1) or read(*arguments))
+    assert cli("backfill", project.config, "--from", "2023-01", "--to", "2023-03", "--no-prefect").exit_code == 0
+    assert len(reads) == 1
+    shared = auditloop.open_store(project.store).current[1]
+    assert_alike(alone, shared)
+    assert all(alone.manifest[key] == shared.manifest[key] for key in ("rows", "inputs", "fingerprint"))
+
+
+def test_workers_read_their_own_partitions_and_one_may_be_lost(project, monkeypatch):
+    local = write(project, "whole", table(), 1).run()
+    write(project, "lake", table().sample(frac=1, random_state=1), 6)
+    log, port = project.folder / "dask.log", free_port()
+    address, on_loopback = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
+    monkeypatch.setattr(files, "_read", None)  # no row is read here
+    with ExitStack() as running:
+        running.enter_context(process("dask", "scheduler", "--port", port, "--no-dashboard", *on_loopback, log=log))
+        wait_until(lambda: listens(port))
+        options = ("--nthreads", 1, "--no-nanny", "--no-dashboard", "--memory-limit", 0, *on_loopback)
+        workers = [running.enter_context(process("dask", "worker", address, *options, log=log)) for _ in range(2)]
+        client = running.enter_context(Client(address, set_as_default=False))
+        client.wait_for_workers(2, timeout=120)
+
+        def kill_midway():
+            wait_until(lambda: client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 150)
+            workers[0].kill()
+
+        killer = threading.Thread(target=kill_midway)
+        killer.start()
+        done = cli("run", project.config, "--dask", address, "--no-prefect", "--json")
+        killer.join()
+        assert workers[0].wait(10) == -9
+    assert done.exit_code == 0, done.output
+    assert_alike(local, auditloop.open_store(json.loads(done.stdout)["runs"][0]["location"]).runs[0], ordered=False)

@@ -111,14 +111,18 @@ class SharedScans:
             key = repr(selection.columns)  # which a period's own model may change
             if key not in self._scans:
                 every_row = Selection(selection.config, replace(selection.columns, in_partitions=True), None)
+                every_row.is_for_one_run = False
                 self._scans[key] = Scan.of(read(every_row), every_row, may_spill=True)
             whole = self._scans[key]
         selection.absorb(whole.selection)
         types = copy.copy(whole.types)
         types.selection = selection
         scan = Scan(selection, types, may_spill)
+        selection.is_for_one_run = False  # until the other periods' rows have been counted out
         for kept in whole.kept:
             scan.add(whole.fetch(kept))
+        selection.is_for_one_run = True
+        selection.require_room()
         return scan
 
 

@@ -1,5 +1,6 @@
 """Which rows and columns a run reads, and the count of every row that it leaves."""
 
+import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,8 +18,7 @@ from auditloop.core.values import fold, loose_name
 from auditloop.data.config import DataConfig
 from auditloop.data.dates import DateReader, OpenDateOrderError
 
-MAX_ROWS = 100_000_000  # that are held whole
-MAX_PARTITIONED_ROWS = 1_000_000_000
+MAX_ROWS = 100_000_000
 MAX_COLUMNS = 5000
 OUTSIDE, NO_TIME = "outside the period", "no time"
 
@@ -77,6 +77,7 @@ class Selection:
     def __init__(self, config: DataConfig, columns: Columns, window: Window | None) -> None:
         self.config, self.columns, self.window = config, columns, window
         self.dates = DateReader(config)
+        self.is_for_one_run = True
         self.read = 0
         self.dropped = Counter[str]()
         self.latest: Any = None  # the last time that is not after the window
@@ -128,7 +129,7 @@ class Selection:
 
     def part_rows(self, n_columns: int) -> int:
         """How many rows a reader should hand on at a time."""
-        return partition_rows(n_columns) if self.columns.in_partitions else MAX_PARTITIONED_ROWS
+        return partition_rows(n_columns) if self.columns.in_partitions else sys.maxsize
 
     def absorb(self, other: "Selection") -> None:
         """Add what was left and noticed in another reading of some of the source."""
@@ -180,6 +181,5 @@ class Selection:
         return frame.assign(**{str(self.config.time): self.dates.from_parts(frame[parts])})
 
     def require_room(self, more: int = 0) -> None:
-        most = MAX_PARTITIONED_ROWS if self.columns.in_partitions else MAX_ROWS
-        if self.read - self.dropped.total() + more > most:
-            raise InputError(f"The data has more than the limit of {most:,} rows for one run. Audit it by period.")
+        if self.is_for_one_run and self.read - self.dropped.total() + more > MAX_ROWS:
+            raise InputError(f"The data has more than the limit of {MAX_ROWS:,} rows for one run. Audit it by period.")

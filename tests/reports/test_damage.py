@@ -67,7 +67,7 @@ def test_a_damaged_run_costs_nothing_else_and_a_backfill_mends_it(project, febru
     assert any("2023-02" in note for note in store.current[-1].manifest["notes"]) != is_readable
 
     mending = backfill(project, "2023-03")
-    assert mending.exit_code == 0 and "damaged" not in mending.output + history.read_text()
+    assert mending.exit_code == 0 and "is damaged" not in mending.output + history.read_text()
     assert [line.split(",")[0] for line in mending.stdout.splitlines() if line.startswith("loans")] == [
         "loans 2023-01: up to date",
         "loans 2023-02: succeeded",

@@ -5,29 +5,20 @@ word has a bit for each leaf that the value leaves possible. ANDed over a row's 
 are walked.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
 
+from auditloop.core.kernels import kernel, lowest_bit, step
 from auditloop.models.scorers.nodes import Tree
 
-kernel = njit(cache=True, nogil=True)
 MAX_MASK_BYTES = 2**28
 _BLOCK = 64  # rows
 _index = np.uint64  # an unsigned index is not checked for being negative
 _TREES_AT_ONCE = 16  # a forest is filled up to a multiple with trees worth 0, so that loops are all vector steps
 _ZERO = 1.0000000180025095e-35  # as LightGBM has it: 1e-35 in single precision
-
-
-@intrinsic
-def _lowest_bit(context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
-
-    return word(word), generate
 
 
 class Nodes(NamedTuple):
@@ -118,7 +109,9 @@ class Forest:
 
     def classes_of(self, codes: np.ndarray) -> np.ndarray:
         """For rows of each feature's value, as its place in the list. A code of -1 stays."""
-        return _look_up(codes, *self._class_table)
+        classes = np.full(codes.shape, -1, dtype=np.int32)
+        _look_up(np.ascontiguousarray(codes, dtype=np.int32), *self._class_table, classes)
+        return classes
 
     def _leaf_masks(self) -> tuple[np.ndarray, np.ndarray] | None:
         nodes = self.nodes
@@ -130,19 +123,28 @@ class Forest:
         masks = np.full(shape, np.iinfo(np.uint64).max, dtype=np.uint64)
         masks[:, len(nodes.roots) :] = 1
         leaves = np.zeros((shape[1], 8 * word.itemsize))
-        _fill_masks(nodes, *self._lookup, self._first_slot, masks, leaves)
+        below, order = np.zeros(len(nodes.left), dtype=np.uint64), np.empty(127, dtype=np.int64)
+        _fill_masks(nodes, *self._lookup, self._first_slot, below, order, masks, leaves)
         return masks.astype(word), leaves[: -(-len(nodes.roots) // 4) * 4]
 
     def sums(self, classes: np.ndarray, rows: np.ndarray, change: np.ndarray) -> np.ndarray:
         """For these rows of `classes`, with the classes in `change` where those are not -1."""
-        if self._masks:
-            return _by_masks(classes, rows, change, self._first_slot, *self._masks)
-        return _by_walking(classes, rows, change, self.nodes, *self._lookup)
+        sums = np.zeros(len(rows))
+        if not self._masks:
+            _by_walking(classes, rows, change, self.nodes, *self._lookup, sums)
+            return sums
+        masks, leaves = self._masks
+        shared = np.bitwise_and.reduce(masks[(self._first_slot[:-1] + change)[change >= 0]])
+        own = np.flatnonzero(change < 0)
+        own = np.resize(own, -(-len(own) // 4) * 4)  # some twice, to make steps of four
+        starts, live = np.empty((len(own), _BLOCK), dtype=np.uint64), np.tile(shared, (_BLOCK, 1))
+        _by_masks(classes, rows, own, self._first_slot, masks.ravel(), shared, leaves, starts, live, sums)
+        return sums
 
 
-@njit(cache=True, nogil=True, inline="always")
+@step
 def _goes_left(nodes: Nodes, node: int, value: float) -> bool:
-    if np.isnan(value) or (nodes.zero_is_missing[node] and abs(value) <= _ZERO):
+    if math.isnan(value) or (nodes.zero_is_missing[node] and abs(value) <= _ZERO):
         return nodes.missing_left[node]
     row = nodes.category_row[node]
     if row < 0:
@@ -151,13 +153,11 @@ def _goes_left(nodes: Nodes, node: int, value: float) -> bool:
 
 
 @kernel
-def _look_up(codes: np.ndarray, table: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    classes = np.full(codes.shape, -1, dtype=np.int32)
+def _look_up(codes: np.ndarray, table: np.ndarray, starts: np.ndarray, classes: np.ndarray) -> None:
     for row in range(len(codes)):
         for feature in range(codes.shape[1]):
             if codes[row, feature] >= 0:
                 classes[row, feature] = table[starts[feature] + codes[row, feature]]
-    return classes
 
 
 @kernel
@@ -167,18 +167,21 @@ def _fill_masks(
     start: np.ndarray,
     cells: np.ndarray,
     first_slot: np.ndarray,
+    below: np.ndarray,
+    order: np.ndarray,
     masks: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
-    below = np.zeros(len(nodes.left), dtype=np.uint64)  # by node: the leaves under it
-    order = np.empty(127, dtype=np.int64)
-    for tree, root in enumerate(nodes.roots):
+    """`below` comes to hold, by node, the leaves under it."""
+    for tree in range(len(nodes.roots)):
+        root = nodes.roots[tree]
         order[0], size, n_leaves = root, 1, 0
         for place in range(127):  # parents before their children
             if place < size and nodes.left[order[place]] >= 0:
                 order[size], order[size + 1] = nodes.left[order[place]], nodes.right[order[place]]
                 size += 2
-        for node in order[:size][::-1]:
+        for place in range(size - 1, -1, -1):
+            node = order[place]
             left, right = nodes.left[node], nodes.right[node]
             if left < 0:
                 below[node] = np.uint64(1) << np.uint64(n_leaves)
@@ -191,44 +194,44 @@ def _fill_masks(
             for slot in range(first, end):
                 left_out = right if _goes_left(nodes, node, cells[start[column] + slot - first]) else left
                 masks[slot, tree] &= ~below[left_out]
-        masks[0 : first_slot[1], tree] &= below[root]
+        for slot in range(first_slot[1]):
+            masks[slot, tree] &= below[root]
 
 
 @kernel
 def _by_masks(
     classes: np.ndarray,
     rows: np.ndarray,
-    change: np.ndarray,
+    own: np.ndarray,
     first_slot: np.ndarray,
-    masks: np.ndarray,
+    words: np.ndarray,
+    shared: np.ndarray,
     leaves: np.ndarray,
-) -> np.ndarray:
-    """Each step is done for a block of rows before the next, so that one row's reads need not wait for its last."""
-    n_trees = masks.shape[1]
-    shared = ~np.zeros(n_trees, dtype=masks.dtype)
-    for feature in np.flatnonzero(change >= 0):
-        shared &= masks[first_slot[feature] + change[feature]]
-    own = np.flatnonzero(change < 0)
-    own = own[np.arange(-(-len(own) // 4) * 4) % max(1, len(own))]  # some twice, to make steps of four
-    starts = np.empty((len(own), _BLOCK), dtype=np.uint64)  # of each row's masks
-    sums, live = np.empty(len(rows)), np.empty((_BLOCK, n_trees), dtype=masks.dtype)
-    live[:] = shared
+    starts: np.ndarray,
+    live: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each step is done for a block of rows before the next, so that one row's reads need not wait for its last.
+
+    `own` are the features that keep each row's value, and `shared` is the mask of the others.
+    """
     for first in range(0, len(rows), _BLOCK):
-        block = rows[first : first + _BLOCK]
-        for step, feature in enumerate(own):
-            for place, row in enumerate(block):
-                starts[step, place] = (first_slot[feature] + classes[_index(row), _index(feature)]) * n_trees
-        _intersect(masks.ravel(), starts, shared, live[: len(block)])
-        _add_leaves(live, leaves, sums[first : first + _BLOCK])
-    return sums
+        size = _BLOCK if first + _BLOCK < len(rows) else len(rows) - first
+        for turn in range(len(own)):
+            feature = _index(own[turn])
+            for place in range(_index(size)):
+                row = _index(rows[_index(first) + place])
+                starts[turn, place] = (first_slot[feature] + classes[row, feature]) * len(shared)
+        _intersect(words, starts, shared, live, size)
+        _add_leaves(live, leaves, sums, first, size)
 
 
-@kernel
-def _intersect(words: np.ndarray, starts: np.ndarray, shared: np.ndarray, live: np.ndarray) -> None:
-    for row in range(_index(len(live))):
-        for step in range(0, len(starts), 4):
-            a, b, c, d = starts[step, row], starts[step + 1, row], starts[step + 2, row], starts[step + 3, row]
-            if step == 0:
+@step
+def _intersect(words: np.ndarray, starts: np.ndarray, shared: np.ndarray, live: np.ndarray, size: int) -> None:
+    for row in range(_index(size)):
+        for turn in range(0, len(starts), 4):
+            a, b, c, d = starts[turn, row], starts[turn + 1, row], starts[turn + 2, row], starts[turn + 3, row]
+            if turn == 0:
                 for tree in range(_index(len(shared))):
                     live[row, tree] = (
                         shared[tree] & words[a + tree] & words[b + tree] & words[c + tree] & words[d + tree]
@@ -238,17 +241,17 @@ def _intersect(words: np.ndarray, starts: np.ndarray, shared: np.ndarray, live: 
                     live[row, tree] &= words[a + tree] & words[b + tree] & words[c + tree] & words[d + tree]
 
 
-@kernel
-def _add_leaves(live: np.ndarray, leaves: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(_index(len(sums))):
+@step
+def _add_leaves(live: np.ndarray, leaves: np.ndarray, sums: np.ndarray, first: int, size: int) -> None:
+    for row in range(_index(size)):
         a = b = c = d = 0.0  # four totals, so that one addition need not wait for the last
         for four in range(_index(len(leaves) // 4)):
             tree = _index(4) * four
-            a += leaves[tree, _lowest_bit(live[row, tree])]
-            b += leaves[tree + _index(1), _lowest_bit(live[row, tree + _index(1)])]
-            c += leaves[tree + _index(2), _lowest_bit(live[row, tree + _index(2)])]
-            d += leaves[tree + _index(3), _lowest_bit(live[row, tree + _index(3)])]
-        sums[row] = a + b + c + d
+            a += leaves[tree, lowest_bit(live[row, tree])]
+            b += leaves[tree + _index(1), lowest_bit(live[row, tree + _index(1)])]
+            c += leaves[tree + _index(2), lowest_bit(live[row, tree + _index(2)])]
+            d += leaves[tree + _index(3), lowest_bit(live[row, tree + _index(3)])]
+        sums[_index(first) + row] = a + b + c + d
 
 
 @kernel
@@ -260,8 +263,8 @@ def _by_walking(
     owner: np.ndarray,
     start: np.ndarray,
     cells: np.ndarray,
-) -> np.ndarray:
-    sums = np.zeros(len(rows))
+    sums: np.ndarray,
+) -> None:
     for root in nodes.roots:  # a tree at a time, so that it stays in the cache
         for place, row in enumerate(rows):
             node = root
@@ -271,4 +274,3 @@ def _by_walking(
                 value = cells[start[column] + (change[feature] if change[feature] >= 0 else classes[row, feature])]
                 node = nodes.left[node] if _goes_left(nodes, node, value) else nodes.right[node]
             sums[place] += nodes.value[node]
-    return sums

@@ -1,14 +1,11 @@
 import numpy as np
 import pytest
 from scipy import stats as scipy_stats
-from scipy.special import gammaln
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from auditloop import Limit
 from auditloop.audits.recourse import tails
 from auditloop.core import stats
-
-TABLE = gammaln(np.arange(1000) + 1.0)
 
 
 def test_difference_interval_is_newcombes():
@@ -24,17 +21,20 @@ def test_ratio_interval_covers(p, q, n):
 
 
 def test_fast_tails_are_scipys():
-    assert np.exp(tails.fisher(30, 50, 18, 60, TABLE)) == pytest.approx(
-        scipy_stats.fisher_exact([[30, 20], [18, 42]], alternative="greater").pvalue
-    )
-    assert np.exp(tails.binomial(40, 90, 0.3, TABLE)) == pytest.approx(scipy_stats.binom.sf(39, 90, 0.3))
+    rng = np.random.default_rng(0)
+    n, m = rng.integers(1, 400, (2, 300))
+    a, b = rng.integers(n + 1), rng.integers(m + 1)
+    exact = np.where(a * m > b * n, scipy_stats.hypergeom.sf(a - 1, n + m, a + b, n), 1)
+    assert np.exp(tails.fisher(a, n, b, m)) == pytest.approx(exact, rel=1e-9, abs=0)
+    exact = np.where(a > 0.3 * n, scipy_stats.binom.sf(a - 1, n, 0.3), 1)
+    assert np.exp(tails.binomial(a, n, 0.3)) == pytest.approx(exact, rel=1e-9, abs=0)
 
 
 def test_the_bound_on_a_shift_in_means_is_never_bolder_than_permutation():
     values, first, second = np.array([1.0, 2, 20]), np.array([4.0, 2, 6]), np.array([50.0, 20, 10])
     draws = np.random.default_rng(0).multivariate_hypergeometric((first + second).astype(int), 12, 200_000)
     exact = (draws @ values >= first @ values).mean()
-    assert exact <= np.exp(tails.mean_shift(values, first, second)) < 0.1
+    assert exact <= np.exp(tails.mean_shift(np.array([0, 3]), values, first, second)[0]) < 0.1
 
 
 @pytest.mark.parametrize(

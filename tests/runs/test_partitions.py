@@ -153,7 +153,7 @@ def test_rows_that_are_just_alike_get_draws_of_their_own(small_partitions):
 def test_a_backfill_reads_a_text_file_once(project, monkeypatch, prepare):
     config = CONFIG.partition("[gaming]")[0].replace('"lake"', '"loans.csv"\n' + prepare)
     project.write(config, loans_csv=table(), p_py="def same(rows):\n    return rows")
-    alone, reads, read = project.run(period="2023-02", out="alone"), [], files._read
+    alone, reads, read = project.run(period="2023-02", out=project.folder / "alone"), [], files._read
     monkeypatch.setattr(files, "_read", lambda *arguments: reads.append(1) or read(*arguments))
     assert cli("backfill", project.config, "--from", "2023-01", "--to", "2023-03", "--no-prefect").exit_code == 0
     assert len(reads) == 1

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import gammainc, ndtri, stdtr, wrightomega
 
 from auditloop.audits.gaming.expectation import Expectation
+from auditloop.audits.gaming.ranking import MAD_EFFICIENCY
 from auditloop.audits.gaming.tallies import Tallies
 
 MIN_AGENTS = 5  # with fewer, nothing says what spread between agents is ordinary
@@ -137,4 +138,4 @@ def _spread(tallies: Tallies, null: Null, ordinary: np.ndarray) -> tuple[np.ndar
     blur = 2 / (ordinary / noise**2).sum(axis=0)  # the variance of `seen` if there were no spread
     trust = LIKELY_SPREAD**2 / (LIKELY_SPREAD**2 + blur)
     possible = trust * (seen + 2 * np.sqrt(blur))
-    return trust * seen, (count - 1) / (possible / (possible + chance + null.model)) ** 2
+    return trust * seen, MAD_EFFICIENCY * (count - 1) / (possible / (possible + chance + null.model)) ** 2

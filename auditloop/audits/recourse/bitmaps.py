@@ -2,18 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
 
-kernel = njit(cache=True, nogil=True)
-
-
-@intrinsic
-def popcount(context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+from auditloop.core.kernels import kernel, popcount, step
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,21 @@ class Layout:
 
     def count(self, bitmap: np.ndarray) -> np.ndarray:
         """How many rows of each group are in the set."""
-        return np.add.reduceat(np.bitwise_count(bitmap), self.offsets[:-1], dtype=np.int64)
+        return np.add.reduceat(count_bits(bitmap[:, None]), self.offsets[:-1])
+
+
+def count_bits(bitmaps: np.ndarray) -> np.ndarray:
+    """By row of a matrix."""
+    counts = np.zeros(len(bitmaps), dtype=np.int64)
+    _count_bits(np.ascontiguousarray(bitmaps), counts)
+    return counts
+
+
+@kernel
+def _count_bits(bitmaps: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(bitmaps)):
+        for word in range(bitmaps.shape[1]):
+            counts[row] += popcount(bitmaps[row, word])
 
 
 @kernel
@@ -51,9 +57,9 @@ def members(bitmaps: np.ndarray, itemset: np.ndarray, offsets: np.ndarray, cap: 
     first = bitmaps[itemset[0]]
     for word in range(len(out)):
         out[word] = first[word]
-    for item in itemset[1:]:
-        if item >= 0:
-            other = bitmaps[item]
+    for place in range(1, len(itemset)):
+        if itemset[place] >= 0:
+            other = bitmaps[itemset[place]]
             for word in range(len(out)):
                 out[word] &= other[word]
     if cap > 0:
@@ -67,9 +73,9 @@ def members(bitmaps: np.ndarray, itemset: np.ndarray, offsets: np.ndarray, cap: 
                 room -= popcount(out[word])
 
 
-@kernel
-def count_both(first: np.ndarray, second: np.ndarray) -> int:
+@step
+def count_both(first: np.ndarray, second: np.ndarray, start: int, end: int) -> int:
     total = 0
-    for word in range(len(first)):
+    for word in range(np.uint64(start), np.uint64(end)):  # an unsigned index is not checked for being negative
         total += popcount(first[word] & second[word])
     return total

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
-from auditloop.audits.recourse.bitmaps import kernel, popcount
 from auditloop.audits.recourse.features import Feature
 from auditloop.audits.recourse.plan import Plan
 from auditloop.core.errors import InputError
+from auditloop.core.kernels import kernel, popcount
 from auditloop.core.progress import advance
 from auditloop.models.decider import Decider
 from auditloop.models.threads import side_by_side
@@ -67,13 +67,13 @@ class Counterfactuals:
         keep, put = self._masks(plan)
         rows, bitmaps = self.rows[plan.layout.rows], plan.wanted
         found = np.empty(min(LOOKUPS, self.capacity), dtype=np.int32)
-        done = 0
+        key, done = np.empty(rows.shape[1], dtype=np.uint64), 0
         while done < bitmaps.size:
             if self.size + 64 > self.capacity:
                 self.size = 0
                 self.slots[:] = 0
             known = self.size
-            end, self.size = _look_up(bitmaps, done, rows, keep, put, self.slots, self.keys, known, found)
+            end, self.size = _look_up(bitmaps, done, rows, keep, put, self.slots, self.keys, known, key, found)
             self._score(known, self.size)
             _keep_flips(bitmaps.reshape(-1), done, end, found, self.answers)
             done = end
@@ -132,14 +132,14 @@ def _look_up(
     slots: np.ndarray,
     keys: np.ndarray,
     size: int,
+    key: np.ndarray,
     found: np.ndarray,
 ) -> tuple[int, int]:
     """Find or add the key of each wanted row, from word `start` until `found` or `keys` is full."""
     width, n_words = rows.shape[1], wanted.shape[1]
-    key = np.empty(width, dtype=np.uint64)
     count = 0
     for change in range(start // n_words, len(wanted)):
-        for word in range(max(0, start - change * n_words), n_words):
+        for word in range(start % n_words if change == start // n_words else 0, n_words):
             bits = wanted[change, word]
             if count + 64 > len(found) or size + 64 > len(keys):
                 return change * n_words + word, size

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditloop.audits.recourse.bitmaps import count_both, kernel, members
+from auditloop.audits.recourse.bitmaps import count_both, members
 from auditloop.audits.recourse.plan import Plan
+from auditloop.core.kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Counts:
 
 def count(plan: Plan, flips: np.ndarray) -> Counts:
     pairs, layout = plan.pairs, plan.layout
-    size, n, flipped, micro, macro, tried = _count(
-        plan.bitmaps, layout.offsets, plan.cap, pairs.subgroups, pairs.starts, pairs.change, flips
-    )
+    size, n = np.empty((2, len(pairs.subgroups), len(layout.sizes)), dtype=np.int64)
+    flipped, micro, macro = np.empty((3, len(pairs.change), len(layout.sizes)), dtype=np.int64)
+    rows, tried = np.zeros((2, layout.offsets[-1]), dtype=np.uint64)
+    _count_members(plan.bitmaps, layout.offsets, 0, pairs.subgroups, rows, size)
+    _count_members(plan.bitmaps, layout.offsets, plan.cap, pairs.subgroups, rows, n)
+    subgroups = (pairs.subgroups, pairs.starts, pairs.change)
+    _count_helped(plan.bitmaps, layout.offsets, plan.cap, *subgroups, flips, rows, tried, flipped, micro, macro)
     last = np.diff(pairs.cost, append=np.inf) != 0
     last[pairs.starts[1:] - 1] = True
     helped = layout.count(np.bitwise_or.reduce(flips, axis=0))
@@ -34,7 +39,17 @@ def count(plan: Plan, flips: np.ndarray) -> Counts:
 
 
 @kernel
-def _count(
+def _count_members(
+    bitmaps: np.ndarray, offsets: np.ndarray, cap: int, subgroups: np.ndarray, rows: np.ndarray, n: np.ndarray
+) -> None:
+    for subgroup in range(len(subgroups)):
+        members(bitmaps, subgroups[subgroup], offsets, cap, rows)
+        for group in range(len(offsets) - 1):
+            n[subgroup, group] = count_both(rows, rows, offsets[group], offsets[group + 1])
+
+
+@kernel
+def _count_helped(
     bitmaps: np.ndarray,
     offsets: np.ndarray,
     cap: int,
@@ -42,31 +57,27 @@ def _count(
     starts: np.ndarray,
     change: np.ndarray,
     flips: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    n_groups = len(offsets) - 1
-    size = np.empty((len(subgroups), n_groups), dtype=np.int64)
-    n = np.empty_like(size)
-    flipped = np.empty((len(change), n_groups), dtype=np.int64)
-    micro, macro = np.empty_like(flipped), np.empty_like(flipped)
-    everyone = np.empty(offsets[-1], dtype=np.uint64)
-    scored, tried = np.empty_like(everyone), np.zeros_like(everyone)
+    rows: np.ndarray,
+    tried: np.ndarray,
+    flipped: np.ndarray,
+    micro: np.ndarray,
+    macro: np.ndarray,
+) -> None:
     for subgroup in range(len(subgroups)):
-        members(bitmaps, subgroups[subgroup], offsets, 0, everyone)
-        members(bitmaps, subgroups[subgroup], offsets, cap, scored)
-        tried |= scored
-        for group in range(n_groups):
+        members(bitmaps, subgroups[subgroup], offsets, cap, rows)
+        for word in range(len(rows)):
+            tried[word] |= rows[word]
+        for group in range(len(offsets) - 1):
             start, end = offsets[group], offsets[group + 1]
-            rows = scored[start:end]
-            size[subgroup, group] = count_both(everyone[start:end], everyone[start:end])
-            n[subgroup, group] = count_both(rows, rows)
-            unhelped = rows.copy()
             helped = best = 0
             for pair in range(starts[subgroup], starts[subgroup + 1]):
-                flip = flips[change[pair], start:end]
-                flipped[pair, group] = count_both(rows, flip)
-                helped += count_both(unhelped, flip)
-                for word in range(len(rows)):
-                    unhelped[word] &= ~flip[word]
-                best = max(best, flipped[pair, group])
-                micro[pair, group], macro[pair, group] = helped, best
-    return size, n, flipped, micro, macro, tried
+                flipped[pair, group] = count_both(rows, flips[change[pair]], start, end)
+                if flipped[pair, group] > best:
+                    best = flipped[pair, group]
+                macro[pair, group] = best
+            for pair in range(starts[subgroup], starts[subgroup + 1]):  # from here on, `rows` are those not yet helped
+                flip = flips[change[pair]]
+                helped += count_both(rows, flip, start, end)
+                micro[pair, group] = helped
+                for word in range(np.uint64(start), np.uint64(end)):
+                    rows[word] &= ~flip[word]

@@ -8,20 +8,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
-from auditloop.audits.recourse.bitmaps import kernel
 from auditloop.audits.recourse.config import RecourseConfig
 from auditloop.audits.recourse.counting import Counts
 from auditloop.audits.recourse.mining import least_count
 from auditloop.audits.recourse.pairing import Pairs
 from auditloop.audits.recourse.tails import binomial, fisher, mean_shift
 from auditloop.core.errors import InputError
+from auditloop.core.kernels import kernel
 from auditloop.core.stats import q_values
 
 VIEWPOINTS = ("micro", "macro")
 SHARES = ("effectiveness", "effectiveness_within_budget", "tradeoff")
-SCORE, WORST, BEST, WORST_VALUE, BEST_VALUE, LOG_P = range(6)
 
 
 class Definition(NamedTuple):
@@ -61,174 +59,169 @@ def list_definitions(config: RecourseConfig, pairs: Pairs) -> list[Definition]:
 
 
 def score(pairs: Pairs, counts: Counts, config: RecourseConfig) -> Scores:
-    definitions = list_definitions(config, pairs)
-    n, n_groups = counts.n, counts.n.shape[1]
-    table = gammaln(np.arange(2 * n.max(initial=0) + 1) + 1.0)
-    out = np.zeros((len(definitions), len(n), 6))
-    for (name, viewpoint, parameter), rows in zip(definitions, out, strict=True):
-        curve = counts.macro if viewpoint == "macro" else counts.micro
-        # A micro curve has one chance a cost level to look different; a macro curve has one an action.
-        chances = np.ones_like(counts.last) if viewpoint == "macro" else counts.last
-        shared = (pairs.starts, pairs.cost, counts.last, n, table, rows)
+    definitions, n_groups = list_definitions(config, pairs), counts.n.shape[1]
+    if not len(counts.n):
+        nothing = np.zeros((len(definitions), 0))
+        return Scores(definitions, nothing, nothing.astype(int), nothing.astype(int), *[nothing] * 4)
+    curves = {viewpoint: _Curves.of(pairs, counts, viewpoint) for viewpoint in VIEWPOINTS}
+    gaps = []
+    for name, viewpoint, parameter in definitions:
+        own = curves[viewpoint]
         if name in SHARES:
             budget = parameter if name == "effectiveness_within_budget" else np.inf
-            _shares(curve, chances, budget, name == "tradeoff", viewpoint == "macro", *shared)
+            gaps.append(_shares(own, budget, name == "tradeoff", viewpoint == "macro"))
         elif name == "cost_of_effectiveness":
-            _least_cost(curve, chances, parameter, least_count(parameter, n), *shared)
+            gaps.append(_least_cost(own, parameter))
         elif name == "choice":
-            _choice(counts.flipped, parameter, least_count(parameter, n), pairs.starts, n, table, rows)
+            gaps.append(_choice(pairs, counts, parameter))
         else:
-            _mean_cost(curve, parameter, *shared)
-    log_p = np.where(out[..., SCORE] > 0, np.minimum(0, out[..., LOG_P] + np.log(n_groups * (n_groups - 1))), 0.0)
-    worst, best = out[..., WORST].astype(int), out[..., BEST].astype(int)
-    q = q_values(np.exp(log_p))
-    return Scores(definitions, out[..., SCORE], worst, best, out[..., WORST_VALUE], out[..., BEST_VALUE], log_p, q)
+            gaps.append(_mean_cost(own, parameter))
+    gap = _Gap(*map(np.array, zip(*gaps, strict=True)))
+    log_p = np.where(gap.score > 0, np.minimum(0, gap.log_p + np.log(n_groups * (n_groups - 1))), 0.0)
+    return Scores(definitions, *gap._replace(log_p=log_p), q=q_values(np.exp(log_p)))
+
+
+class _Gap(NamedTuple):
+    """One definition's part of `Scores`."""
+
+    score: np.ndarray
+    worst: np.ndarray
+    best: np.ndarray
+    worst_value: np.ndarray
+    best_value: np.ndarray
+    log_p: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, n: np.ndarray, higher_is_better: bool) -> "_Gap":
+        """Between the groups with the lowest and the highest value; among equals, the largest. It is untested."""
+        low, high = np.zeros((2, len(values)), dtype=np.int64)
+        _extremes(np.ascontiguousarray(values, dtype=float), n, low, high)
+        worst, best = (low, high) if higher_is_better else (high, low)
+        worst_value, best_value = _pick(values, worst), _pick(values, best)
+        difference = np.subtract(worst_value, best_value, out=np.zeros(len(n)), where=worst_value != best_value)
+        return cls(np.abs(difference).round(10), worst, best, worst_value, best_value, np.zeros(len(n)))
+
+
+@dataclass(frozen=True)
+class _Curves:
+    """How many each subgroup's actions help, at each of their costs. Subgroup s has `starts[s]:starts[s + 1]`."""
+
+    starts: np.ndarray
+    owner: np.ndarray
+    cost: np.ndarray
+    helped: np.ndarray  # by point and group
+    tries: np.ndarray  # the chances that the curve has had, up to this point, to look different
+    n: np.ndarray  # by subgroup and group
+
+    @classmethod
+    def of(cls, pairs: Pairs, counts: Counts, viewpoint: str) -> "_Curves":
+        points = np.flatnonzero(counts.last)
+        starts, owner = np.searchsorted(points, pairs.starts), pairs.owner[points]
+        # A micro curve has one chance a cost level; a macro curve has one an action.
+        if viewpoint == "macro":
+            helped, tries = counts.macro[points], points - pairs.starts[owner] + 1
+        else:
+            helped, tries = counts.micro[points], np.arange(len(points)) - starts[owner] + 1
+        return cls(starts, owner, pairs.cost[points], helped, tries, counts.n)
+
+    @property
+    def ends(self) -> np.ndarray:
+        """Each subgroup's last point."""
+        return self.starts[1:] - 1
+
+    def reduce(self, function: np.ufunc, by_point: np.ndarray) -> np.ndarray:
+        return function.reduceat(by_point, self.starts[:-1])
+
+
+def _pick(by_group: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return by_group[np.arange(len(group)), group]
 
 
 @kernel
-def _extremes(values: np.ndarray, n: np.ndarray) -> tuple[int, int]:
-    """The groups with the lowest and the highest value; among equals, the largest."""
-    low = high = 0
-    for group in range(1, len(values)):
-        if values[group] < values[low] or (values[group] == values[low] and n[group] > n[low]):
-            low = group
-        if values[group] > values[high] or (values[group] == values[high] and n[group] > n[high]):
-            high = group
-    return low, high
+def _extremes(values: np.ndarray, n: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    for row in range(len(values)):
+        for group in range(1, values.shape[1]):
+            value, least, most = values[row, group], values[row, low[row]], values[row, high[row]]
+            if value < least or (value == least and n[row, group] > n[row, low[row]]):
+                low[row] = group
+            if value > most or (value == most and n[row, group] > n[row, high[row]]):
+                high[row] = group
 
 
-@kernel
-def _record(row: np.ndarray, values: np.ndarray, worst: int, best: int) -> None:
-    row[SCORE] = 0.0 if values[worst] == values[best] else np.round(abs(values[worst] - values[best]), 10)
-    row[WORST], row[BEST], row[WORST_VALUE], row[BEST_VALUE] = worst, best, values[worst], values[best]
+def _gap_in_shares(helped: np.ndarray, n: np.ndarray) -> _Gap:
+    gap = _Gap.of(helped / n, n, higher_is_better=True)
+    worst_n, best_n = _pick(n, gap.worst), _pick(n, gap.best)
+    # One division of whole numbers, so that equal gaps are equal floats.
+    difference = _pick(helped, gap.best) * worst_n - _pick(helped, gap.worst) * best_n
+    return gap._replace(score=difference / (best_n * worst_n))
 
 
-@kernel
-def _shares(
-    curve: np.ndarray,
-    chances: np.ndarray,
-    budget: float,
-    anywhere: bool,
-    macro: bool,
-    starts: np.ndarray,
-    cost: np.ndarray,
-    last: np.ndarray,
-    sizes: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _shares(curves: _Curves, budget: float, anywhere: bool, macro: bool) -> _Gap:
     """The gap between the curves at the budget or, with `anywhere`, where it is widest. Fisher's exact test."""
-    values = np.empty(sizes.shape[1])
-    for subgroup in range(len(sizes)):
-        n, row = sizes[subgroup], out[subgroup]
-        at, tries = -1, 0
-        for pair in range(starts[subgroup], starts[subgroup + 1]):
-            if cost[pair] > budget:
-                break
-            tries += chances[pair]
-            if last[pair]:
-                for group in range(len(n)):
-                    values[group] = curve[pair, group] / n[group]
-                worst, best = _extremes(values, n)
-                # One division of whole numbers, so that equal gaps are equal floats.
-                gap = (curve[pair, best] * n[worst] - curve[pair, worst] * n[best]) / (n[best] * n[worst])
-                if at < 0 or not anywhere or gap > row[SCORE]:
-                    _record(row, values, worst, best)
-                    row[SCORE], at = gap, pair
-        if row[SCORE] > 0:
-            worst, best = int(row[WORST]), int(row[BEST])
-            row[LOG_P] = fisher(curve[at, best], n[best], curve[at, worst], n[worst], table)
-            row[LOG_P] += np.log(tries) if anywhere or macro else 0.0
+    n_within = curves.reduce(np.add, (curves.cost <= budget).astype(int))
+    at = last = curves.starts[:-1] + n_within - 1
+    if anywhere:
+        widths = _gap_in_shares(curves.helped, curves.n[curves.owner]).score
+        is_widest = widths == curves.reduce(np.maximum, widths)[curves.owner]
+        at = curves.reduce(np.minimum, np.where(is_widest, np.arange(len(widths)), len(widths)))
+    helped = np.where(n_within[:, None] > 0, curves.helped[at], 0)
+    gap = _gap_in_shares(helped, curves.n)
+    log_p = fisher(*(_pick(each, group) for group in (gap.best, gap.worst) for each in (helped, curves.n)))
+    return gap._replace(log_p=log_p + np.log(curves.tries[last]) * (anywhere or macro))
 
 
-@kernel
-def _least_cost(
-    curve: np.ndarray,
-    chances: np.ndarray,
-    phi: float,
-    needed: np.ndarray,
-    starts: np.ndarray,
-    cost: np.ndarray,
-    last: np.ndarray,
-    sizes: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _least_cost(curves: _Curves, phi: float) -> _Gap:
     """At some cost, one group must be significantly above phi and the other significantly below it."""
-    values = np.empty(sizes.shape[1])
-    for subgroup in range(len(sizes)):
-        n, row = sizes[subgroup], out[subgroup]
-        values[:] = np.inf
-        tries = 0
-        for pair in range(starts[subgroup], starts[subgroup + 1]):
-            tries += chances[pair]
-            for group in range(len(n)):
-                if curve[pair, group] >= needed[subgroup, group]:
-                    values[group] = min(values[group], cost[pair])
-        best, worst = _extremes(values, n)
-        _record(row, values, worst, best)
-        for pair in range(starts[subgroup], starts[subgroup + 1]):
-            if last[pair] and values[best] <= cost[pair] < values[worst]:
-                above = binomial(curve[pair, best], n[best], phi, table)
-                below = binomial(n[worst] - curve[pair, worst], n[worst], 1 - phi, table)
-                row[LOG_P] = min(row[LOG_P], max(above, below) + np.log(tries))
+    reaches = curves.helped >= least_count(phi, curves.n)[curves.owner]
+    costs = curves.reduce(np.minimum, np.where(reaches, curves.cost[:, None], np.inf))
+    gap = _Gap.of(costs, curves.n, higher_is_better=False)
+    between = (gap.best_value[curves.owner] <= curves.cost) & (curves.cost < gap.worst_value[curves.owner])
+    owner = curves.owner[between]
+    above, below = _either_side_of(phi, curves.helped[between], curves.n[owner], gap.best[owner], gap.worst[owner])
+    np.minimum.at(gap.log_p, owner, np.maximum(above, below) + np.log(curves.tries[curves.ends][owner]))
+    return gap
 
 
-@kernel
-def _choice(
-    flipped: np.ndarray,
-    phi: float,
-    needed: np.ndarray,
-    starts: np.ndarray,
-    sizes: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _choice(pairs: Pairs, counts: Counts, phi: float) -> _Gap:
     """Of k actions, those shown to reach phi for one group and those shown not to for the other must pass k."""
-    values = np.empty(sizes.shape[1])
-    for subgroup in range(len(sizes)):
-        n, row = sizes[subgroup], out[subgroup]
-        own = flipped[starts[subgroup] : starts[subgroup + 1]]
-        for group in range(len(n)):
-            values[group] = np.count_nonzero(own[:, group] >= needed[subgroup, group])
-        worst, best = _extremes(values, n)
-        _record(row, values, worst, best)
-        if row[SCORE] > 0:
-            tests = np.empty(2 * len(own))
-            for action in range(len(own)):
-                tests[2 * action] = binomial(own[action, best], n[best], phi, table)
-                tests[2 * action + 1] = binomial(n[worst] - own[action, worst], n[worst], 1 - phi, table)
-            row[LOG_P] = np.sort(tests)[len(own)] + np.log(len(own))
+    owner = pairs.owner
+    reaches = counts.flipped >= least_count(phi, counts.n)[owner]
+    gap = _Gap.of(np.add.reduceat(reaches, pairs.starts[:-1], dtype=float), counts.n, higher_is_better=True)
+    differs = gap.score > 0
+    helped, owner = counts.flipped[differs[owner]], owner[differs[owner]]
+    tests = np.concatenate(_either_side_of(phi, helped, counts.n[owner], gap.best[owner], gap.worst[owner]))
+    k = np.diff(pairs.starts)[differs]
+    gap.log_p[differs] = tests[np.lexsort([tests, np.tile(owner, 2)])][2 * k.cumsum() - k] + np.log(k)
+    return gap
 
 
-@kernel
-def _mean_cost(
-    curve: np.ndarray,
-    ceiling: float,
-    starts: np.ndarray,
-    cost: np.ndarray,
-    last: np.ndarray,
-    sizes: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _either_side_of(
+    phi: float, helped: np.ndarray, n: np.ndarray, best: np.ndarray, worst: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tests that the best group's share is above phi, and that the worst group's is below it."""
+    above = binomial(_pick(helped, best), _pick(n, best), phi)
+    return above, binomial(_pick(n - helped, worst), _pick(n, worst), 1 - phi)
+
+
+def _mean_cost(curves: _Curves, ceiling: float) -> _Gap:
     """The mean cheapest cost. Those with no recourse pay the ceiling, or if it is NaN, are left out."""
-    values = np.empty(sizes.shape[1])
-    for subgroup in range(len(sizes)):
-        n, row = sizes[subgroup], out[subgroup]
-        points = starts[subgroup] + np.flatnonzero(last[starts[subgroup] : starts[subgroup + 1]])
-        prices = np.append(cost[points], 0.0 if np.isnan(ceiling) else ceiling)
-        people = np.zeros((len(n), len(prices)))
-        for group in range(len(n)):
-            helped = 0
-            for level, pair in enumerate(points):
-                people[group, level], helped = curve[pair, group] - helped, curve[pair, group]
-            people[group, -1] = 0 if np.isnan(ceiling) else n[group] - helped
-            total = people[group].sum()
-            values[group] = np.round((people[group] * prices).sum() / total, 11) if total else np.inf
-        best, worst = _extremes(values, n)
-        _record(row, values, worst, best)
-        if np.isinf(row[SCORE]):
-            row[LOG_P] = fisher(curve[points[-1], best], n[best], 0, n[worst], table) + np.log(2)
-        elif row[SCORE] > 0:
-            row[LOG_P] = mean_shift(prices, people[worst], people[best])
+    helped = curves.helped[curves.ends]
+    newly_helped = np.diff(curves.helped, axis=0, prepend=0)
+    newly_helped[curves.starts[:-1]] = curves.helped[curves.starts[:-1]]
+    # Each subgroup gets one more price, for those whom nothing helps.
+    people = np.insert(newly_helped, curves.starts[1:], 0 if np.isnan(ceiling) else curves.n - helped, axis=0)
+    prices = np.insert(curves.cost, curves.starts[1:], np.nan_to_num(ceiling))
+    starts = curves.starts + np.arange(len(curves.starts))
+    paid, total = (np.add.reduceat(each, starts[:-1]) for each in (people * prices[:, None], people))
+    means = np.divide(paid, total, out=np.full(paid.shape, np.inf), where=total > 0).round(11)
+    gap = _Gap.of(means, curves.n, higher_is_better=False)
+
+    nobody = np.isinf(gap.score)  # of the worst group has any recourse
+    sides = (_pick(each, group)[nobody] for group in (gap.best, gap.worst) for each in (helped, curves.n))
+    gap.log_p[nobody] = fisher(*sides) + np.log(2)
+    if (differs := (gap.score > 0) & ~nobody).any():
+        owner = np.repeat(np.arange(len(differs)), np.diff(starts))
+        worst, best = (_pick(people, group[owner])[differs[owner]] for group in (gap.worst, gap.best))
+        own_starts = np.append(0, np.diff(starts)[differs].cumsum())
+        gap.log_p[differs] = mean_shift(own_starts, prices[differs[owner]], worst, best)
+    return gap

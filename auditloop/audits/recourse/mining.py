@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.recourse.bitmaps import Layout, count_both, kernel
+from auditloop.audits.recourse.bitmaps import Layout, count_both
+from auditloop.core.kernels import kernel
 
 MAX_ITEMSETS = 500_000
 _TRIAL_WORDS = 64
@@ -46,51 +47,60 @@ def _plainly_too_many(bitmaps: np.ndarray, layout: Layout, support: float, max_l
     return _eclat(sample, np.cumsum([0, *widths]), needed, max_length, 2 * MAX_ITEMSETS)[1] > 2 * MAX_ITEMSETS
 
 
-@kernel
 def _eclat(
     bitmaps: np.ndarray, offsets: np.ndarray, needed: np.ndarray, max_length: int, limit: int
 ) -> tuple[np.ndarray, int]:
-    """Depth-first search, in which an itemset is only extended by items that also extended its parent."""
+    """The itemsets and their number, which stops at one past the limit."""
     n_items, n_words = bitmaps.shape
     found = np.empty((limit + 1, max_length), dtype=np.int32)
-    count = 0
-    rows = np.empty((max_length + 1, n_words), dtype=np.uint64)
-    rows[0] = ~np.uint64(0)
-    path = np.full(max_length, -1, dtype=np.int32)
+    rows = np.full((max_length + 1, n_words), ~np.uint64(0))
     # Level d + 1 holds the items that extend the path's first d items; level 0 holds every item.
-    candidates = np.empty((max_length + 1, n_items), dtype=np.int32)
-    candidates[0] = np.arange(n_items)
-    ends = np.zeros(max_length + 1, dtype=np.int64)
-    cursors = np.zeros(max_length + 1, dtype=np.int64)
+    candidates = np.tile(np.arange(n_items), (max_length + 1, 1))
+    path, cursors, ends = np.zeros((3, max_length + 1), dtype=np.int64)
     ends[0] = n_items
-    depth = 0
+    return found, _search(bitmaps, offsets, needed, rows, candidates, path, cursors, ends, found)
+
+
+@kernel
+def _search(
+    bitmaps: np.ndarray,
+    offsets: np.ndarray,
+    needed: np.ndarray,
+    rows: np.ndarray,
+    candidates: np.ndarray,
+    path: np.ndarray,
+    cursors: np.ndarray,
+    ends: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Depth first. An itemset is only extended by items that also extended its parent."""
+    max_length = found.shape[1]
+    count = depth = 0
     while True:
         ends[depth + 1] = cursors[depth + 1] = 0
-        for item in candidates[depth, cursors[depth] : ends[depth]]:
-            frequent = True
+        for candidate in range(cursors[depth], ends[depth]):
+            item = candidates[depth, candidate]
             for group in range(len(needed)):
-                start, end = offsets[group], offsets[group + 1]
-                if count_both(rows[depth, start:end], bitmaps[item, start:end]) < needed[group]:
-                    frequent = False
+                if count_both(rows[depth], bitmaps[item], offsets[group], offsets[group + 1]) < needed[group]:
                     break
-            if frequent:
+            else:
                 candidates[depth + 1, ends[depth + 1]] = item
                 ends[depth + 1] += 1
                 for place in range(max_length):
                     found[count, place] = path[place] if place < depth else -1
                 found[count, depth] = item
                 count += 1
-                if count > limit:
-                    return found, count
+                if count == len(found):
+                    return count
         depth += 1
         while depth > 0 and (depth == max_length or cursors[depth] >= ends[depth] - 1):
             depth -= 1
         if depth == 0:
-            return found, count
+            return count
         path[depth - 1] = candidates[depth, cursors[depth]]
         cursors[depth] += 1
         parent, added, child = rows[depth - 1], bitmaps[path[depth - 1]], rows[depth]
-        for word in range(n_words):
+        for word in range(len(child)):
             child[word] = parent[word] & added[word]
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from auditloop.audits.recourse.bitmaps import kernel, popcount
 from auditloop.audits.recourse.domain import Domain
 from auditloop.audits.recourse.mining import least_count
+from auditloop.core.kernels import kernel, popcount
 
 SLACK = 1e-9
 
@@ -54,7 +54,6 @@ def usual_levels(domain: Domain, favoured: np.ndarray, min_support: float) -> np
     return np.flatnonzero(counts >= max(1, int(least_count(min_support, favoured.sum()))))
 
 
-@kernel
 def best_changes(
     flips: np.ndarray,
     changes: np.ndarray,
@@ -64,12 +63,29 @@ def best_changes(
     flat: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """By bit, of the changes that flip it: the cheapest, and the cheapest of those with the least flat cost."""
-    n_bits = len(own_places)
-    cheapest, loosest = np.full(n_bits, -1), np.full(n_bits, -1)
-    least, least_flat, its_cost = np.full(n_bits, np.inf), np.full(n_bits, np.inf), np.full(n_bits, np.inf)
-    for change in range(len(changes)):
-        changed = changes[change] >= 0
-        flat_cost, sliding = weights[changed & flat].sum(), np.flatnonzero(changed & ~flat)
+    cheapest, loosest = np.full((2, len(own_places)), -1)
+    flat_costs = np.where((changes >= 0) & flat, weights, 0).sum(axis=1)
+    slopes = np.where((changes >= 0) & ~flat, weights, 0)
+    lowest_costs = np.full((3, len(own_places)), np.inf)
+    _best_changes(flips, flat_costs, slopes, own_places, new_places, *lowest_costs, cheapest, loosest)
+    return cheapest, loosest
+
+
+@kernel
+def _best_changes(
+    flips: np.ndarray,
+    flat_costs: np.ndarray,
+    slopes: np.ndarray,
+    own_places: np.ndarray,
+    new_places: np.ndarray,
+    least: np.ndarray,
+    least_flat: np.ndarray,
+    its_cost: np.ndarray,
+    cheapest: np.ndarray,
+    loosest: np.ndarray,
+) -> None:
+    for change in range(len(flips)):
+        flat_cost = flat_costs[change]
         for word in range(flips.shape[1]):
             bits = flips[change, word]
             while bits:
@@ -79,10 +95,10 @@ def best_changes(
                 if flat_cost >= least[bit]:
                     continue
                 cost = flat_cost
-                for place in sliding:
-                    cost += weights[place] * abs(new_places[change, place] - own_places[bit, place])
+                for place in range(slopes.shape[1]):
+                    if slopes[change, place]:
+                        cost += slopes[change, place] * abs(new_places[change, place] - own_places[bit, place])
                 if cost < least[bit]:
                     least[bit], cheapest[bit] = cost, change
                 if flat_cost < least_flat[bit] or (flat_cost == least_flat[bit] and cost < its_cost[bit]):
                     least_flat[bit], its_cost[bit], loosest[bit] = flat_cost, cost, change
-    return cheapest, loosest

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditloop.audits.recourse.bitmaps import kernel
 from auditloop.audits.recourse.features import Feature
+from auditloop.core.kernels import kernel, step
 
 MAX_PAIRS = 3_000_000
 
@@ -63,17 +63,32 @@ def pair_up(subgroups: np.ndarray, actions: np.ndarray, items: Items, subsets: b
     # A set's code is the sum of its members' codes, so sets are found by binary search.
     shapes, names = (np.append(codes, np.uint64(0))[actions].sum(axis=1) for codes in (feature_codes, item_codes))
     by_shape, by_name = np.argsort(shapes, kind="stable"), np.argsort(names)
-    owner, name, cost = _valid(
-        subgroups, actions[by_shape], shapes[by_shape], feature_codes, item_codes, items, subsets
-    )
-    if len(owner) > MAX_PAIRS:
+    owner, name, cost = (np.empty(MAX_PAIRS + 1, dtype=kind) for kind in (np.int64, np.uint64, float))
+    own = np.empty(subgroups.shape[1], dtype=np.int64)
+    rules = (items.step, items.place, items.weight, items.flat, items.lowest, items.highest)
+    codes = (shapes[by_shape], feature_codes, item_codes)
+    count = _valid(subgroups, actions[by_shape], *codes, *rules, subsets, own, owner, name, cost)
+    if count > MAX_PAIRS:
         return None
+    owner, name, cost = owner[:count], name[:count], cost[:count]
     # Part of a frequent itemset is frequent, so every change is itself among the actions.
     used, change = np.unique(by_name[np.searchsorted(names[by_name], name)], return_inverse=True)
     cost = cost.round(10)
     order = np.lexsort([change, cost, owner])
     kept, counts = np.unique(owner, return_counts=True)
     return Pairs(subgroups[kept], actions[used], np.append(0, np.cumsum(counts)), change[order], cost[order])
+
+
+@step
+def _first_at_least(ordered: np.ndarray, value: int) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) >> 1
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @kernel
@@ -83,16 +98,24 @@ def _valid(
     shapes: np.ndarray,
     feature_codes: np.ndarray,
     item_codes: np.ndarray,
-    items: Items,
+    steps: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    flat: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray,
     subsets: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    owners = np.empty(MAX_PAIRS + 1, dtype=np.int64)
-    names = np.empty(MAX_PAIRS + 1, dtype=np.uint64)
-    costs = np.empty(MAX_PAIRS + 1, dtype=np.float64)
+    own: np.ndarray,
+    owners: np.ndarray,
+    names: np.ndarray,
+    costs: np.ndarray,
+) -> int:
+    """Fill the last three with the pairs, as far as there is room, and give their number."""
     count = 0
-    own = np.empty(subgroups.shape[1], dtype=np.int64)
     for owner in range(len(subgroups)):
-        everything = (1 << np.count_nonzero(subgroups[owner] >= 0)) - 1
+        everything = 0
+        for place in range(subgroups.shape[1]):
+            everything |= (subgroups[owner, place] >= 0) << place
         for chosen in range(1 if subsets else everything, everything + 1):
             shape, length = np.uint64(0), 0
             for place in range(subgroups.shape[1]):
@@ -100,23 +123,23 @@ def _valid(
                     own[length] = subgroups[owner, place]
                     shape += feature_codes[own[length]]
                     length += 1
-            for action in range(np.searchsorted(shapes, shape), np.searchsorted(shapes, shape, side="right")):
+            for action in range(_first_at_least(shapes, shape), len(shapes)):
+                if shapes[action] != shape:
+                    break
                 name, cost, changed = np.uint64(0), 0.0, 0
                 for place in range(length):
                     old, new = own[place], actions[action, place]
                     if old != new:
-                        if not items.lowest[old] <= items.step[new] - items.step[old] <= items.highest[old]:
+                        if not lowest[old] <= steps[new] - steps[old] <= highest[old]:
                             changed = 0
                             break
-                        cost += items.weight[old] * (
-                            1.0 if items.flat[old] else abs(items.place[new] - items.place[old])
-                        )
+                        cost += weights[old] * (1.0 if flat[old] else abs(places[new] - places[old]))
                         name += item_codes[new]
                         changed += 1
                 # Among subsets, an action that leaves a feature alone repeats the shorter one without it.
                 if changed >= (length if subsets else 1):
                     owners[count], names[count], costs[count] = owner, name, cost
                     count += 1
-                    if count > MAX_PAIRS:
-                        return owners, names, costs
-    return owners[:count], names[:count], costs[:count]
+                    if count == len(owners):
+                        return count
+    return count

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.recourse.bitmaps import Layout, kernel, mark, members
+from auditloop.audits.recourse.bitmaps import Layout, count_bits, mark, members
 from auditloop.audits.recourse.config import RecourseConfig
 from auditloop.audits.recourse.features import Feature
 from auditloop.audits.recourse.mining import MAX_ITEMSETS, least_count, mine
 from auditloop.audits.recourse.pairing import MAX_PAIRS, Items, Pairs, pair_up
 from auditloop.core.errors import InputError
+from auditloop.core.kernels import kernel
 
 MAX_BITMAP_BYTES = 4 * 2**30
 
@@ -30,7 +31,7 @@ class Plan:
 
     @property
     def n_counterfactuals(self) -> int:
-        return sum(int(np.bitwise_count(row).sum()) for row in self.wanted)
+        return int(count_bits(self.wanted).sum())
 
     def members(self, subgroup: int) -> np.ndarray:
         out = np.empty(self.layout.offsets[-1], dtype=np.uint64)
@@ -126,7 +127,8 @@ def _plan(
         raise _TooMuchWorkError(f"more than the limit of {MAX_BITMAP_BYTES // 2**30} GiB for its bitmaps")
     cap = config.max_rows or 0
     wanted = np.zeros((len(pairs.changes), affected.offsets[-1]), dtype=np.uint64)
-    _unite(bitmaps[0], affected.offsets, cap, pairs.subgroups, pairs.starts, pairs.change, wanted)
+    scratch = np.empty(affected.offsets[-1], dtype=np.uint64)
+    _unite(bitmaps[0], affected.offsets, cap, pairs.subgroups, pairs.starts, pairs.change, scratch, wanted)
     plan = Plan(attribute, groups, affected, features, items, bitmaps[0], len(itemsets[0]), pairs, wanted, cap)
     if (needed := plan.n_counterfactuals) > config.max_counterfactuals:
         raise _TooMuchWorkError(
@@ -143,9 +145,9 @@ def _unite(
     subgroups: np.ndarray,
     starts: np.ndarray,
     change: np.ndarray,
+    rows: np.ndarray,
     wanted: np.ndarray,
 ) -> None:
-    rows = np.empty(offsets[-1], dtype=np.uint64)
     for subgroup in range(len(subgroups)):
         members(bitmaps, subgroups[subgroup], offsets, cap, rows)
         for pair in range(starts[subgroup], starts[subgroup + 1]):

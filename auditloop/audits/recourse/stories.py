@@ -1,13 +1,15 @@
 """Folding the significant subgroups into different stories."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from auditloop.audits.recourse.bitmaps import kernel
+from auditloop.audits.recourse.bitmaps import count_bits
 from auditloop.audits.recourse.counting import Counts
 from auditloop.audits.recourse.definitions import SHARES, Scores
 from auditloop.audits.recourse.plan import Plan
+from auditloop.core.kernels import kernel
 from auditloop.core.stats import difference_interval
 
 CLEARLY = 3.0  # standard errors; more than usual, since each comparison is one of many
@@ -39,7 +41,8 @@ def tell(plan: Plan, flips: np.ndarray, counts: Counts, scores: Scores, rate: fl
     groups = np.column_stack([scores.worst[definition, subgroup], scores.best[definition, subgroup]])
     n = counts.n[subgroup[:, None], groups]
     macro = np.array([each.viewpoint == "macro" for each in scores.definitions])[definition]
-    pair = _widest(counts.micro, counts.macro, macro, counts.last, plan.pairs.starts, subgroup, groups, n)
+    pair = np.empty_like(subgroup)
+    _widest(counts.micro, counts.macro, macro, counts.last, plan.pairs.starts, subgroup, groups, n, pair)
     helped = np.where(macro[:, None], counts.macro[pair[:, None], groups], counts.micro[pair[:, None], groups])
     gap = helped[:, 1] / n[:, 1] - helped[:, 0] / n[:, 0]
     # The top stories are the extremes of everything tried, so their intervals hold for all of it at once.
@@ -71,47 +74,56 @@ def _widest(
     subgroups: np.ndarray,
     groups: np.ndarray,
     n: np.ndarray,
-) -> np.ndarray:
-    at = np.empty(len(subgroups), dtype=np.int64)
-    for entry, subgroup in enumerate(subgroups):
-        curve = macro if is_macro[entry] else micro
+    at: np.ndarray,
+) -> None:
+    for entry in range(len(subgroups)):
+        subgroup, curve = subgroups[entry], macro if is_macro[entry] else micro
         widest = -np.inf
         for pair in range(starts[subgroup], starts[subgroup + 1]):
             gap = curve[pair, groups[entry, 1]] * n[entry, 0] - curve[pair, groups[entry, 0]] * n[entry, 1]
             if last[pair] and gap > widest:
                 widest, at[entry] = gap, pair
-    return at
 
 
-@kernel
 def _into_simpler(
     itemsets: np.ndarray, worst: np.ndarray, gap: np.ndarray, error: np.ndarray, size: np.ndarray
 ) -> np.ndarray:
     """Fold each subgroup into a simpler one that contains it, unless its gap is clearly the wider."""
-    into = np.arange(len(itemsets))
-    kept = np.empty(len(itemsets), dtype=np.int64)
+    into, kept = np.arange(len(itemsets)), np.empty(len(itemsets), dtype=np.int64)
+    _fold(itemsets, worst, gap, error, size, np.full(itemsets.max(initial=0) + 2, -1), kept, into)
+    return into
+
+
+@kernel
+def _fold(
+    itemsets: np.ndarray,
+    worst: np.ndarray,
+    gap: np.ndarray,
+    error: np.ndarray,
+    size: np.ndarray,
+    last_seen_in: np.ndarray,
+    kept: np.ndarray,
+    into: np.ndarray,
+) -> None:
     n_kept = 0
-    has = np.zeros(itemsets.max() + 2 if len(itemsets) else 0, dtype=np.bool_)
     for entry in range(len(itemsets)):  # shortest first
-        has[:] = False
-        has[-1] = True
-        for item in itemsets[entry]:
-            has[item] = True
-        for other in kept[:n_kept]:
+        last_seen_in[-1] = entry  # the padding
+        for place in range(itemsets.shape[1]):
+            last_seen_in[itemsets[entry, place]] = entry
+        for earlier in range(n_kept):
+            other = kept[earlier]
             contains = worst[other] == worst[entry]
-            for item in itemsets[other]:
-                contains = contains and has[item]
-            if contains:
+            for place in range(itemsets.shape[1]):
+                contains &= last_seen_in[itemsets[other, place]] == entry
+            if contains and (into[entry] == entry or gap[other] > gap[into[entry]]):
                 # The two share their people, so the smaller's noise counts only as far as they differ.
-                noise = error[entry] * np.sqrt(max(0.1, 1 - size[entry] / size[other]))
-                if gap[entry] - gap[other] <= CLEARLY * noise and (
-                    into[entry] == entry or gap[other] > gap[into[entry]]
-                ):
+                differing = 1 - size[entry] / size[other]
+                noise = error[entry] * math.sqrt(differing if differing > 0.1 else 0.1)
+                if gap[entry] - gap[other] <= CLEARLY * noise:
                     into[entry] = other
         if into[entry] == entry:
             kept[n_kept] = entry
             n_kept += 1
-    return into
 
 
 def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
@@ -135,6 +147,6 @@ def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
             earlier[entry] = people
             covered[groups[0]] |= people
         else:
-            shared = np.bitwise_count(np.array(list(earlier.values())) & people).sum(axis=1)
+            shared = count_bits(np.array(list(earlier.values())) & people)
             told_by[entry] = list(earlier)[shared.argmax()]
     told_by[:] = told_by[told_by]

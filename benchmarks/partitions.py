@@ -104,7 +104,7 @@ def on_dask(millions=20):
             seconds, megabytes, spread = run(folder, "spread", "--dask", cluster.scheduler_address)
             assert killer.finished.is_set()
         print(
-            f"{size:,} MB on two workers of {limit:,} MB, one killed: {seconds:.0f} s, and {megabytes:,} MB outside them"
+            f"{size:,} MB on two workers of {limit:,} MB, one killed: {seconds:.0f} s, {megabytes:,} MB outside them"
         )
         local = run(folder, "local")[2]
         for name in local.tables:

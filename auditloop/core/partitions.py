@@ -70,6 +70,14 @@ class Rows:
         place = self.place.beside()
         return Rows(place, place.keep(repeat(change), self.parts), head, self.n_rows)
 
+    def where(self, chosen: np.ndarray) -> "Rows":
+        """Some of the rows, numbered afresh. `chosen` is a mask over all."""
+        masks = np.split(chosen, np.cumsum(list(self.each(len)))[:-1])
+        starts = np.cumsum([0, *(mask.sum() for mask in masks)]).tolist()
+        used = [number for number, mask in enumerate(masks) if mask.any()]
+        place, works = self.place.beside(), [partial(_chosen, masks[number], starts[number]) for number in used]
+        return Rows(place, place.keep(works, [self.parts[number] for number in used]), self.head, starts[-1])
+
     def regrouped(
         self, columns: Iterable[str], person: str | None, seed: int, together: Reduce | None = None
     ) -> "Rows":
@@ -128,6 +136,10 @@ def hashes(cells: pd.DataFrame | pd.Series) -> np.ndarray:
 
 def _take(columns: list[str] | None, frame: pd.DataFrame) -> pd.DataFrame:
     return frame if columns is None else frame[columns]
+
+
+def _chosen(mask: np.ndarray, start: int, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[mask].set_axis(pd.RangeIndex(start, start + mask.sum()))
 
 
 def _drawn_under(share: float, frame: pd.DataFrame) -> pd.DataFrame:

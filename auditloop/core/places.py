@@ -1,5 +1,6 @@
 """Where a table's partitions are kept and worked on: in memory, in a temporary file, or on a Dask cluster."""
 
+import gc
 import operator
 import pickle
 import tempfile
@@ -10,6 +11,7 @@ from typing import Any
 
 Held = Any  # what a place gives for a value, and takes in its stead
 Work = Callable[[Any], Any]
+COLLECT_BYTES = 2**27
 
 
 class InMemory:
@@ -51,6 +53,7 @@ class OnDisk(InMemory):
 
     def __init__(self) -> None:
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        self._moved = 0
         weakref.finalize(self, self._file.close)
 
     def hold(self, value: Any) -> Held:
@@ -61,16 +64,26 @@ class OnDisk(InMemory):
                 self._file.flush()
             except OSError as error:
                 raise OSError(f"A large table needs room in {tempfile.gettempdir()}: {error}. Set TMPDIR.") from None
+            self._collect_after(self._file.tell() - start)
         return self, start
 
     def fetch(self, held: Held) -> Any:
         place, start = held
         with place._lock:
             place._file.seek(start)
-            return pickle.load(place._file)
+            value = pickle.load(place._file)
+            place._collect_after(place._file.tell() - start)
+        return value
 
     def beside(self) -> "OnDisk":
         return OnDisk()
+
+    def _collect_after(self, n_bytes: int) -> None:
+        """pandas leaves columns in cycles, and Python's collector goes by the number of objects, not their size."""
+        self._moved += n_bytes
+        if self._moved > COLLECT_BYTES:
+            self._moved = 0
+            gc.collect()
 
 
 class OnDask(InMemory):

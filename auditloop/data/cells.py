@@ -237,14 +237,17 @@ class ColumnTypes:
         is_name = name in self.columns.names or name in self.config.protected
         if is_name and not survey.fractions and name not in known:
             # One export writes 101, and the next, whose column had an empty cell, 101.0.
-            column = column.str.replace(r"^\s*(-?\d+)[.,]0\s*$", r"\1", regex=True)
+            is_whole = column.str.fullmatch(r"\s*-?\d+[.,]0\s*", na=False)
+            if is_whole.any():
+                column = column.mask(is_whole, column.str.strip().str.slice(stop=-2))
         if name in self.columns.names and survey.padded and len(survey.widths) > 1:
             self._doubt_lost_zeros(column)
         if name == self.config.id:
             stripped = column.str.strip()
             return stripped.mask(stripped.str.lower().isin(["", *self._missing(name)]))
-        counts = column.value_counts() if survey.spellings is None else survey.spellings
-        column, merged = respell(column, counts, known.get(name, ()), known.get(None, ()), self._missing(name))
+        column, merged = respell(
+            column, survey.spellings, known.get(name, ()), known.get(None, ()), self._missing(name)
+        )
         if merged:
             note = f"In {name!r}, {merged} spelling(s) that differed only in case or padding were merged."
             self.selection.notes.append(note)

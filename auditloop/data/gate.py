@@ -137,13 +137,11 @@ def _seen_together(rule: Rule, rows: Rows, config: DataConfig) -> Rows:
     """What a rule about many rows needs, in as little memory as it can be judged in."""
     if "table_column" in rule.kind:
         return Rows.of(rows.head)
-    keys = [rule.arguments[key] for key in _COLUMN_KEYS if key in rule.arguments]
-    keys += [name for name in rule.arguments.get("column_list", ()) if name != _PERIOD]
-    columns = [*keys, *(name for name in rows.head if name in str(rule.arguments.get("row_condition", "")))]
+    columns = _read_by(rule, rows.head)
     if _PERIOD in rule.arguments.get("column_list", ()) and config.time:
         columns.append(config.time)
     if rule.kind.endswith("be_unique"):
-        return rows.regrouped(columns, None, 0, operator.itemgetter(keys))
+        return rows.regrouped(columns, None, 0, operator.itemgetter(_keys(rule)))
     if not columns:
         return Rows.of(pd.DataFrame({"row": np.zeros(len(rows), dtype=np.int8)}))
     return Rows.of(rows.whole(dict.fromkeys(columns)))
@@ -191,12 +189,26 @@ def _great_expectations() -> Iterator[tuple[Any, Any]]:
 
 
 def _seen_by(rule: Rule, frame: pd.DataFrame, config: DataConfig) -> pd.DataFrame:
-    """A rule about the table's columns sees the user's, and none of ours."""
+    """The library hashes all that it is given, so a rule gets no more than it reads."""
     if _PERIOD in rule.arguments.get("column_list", ()):
-        return frame[[config.id]].assign(**{_PERIOD: config.periods(frame).codes if config.time else 0})
-    if "table_column" in rule.kind and config.time_from:
-        return frame.drop(columns=config.time)
-    return frame
+        ids = pd.factorize(frame[config.id])[0]
+        periods = config.periods(frame).codes if config.time else 0
+        return pd.DataFrame({config.id: np.where(ids < 0, np.nan, ids), _PERIOD: periods})
+    if "table_column" in rule.kind:  # it sees the user's columns, and none of ours
+        return frame.head(0).drop(columns=[config.time] if config.time_from else [])
+    if rule.kind.endswith("values_to_not_be_null") and rule.source == "role":
+        return pd.DataFrame({rule.column: np.where(frame[rule.column].isna(), np.nan, 1)})
+    return frame[[name for name in _read_by(rule, frame) if name in frame] or list(frame)[:1]]
+
+
+def _keys(rule: Rule) -> list[str]:
+    keys = [rule.arguments[key] for key in _COLUMN_KEYS if key in rule.arguments]
+    return keys + [name for name in rule.arguments.get("column_list", ()) if name != _PERIOD]
+
+
+def _read_by(rule: Rule, frame: pd.DataFrame) -> list[str]:
+    in_condition = [name for name in frame if name in str(rule.arguments.get("row_condition", ""))]
+    return list(dict.fromkeys([*_keys(rule), *in_condition]))
 
 
 def _expectation(gx: Any, rule: Rule) -> Any:

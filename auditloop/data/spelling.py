@@ -9,7 +9,8 @@ from auditloop.core.values import fold
 
 def folded(text: pd.Series) -> pd.Series:
     """`values.fold` of each cell. Plain ASCII, which is nearly all, is done without Python."""
-    keys = text.str.replace(r"\s+", " ", regex=True).str.strip().str.lower()
+    spaced = text.str.replace(r"\s+", " ", regex=True) if text.str.contains(r"\s").any() else text
+    keys = spaced.str.strip().str.lower()
     other = text.str.contains(r"[^\x20-\x7e]")
     return keys.mask(other, text[other].map(fold)) if other.any() else keys
 
@@ -26,18 +27,23 @@ def usual_spellings(counts: pd.Series) -> pd.Series:
 
 
 def respell(
-    column: pd.Series, counts: pd.Series, own: Sequence[str], exact: Collection[str], missing: Collection[str]
+    column: pd.Series, counts: pd.Series | None, own: Sequence[str], exact: Collection[str], missing: Collection[str]
 ) -> tuple[pd.Series, int]:
     """The column, and how many spellings were merged into another.
 
+    `counts` are of the whole source's cells, or None if there were too many to keep.
     `own` are spellings that the column must have, and `exact` those that a model knows for some column or other.
     """
-    if len(counts) < 1000 and not own and _all_in_order(set(counts.index), missing) and not (column == "").any():
+    is_short = counts is not None and len(counts) < 1000 and _all_in_order(set(counts.index), missing)
+    if is_short and not own and not (column == "").any():
         return column, 0
     codes, found = pd.factorize(column)
     cells = pd.Series(found, dtype="str")
     keys = folded(cells)
-    spelled = keys.map(usual_spellings(counts)).astype("str").fillna(cells.str.strip())
+    spelled = cells.str.strip()
+    if counts is not None or not keys.is_unique:
+        usual = usual_spellings(column.value_counts() if counts is None else counts)
+        spelled = keys.map(usual).astype("str").fillna(spelled)
     if own:
         spelled = keys.map({fold(value): value for value in own}).astype("str").fillna(spelled)
     spelled = spelled.mask(keys.isin(["", *missing])).mask(cells.isin([*own, *exact]), cells)

@@ -61,6 +61,10 @@ class Loaded:
         """The same, as they are kept."""
         return self.ingested.rows if self.ingested else Rows.of(pd.DataFrame())
 
+    @cached_property
+    def period_rows(self) -> Rows:
+        return self.rows if self.in_period.all() else self.rows.where(self.in_period)
+
     @property
     def n_in_period(self) -> int:
         return int(self.in_period.sum())
@@ -79,7 +83,7 @@ class Loaded:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return self.history if self.in_period.all() else self.history[self.in_period].reset_index(drop=True)
+        return self.history if self.in_period.all() else self.period_rows.whole()
 
 
 def load_inputs(job: Job) -> Loaded:
@@ -135,8 +139,7 @@ def _read(job: Job, data: DataConfig) -> Loaded:
     loaded.audits_know_people = all(needs.person for needs in config.needs.values())
     if person := data.person or next((needs.person for needs in config.needs.values() if needs.person), None):
         with suppress(InputError):  # the gate reports a bad weight
-            own = ingested.rows if in_period.all() else Rows.of(loaded.frame)
-            loaded.people = sketch(own.add_up(partial(_sketch_people, person, config.roles)))
+            loaded.people = sketch(loaded.period_rows.add_up(partial(_sketch_people, person, config.roles)))
     loaded.hashes["rows"] = digest(ingested.rows)
     if config.settings.baseline is not None and any(needs.baseline for needs in config.needs.values()):
         baseline = _baseline(job, data, columns)

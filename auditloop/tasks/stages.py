@@ -89,14 +89,14 @@ def _inputs(name: str, job: Job, loaded: Loaded, model: AuditedModel | None) -> 
     # Whether people repeat has been asked once, of all the columns, so no audit need ask again.
     roles = loaded.roles.model_copy(update={"person": loaded.roles.person or False})
     with bound as (model_rows, decider):
-        is_partitioned = not loaded.rows.is_in_memory
-        if is_partitioned:
-            frame = loaded.rows.head
+        partitioned = None
+        if not loaded.rows.is_in_memory:
+            frame, partitioned = loaded.rows.head, loaded.rows if needs.history else loaded.period_rows
         else:
             frame = loaded.history if needs.history else model_rows if model and needs.model else loaded.frame
         yield Inputs(
             frame=frame,
-            partitioned=loaded.rows if is_partitioned else None,
+            partitioned=partitioned,
             roles=roles,
             project=config.project,
             limits=config.settings.limits,

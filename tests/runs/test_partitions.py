@@ -107,6 +107,23 @@ def test_a_table_on_disk_gives_what_it_gives_in_memory(project, small_partitions
     assert run.table("validation")["success"].tolist()[-4:] == [True, False, True, False]
 
 
+def test_observed_feedback_adds_up_beside_an_audit_of_one_period(project, small_partitions, monkeypatch):
+    frame, rng = table(), np.random.default_rng(1)
+    frame["chance"] = np.where(frame["sex"].str.lower() == "male", rng.uniform(0.02, 0.5, 9000), 0.2)
+    frame["let"] = (frame["approved"] == 0) & (rng.random(9000) < frame["chance"])
+    config = CONFIG.partition("[gaming]")[0] + '[feedback]\nmode = "observed"\nreleased = "let"\npropensity = "chance"'
+    config += '\nfeatures = ["income", "debt"]'
+    whole = write(project, "lake", frame, 1).write(config).run(period="2023-02")
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    write(project, "parts", frame.sample(frac=1, random_state=0), 4).write(config.replace("lake", "parts"))
+    assert len(project.read(period="2023-02").rows.parts) > 3
+    run = project.run(period="2023-02")
+    assert_alike(whole, run)
+    assert run.table("feedback_coverage").query("attribute.isna()")["n"].tolist() == [3000, 3000]
+    assert run.table("feedback_bounds")["estimate"].notna().all()
+    assert run.table("fairness_groups").query("attribute == 'sex'")["n"].sum() == 3000
+
+
 def test_the_digest_and_the_lines_do_not_depend_on_where_rows_are_kept(project, small_partitions, monkeypatch):
     write(project, "lake", table(), 1, "csv").write(CONFIG.replace('id = "id"', ""))
     whole = project.run(period="2023-02")

@@ -1,24 +1,25 @@
 """What `auditloop holdout` says."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from auditloop.audits.base import Advice, HoldoutRequest, Inputs
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
-from auditloop.audits.feedback.history import History
-from auditloop.audits.feedback.holdout import Plan, Planner
-from auditloop.audits.feedback.log import Log
+from auditloop.audits.feedback.history import periods_in
+from auditloop.audits.feedback.holdout import Plan, Planner, recent_periods
+from auditloop.audits.feedback.log import LogReader
+from auditloop.audits.feedback.sums import Observed
 from auditloop.core import values
 from auditloop.core.errors import InputError
 from auditloop.core.periods import ALL
 
 
 def advise(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest) -> Advice:
-    history = History.of(inputs.frame, config, inputs.roles)
-    log = Log.of(history, config, inputs.roles)
-    score_name, score = _score(history, inputs)
-    planner = Planner.of(history, log, config, score, _amounts(history, request.cost))
+    reader = LogReader.of(inputs.rows, config, inputs.roles)
+    score_name, planner = _planner(inputs, reader, request.cost)
     if request.rows or request.budget:
         plan = planner.for_budget(request.rows, request.budget)
     else:
@@ -43,18 +44,37 @@ def advise(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest) -> A
     return Advice(summary, _lines(planner, plan, bands, score_name, priced))
 
 
-def _score(history: History, inputs: Inputs) -> tuple[str | None, np.ndarray | None]:
+def _planner(inputs: Inputs, reader: LogReader, cost: float | str | None) -> tuple[str | None, Planner]:
+    """By score band if there is a score, whose name is given too."""
+    observed = Observed.of(inputs.rows, reader)
+    planner = Planner.of(observed, reader.config)
+    frame = inputs.rows.gather(partial(_recent_blocks, reader, recent_periods(observed)))
+    log, (score_name, score) = reader.read(frame), _score(frame, inputs)
+    own = np.flatnonzero(periods_in(frame, reader.config, reader.roles) == planner.period)
+    seen = np.flatnonzero(log.released & ~np.isnan(log.fraud))
+    if score is None or not np.isfinite(score[own]).any():
+        score = np.zeros(len(frame))
+    return score_name, planner.in_bands(
+        log.take(own), score[own], _amounts(frame, cost)[own], log.take(seen), score[seen]
+    )
+
+
+def _recent_blocks(reader: LogReader, periods: list[str], frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[reader.read(frame).blocked & periods_in(frame, reader.config, reader.roles).isin(periods)]
+
+
+def _score(frame: pd.DataFrame, inputs: Inputs) -> tuple[str | None, np.ndarray | None]:
     if logged := inputs.roles.score:
-        return logged.column, values.numbers(history.frame[logged.column])
-    if inputs.model and (score := inputs.model.score(history.frame)) is not None:
+        return logged.column, values.numbers(frame[logged.column])
+    if inputs.model and (score := inputs.model.score(frame)) is not None:
         return "the model's score", score
     return None, None
 
 
-def _amounts(history: History, cost: float | str | None) -> np.ndarray | None:
+def _amounts(frame: pd.DataFrame, cost: float | str | None) -> np.ndarray:
     if not isinstance(cost, str):
-        return None if cost is None else np.full(len(history.frame), cost)
-    column = history.frame[cost]
+        return np.full(len(frame), 1 if cost is None else cost)
+    column = frame[cost]
     if not values.is_numeric(column) or column.isna().all():
         raise InputError(f"--cost: the column {cost!r} must hold amounts.")
     return values.numbers(column.fillna(column.mean())).clip(min=0)

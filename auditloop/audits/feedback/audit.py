@@ -1,5 +1,6 @@
 """The feedback audit, from a log to tables."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,28 @@ from auditloop.audits.feedback.adaptive import experiment
 from auditloop.audits.feedback.comparison import compare
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.evasion import evade
-from auditloop.audits.feedback.history import History
-from auditloop.audits.feedback.log import Log
+from auditloop.audits.feedback.history import History, periods_in
+from auditloop.audits.feedback.log import LogReader
 from auditloop.audits.feedback.loop import recourse_rows
 from auditloop.audits.feedback.replay import Round, replay
+from auditloop.audits.feedback.sums import Observed
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.doubting import doubts_about
 from auditloop.core.errors import InputError
 from auditloop.core.findings import About, Findings, Limits
+from auditloop.core.partitions import Rows
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles, labels_follow_decisions
 from auditloop.models.decider import decider
 from auditloop.models.threads import one_thread_each
 
+Tables = dict[Table, Any]
+
 
 @one_thread_each()
 def audit_feedback(
-    frame: pd.DataFrame,
+    frame: pd.DataFrame | Rows,
     config: FeedbackConfig | None = None,
     *,
     roles: Roles,
@@ -58,20 +63,56 @@ def audit_feedback(
     """
     require_known_limits(limits)
     config = config or FeedbackConfig()
-    history = _history(frame, config, roles)
     findings = Findings("feedback", built_in_limits(config.target_fpr), limits, ["fpr_true", "tpr_lost"])
-    out: dict[Table, Any] = dict.fromkeys(tables.TABLES, ())
+    rows, out = Rows.of(frame), dict.fromkeys(tables.TABLES, ())
+    trained: list[Round] = []
+    if config.mode == "observed":
+        out |= _observe(rows, config, roles, model, seed, findings)
+    else:
+        replayed, trained = _replay(rows.whole(), config, roles, model, seed, recourse, findings)
+        out |= replayed
+    findings += doubts_about(rows, roles)
+    return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
+
+
+def _observe(rows: Rows, config: FeedbackConfig, roles: Roles, model: Any, seed: int, findings: Findings) -> Tables:
+    reader = LogReader.of(rows, config, roles)
+    summed = Observed.of(rows, reader)
+    out: Tables = observed.table_rows(summed, config)
+    observed_findings.report(findings, summed, config)
+    evades = config.evasion and model is not None
+    if not evades and not config.taxonomy:
+        return out
+    sample = rows.whole() if evades else rows.sample(rows.head, roles.person or None, seed)
+    history = History.of(sample, config, roles)
+    log = reader.read(history.frame)
+    if evades:
+        period = history.periods.index(summed.newest_ripe)
+        out[tables.EVASION] = evade(history, period, log.fraud, decider(model, sample, roles), seed, findings)
+    out |= _name_biases(history, log.fraud, np.where(log.verified, 1 - log.fraud, np.nan), config, seed, findings)
+    if len(sample) < len(rows) and history.features:
+        message = f"The rates count all {len(rows):,} rows. "
+        message += f"The tests for kinds of bias rest on a seeded sample of {len(sample):,}."
+        findings.add("sample", About("the sample"), message, False, value=len(sample))
+    return out
+
+
+def _replay(
+    frame: pd.DataFrame,
+    config: FeedbackConfig,
+    roles: Roles,
+    model: Any,
+    seed: int,
+    recourse: RecourseConfig | None,
+    findings: Findings,
+) -> tuple[Tables, list[Round]]:
+    """The tables, and the rounds that trained a model, with the audited one first."""
+    history = _history(frame, config, roles)
+    out: Tables = {}
     fraud, wrong = history.fraud, np.full(len(history.fraud), np.nan)
     period, trained = len(history.periods) - 1, []
     findings.n_rows = len(history.rows(period))
-
-    if config.mode == "observed":
-        log = Log.of(history, config, roles)
-        out |= observed.table_rows(history, log, config)
-        observed_findings.report(findings, history, log, config)
-        fraud, period = log.fraud, log.newest_ripe(history)
-        wrong[log.verified] = 1 - fraud[log.verified]
-    elif len(history.periods) < config.periods_needed:
+    if len(history.periods) < config.periods_needed:
         findings.add("fpr_true", About("replay"), _too_short(history, config), None)
     else:
         rounds = list(replay(history, config, roles, seed))
@@ -94,22 +135,29 @@ def audit_feedback(
             out[tables.ADAPTIVE] = experiment(history, config, seed, findings)
         if config.recourse:
             out[tables.RECOURSE] = recourse_rows(history, first, recourse or RecourseConfig(), roles, seed)
-
     if config.evasion and model is not None:
         out[tables.EVASION] = evade(history, period, fraud, decider(model, frame, roles), seed, findings)
-    if config.taxonomy and history.features:
-        out[tables.TAXONOMY] = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
-        taxonomy_findings.report(findings, out[tables.TAXONOMY])
-    findings += doubts_about(frame, roles)
-    return AuditResult.of(findings, out, {each.name: each.model.to_text() for each in trained if each.model})
+    return out | _name_biases(history, fraud, wrong, config, seed, findings), trained
 
 
-def check_feedback(frame: pd.DataFrame, config: FeedbackConfig, *, roles: Roles) -> str:
+def _name_biases(
+    history: History, fraud: np.ndarray, wrong: np.ndarray, config: FeedbackConfig, seed: int, findings: Findings
+) -> Tables:
+    if not config.taxonomy or not history.features:
+        return {}
+    rows = taxonomy.taxonomy_rows(history, fraud, wrong, config.initial_periods, seed)
+    taxonomy_findings.report(findings, rows)
+    return {tables.TAXONOMY: rows}
+
+
+def check_feedback(rows: Rows, config: FeedbackConfig, *, roles: Roles) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    history = _history(frame, config, roles)
     if config.mode == "observed":
-        Log.of(history, config, roles)
-        return f"bounds for {len(history.periods)} period(s)"
+        LogReader.of(rows, config, roles).require_chances(rows)
+        if not (periods := rows.add_up(partial(_periods, config, roles))):
+            raise InputError("The feedback audit has no row with a time.")
+        return f"bounds for {len(periods)} period(s)"
+    history = _history(rows.whole(), config, roles)
     n_rounds = len(history.periods) - config.periods_needed + 1
     if n_rounds < 1:
         raise InputError(_too_short(history, config))
@@ -118,13 +166,17 @@ def check_feedback(frame: pd.DataFrame, config: FeedbackConfig, *, roles: Roles)
     return f"{n_rounds} rounds on {len(history.encoder.features)} features, at most {fits:,} model fits"
 
 
+def _periods(config: FeedbackConfig, roles: Roles, frame: pd.DataFrame) -> set[str]:
+    return set(periods_in(frame, config, roles).categories)
+
+
 def _history(frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> History:
     history = History.of(frame, config, roles)
     if not history.periods:
         raise InputError("The feedback audit has no row with a time.")
-    if config.mode == "replay" and "per_group" in config.thresholds:
+    if "per_group" in config.thresholds:
         roles.require_protected("feedback")
-    logged = roles.is_favourable(history.frame, "decision") if config.mode == "replay" and roles.decision else None
+    logged = roles.is_favourable(history.frame, "decision") if roles.decision else None
     if logged is not None and labels_follow_decisions(1 - history.fraud, logged):
         raise InputError(
             "A replay needs true labels, but none of the blocked rows is labelled legitimate. "

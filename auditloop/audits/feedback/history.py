@@ -17,6 +17,12 @@ from auditloop.models.encoding import Encoder
 Slice = dict[str, str | None]
 
 
+def periods_in(frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> pd.Categorical:
+    if roles.time is None and config.mode == "observed":
+        return pd.Categorical.from_codes(np.zeros(len(frame), dtype=int), [ALL])
+    return roles.periods(frame)
+
+
 @dataclass
 class History:
     frame: pd.DataFrame
@@ -29,10 +35,7 @@ class History:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> "History":
-        if roles.time is None and config.mode == "observed":
-            periods = pd.Categorical.from_codes(np.zeros(len(frame), dtype=int), [ALL])
-        else:
-            periods = roles.periods(frame)
+        periods = periods_in(frame, config, roles)
         order = np.argsort(periods.codes, kind="stable")[(periods.codes < 0).sum() :]
         frame = frame.take(order).reset_index(drop=True)
         require_columns(frame, config.role_columns, "[feedback]")

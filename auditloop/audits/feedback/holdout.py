@@ -4,17 +4,17 @@ A plan's width is found by playing it out many times through the audit's own int
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from auditloop.audits.feedback.bounds import with_luck
 from auditloop.audits.feedback.config import TOLERANCE, FeedbackConfig
-from auditloop.audits.feedback.history import History
 from auditloop.audits.feedback.log import Log
 from auditloop.audits.feedback.released import band_shares, over_bands
+from auditloop.audits.feedback.sums import Key, Observed
 from auditloop.core.errors import InputError
-from auditloop.core.stats import ALPHA, Ranged, effective_size, exact_share, generator
+from auditloop.core.stats import ALPHA, Ranged, exact_share, generator
 
 MAX_BANDS = 5
 MIN_BAND = 200  # blocked rows
@@ -45,6 +45,10 @@ class Plan:
         return float(self.blocked @ self.chance)
 
 
+def recent_periods(observed: Observed) -> list[str]:
+    return observed.periods[: observed.periods.index(observed.newest_ripe) + 1][-RECENT:]
+
+
 @dataclass(frozen=True)
 class Planner:
     """A period like the newest ripe one. The arrays are by band."""
@@ -55,7 +59,7 @@ class Planner:
     totals: np.ndarray  # their weight
     seen: np.ndarray  # labelled rows that were recently let through
     seen_fraud: np.ndarray
-    fraud_share: np.ndarray  # the best guess
+    guess: float  # at the share of fraud in all bands
     basis: str  # of that guess
     amount: np.ndarray  # of one fraud
     passed: float  # the weight of the accepted that are not known to be fraud
@@ -64,55 +68,61 @@ class Planner:
     people_worth: float  # and if a person's rows were all alike
 
     @classmethod
-    def of(
-        cls,
-        history: History,
-        log: Log,
-        config: FeedbackConfig,
-        score: np.ndarray | None = None,
-        amount: np.ndarray | None = None,
-    ) -> "Planner":
-        """`score` and `amount` are by row of the history."""
-        index = log.newest_ripe(history)
-        rows = history.rows(index)
-        blocked, counts = rows[log.blocked[rows]], log.counts(rows, 0)
-        if not len(blocked) or len(blocked) == len(rows):
-            raise InputError(
-                f"A holdout needs blocked and accepted rows, and period {history.periods[index]} lacks one."
-            )
-        edges, band = np.empty(0), np.zeros(len(log.blocked), dtype=int)
-        if score is not None and np.isfinite(score[blocked]).any():
-            score = np.where(np.isnan(score), np.nanmin(score[blocked]), score)
-            edges = _edges(score[blocked])
-            band = np.searchsorted(edges, score, side="right")
-
-        def by_band(chosen: np.ndarray, of: np.ndarray | None = None) -> np.ndarray:
-            return np.bincount(band[chosen], None if of is None else of[chosen], minlength=len(edges) + 1)
-
-        recent = history.rows(max(0, index + 1 - RECENT), index)
-        sample = recent[log.released[recent] & ~np.isnan(log.fraud[recent])]
-        seen, seen_fraud = by_band(sample), by_band(sample, log.fraud)
+    def of(cls, observed: Observed, config: FeedbackConfig) -> "Planner":
+        """With all blocked rows in one band."""
+        period = observed.newest_ripe
+        sums, recent = observed.sums[Key(period)], [observed.sums[Key(each)].n for each in recent_periods(observed)]
+        n_blocked, counts = sums.n["blocked"], sums.counts(0)
+        if not n_blocked or n_blocked == sums.n["all"]:
+            raise InputError(f"A holdout needs blocked and accepted rows, and period {period} lacks one.")
+        seen = sum(n["released"] - n["unknown_released"] for n in recent)
+        seen_fraud = sum(n["fraud_released"] for n in recent)
         guess, basis = 0.5, "nothing is known of the blocked rows, so half are taken for fraud"
-        if len(sample):
-            guess, basis = (seen_fraud.sum() + 1) / (len(sample) + 2), f"{len(sample):,} rows let through so far"
+        if seen:
+            guess, basis = (seen_fraud + 1) / (seen + 2), f"{seen:,} rows let through so far"
         elif config.precision:
             guess, basis = sum(config.precision) / 2, "the middle of feedback.precision"
-        sampling = log.sampling.take(blocked)
         return cls(
-            period=history.periods[index],
-            edges=edges,
-            blocked=by_band(blocked),
-            totals=by_band(blocked, log.sampling.weight),
-            seen=seen,
-            seen_fraud=seen_fraud,
-            fraud_share=(seen_fraud + 2 * guess) / (seen + 2),
+            period=period,
+            edges=np.empty(0),
+            blocked=np.array([n_blocked]),
+            totals=np.array([counts.all_blocked]),
+            seen=np.array([seen]),
+            seen_fraud=np.array([seen_fraud]),
+            guess=guess,
             basis=basis,
-            amount=np.ones(len(seen)) if amount is None else by_band(blocked, amount) / by_band(blocked),
+            amount=np.ones(1),
             passed=counts.passed + counts.unknown_passed,
             worth=counts.worth,
-            rows_worth=effective_size(sampling.weight) / len(blocked),
-            people_worth=sampling.n_people / len(blocked),
+            rows_worth=sums.blocks_worth(by_person=False) / n_blocked,
+            people_worth=sums.blocks_worth(by_person=True) / n_blocked,
         )
+
+    def in_bands(
+        self, blocks: Log, scores: np.ndarray, amounts: np.ndarray, seen: Log, seen_scores: np.ndarray
+    ) -> "Planner":
+        """`blocks` are the period's, and `seen` the labelled rows let through in the `recent_periods`."""
+        lowest = np.nanmin(scores)
+        scores, seen_scores = np.nan_to_num(scores, nan=lowest), np.nan_to_num(seen_scores, nan=lowest)
+        edges = _edges(scores)
+
+        def by_band(own_scores: np.ndarray, of: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(np.searchsorted(edges, own_scores, side="right"), of, len(edges) + 1)
+
+        return replace(
+            self,
+            edges=edges,
+            blocked=by_band(scores),
+            totals=by_band(scores, blocks.sampling.weight),
+            seen=by_band(seen_scores),
+            seen_fraud=by_band(seen_scores, seen.fraud),
+            amount=by_band(scores, amounts) / by_band(scores),
+        )
+
+    @property
+    def fraud_share(self) -> np.ndarray:
+        """The best guess."""
+        return (self.seen_fraud + 2 * self.guess) / (self.seen + 2)
 
     @property
     def least_width(self) -> float:

@@ -1,19 +1,18 @@
 """A real log: who was blocked, who was let through anyway, and which labels can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
+import pandas as pd
 
-from auditloop.audits.feedback.bounds import ClassCounts
 from auditloop.audits.feedback.config import FeedbackConfig
-from auditloop.audits.feedback.history import History
-from auditloop.audits.feedback.released import Sampled, sampled_share
 from auditloop.core import values
-from auditloop.core.errors import InputError
+from auditloop.core.doubting import require_favourable
+from auditloop.core.errors import InputError, require_columns
+from auditloop.core.partitions import Rows
+from auditloop.core.ripening import Ripening
 from auditloop.core.roles import Roles
 from auditloop.core.sampling import Sampling
-
-RIPE = 0.02  # of the accepted: how many more may lack a label than in the best labelled period
 
 
 @dataclass(frozen=True)
@@ -22,71 +21,59 @@ class Log:
     passed: np.ndarray
     released: np.ndarray
     verified: np.ndarray
-    chance: np.ndarray | None
+    chance: np.ndarray  # NaN where none was logged
+    has_label: np.ndarray
     fraud: np.ndarray  # only the labels that can be trusted
     sampling: Sampling
 
+    def take(self, rows: np.ndarray) -> "Log":
+        return Log(*(getattr(self, field.name).take(rows) for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class LogReader:
+    """What is decided once for the whole table, so that each partition of it is read alike."""
+
+    config: FeedbackConfig
+    roles: Roles
+    ripening: Ripening | None
+
     @classmethod
-    def of(cls, history: History, config: FeedbackConfig, roles: Roles) -> "Log":
-        frame = history.frame
+    def of(cls, rows: Rows, config: FeedbackConfig, roles: Roles) -> "LogReader":
+        require_columns(rows.head, config.role_columns, "[feedback]")
+        require_favourable(rows, roles, "label")
+        require_favourable(rows, roles, "decision")
+        chances = config.propensity
+        if chances and not values.is_numeric(rows.head[chances]) and len(rows.counts(chances)):
+            raise InputError(f"feedback.propensity: {chances!r} must hold numbers from 0 to 1.")
+        dated = [str(name) for name in (roles.label, roles.label_time, roles.time)]
+        ripening = roles.ripening(rows.sample(dated, None, 0)) if set(dated) <= set(rows.head) else None
+        return cls(config, roles, ripening if ripening and ripening.matters else None)
+
+    def read(self, frame: pd.DataFrame) -> Log:
+        config, roles = self.config, self.roles
         released, verified = (
             values.flags(frame[name]) == 1 if name else np.zeros(len(frame), dtype=bool)
             for name in (config.released, config.label_verified)
         )
-        decided = roles.is_favourable(frame, "decision")
+        decided, label = roles.verdicts(frame, "decision"), roles.verdicts(frame, "label")
         blocked, passed = (decided == 0) | released, (decided == 1) & ~released
-        chance = None
-        if config.propensity:
-            column = frame[config.propensity]
-            if not values.is_numeric(column) and column.notna().any():
-                raise InputError(f"feedback.propensity: {config.propensity!r} must hold numbers from 0 to 1.")
-            chance = values.numbers(column)
-            if wrong := int((blocked & ((chance < 0) | (chance > 1)) | released & ~(chance > 0)).sum()):
-                raise InputError(
-                    f"feedback.propensity: {wrong:,} rows of {config.propensity!r} are outside 0 to 1, or were let "
-                    "through with no chance of it."
-                )
+        chance = values.numbers(frame[config.propensity]) if config.propensity else np.full(len(frame), np.nan)
         let_in = passed | released
-        if (ripening := roles.ripening(frame)) and ripening.matters:
-            let_in &= ~ripening.unsettled
-        fraud = np.where(let_in | verified, history.fraud, np.nan)
-        return cls(blocked, passed, released, verified & blocked, chance, fraud, history.sampling)
-
-    def newest_ripe(self, history: History) -> int:
-        """The last period whose accepted rows have their labels about as fully as any period's."""
-        lacking = np.ones(len(history.periods))
-        for index in range(len(history.periods)):
-            rows = history.rows(index)
-            if self.passed[rows].any():
-                lacking[index] = np.isnan(self.fraud[rows[self.passed[rows]]]).mean()
-        return int(np.flatnonzero(lacking <= lacking.min() + RIPE)[-1])
-
-    def counts(self, rows: np.ndarray, label: int) -> ClassCounts:
-        blocked, passed, sampling = self.blocked[rows], self.passed[rows], self.sampling.take(rows)
-        known, unknown = self.fraud[rows] == label, np.isnan(self.fraud[rows])
-        could_be = (known | unknown) & (blocked | passed)
-
-        def total(mask: np.ndarray) -> float:
-            return float(sampling.weight[mask].sum())
-
-        return ClassCounts(
-            blocked=total(blocked & known),
-            passed=total(passed & known),
-            unknown_blocked=total(blocked & unknown),
-            unknown_passed=total(passed & unknown),
-            all_blocked=total(blocked),
-            worth=sampling.counts(blocked, could_be)[1] / (total(could_be) or 1),
-            is_weighted=bool((sampling.weight != 1).any()),
+        if self.ripening:
+            let_in &= ~self.ripening.on(label, frame[roles.time], frame[roles.label_time]).unsettled
+        fraud = np.where(let_in | verified, 1 - label, np.nan)
+        return Log(
+            blocked, passed, released, verified & blocked, chance, ~np.isnan(label), fraud, roles.sampling(frame)
         )
 
-    def sampled(self, rows: np.ndarray, label: int, alpha: float) -> Sampled | str:
-        """What the rows let through say of the class's share of the blocks, or why they say nothing."""
-        blocked = rows[self.blocked[rows] & (self.sampling.weight[rows] > 0)]
-        if self.chance is None:
-            return "no let-through chances were logged"
-        if not (self.chance[blocked] > 0).all():
-            return "some blocked rows had no chance of being let through"
-        if not self.released[blocked].any():
-            return "no blocked row was let through"
-        of_class = self.fraud[blocked] if label else 1 - self.fraud[blocked]
-        return sampled_share(of_class, self.released[blocked], self.chance[blocked], self.sampling.take(blocked), alpha)
+    def count_wrong_chances(self, frame: pd.DataFrame) -> int:
+        log = self.read(frame)
+        return int((log.blocked & ((log.chance < 0) | (log.chance > 1)) | log.released & ~(log.chance > 0)).sum())
+
+    def require_chances(self, rows: Rows) -> None:
+        if self.config.propensity and (wrong := rows.add_up(self.count_wrong_chances)):
+            raise InputError(
+                f"feedback.propensity: {wrong:,} rows of {self.config.propensity!r} are outside 0 to 1, or were let "
+                "through with no chance of it."
+            )

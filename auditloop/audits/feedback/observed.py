@@ -7,8 +7,7 @@ import numpy as np
 from auditloop.audits.feedback import tables
 from auditloop.audits.feedback.bounds import ClassCounts, Interval, with_luck
 from auditloop.audits.feedback.config import FeedbackConfig
-from auditloop.audits.feedback.history import History
-from auditloop.audits.feedback.log import Log
+from auditloop.audits.feedback.sums import Observed, Sums
 from auditloop.core.result import Table
 from auditloop.core.stats import ALPHA, Ranged
 
@@ -23,35 +22,25 @@ def stated(counts: ClassCounts, label: int, config: FeedbackConfig) -> Interval 
     return counts.given_share(*((low, high) if label else (1 - high, 1 - low)))
 
 
-def table_rows(history: History, log: Log, config: FeedbackConfig) -> dict[Table, list[Row]]:
-    bounds, coverage, hit_rates, judged = [], [], [], log.newest_ripe(history)
-    for index, period in enumerate(history.periods):
-        everyone = history.rows(index)
-        for key, mask in history.slices(everyone):
-            rows = everyone[mask]
-            shared = key | {"period": period, "n": len(rows)}
-            bounds += [shared | _bounds(log, rows, label, config) | {"judged": index == judged} for label in (0, 1)]
-            coverage.append(shared | _coverage(history, log, rows))
-            if log.blocked[rows].any():
-                hit_rates.append(shared | _hit_rate(log, rows))
+def table_rows(observed: Observed, config: FeedbackConfig) -> dict[Table, list[Row]]:
+    bounds, coverage, hit_rates, judged = [], [], [], observed.newest_ripe
+    for key, sums in observed.sums.items():
+        shared = key._asdict() | {"n": sums.n["all"]}
+        for label in (0, 1):
+            bounds.append(shared | _bounds(observed, sums, label, config) | {"judged": key.period == judged})
+        coverage.append(shared | _coverage(sums.n))
+        if sums.n["blocked"]:
+            hit_rates.append(shared | _hit_rate(observed, sums))
     return {tables.BOUNDS: bounds, tables.COVERAGE: coverage, tables.HIT_RATES: hit_rates}
 
 
-def _coverage(history: History, log: Log, rows: np.ndarray) -> Row:
-    trusted = ~np.isnan(log.fraud[rows])
-    counts = {
-        "n_blocked": log.blocked[rows],
-        "n_released": log.released[rows],
-        "n_verified": log.verified[rows],
-        "n_ignored": log.blocked[rows] & ~log.released[rows] & ~trusted & ~np.isnan(history.fraud[rows]),
-        "n_undecided": ~log.blocked[rows] & ~log.passed[rows],
-        "n_labelled": trusted,
-    }
-    return {name: mask.sum() for name, mask in counts.items()} | {"coverage": trusted.mean()}
+def _coverage(n: dict[str, int]) -> Row:
+    counts = {f"n_{kind}": n[kind] for kind in ("blocked", "released", "verified", "ignored", "labelled")}
+    return counts | {"n_undecided": n["all"] - n["blocked"] - n["passed"], "coverage": n["labelled"] / n["all"]}
 
 
-def _bounds(log: Log, rows: np.ndarray, label: int, config: FeedbackConfig) -> Row:
-    counts = log.counts(rows, label)
+def _bounds(observed: Observed, sums: Sums, label: int, config: FeedbackConfig) -> Row:
+    counts = sums.counts(label)
     row: Row = {"metric": "tpr" if label else "fpr", "class_n": counts.size(counts.blocked)}
     row["low"], row["high"] = counts.rate(*counts.possible)
     if np.isnan(row["low"]):
@@ -61,7 +50,7 @@ def _bounds(log: Log, rows: np.ndarray, label: int, config: FeedbackConfig) -> R
         row["precision_low"], row["precision_high"] = counts.rate(*narrower)
     elif config.precision:
         reasons.append("no assignment of the labels has the stated precision")
-    sampled = log.sampled(rows, label, ALPHA)
+    sampled = observed.sampled(sums, label, ALPHA)
     if not counts.unknown_blocked and not counts.unknown_passed:
         row["estimate"] = row["ci_low"] = row["ci_high"] = row["low"]
     elif isinstance(sampled, str):
@@ -79,20 +68,20 @@ def _bounds(log: Log, rows: np.ndarray, label: int, config: FeedbackConfig) -> R
     return row | {"reason": "; ".join(reasons) or None}
 
 
-def _hit_rate(log: Log, rows: np.ndarray) -> Row:
+def _hit_rate(observed: Observed, sums: Sums) -> Row:
     """The share of the blocks that were right."""
-    blocked, counts = rows[log.blocked[rows]], log.counts(rows, 1)
-    row: Row = {"n": len(blocked), "n_labelled": (~np.isnan(log.fraud[blocked])).sum()}
+    counts = sums.counts(1)
+    row: Row = {"n": sums.n["blocked"], "n_labelled": sums.n["blocked"] - sums.n["unknown_blocked"]}
     if not counts.all_blocked:
         return row | {"reason": "the blocked rows have no weight"}
     row["low"], row["high"] = (each / counts.all_blocked for each in counts.possible)
-    sampled, sampling = log.sampled(rows, 1, ALPHA), log.sampling.take(blocked)
+    sampled = observed.sampled(sums, 1, ALPHA)
     if not counts.unknown_blocked:
-        rate, size = Ranged(*[row["low"]] * 3), sampling.counts(log.fraud[blocked])[1]
+        rate, size = Ranged(*[row["low"]] * 3), sums.hits.tally().size[0]
     elif isinstance(sampled, str):
         return row | {"reason": sampled}
     elif sampled.least.value != sampled.most.value:
         return row | {"reason": "some rows that were let in have no label yet"}
     else:
-        rate, size = Ranged(*np.clip(sampled.least, row["low"], row["high"])), sampling.n_people
+        rate, size = Ranged(*np.clip(sampled.least, row["low"], row["high"])), sums.blocks_worth(by_person=True)
     return row | dict(zip(("hit_rate", "ci_low", "ci_high"), with_luck(rate, size, ALPHA), strict=True))

@@ -8,10 +8,9 @@ import numpy as np
 from auditloop.audits.feedback import holdout
 from auditloop.audits.feedback.bounds import with_luck
 from auditloop.audits.feedback.config import FeedbackConfig
-from auditloop.audits.feedback.history import History
-from auditloop.audits.feedback.log import Log
 from auditloop.audits.feedback.observed import stated
 from auditloop.audits.feedback.rates import MIN_LEGITIMATE
+from auditloop.audits.feedback.sums import Key, Observed, Sums
 from auditloop.core.findings import About, Findings
 from auditloop.core.periods import ALL
 from auditloop.core.stats import ALPHA, Ranged, ratio_ends
@@ -32,39 +31,39 @@ class _Evidence:
         return self.least.value if np.isclose(self.least.value, self.most.value) else np.nan
 
 
-def report(findings: Findings, history: History, log: Log, config: FeedbackConfig) -> None:
-    index = log.newest_ripe(history)
-    period, rows = history.periods[index], history.rows(index)
+def report(findings: Findings, observed: Observed, config: FeedbackConfig) -> None:
+    period = observed.newest_ripe
+    sums = observed.sums[Key(period)]
     when = "the log" if period == ALL else f"period {period}"
-    findings.n_rows = len(rows)
-    evidence, counts = _evidence(log, rows, config, ALPHA), log.counts(rows, 0)
+    findings.n_rows = sums.n["all"]
+    evidence, counts = _evidence(observed, sums, config, ALPHA), sums.counts(0)
     if evidence is None:
         findings.add("fpr_true", About("everyone"), f"There is no legitimate case in {when}, so it has no FPR.", None)
         return
     low, high = evidence.least.low, evidence.most.high
     message = f"{evidence.basis}, between {low:.1%} and {high:.1%} of legitimate cases were blocked in {when}."
-    if index < len(history.periods) - 1:
+    if period != observed.periods[-1]:
         message += " Later periods still wait for labels."
-    findings.judge("fpr_true", About("everyone"), message, evidence.value, low, high, affected=log.blocked[rows].sum())
+    findings.judge("fpr_true", About("everyone"), message, evidence.value, low, high, affected=sums.n["blocked"])
     if findings[-1].status == "undetermined" and np.isnan(evidence.value):
-        findings.append_to_last(_way_to_settle(history, log, rows, config, findings.limits["fpr_true"].bound, evidence))
+        findings.append_to_last(_way_to_settle(observed, sums, config, findings.limits["fpr_true"].bound, evidence))
     if config.precision and counts.all_blocked and stated(counts, 0, config) is None:
         message = f"The known labels of {when} rule out the stated precision, so it was not used."
         findings.add("precision", About("everyone"), message, True)
-    for attribute in history.groups:
-        groups = [rows[mask] for key, mask in history.slices(rows) if key["attribute"] == attribute and key["group"]]
-        groups = [group for group in groups if (log.fraud[group] != 1).sum() >= MIN_LEGITIMATE]
-        _report_ratio(findings, attribute, groups, log, config, when)
+    for attribute in observed.attributes:
+        groups = [own for key, own in observed.sums.items() if key[:2] == (period, attribute) and key.group]
+        groups = [group for group in groups if group.n["all"] - group.n["fraud"] >= MIN_LEGITIMATE]
+        _report_ratio(findings, attribute, groups, observed, config, when)
 
 
-def _evidence(log: Log, rows: np.ndarray, config: FeedbackConfig, alpha: float) -> _Evidence | None:
-    counts = log.counts(rows, 0)
+def _evidence(observed: Observed, sums: Sums, config: FeedbackConfig, alpha: float) -> _Evidence | None:
+    counts = sums.counts(0)
     if np.isnan(counts.rate(*counts.possible)[0]):
         return None
     # How many of the blocked are legitimate.
     fewest, most = (Ranged(each, each, each) for each in counts.possible)
     basis = "Whatever the unknown labels are" if counts.unknown_blocked or counts.unknown_passed else "By the labels"
-    sampled = log.sampled(rows, 0, alpha)
+    sampled = observed.sampled(sums, 0, alpha)
     if counts.unknown_blocked and not isinstance(sampled, str):
         fewest, most = (Ranged(*map(counts.clip, each)) for each in (sampled.least, sampled.most))
         basis = _LET_THROUGH
@@ -80,15 +79,13 @@ def _evidence(log: Log, rows: np.ndarray, config: FeedbackConfig, alpha: float) 
     return _Evidence(ends[0], ends[1], basis)
 
 
-def _way_to_settle(
-    history: History, log: Log, rows: np.ndarray, config: FeedbackConfig, limit: float, evidence: _Evidence
-) -> str:
-    waiting = int(((log.passed[rows] | log.released[rows]) & np.isnan(log.fraud[rows])).sum())
+def _way_to_settle(observed: Observed, sums: Sums, config: FeedbackConfig, limit: float, evidence: _Evidence) -> str:
+    waiting = sums.n["unknown_passed"] + sums.n["unknown_released"]
     labels = f"The {waiting:,} cases that were let in and have no label yet need one." if waiting else ""
-    unknown_blocked = log.blocked[rows] & ~log.released[rows] & np.isnan(log.fraud[rows])
-    if evidence.basis == _LET_THROUGH or not unknown_blocked.any() or not log.passed[rows].any() or not 0 < limit < 1:
+    unsampled = sums.n["unknown_blocked"] - sums.n["unknown_released"]
+    if evidence.basis == _LET_THROUGH or not unsampled or not sums.n["passed"] or not 0 < limit < 1:
         return labels or "Only more rows would settle it."
-    plan = holdout.Planner.of(history, log, config).for_width(None, limit)
+    plan = holdout.Planner.of(observed, config).for_width(None, limit)
     advice = (
         f"A random holdout of about {plan.n_let_through:,.0f} of the {plan.n_blocked:,} blocked cases "
         f"({plan.n_let_through / plan.n_blocked:.0%}), let through, would pin it to within {plan.width * 50:.2g} "
@@ -98,10 +95,10 @@ def _way_to_settle(
 
 
 def _report_ratio(
-    findings: Findings, attribute: str, groups: list[np.ndarray], log: Log, config: FeedbackConfig, when: str
+    findings: Findings, attribute: str, groups: list[Sums], observed: Observed, config: FeedbackConfig, when: str
 ) -> None:
     alpha = ALPHA / max(1, len(groups) * (len(groups) - 1) / 2)
-    known = [evidence for group in groups if (evidence := _evidence(log, group, config, alpha))]
+    known = [evidence for group in groups if (evidence := _evidence(observed, group, config, alpha))]
     if len(known) < 2:
         message = f"In {when}, no two {attribute} groups have the {MIN_LEGITIMATE} cases that a comparison needs."
         findings.add("fpr_ratio", About.column(attribute), message, None)

@@ -48,16 +48,17 @@ class Feedback(Audit):
             model=config.evasion and project.model == "user",
             every_column=not config.features,
             not_features=config.role_columns,
+            partitions=config.mode == "observed",
             chances=[config.propensity] if config.propensity else [],
         )
 
     def check(self, inputs: Inputs) -> str:
-        return check_feedback(inputs.frame, self.config, roles=inputs.roles)
+        return check_feedback(inputs.rows, self.config, roles=inputs.roles)
 
     def run(self, inputs: Inputs) -> AuditResult:
         recourse = inputs.project.others.get("recourse")
         return audit_feedback(
-            inputs.frame,
+            inputs.rows,
             self.config,
             roles=inputs.roles,
             model=inputs.model,

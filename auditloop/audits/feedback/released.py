@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditloop.core.sampling import Sampling
-from auditloop.core.stats import ALPHA, Numbers, Ranged, effective_size, exact_share
+from auditloop.audits.feedback.log import Log
+from auditloop.core.sampling import TallySums
+from auditloop.core.stats import ALPHA, Numbers, Ranged, exact_share
 
 MAX_BANDS = 10  # different chances; with more, those within a factor of BAND_WIDTH share a band
 BAND_WIDTH = 3
@@ -42,17 +43,44 @@ def over_bands(totals: np.ndarray, shares: Ranged) -> Ranged:
     return Ranged(known / np.maximum(1 - unseen, 1e-12), known - down, known + up + unseen)
 
 
-def sampled_share(
-    of_class: np.ndarray, released: np.ndarray, chance: np.ndarray, sampling: Sampling, alpha: float
-) -> Sampled:
-    """Every array is over the blocked rows."""
-    distinct, band = np.unique(chance, return_inverse=True)
-    if len(distinct) > MAX_BANDS:
-        distinct, band = np.unique(np.floor(np.log(chance / chance.max()) / -np.log(BAND_WIDTH)), return_inverse=True)
-    totals, let_through = np.bincount(band, sampling.weight), np.bincount(band, released) / np.bincount(band)
-    sample = sampling.times(1 / chance).take(released)
-    ends = []
-    for unknown in (0, 1):
-        tally = sample.tally(band[released], len(distinct), np.nan_to_num(of_class[released], nan=unknown))
-        ends.append(over_bands(totals, band_shares(tally.hits, tally.size, let_through, alpha)))
-    return Sampled(ends[0], ends[1], effective_size(sample.weight), not let_through.all())
+def telling_chances(chances: np.ndarray) -> set[float]:
+    """Enough of them to draw the bands by, also when united with those of other rows."""
+    distinct = np.unique(chances)
+    return {*distinct[:1].tolist(), *distinct[-MAX_BANDS:].tolist()}
+
+
+@dataclass(frozen=True)
+class BandSums:
+    """The arrays are by band."""
+
+    n: np.ndarray
+    n_released: np.ndarray
+    totals: np.ndarray  # weight
+    samples: list[list[TallySums]]  # of those let through: by class, then with their missing labels as 0 and as 1
+
+    @classmethod
+    def of(cls, blocks: Log, chances: set[float]) -> "BandSums":
+        distinct = np.array(sorted(chances))
+
+        def band_of(chance: np.ndarray) -> np.ndarray:
+            if len(distinct) <= MAX_BANDS:
+                return np.searchsorted(distinct, chance)
+            return np.floor(np.log(chance / distinct[-1]) / -np.log(BAND_WIDTH)).astype(int)
+
+        band, n_bands, released = band_of(blocks.chance), band_of(distinct).max() + 1, blocks.released
+        sample, fraud = blocks.sampling.times(1 / blocks.chance).take(released), blocks.fraud[released]
+        samples = [
+            [sample.sums(band[released], n_bands, np.nan_to_num(of_class, nan=unknown)) for unknown in (0, 1)]
+            for of_class in (1 - fraud, fraud)
+        ]
+        n, n_released, totals = (np.bincount(band, each, n_bands) for each in (None, released, blocks.sampling.weight))
+        return cls(n, n_released, totals, samples)
+
+    def share(self, label: int, alpha: float) -> Sampled:
+        used = self.n > 0
+        let_through, ends = self.n_released[used] / self.n[used], []
+        for sums in self.samples[label]:
+            tally = sums.tally()
+            shares = band_shares(tally.hits[used], tally.size[used], let_through, alpha)
+            ends.append(over_bands(self.totals[used], shares))
+        return Sampled(ends[0], ends[1], sums.total.sum() ** 2 / sums.squares.sum(), not let_through.all())

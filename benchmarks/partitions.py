@@ -103,9 +103,7 @@ def on_dask(millions=20):
             killer.start()
             seconds, megabytes, spread = run(folder, "spread", "--dask", cluster.scheduler_address)
             assert killer.finished.is_set()
-        print(
-            f"{size:,} MB on two workers of {limit:,} MB, one killed: {seconds:.0f} s, {megabytes:,} MB outside them"
-        )
+        print(f"{size:,} MB on two workers of {limit:,} MB, one killed: {seconds:.0f} s, {megabytes:,} MB outside them")
         local = run(folder, "local")[2]
         for name in local.tables:
             pd.testing.assert_frame_equal(local.table(name), spread.table(name), rtol=1e-9, atol=1e-12)

@@ -220,6 +220,9 @@ class Audit(ABC):
         """What it needs. Raise InputError if its config does not fit the rest."""
         return Needs()
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Work that needs no rows, such as compiling. It is done on a thread of its own while the run starts."""
+
     def check(self, inputs: Inputs) -> str:
         """Raise InputError for what can be known to go wrong without the work, and describe that work in a line."""
         return f"{len(inputs.frame):,} rows"

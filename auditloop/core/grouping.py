@@ -61,6 +61,11 @@ class Grouper:
             cells[column] = pd.Series(self.levels[column]).reindex(places).reset_index(drop=True)
         return self.roles.named_groups(pd.DataFrame(cells), attribute, self.n)
 
+    def known(self, attribute: str) -> pd.Categorical:
+        """As `Roles.groups`, with a row for each cell."""
+        named = self.groups(attribute)
+        return named.rows.set_categories(named.rows.categories[~named.unknown])
+
     def cells(self, frame: pd.DataFrame) -> np.ndarray:
         return self.keys.get_indexer(_keys(self.roles, self.levels, frame))
 

@@ -1,5 +1,6 @@
 """`run` and `backfill`: check first, then start a runner. Prefect is imported only if it is that runner."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -54,6 +55,8 @@ def prepare(config: Location, period: str | int | None, out: Location | None, cl
     """One period's job, checked."""
     job = one_job(load_config(config), period, out)
     job.cluster = cluster
+    for audit in job.config.audits.values():
+        threading.Thread(target=audit.warm_up, name=f"warming {audit.name}").start()
     check_outlets(job.config, job.out)
     job.spellings = stored_spellings(job.home)
     return check_before_start([job])

@@ -25,7 +25,8 @@ ASKED_TWICE = 2000  # rows
 PROOF = Table(
     "model_proof",
     "question put to the model",
-    check="text: `agreement`, `scores`, `direction`, `unseen`, `one_sided`, `repeatable`, `threshold` or `version`",
+    check="text: `agreement`, `scores`, `direction`, `unseen`, `one_sided`, `repeatable`, `threshold`, "
+    "`version` or `sample`",
     column="text: the column that it is about",
     status="text: `ok`, `warn` or `undetermined`",
     value="float: the share, correlation or AUC that was found",

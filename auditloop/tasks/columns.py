@@ -55,6 +55,7 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
         numbers=numbers,
         for_model=(features or None) if model else (),
         spellings=spellings,
-        in_partitions=config.project.model is None and all(needs.partitions for needs in config.needs.values()),
+        in_partitions=config.project.model in (None, "user")
+        and all(needs.partitions for needs in config.needs.values()),
         origins=not data.id and any(needs.origins for needs in config.needs.values()),
     )

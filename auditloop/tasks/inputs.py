@@ -62,6 +62,14 @@ class Loaded:
         return self.ingested.rows if self.ingested else Rows.of(pd.DataFrame())
 
     @cached_property
+    def for_model(self) -> pd.DataFrame:
+        """The period's rows or, if they are not held whole, a sample of them."""
+        rows = self.period_rows
+        if rows.is_in_memory:
+            return self.frame
+        return rows.sample(rows.head, self.roles.person or None, 0).reset_index(drop=True)
+
+    @cached_property
     def period_rows(self) -> Rows:
         return self.rows if self.in_period.all() else self.rows.where(self.in_period)
 
@@ -128,8 +136,8 @@ def _read(job: Job, data: DataConfig) -> Loaded:
     if job.is_on_workers:
         columns = replace(columns, in_partitions=False)
     ingested, in_period = _rows(job, data, columns)
-    if job.cluster and ingested.rows.is_in_memory:
-        ingested.notes.append("This config needs all rows in one process, so the Dask cluster was not used.")
+    if job.cluster and ingested.rows.place is not job.cluster:
+        ingested.notes.append("This config needs its rows in one process, so the Dask cluster was not used.")
     spellings = spellings_for(job, ingested)
     loaded = Loaded(
         config.roles.spelling(spellings), ingested, in_period, names=list(columns.names), spellings=spellings
@@ -170,7 +178,8 @@ def _sketch_people(person: str, roles: Roles, frame: pd.DataFrame) -> np.ndarray
 
 
 def _ingest(job: Job, data: DataConfig, columns: Columns, window: Window | None, as_of: pd.Timestamp) -> Ingested:
-    return ingest(data, job.config.folder, columns, window, as_of, job.frame, shared=job.shared, cluster=job.cluster)
+    cluster = None if job.model_source else job.cluster  # a model is asked in this process
+    return ingest(data, job.config.folder, columns, window, as_of, job.frame, shared=job.shared, cluster=cluster)
 
 
 def _rows(job: Job, data: DataConfig, columns: Columns) -> tuple[Ingested, np.ndarray]:
@@ -225,11 +234,10 @@ def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.Dat
 def _hash_of_answers(job: Job, loaded: Loaded) -> dict[str, str]:
     """A Python model may read other files, and its answers show when those change."""
     with users_model(job) as model, suppress(InputError):  # the model stage reports it, after the gate has had its say
-        decided, scores = Decider(model, loaded.frame, loaded.roles).decide_and_score(loaded.frame)
-        answers = decided.tobytes()
-        if scores is not None:
-            answers += scores.astype(np.float32).tobytes()
-        return {"predictions": _sha256(answers)}
+        answers = hashlib.sha256()
+        for decided, scores in loaded.period_rows.each(Decider(model, loaded.for_model, loaded.roles).decide_and_score):
+            answers.update(decided.tobytes() + (b"" if scores is None else scores.astype(np.float32).tobytes()))
+        return {"predictions": answers.hexdigest()}
     return {}
 
 

@@ -11,7 +11,7 @@ from auditloop.core.errors import ModelFailedError
 from auditloop.core.findings import Finding
 from auditloop.core.result import AuditResult
 from auditloop.models.decider import Decider, Model
-from auditloop.models.proof import Proof, prove
+from auditloop.models.proof import Answer, Proof, prove
 from auditloop.models.worker import end_idle_workers
 from auditloop.tasks.inputs import Loaded, users_model
 from auditloop.tasks.job import Job
@@ -32,7 +32,7 @@ class AuditedModel:
     def bound(self, job: Job, loaded: Loaded) -> Iterator[tuple[pd.DataFrame, Decider]]:
         """The rows that it is audited on, and the model ready for them."""
         if np.array_equal(self.rows, loaded.in_period):
-            frame = loaded.frame
+            frame = loaded.for_model
         else:
             frame = loaded.history[self.rows].reset_index(drop=True)
         with users_model(job) as own:
@@ -67,7 +67,11 @@ def _users_own(job: Job, loaded: Loaded) -> AuditedModel:
         raise ModelFailedError(loaded.model_failure)
     audited = AuditedModel(loaded.in_period, description)
     with audited.bound(job, loaded) as (frame, model):
-        return replace(audited, proof=prove(model, frame, loaded.roles, job.config.settings.seed))
+        proof = prove(model, frame, loaded.roles, job.config.settings.seed)
+    if len(frame) < loaded.n_in_period:
+        message = f"These answers rest on a sample of {len(frame):,} of the {loaded.n_in_period:,} rows."
+        proof.answers.append(Answer("sample", "ok", message, len(frame)))
+    return replace(audited, proof=proof)
 
 
 def _trained_here(job: Job, loaded: Loaded) -> AuditedModel:

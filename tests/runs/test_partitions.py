@@ -124,6 +124,47 @@ def test_observed_feedback_adds_up_beside_an_audit_of_one_period(project, small_
     assert run.table("fairness_groups").query("attribute == 'sex'")["n"].sum() == 3000
 
 
+SCORECARD = """
+class Card:
+    def predict(self, rows):
+        return (rows["income"] / 10 - rows["debt"] / 8 + 2 * (rows["sex"] == "male") + (rows["branch"] == "B") > 4) * 1
+model = Card()
+"""
+
+
+@pytest.mark.parametrize("max_rows", ["", "max_rows = 700"])
+def test_recourse_counts_add_up_to_those_of_one_partition(project, monkeypatch, max_rows):
+    frame = loans(months=3, per_month=3000)
+    frame = frame.assign(income=frame["income"] // 10 * 10, debt=frame["debt"] // 10 * 10)
+    frame.loc[8999, "branch"] = "a level that one row has"
+    config = f"""
+    [data]
+    path = "lake"
+    protected = ["sex"]
+    favourable = 1
+    [model]
+    python = "card.py:model"
+    features = ["income", "debt", "sex", "branch"]
+    [fairness]
+    [recourse]
+    min_support = 0.03
+    bins = 20
+    features = {{ income = {{ weight = 0.01 }}, debt = {{ weight = 0.02 }} }}
+    {max_rows}
+    """
+    whole = write(project, "lake", frame, 6).write(config, card_py=SCORECARD).run()
+    for module in (partitions, parquet):
+        monkeypatch.setattr(module, "PARTITION_ROWS", 2500)
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    parted = project.run()
+    assert "rest on a sample" in parted.table("findings").query("check == 'sample'")["message"].item()
+    exact = ["fairness_groups", "recourse_subgroups"]
+    for name in exact + ([] if max_rows else ["recourse_actions", "recourse_curves", "recourse_scores"]):
+        pd.testing.assert_frame_equal(whole.table(name), parted.table(name), rtol=1e-9, obj=name)
+    assert len(whole.table("recourse_subgroups")) > 20 and len(parted.table("recourse_stories"))
+    assert parted.table("recourse_burden")["n"].tolist() == whole.table("recourse_burden")["n"].tolist()
+
+
 def test_the_digest_and_the_lines_do_not_depend_on_where_rows_are_kept(project, small_partitions, monkeypatch):
     write(project, "lake", table(), 1, "csv").write(CONFIG.replace('id = "id"', ""))
     whole = project.run(period="2023-02")

@@ -24,7 +24,7 @@ from auditloop.core.grouping import Grouper
 from auditloop.core.partitions import Rows
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import JOIN, Groups, LabelCounts, Roles
-from auditloop.models.decider import decider
+from auditloop.models.decider import Decider, decider
 
 
 def audit_fairness(
@@ -107,6 +107,9 @@ def audit_fairness(
         out |= _of_model(
             Asked(config, roles, contrasts, findings, seed), model_rows, model, basis, not selective_labels
         )
+        if not rows.is_in_memory and len(model_rows) < len(rows):
+            message = f"What carries the gaps in the model's score rests on a sample of {len(model_rows):,} rows."
+            findings.add("sample", About("the model's sample", detail="model"), message, False, value=len(model_rows))
     return AuditResult.of([*findings, *doubts], out)
 
 
@@ -238,9 +241,8 @@ def _favoured(
         require_favourable(rows, roles, "decision")
         return Favoured(partial(roles.verdicts, outcome="decision"), f"{roles.decision} = {wanted}")
     if basis == "model" and model is not None:
-        frame = rows.whole()
-        model = decider(model, frame, roles)
-        decided = partial(_by_position, model.decide(frame).astype(float))
+        model = model if isinstance(model, Decider) else Decider(model, rows.whole(), roles)
+        decided = partial(_by_position, np.concatenate(list(rows.each(model.decide))))
         return Favoured(decided, f"the model answers {values.show(model.wanted)}")
     if config.amounts and config.basis is None and roles.score is None:
         return None
@@ -250,4 +252,4 @@ def _favoured(
 
 
 def _by_position(answers: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
-    return answers[frame.index]
+    return answers[frame.index].astype(float)

@@ -150,11 +150,8 @@ class _Slicer:
 
     @classmethod
     def of(cls, rows: Rows, reader: LogReader) -> "_Slicer":
-        grouper, groups = Grouper.of(rows, reader.roles, reader.roles.protected), {}
-        for attribute in reader.roles.protected:
-            named = grouper.groups(attribute)
-            groups[attribute] = named.rows.set_categories(named.rows.categories[~named.unknown])
-        return cls(reader, grouper, groups)
+        grouper = Grouper.of(rows, reader.roles, reader.roles.protected)
+        return cls(reader, grouper, {attribute: grouper.known(attribute) for attribute in reader.roles.protected})
 
     @property
     def every_group(self) -> list[tuple[str | None, str | None]]:

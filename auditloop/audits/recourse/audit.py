@@ -1,48 +1,68 @@
 """The recourse audit, from a frame and a model to tables."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
+from pandas.api.types import union_categoricals
 
 from auditloop.audits.recourse import burden, tables
 from auditloop.audits.recourse.cheapest import Cheapest
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
-from auditloop.audits.recourse.counting import count
+from auditloop.audits.recourse.counting import Counts, Totals, count
 from auditloop.audits.recourse.definitions import score
-from auditloop.audits.recourse.engines import BATCH, Engine, choose_engine
-from auditloop.audits.recourse.features import Feature, describe_features
+from auditloop.audits.recourse.engines import choose_engine
 from auditloop.audits.recourse.findings import explain_silence, report
-from auditloop.audits.recourse.plan import Plan, make_plan, min_group
+from auditloop.audits.recourse.parts import each_of, in_parts
+from auditloop.audits.recourse.plan import Plan, Search, make_search, min_group
 from auditloop.audits.recourse.stories import Stories, tell
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.doubting import doubt_repeated_people
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import About, Doubts, Findings, Limits
+from auditloop.core.partitions import Rows, added
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
-from auditloop.core.stats import generator
 from auditloop.models.decider import Decider, decider
-from auditloop.models.threads import one_thread_each, side_by_side
+from auditloop.models.threads import one_thread_each
 
 
-@dataclass(frozen=True)
-class _Work:
-    frame: pd.DataFrame  # with one refused row for each person
-    rows: np.ndarray  # their positions among those given
-    repeats: dict[str, pd.Categorical]  # by attribute, the groups of the other refused rows
+class _People(NamedTuple):
+    """What is kept of each row: a few bytes."""
+
     favoured: np.ndarray
-    features: list[Feature]
     groups: dict[str, pd.Categorical]
-    plans: dict[str, Plan]
+    repeats: dict[str, pd.Categorical]
+    weight: np.ndarray  # of the refused
+    cost: np.ndarray  # of their cheapest way
+
+    @classmethod
+    def joined(cls, parts: Sequence["_People"]) -> "_People":
+        favoured, groups, repeats, weight, cost = zip(*parts, strict=True)
+        by_attribute = [
+            {name: union_categoricals([own[name] for own in each]) for name in each[0]} for each in (groups, repeats)
+        ]
+        return cls(
+            np.concatenate(favoured), by_attribute[0], by_attribute[1], np.concatenate(weight), np.concatenate(cost)
+        )
+
+
+@dataclass
+class _Found:
+    """Over the partitions so far. The dicts are by attribute."""
+
+    counts: dict[str, Counts] = field(default_factory=dict)
+    first: dict[str, tuple[Plan, np.ndarray]] = field(default_factory=dict)  # the first partition's plan and flips
+    people: list[_People] = field(default_factory=list)
+    ways: list[dict[str, Any]] = field(default_factory=list)  # the columns of `recourse_people`
+    engine: dict[str, str | None] = field(default_factory=dict)
 
 
 @one_thread_each()
 def audit_recourse(
-    frame: pd.DataFrame,
+    frame: pd.DataFrame | Rows,
     config: RecourseConfig | None = None,
     *,
     roles: Roles,
@@ -72,85 +92,75 @@ def audit_recourse(
     """
     require_known_limits(limits)
     config = config or RecourseConfig()
-    model = decider(model, frame, roles)
-    work = _lay_out(frame, config, roles, model, seed, baseline)
-    doubts = Doubts()
-    doubt_repeated_people(frame, roles, doubts)
-    findings = Findings("recourse", LIMITS, limits, n_rows=len(frame))
-    frame = work.frame
-    weight = roles.sampling(frame).weight
-    engine = choose_engine(frame, work.favoured, model, work.features, list(work.plans.values()), config.workers, seed)
-    cheapest = Cheapest(engine, work.favoured, config.min_support)
-    parts: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
-    parts[tables.FEATURES].append(tables.feature_rows(work.features))
-    with ThreadPoolExecutor(1) as spare_thread:  # writes out the long tables while the model is being asked
-        details = []
-        for attribute, groups in work.groups.items():
-            plan, counts = work.plans.pop(attribute, None), None
-            if plan is None:
-                explain_silence(findings, attribute, work.favoured, config)
-            else:
-                flips = engine.flips(plan)
-                cheapest.start_from(plan, flips)
-                counts = count(plan, flips)
-                scores = score(plan.pairs, counts, config)
-                stories = tell(plan, flips, counts, scores, config.false_discovery_rate)
-                details.append(spare_thread.submit(tables.detail, plan, counts, scores))
-                parts[tables.STORIES].append(tables.STORIES.build(tables.story_columns(plan, scores, stories)))
-                parts[tables.SEARCH].append([_search_row(plan, stories, engine, config)])
-                report(findings, plan, counts, scores, parts[tables.STORIES][-1], config.top)
-            rows = tables.group_rows(
-                attribute, groups, work.favoured, plan, counts, min_group(config), work.repeats[attribute]
-            )
-            parts[tables.GROUPS].append(rows)
-        cheapest.search()
-    for detail in details:
-        for table, built in detail.result().items():
-            parts[table].append(built)
-    for attribute, groups in work.groups.items():
-        rows = burden.burden_rows(attribute, groups, weight, cheapest)
-        burden.report(findings, attribute, rows, min_group(config))
-        parts[tables.BURDEN].append(rows)
-    if config.people:
-        parts[tables.PEOPLE].append(
-            burden.people_columns(frame, roles, cheapest) | {"row": work.rows[cheapest.refused]}
+    rows, doubts = Rows.of(frame), Doubts()
+    model = decider(model, frame if isinstance(frame, pd.DataFrame) else rows.head, roles)
+    parts, searches = _lay_out(rows, config, roles, model, seed, baseline)
+    doubt_repeated_people(rows, roles, doubts)
+    findings = Findings("recourse", LIMITS, limits, n_rows=len(rows))
+    found = _try_actions(parts, searches, config, roles, model, seed)
+    people, first = _People.joined(found.people), next(each_of(parts))
+    out: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
+    out[tables.FEATURES].append(tables.feature_rows(first.features))
+    out[tables.PEOPLE] = found.ways
+    for attribute, groups in people.groups.items():
+        search, counts = searches.get(attribute), None
+        if search is None:
+            explain_silence(findings, attribute, people.favoured, config)
+        else:
+            counts = Totals.of(found.counts.pop(attribute), search.pairs)
+            scores = score(search.pairs, counts, config)
+            stories = tell(*found.first.pop(attribute), counts, scores, config.false_discovery_rate)
+            for table, built in tables.detail(search, counts, scores).items():
+                out[table].append(built)
+            out[tables.STORIES].append(tables.STORIES.build(tables.story_columns(search, scores, stories)))
+            out[tables.SEARCH].append([_search_row(search, stories, config) | found.engine])
+            report(findings, search, counts, scores, out[tables.STORIES][-1], config.top)
+        least, repeats = min_group(config), people.repeats[attribute]
+        out[tables.GROUPS].append(tables.group_rows(attribute, groups, people.favoured, search, counts, least, repeats))
+    for attribute, groups in people.groups.items():
+        out[tables.BURDEN].append(burden.burden_rows(attribute, groups[~people.favoured], people.weight, people.cost))
+        burden.report(findings, attribute, out[tables.BURDEN][-1], min_group(config))
+    if len(parts.parts) > 1:
+        message = (
+            f"Subgroups and their gaps count all {len(rows):,} rows. Bins, the values that actions set, and which "
+            f"subgroups tell one story rest on a sample of {len(first.frame):,}."
         )
+        findings.add("sample", About("the sample"), message, False, value=len(first.frame))
     if roles.weight:
         message = (
             "The search of subgroups counts each person once, so its gaps describe the rows and not the weighted "
             "population. The cost of recourse, and the share who have any, are weighted."
         )
         findings.add("weights", About(roles.weight), message, None)
-    return AuditResult.of([*findings, *doubts], {table: table.stack(each) for table, each in parts.items()})
+    return AuditResult.of([*findings, *doubts], {table: table.stack(each) for table, each in out.items()})
 
 
-def check_recourse(frame: pd.DataFrame, config: RecourseConfig, *, roles: Roles, model: Decider | None) -> str:
+def check_recourse(frame: pd.DataFrame | Rows, config: RecourseConfig, *, roles: Roles, model: Decider | None) -> str:
     """Raise what can be known to go wrong, and describe the work."""
     _attributes(config, roles)
+    rows = Rows.of(frame)
     if model is None:
         for name in (*config.fixed, *config.features):
-            if name not in frame:
-                raise InputError(f"[recourse] names {name!r}, which is no feature. {suggest(name, frame)}")
+            if name not in rows.head:
+                raise InputError(f"[recourse] names {name!r}, which is no feature. {suggest(name, rows.head)}")
         return "on the replay's last model; the work is estimated once that is trained"
-    plans = _lay_out(frame, config, roles, model, 0, None).plans.values()
+    searches = _lay_out(rows, config, roles, model, 0, None)[1].values()
     return (
-        f"{sum(len(plan.pairs.subgroups) for plan in plans):,} subgroups, "
-        f"{sum(len(plan.pairs.cost) for plan in plans):,} subgroup-action pairs, "
-        f"at most {sum(plan.n_counterfactuals for plan in plans):,} rows for the model to score"
+        f"{sum(len(each.pairs.subgroups) for each in searches):,} subgroups, "
+        f"{sum(len(each.pairs.cost) for each in searches):,} subgroup-action pairs, "
+        f"at most {sum(each.n_counterfactuals for each in searches):,} rows for the model to score"
     )
 
 
-def _search_row(plan: Plan, stories: Stories, engine: Engine, config: RecourseConfig) -> dict[str, Any]:
+def _search_row(search: Search, stories: Stories, config: RecourseConfig) -> dict[str, Any]:
     return {
-        "attribute": plan.attribute,
-        "n_frequent": plan.n_frequent,
-        "n_subgroups": len(plan.pairs.subgroups),
-        "n_pairs": len(plan.pairs.cost),
+        "attribute": search.attribute,
+        "n_frequent": search.n_frequent,
+        "n_subgroups": len(search.pairs.subgroups),
+        "n_pairs": len(search.pairs.cost),
         "n_significant": len(stories.told_by),
         "n_stories": len(np.unique(stories.told_by)),
         "max_rows": config.max_rows,
-        "engine": engine.name,
-        "engine_reason": engine.reason,
     }
 
 
@@ -158,28 +168,31 @@ def _attributes(config: RecourseConfig, roles: Roles) -> list[str]:
     return roles.attributes("recourse", config.attributes or roles.protected)
 
 
-def _decide(frame: pd.DataFrame, model: Decider, workers: int) -> np.ndarray:
-    starts = range(0, max(1, len(frame)), BATCH)
-    return np.concatenate(side_by_side(lambda start: model.decide(frame.iloc[start : start + BATCH]), starts, workers))
-
-
 def _lay_out(
-    frame: pd.DataFrame, config: RecourseConfig, roles: Roles, model: Decider, seed: int, baseline: pd.DataFrame | None
-) -> _Work:
-    groups = {attribute: roles.groups(frame, attribute) for attribute in _attributes(config, roles)}
-    favoured = _decide(frame, model, config.workers or cpu_count())
-    # The tests are exact for independent people. Accepted rows only suggest actions, so they all stay.
-    kept = favoured.copy()
-    kept[roles.sampling(frame).one_each(np.flatnonzero(~favoured), generator(seed, "people"))] = True
-    repeats = {attribute: each[~kept] for attribute, each in groups.items()}
-    if not kept.all():
-        frame, favoured = frame[kept].reset_index(drop=True), favoured[kept]
-        groups = {attribute: each[kept] for attribute, each in groups.items()}
-    features = sorted(describe_features(frame, favoured, config, roles, model, baseline), key=lambda each: each.name)
-    order = generator(seed, "recourse").permutation(len(frame))
-    plans = {}
-    for attribute in groups:
-        usable = [feature for feature in features if feature.name not in roles.parts(attribute)]
-        if plan := make_plan(attribute, groups[attribute], favoured, usable, config, order):
-            plans[attribute] = plan
-    return _Work(frame, np.flatnonzero(kept), repeats, favoured, features, groups, plans)
+    rows: Rows, config: RecourseConfig, roles: Roles, model: Decider, seed: int, baseline: pd.DataFrame | None
+) -> tuple[Rows, dict[str, Search]]:
+    attributes = _attributes(config, roles)
+    parts = in_parts(rows, attributes, config, roles, model, seed, baseline)
+    searches = {attribute: make_search(attribute, parts, roles.parts(attribute), config) for attribute in attributes}
+    return parts, {attribute: search for attribute, search in searches.items() if search}
+
+
+def _try_actions(
+    parts: Rows, searches: dict[str, Search], config: RecourseConfig, roles: Roles, model: Decider, seed: int
+) -> _Found:
+    found = _Found()
+    for part, *plans in zip(each_of(parts), *(search.plans(parts) for search in searches.values()), strict=True):
+        engine = choose_engine(part.frame, part.favoured, model, part.features, plans, config.workers, seed)
+        found.engine = {"engine": engine.name, "engine_reason": engine.reason}
+        cheapest = Cheapest(engine, part.favoured, config.min_support)
+        for attribute, plan in zip(searches, plans, strict=True):
+            flips = engine.flips(plan)
+            cheapest.start_from(plan, flips)
+            found.counts[attribute] = added(found.counts.get(attribute), count(plan, flips))
+            found.first.setdefault(attribute, (plan, flips))
+        cheapest.search()
+        weight, cost = roles.weights(part.frame)[cheapest.refused], cheapest.cost[cheapest.person]
+        found.people.append(_People(part.favoured, part.groups, part.repeats, weight, cost))
+        if config.people:
+            found.ways.append(burden.people_columns(part.frame, roles, cheapest) | {"row": part.rows[cheapest.refused]})
+    return found

@@ -16,7 +16,7 @@ class Layout:
 
     @classmethod
     def of(cls, groups: Sequence[np.ndarray]) -> "Layout":
-        padded = [np.pad(rows, (0, -len(rows) % 64), constant_values=-1) for rows in groups]
+        padded = [np.pad(rows, (0, -len(rows) % 64 if len(rows) else 64), constant_values=-1) for rows in groups]
         offsets = np.cumsum([0, *(len(rows) // 64 for rows in padded)])
         return cls(np.concatenate(padded), offsets, np.array([len(rows) for rows in groups]))
 
@@ -27,6 +27,13 @@ class Layout:
     def count(self, bitmap: np.ndarray) -> np.ndarray:
         """How many rows of each group are in the set."""
         return np.add.reduceat(count_bits(bitmap[:, None]), self.offsets[:-1])
+
+
+def joined(layouts: Sequence[Layout], bitmaps: Sequence[np.ndarray]) -> tuple[Layout, np.ndarray]:
+    """The bitmaps of several partitions as one, each group still in one run. The layout does not name their rows."""
+    runs = [np.split(own, layout.offsets[1:-1], axis=1) for layout, own in zip(layouts, bitmaps, strict=True)]
+    offsets, sizes = (np.sum([getattr(each, name) for each in layouts], axis=0) for name in ("offsets", "sizes"))
+    return Layout(np.empty(0), offsets, sizes), np.hstack([run for group in zip(*runs, strict=True) for run in group])
 
 
 def count_bits(bitmaps: np.ndarray) -> np.ndarray:
@@ -52,8 +59,8 @@ def mark(items: np.ndarray, bitmaps: np.ndarray) -> None:
 
 
 @kernel
-def members(bitmaps: np.ndarray, itemset: np.ndarray, offsets: np.ndarray, cap: int, out: np.ndarray) -> None:
-    """The rows that have every item: at most the first `cap` of each group, unless `cap` is 0."""
+def members(bitmaps: np.ndarray, itemset: np.ndarray, offsets: np.ndarray, most: np.ndarray, out: np.ndarray) -> None:
+    """The rows that have every item: of each group, no more than its `most`."""
     first = bitmaps[itemset[0]]
     for word in range(len(out)):
         out[word] = first[word]
@@ -62,9 +69,9 @@ def members(bitmaps: np.ndarray, itemset: np.ndarray, offsets: np.ndarray, cap: 
             other = bitmaps[itemset[place]]
             for word in range(len(out)):
                 out[word] &= other[word]
-    if cap > 0:
-        for group in range(len(offsets) - 1):
-            room = cap
+    for group in range(len(offsets) - 1):
+        room = most[group]
+        if room < 64 * (offsets[group + 1] - offsets[group]):
             for word in range(offsets[group], offsets[group + 1]):
                 if room == 0:
                     out[word] = 0

@@ -19,11 +19,11 @@ MIN_PEOPLE = 20  # with a way, for a group's mean cost to be compared
 Row = dict[str, Any]
 
 
-def burden_rows(attribute: str, groups: pd.Categorical, weight: np.ndarray, cheapest: Cheapest) -> list[Row]:
-    codes, costs = groups.codes[cheapest.refused], cheapest.cost[cheapest.person]
-    rows = []
+def burden_rows(attribute: str, groups: pd.Categorical, weight: np.ndarray, costs: np.ndarray) -> list[Row]:
+    """The arrays are over the refused."""
+    codes, rows = groups.codes, []
     for code in np.unique(codes):
-        own, sampling = costs[codes == code], Sampling(weight[cheapest.refused][codes == code])
+        own, sampling = costs[codes == code], Sampling(weight[codes == code])
         has_way = np.isfinite(own)
         found, of_found = own[has_way], sampling.take(has_way)
         helped, size = sampling.counts(has_way)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditloop.audits.recourse.engines import BATCH, Engine
+from auditloop.audits.recourse.engines import Engine
 from auditloop.audits.recourse.moves import SLACK, affordable, best_changes, cost_of, places_of, reach_of, usual_levels
+from auditloop.audits.recourse.parts import BATCH
 from auditloop.audits.recourse.plan import Plan
 from auditloop.models.following import UNCHANGED
 from auditloop.models.threads import side_by_side
@@ -58,7 +59,7 @@ class Cheapest:
     def start_from(self, plan: Plan, flips: np.ndarray) -> None:
         """Of the actions that work for a person, take the cheapest, and the one with the least that cannot shrink."""
         changes = self.engine.changes_of(plan)
-        if not len(changes):
+        if not len(changes) or not len(self.refused):
             return
         rows = plan.layout.rows.clip(min=0)
         person = self.person[np.searchsorted(self.refused, rows).clip(max=len(self.refused) - 1)]

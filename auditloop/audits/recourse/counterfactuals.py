@@ -63,9 +63,9 @@ class Counterfactuals:
         self.slots = np.zeros(1 << (2 * self.capacity - 1).bit_length(), dtype=np.int32)
 
     def flips(self, plan: Plan) -> np.ndarray:
-        """By change, the rows that the model then decides favourably. This reuses the memory of `plan.wanted`."""
+        """By change, the rows that the model then decides favourably."""
         keep, put = self._masks(plan)
-        rows, bitmaps = self.rows[plan.layout.rows], plan.wanted
+        rows, bitmaps = self.rows[plan.layout.rows], plan.wanted()
         found = np.empty(min(LOOKUPS, self.capacity), dtype=np.int32)
         key, done = np.empty(rows.shape[1], dtype=np.uint64), 0
         while done < bitmaps.size:
@@ -90,13 +90,13 @@ class Counterfactuals:
         return self.values
 
     def _masks(self, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-        cleared = np.zeros((len(plan.items.level) + 1, self.rows.shape[1]), dtype=np.uint64)
+        cleared = np.zeros((len(plan.search.items.level) + 1, self.rows.shape[1]), dtype=np.uint64)
         put = np.zeros_like(cleared)
-        for item, (feature, level) in enumerate(zip(plan.items.feature, plan.items.level, strict=True)):
-            name = plan.features[feature].name
+        for item, (feature, level) in enumerate(zip(plan.search.items.feature, plan.search.items.level, strict=True)):
+            name = plan.search.features[feature].name
             word, shift, mask = self.fields[name]
             cleared[item, word], put[item, word] = mask << shift, int(self.targets[name][level]) << shift
-        return ~cleared[plan.pairs.changes].sum(axis=1), put[plan.pairs.changes].sum(axis=1)
+        return ~cleared[plan.search.pairs.changes].sum(axis=1), put[plan.search.pairs.changes].sum(axis=1)
 
     def _score(self, start: int, end: int) -> None:
         if start == end:

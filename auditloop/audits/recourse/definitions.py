@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auditloop.audits.recourse.config import RecourseConfig
-from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.counting import Totals
 from auditloop.audits.recourse.mining import least_count
 from auditloop.audits.recourse.pairing import Pairs
 from auditloop.audits.recourse.tails import binomial, fisher, mean_shift
@@ -58,7 +58,7 @@ def list_definitions(config: RecourseConfig, pairs: Pairs) -> list[Definition]:
     ]
 
 
-def score(pairs: Pairs, counts: Counts, config: RecourseConfig) -> Scores:
+def score(pairs: Pairs, counts: Totals, config: RecourseConfig) -> Scores:
     definitions, n_groups = list_definitions(config, pairs), counts.n.shape[1]
     if not len(counts.n):
         nothing = np.zeros((len(definitions), 0))
@@ -114,7 +114,7 @@ class _Curves:
     n: np.ndarray  # by subgroup and group
 
     @classmethod
-    def of(cls, pairs: Pairs, counts: Counts, viewpoint: str) -> "_Curves":
+    def of(cls, pairs: Pairs, counts: Totals, viewpoint: str) -> "_Curves":
         points = np.flatnonzero(counts.last)
         starts, owner = np.searchsorted(points, pairs.starts), pairs.owner[points]
         # A micro curve has one chance a cost level; a macro curve has one an action.
@@ -182,7 +182,7 @@ def _least_cost(curves: _Curves, phi: float) -> _Gap:
     return gap
 
 
-def _choice(pairs: Pairs, counts: Counts, phi: float) -> _Gap:
+def _choice(pairs: Pairs, counts: Totals, phi: float) -> _Gap:
     """Of k actions, those shown to reach phi for one group and those shown not to for the other must pass k."""
     owner = pairs.owner
     reaches = counts.flipped >= least_count(phi, counts.n)[owner]

@@ -9,6 +9,7 @@ from joblib import cpu_count
 from auditloop.audits.recourse.counterfactuals import Counterfactuals
 from auditloop.audits.recourse.domain import Domain, domain_of, either_side, fine_steps
 from auditloop.audits.recourse.features import Feature
+from auditloop.audits.recourse.parts import BATCH
 from auditloop.audits.recourse.plan import Plan
 from auditloop.core.progress import advance
 from auditloop.core.stats import generator
@@ -18,7 +19,6 @@ from auditloop.models.following import UNCHANGED, CannotFollowError, FollowedMod
 from auditloop.models.threads import side_by_side
 
 CHECKED = 5000  # real rows, and as many counterfactuals, on which the trees must give the model's own answers
-BATCH = 2**16
 
 
 class Engine:
@@ -33,7 +33,7 @@ class Engine:
         self.codes = np.column_stack([each.rows for each in domains])
 
     def flips(self, plan: Plan) -> np.ndarray:
-        """By change, the rows that the model then decides favourably. This reuses the memory of `plan.wanted`."""
+        """By change, the rows that the model then decides favourably."""
         raise NotImplementedError
 
     def decide(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
@@ -54,10 +54,10 @@ class Engine:
     def changes_of(self, plan: Plan) -> np.ndarray:
         """Each change of the plan as a row of codes."""
         places = {each.feature.name: place for place, each in enumerate(self.domains)}
-        changes = np.full((len(plan.pairs.changes), len(self.domains)), UNCHANGED, dtype=np.int32)
-        for item, (feature, level) in enumerate(zip(plan.items.feature, plan.items.level, strict=True)):
-            place = places[plan.features[feature].name]
-            changes[(plan.pairs.changes == item).any(axis=1), place] = self.domains[place].targets[level]
+        changes = np.full((len(plan.search.pairs.changes), len(self.domains)), UNCHANGED, dtype=np.int32)
+        for item, (feature, level) in enumerate(zip(plan.search.items.feature, plan.search.items.level, strict=True)):
+            place = places[plan.search.features[feature].name]
+            changes[(plan.search.pairs.changes == item).any(axis=1), place] = self.domains[place].targets[level]
         return changes
 
 
@@ -102,12 +102,12 @@ class Following(Engine):
         rows = rng.permutation(len(self.codes))[:CHECKED]
         self.trees.require_same(rows, np.full((1, len(self.domains)), UNCHANGED, dtype=np.int32))
         for plan in plans:
-            if len(changes := self.changes_of(plan)):
+            if len(changes := self.changes_of(plan)) and plan.layout.sizes.any():
                 rows = rng.choice(plan.layout.rows[plan.layout.rows >= 0], CHECKED)
                 self.trees.require_same(rows, changes[rng.integers(len(changes), size=CHECKED)])
 
     def flips(self, plan: Plan) -> np.ndarray:
-        changes, bitmaps = self.changes_of(plan), plan.wanted
+        changes, bitmaps = self.changes_of(plan), plan.wanted()
         trees = self.trees.of_rows(plan.layout.rows)
 
         def try_change(change: int) -> None:
@@ -145,7 +145,7 @@ def choose_engine(
         engine = Following(frame, model, in_order, workers or cpu_count())
         engine.check(plans, seed)
     except CannotFollowError as error:
-        n_counterfactuals = sum(plan.n_counterfactuals for plan in plans)
+        n_counterfactuals = sum(plan.search.n_counterfactuals for plan in plans)
         memo = Counterfactuals(frame, favoured, features, model, workers, n_counterfactuals)
         return Asking(frame, model, memo, in_order, str(error))
     return engine

@@ -1,6 +1,6 @@
 """Features as items: their bins, the values that actions set, and what a change costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from auditloop.audits.recourse.config import FeatureRule, RecourseConfig
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, suggest
 from auditloop.core.roles import Roles
-from auditloop.core.unknowns import special_codes
+from auditloop.core.unknowns import outermost, special_codes
 from auditloop.models.decider import Decider
 
 
@@ -31,6 +31,29 @@ class Feature:
     edges: list[float] | None  # of its bins
     special: list[float]  # codes and infinities: like a missing value, they are in no level and never change
 
+    def on(self, column: pd.Series) -> "Feature":
+        """With the codes of these rows, whose `witnesses` it was described from."""
+        if self.special:
+            column = column.mask(column.isin(self.special))
+        if self.edges is not None:
+            return replace(self, codes=values.bands(values.numbers(column), self.edges).codes.astype(int))
+        if self.rule.order is not None:
+            return replace(self, codes=_levels(column, self.rule)[0])
+        codes, distinct = pd.factorize(column)
+        places = pd.Index(self.targets.to_numpy(object)).get_indexer(np.asarray(distinct, dtype=object))
+        return replace(self, codes=np.append(places, -1)[codes])
+
+    def witnesses(self, column: pd.Series) -> np.ndarray:
+        """Rows that show each value or, of a number in bins, the ends of each bin, the outermost and any fraction."""
+        if self.edges is None:
+            return np.flatnonzero(~column.duplicated())
+        distinct, first = np.unique(values.numbers(column), return_index=True)
+        bin_of = np.searchsorted(self.edges, distinct, side="right")
+        is_end = (np.diff(bin_of, prepend=-1) != 0) | (np.diff(bin_of, append=-1) != 0)
+        finite = np.isfinite(distinct)
+        is_outer = ~finite | np.isin(distinct, outermost(distinct))
+        return np.append(first[is_end | is_outer], first[finite][distinct[finite] % 1 != 0][:1])
+
     def level_of(self, amounts: np.ndarray) -> np.ndarray:
         """For a number: its bin or, with none, its place among the levels, which may lie between two."""
         if self.edges is not None:
@@ -42,18 +65,17 @@ class Feature:
 
 def describe_features(
     frame: pd.DataFrame,
-    favoured: np.ndarray,
+    fitted_on: pd.DataFrame,
+    fitted_favoured: np.ndarray,
     config: RecourseConfig,
     roles: Roles,
     model: Decider,
-    baseline: pd.DataFrame | None,
 ) -> list[Feature]:
-    """Every feature of the model. Bins, typical values and ranges come from `baseline` if there is one."""
+    """Every feature of the model. Bins, typical values and ranges come from `fitted_on`."""
     for key, names in (("fixed", config.fixed), ("features", config.features)):
         for name in names:
             if name not in frame:
                 raise InputError(f"recourse.{key} names {name!r}, which is no feature. {suggest(name, model.features)}")
-    fitted_on, fitted_favoured = (frame, favoured) if baseline is None else (baseline, model.decide(baseline))
     features = []
     for name in model.features:
         fixed = name in config.fixed or name in roles.protected or frame[name].dtype.kind == "M"

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from scipy.stats import norm
 
 from auditloop.audits.recourse.config import RecourseConfig
-from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.counting import Totals
 from auditloop.audits.recourse.definitions import SHARES, Scores
-from auditloop.audits.recourse.plan import Plan, min_group
+from auditloop.audits.recourse.plan import Search, min_group
 from auditloop.core.findings import About, Findings
 from auditloop.core.values import fold, quoted
 
@@ -29,15 +29,17 @@ def explain_silence(findings: Findings, attribute: str, favoured: np.ndarray, co
     findings.add("gap", About.column(attribute), f"Recourse by {attribute} could not be compared: {why}.", None)
 
 
-def report(findings: Findings, plan: Plan, counts: Counts, scores: Scores, stories: pa.Table, top: int) -> None:
-    attribute, n_subgroups = plan.attribute, len(counts.n)
+def report(findings: Findings, search: Search, counts: Totals, scores: Scores, stories: pa.Table, top: int) -> None:
+    attribute, n_subgroups = search.attribute, len(counts.n)
     if not counts.helped.any():
-        tried = f"none of {len(plan.pairs.cost):,} actions helps anyone" if n_subgroups else "no subgroup has an action"
+        tried = (
+            f"none of {len(search.pairs.cost):,} actions helps anyone" if n_subgroups else "no subgroup has an action"
+        )
         findings.add("gap", About.column(attribute), f"No recourse was found for any {attribute} group: {tried}.", None)
         return
     if not len(stories):
         # The gap that the largest subgroup would show four times in five, if it were the only one with a gap.
-        pairs_of_groups = len(plan.groups) * (len(plan.groups) - 1)
+        pairs_of_groups = len(search.groups) * (len(search.groups) - 1)
         z = norm.isf(0.05 / scores.q.size / pairs_of_groups) + norm.ppf(0.8)
         visible = z * np.sqrt((0.25 / np.sort(counts.n, axis=1)[:, [0, -1]]).sum(axis=1).min())
         message = f"None of {n_subgroups:,} subgroups shows a significant gap in recourse by {attribute}. "

@@ -1,6 +1,7 @@
 """Frequent itemsets. An itemset is a row of rising item numbers, padded with -1."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -107,9 +108,9 @@ def _search(
 def _with_mlxtend(bitmaps: np.ndarray, layout: Layout, support: float, max_length: int) -> np.ndarray | None:
     """FP-growth cannot be told to stop at a number of itemsets, so it is let go a little deeper each time."""
     tables = []
-    for start, end, size in zip(layout.offsets, layout.offsets[1:], layout.sizes, strict=False):
+    for start, end in pairwise(layout.offsets):
         words = np.ascontiguousarray(bitmaps[:, start:end])
-        bits = np.unpackbits(words.view(np.uint8), axis=1, count=size, bitorder="little")
+        bits = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")  # the padding is rows with no item
         tables.append(pd.DataFrame(bits.T.astype(bool)))
     needed = least_count(support, layout.sizes)
     for length in range(min(2, max_length), max_length + 1):

@@ -1,41 +1,78 @@
 """The work for one attribute, laid out and measured before the model is asked anything."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from auditloop.audits.recourse.bitmaps import Layout, count_bits, mark, members
+from auditloop.audits.recourse.bitmaps import Layout, count_bits, count_both, joined, mark, members
 from auditloop.audits.recourse.config import RecourseConfig
 from auditloop.audits.recourse.features import Feature
 from auditloop.audits.recourse.mining import MAX_ITEMSETS, least_count, mine
 from auditloop.audits.recourse.pairing import MAX_PAIRS, Items, Pairs, pair_up
+from auditloop.audits.recourse.parts import Part, each_of
 from auditloop.core.errors import InputError
 from auditloop.core.kernels import kernel
+from auditloop.core.partitions import Rows
 
 MAX_BITMAP_BYTES = 4 * 2**30
+NO_CAP = 2**62
+
+
+@dataclass(frozen=True)
+class Search:
+    """What is searched for one attribute. It is the same for every partition."""
+
+    attribute: str
+    groups: list[str]
+    sizes: np.ndarray  # the affected of each
+    features: list[Feature]
+    items: Items
+    n_frequent: int
+    pairs: Pairs
+    cap: int
+    n_counterfactuals: int = 0
+
+    def plans(self, parts: Rows) -> Iterator["Plan"]:
+        """One a partition. A subgroup's capped members are the first of it, through one partition after another."""
+        room = np.full((len(self.pairs.subgroups), len(self.groups)), self.cap)
+        for part in each_of(parts):
+            layout = _layouts(part, self.attribute, self.groups)[0]
+            bitmaps = _bitmaps(part, layout, self.features, self.items)
+            size, scratch = np.empty_like(room), np.empty(layout.offsets[-1], dtype=np.uint64)
+            _count_members(
+                bitmaps, layout.offsets, np.full(len(self.groups), NO_CAP), self.pairs.subgroups, scratch, size
+            )
+            yield Plan(self, layout, bitmaps, size, room)
+            room = room - np.minimum(size, room)
 
 
 @dataclass(frozen=True)
 class Plan:
-    attribute: str
-    groups: list[str]
+    """A search on one partition."""
+
+    search: Search
     layout: Layout
-    features: list[Feature]
-    items: Items
     bitmaps: np.ndarray  # by item, over the affected
-    n_frequent: int
-    pairs: Pairs
-    wanted: np.ndarray  # by change, the rows that it has to be tried on
-    cap: int
+    size: np.ndarray  # by subgroup and group: its members here
+    room: np.ndarray  # and how many of them may be scored
 
     @property
-    def n_counterfactuals(self) -> int:
-        return int(count_bits(self.wanted).sum())
+    def n(self) -> np.ndarray:
+        return np.minimum(self.size, self.room)
+
+    def wanted(self) -> np.ndarray:
+        """By change, the rows that it has to be tried on."""
+        pairs, offsets = self.search.pairs, self.layout.offsets
+        wanted, scratch = np.zeros((len(pairs.changes), offsets[-1]), np.uint64), np.empty(offsets[-1], np.uint64)
+        _unite(self.bitmaps, offsets, self.room, pairs.subgroups, pairs.starts, pairs.change, scratch, wanted)
+        return wanted
 
     def members(self, subgroup: int) -> np.ndarray:
         out = np.empty(self.layout.offsets[-1], dtype=np.uint64)
-        members(self.bitmaps, self.pairs.subgroups[subgroup], self.layout.offsets, self.cap, out)
+        members(self.bitmaps, self.search.pairs.subgroups[subgroup], self.layout.offsets, self.room[subgroup], out)
         return out
 
 
@@ -48,25 +85,17 @@ def min_group(config: RecourseConfig) -> int:
     return config.min_group or int(np.ceil(1 / config.min_support - 1e-9))
 
 
-def make_plan(
-    attribute: str,
-    groups: pd.Categorical,
-    favoured: np.ndarray,
-    features: list[Feature],
-    config: RecourseConfig,
-    order: np.ndarray,
-) -> Plan | None:
-    """None if fewer than two groups can be compared. `order` is a random order of the rows."""
-    affected = order[~favoured[order]]
-    codes = groups.codes[affected]
-    compared = np.flatnonzero(np.bincount(codes[codes >= 0], minlength=1) >= min_group(config))
-    if len(compared) < 2 or not favoured.any() or not features:
+def make_search(attribute: str, parts: Rows, left_out: list[str], config: RecourseConfig) -> Search | None:
+    """None if fewer than two groups can be compared. `left_out` are the features that the attribute is made of."""
+    first = next(each_of(parts))
+    n_affected, n_favoured = parts.add_up(partial(_count_rows, attribute))
+    groups = list(first.groups[attribute].categories[n_affected >= min_group(config)])
+    features = [feature for feature in first.features if feature.name not in left_out]
+    if len(groups) < 2 or not n_favoured or not features:
         return None
-    names = list(groups.categories[compared])
-    layouts = Layout.of([affected[codes == code] for code in compared]), Layout.of([order[favoured[order]]])
 
-    def attempt(**changed: object) -> Plan:
-        return _plan(attribute, names, *layouts, features, config.model_copy(update=changed))
+    def attempt(**changed: object) -> Search:
+        return _search(attribute, groups, parts, features, config.model_copy(update=changed))
 
     try:
         return attempt()
@@ -86,36 +115,60 @@ def make_plan(
         raise InputError(f"The recourse audit of {attribute!r} needs {error}. {way_out}") from None
 
 
-def _plan(
-    attribute: str,
-    groups: list[str],
-    affected: Layout,
-    unaffected: Layout,
-    features: list[Feature],
-    config: RecourseConfig,
-) -> Plan:
-    layouts = (affected, unaffected)
-    spread = [[layout.spread(feature.codes) for layout in layouts] for feature in features]
-    levels = []
-    for feature, placed in zip(features, spread, strict=True):
-        frequent = [
-            np.bincount(codes + 1, minlength=len(feature.shown) + 1)[1:]
-            >= least_count(config.min_support, layout.sizes).sum()
-            for codes, layout in zip(placed, layouts, strict=True)
-        ]
-        levels.append(np.flatnonzero(frequent[0] | frequent[1]))
-    items = Items.of(features, levels)
+def _count_rows(attribute: str, part: Part) -> tuple[np.ndarray, int]:
+    groups = part.groups[attribute]
+    return np.bincount(groups.codes[~part.favoured] + 1, minlength=len(groups.categories) + 1)[1:], part.favoured.sum()
 
-    bitmaps, itemsets = [], []
-    for side, layout in enumerate(layouts):
-        bitmaps.append(np.zeros((len(items.level), layout.offsets[-1]), dtype=np.uint64))
-        for index, feature in enumerate(features):
-            item_of = np.full(len(feature.shown) + 1, -1)
-            item_of[levels[index]] = np.flatnonzero(items.feature == index)
-            mark(item_of[spread[index][side]], bitmaps[side])
-        # One itemset of 20 items has more subsets than the limit allows.
-        longest = min(config.max_length or len(features), len(features), MAX_ITEMSETS.bit_length() + 1)
-        found = mine(bitmaps[side], layout, config.min_support, longest, config.miner)
+
+def _layouts(part: Part, attribute: str, groups: list[str]) -> tuple[Layout, Layout]:
+    """Of the affected, by group, and of the unaffected. Both are in random order."""
+    affected, of_rows = part.order[~part.favoured[part.order]], part.groups[attribute]
+    by_group = [affected[of_rows.codes[affected] == code] for code in of_rows.categories.get_indexer(groups)]
+    return Layout.of(by_group), Layout.of([part.order[part.favoured[part.order]]])
+
+
+def _codes(part: Part, layout: Layout, features: list[Feature]) -> Iterator[np.ndarray]:
+    by_name = {feature.name: feature.codes for feature in part.features}
+    return (layout.spread(by_name[feature.name]) for feature in features)
+
+
+def _count_levels(attribute: str, groups: list[str], features: list[Feature], part: Part) -> list[Any]:
+    """For the affected and the unaffected: each group's size, then each feature's rows by level."""
+    sides = []
+    for layout in _layouts(part, attribute, groups):
+        coded = zip(features, _codes(part, layout, features), strict=True)
+        sides.append(
+            [layout.sizes, *(np.bincount(codes + 1, minlength=len(each.shown) + 1)[1:] for each, codes in coded)]
+        )
+    return sides
+
+
+def _bitmaps(part: Part, layout: Layout, features: list[Feature], items: Items) -> np.ndarray:
+    bitmaps = np.zeros((len(items.level), layout.offsets[-1]), dtype=np.uint64)
+    for index, codes in enumerate(_codes(part, layout, features)):
+        item_of = np.full(len(features[index].shown) + 1, -1)
+        item_of[items.level[items.feature == index]] = np.flatnonzero(items.feature == index)
+        mark(item_of[codes], bitmaps)
+    return bitmaps
+
+
+def _search(attribute: str, groups: list[str], parts: Rows, features: list[Feature], config: RecourseConfig) -> Search:
+    sides = parts.add_up(partial(_count_levels, attribute, groups, features))
+    frequent = [[n >= least_count(config.min_support, sizes).sum() for n in counts] for sizes, *counts in sides]
+    items = Items.of(features, [np.flatnonzero(one | other) for one, other in zip(*frequent, strict=True)])
+    # One itemset of 20 items has more subsets than the limit allows.
+    longest = min(config.max_length or len(features), len(features), MAX_ITEMSETS.bit_length() + 1)
+    itemsets, widest = [], 0
+    for side in (0, 1):
+        # At one bit a row for each item, all rows are mined at once, and so exactly.
+        layouts, bitmaps = [], []
+        for part in each_of(parts):
+            layout = _layouts(part, attribute, groups)[side]
+            bitmaps.append(_bitmaps(part, layout, features, items))
+            layouts.append(replace(layout, rows=np.empty(0)))
+        widest = widest or max(layout.offsets[-1] for layout in layouts)
+        layout, whole = joined(layouts, bitmaps)
+        found = mine(whole, layout, config.min_support, longest, config.miner)
         if found is None:
             raise _TooMuchWorkError(f"more than the limit of {MAX_ITEMSETS:,} itemsets")
         itemsets.append(found)
@@ -123,25 +176,32 @@ def _plan(
     pairs = pair_up(itemsets[0], itemsets[1], items, config.subset_actions)
     if pairs is None:
         raise _TooMuchWorkError(f"more than the limit of {MAX_PAIRS:,} subgroup-action pairs")
-    if len(pairs.changes) * affected.offsets[-1] * 8 > MAX_BITMAP_BYTES:
+    if len(pairs.changes) * widest * 8 > MAX_BITMAP_BYTES:
         raise _TooMuchWorkError(f"more than the limit of {MAX_BITMAP_BYTES // 2**30} GiB for its bitmaps")
-    cap = config.max_rows or 0
-    wanted = np.zeros((len(pairs.changes), affected.offsets[-1]), dtype=np.uint64)
-    scratch = np.empty(affected.offsets[-1], dtype=np.uint64)
-    _unite(bitmaps[0], affected.offsets, cap, pairs.subgroups, pairs.starts, pairs.change, scratch, wanted)
-    plan = Plan(attribute, groups, affected, features, items, bitmaps[0], len(itemsets[0]), pairs, wanted, cap)
-    if (needed := plan.n_counterfactuals) > config.max_counterfactuals:
+    search = Search(attribute, groups, sides[0][0], features, items, len(itemsets[0]), pairs, config.max_rows or NO_CAP)
+    needed = sum(int(count_bits(plan.wanted()).sum()) for plan in search.plans(parts))
+    if needed > config.max_counterfactuals:
         raise _TooMuchWorkError(
             f"{needed:,} counterfactual rows, past recourse.max_counterfactuals = {config.max_counterfactuals:,}"
         )
-    return plan
+    return replace(search, n_counterfactuals=needed)
+
+
+@kernel
+def _count_members(
+    bitmaps: np.ndarray, offsets: np.ndarray, most: np.ndarray, subgroups: np.ndarray, rows: np.ndarray, n: np.ndarray
+) -> None:
+    for subgroup in range(len(subgroups)):
+        members(bitmaps, subgroups[subgroup], offsets, most, rows)
+        for group in range(len(offsets) - 1):
+            n[subgroup, group] = count_both(rows, rows, offsets[group], offsets[group + 1])
 
 
 @kernel
 def _unite(
     bitmaps: np.ndarray,
     offsets: np.ndarray,
-    cap: int,
+    room: np.ndarray,
     subgroups: np.ndarray,
     starts: np.ndarray,
     change: np.ndarray,
@@ -149,7 +209,7 @@ def _unite(
     wanted: np.ndarray,
 ) -> None:
     for subgroup in range(len(subgroups)):
-        members(bitmaps, subgroups[subgroup], offsets, cap, rows)
+        members(bitmaps, subgroups[subgroup], offsets, room[subgroup], rows)
         for pair in range(starts[subgroup], starts[subgroup + 1]):
             union = wanted[change[pair]]
             for word in range(len(rows)):

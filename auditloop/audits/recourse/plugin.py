@@ -9,6 +9,7 @@ from auditloop.audits.recourse.audit import audit_recourse, check_recourse
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
 from auditloop.audits.recourse.findings import about_story
 from auditloop.audits.recourse.tables import TABLES
+from auditloop.audits.recourse.warming import compile_kernels
 from auditloop.core.result import AuditResult
 from auditloop.reports.kit import Source
 
@@ -32,14 +33,19 @@ class Recourse(Audit):
             if rule.order and all(isinstance(each, str) for each in rule.order):
                 spellings[name] = list(map(str, rule.order))
         columns = {"recourse.fixed": self.config.fixed, "recourse.features": list(self.config.features)}
-        return Needs(columns, groups=True, baseline=True, model=True, weights=True, spellings=spellings)
+        return Needs(
+            columns, groups=True, baseline=True, model=True, weights=True, spellings=spellings, partitions=True
+        )
+
+    def warm_up(self) -> None:
+        compile_kernels()
 
     def check(self, inputs: Inputs) -> str:
-        return check_recourse(inputs.frame, self.config, roles=inputs.roles, model=inputs.model)
+        return check_recourse(inputs.rows, self.config, roles=inputs.roles, model=inputs.model)
 
     def run(self, inputs: Inputs) -> AuditResult:
         return audit_recourse(
-            inputs.frame,
+            inputs.rows,
             self.config,
             roles=inputs.roles,
             model=inputs.model,

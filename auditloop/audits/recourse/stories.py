@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditloop.audits.recourse.bitmaps import count_bits
-from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.counting import Totals
 from auditloop.audits.recourse.definitions import SHARES, Scores
 from auditloop.audits.recourse.plan import Plan
 from auditloop.core.kernels import kernel
@@ -31,7 +31,8 @@ class Stories:
     told_by: np.ndarray  # the entry that it is folded into, or its own position
 
 
-def tell(plan: Plan, flips: np.ndarray, counts: Counts, scores: Scores, rate: float) -> Stories:
+def tell(plan: Plan, flips: np.ndarray, counts: Totals, scores: Scores, rate: float) -> Stories:
+    """`plan` and `flips` are of one partition, whose people show which subgroups overlap."""
     significant = scores.q <= rate
     subgroup = np.flatnonzero(significant.any(axis=0))
     # A share of people helped is the easiest to read, so it leads wherever it is significant.
@@ -42,14 +43,16 @@ def tell(plan: Plan, flips: np.ndarray, counts: Counts, scores: Scores, rate: fl
     n = counts.n[subgroup[:, None], groups]
     macro = np.array([each.viewpoint == "macro" for each in scores.definitions])[definition]
     pair = np.empty_like(subgroup)
-    _widest(counts.micro, counts.macro, macro, counts.last, plan.pairs.starts, subgroup, groups, n, pair)
+    _widest(counts.micro, counts.macro, macro, counts.last, plan.search.pairs.starts, subgroup, groups, n, pair)
     helped = np.where(macro[:, None], counts.macro[pair[:, None], groups], counts.micro[pair[:, None], groups])
     gap = helped[:, 1] / n[:, 1] - helped[:, 0] / n[:, 0]
     # The top stories are the extremes of everything tried, so their intervals hold for all of it at once.
-    tried = max(1, len(plan.pairs.cost)) * len(plan.groups) * (len(plan.groups) - 1) / 2
+    tried = max(1, len(plan.search.pairs.cost)) * len(plan.search.groups) * (len(plan.search.groups) - 1) / 2
     low, high = difference_interval(helped[:, 1], n[:, 1], helped[:, 0], n[:, 0], rate / tried)
 
-    simpler = _into_simpler(plan.pairs.subgroups[subgroup], groups[:, 0].copy(), gap, _error(helped, n), n.sum(axis=1))
+    simpler = _into_simpler(
+        plan.search.pairs.subgroups[subgroup], groups[:, 0].copy(), gap, _error(helped, n), n.sum(axis=1)
+    )
     order = np.argsort(-low, kind="stable")
     told_by = np.argsort(order)[simpler[order]]
     ordered = (each[order] for each in (subgroup, definition, groups, pair, helped, n, gap, low, high))
@@ -128,18 +131,18 @@ def _fold(
 
 def _into_overlapping(stories: Stories, plan: Plan, flips: np.ndarray) -> None:
     """Fold a subgroup into a stronger story if they are mostly the same people, or those make most of its gap."""
-    told_by = stories.told_by
+    told_by, scored = stories.told_by, plan.n
     told: dict[int, dict[int, np.ndarray]] = {}
-    covered = np.zeros((len(plan.groups), plan.layout.offsets[-1]), dtype=np.uint64)
+    covered = np.zeros((len(plan.search.groups), plan.layout.offsets[-1]), dtype=np.uint64)
     for entry in np.flatnonzero(told_by == np.arange(len(told_by))).tolist():
         groups, subgroup = stories.groups[entry], stories.subgroup[entry]
         earlier = told.setdefault(groups[0], {})
         people = plan.members(subgroup)
         rest = people & ~covered[groups[0]]
         n = plan.layout.count(rest)[groups]
-        new = (n == stories.n[entry]).all()
-        if not new and n.all() and 2 * n[0] >= stories.n[entry, 0]:
-            changes = plan.pairs.change[plan.pairs.starts[subgroup] : stories.pair[entry] + 1]
+        new = (n == scored[subgroup, groups]).all()
+        if not new and n.all() and 2 * n[0] >= scored[subgroup, groups[0]]:
+            changes = plan.search.pairs.change[plan.search.pairs.starts[subgroup] : stories.pair[entry] + 1]
             helped = plan.layout.count(rest & np.bitwise_or.reduce(flips[changes], axis=0))[groups]
             left = helped[1] / n[1] - helped[0] / n[0]
             new = left > max(CLEARLY * _error(helped, n), stories.gap[entry] / 2)

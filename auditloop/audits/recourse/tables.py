@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import rankdata
 
-from auditloop.audits.recourse.counting import Counts
+from auditloop.audits.recourse.counting import Totals
 from auditloop.audits.recourse.definitions import Scores
 from auditloop.audits.recourse.features import Feature, plain
-from auditloop.audits.recourse.plan import Plan
+from auditloop.audits.recourse.plan import Search
 from auditloop.audits.recourse.stories import Stories
 from auditloop.core.result import Table
 from auditloop.core.stats import ALPHA, wilson
@@ -165,8 +165,8 @@ def group_rows(
     attribute: str,
     groups: pd.Categorical,
     favoured: np.ndarray,
-    plan: Plan | None,
-    counts: Counts | None,
+    search: Search | None,
+    counts: Totals | None,
     least: int,
     repeats: pd.Categorical,
 ) -> list[dict[str, Any]]:
@@ -177,8 +177,8 @@ def group_rows(
     for name, size, refused, again in zip(names, n + repeated, affected, repeated, strict=True):
         row = {"attribute": attribute, "group": name, "n": size, "n_affected": refused, "compared": False}
         row["n_repeats"] = again
-        if plan and counts and name in plan.groups:
-            index = plan.groups.index(name)
+        if search and counts and name in search.groups:
+            index = search.groups.index(name)
             row |= {"compared": True, "n_tried": counts.tried[index], "n_with_recourse": counts.helped[index]}
         elif name is None:
             row["reason"] = "the group is unknown"
@@ -193,26 +193,26 @@ def _pick(names: Sequence[str | None] | pa.Array, index: np.ndarray, missing: np
     return pa.array(names, pa.large_string()).take(pa.array(index.ravel(), mask=missing))
 
 
-def _as_json(itemsets: np.ndarray, plan: Plan, real: bool) -> pa.Array:
+def _as_json(itemsets: np.ndarray, search: Search, real: bool) -> pa.Array:
     parts = []
-    for feature, level in zip(plan.items.feature, plan.items.level, strict=True):
-        each = plan.features[feature]
+    for feature, level in zip(search.items.feature, search.items.level, strict=True):
+        each = search.features[feature]
         parts.append(json.dumps({each.name: plain(each.targets.iloc[level]) if real else each.shown[level]})[1:-1])
     # Features are in order of name, and items in order of feature, so the keys come out sorted.
     text = ["{" + ", ".join([parts[item] for item in items if item >= 0]) + "}" for items in itemsets.tolist()]
     return pa.array(text, pa.large_string())
 
 
-def detail(plan: Plan, counts: Counts, scores: Scores) -> dict[Table, pa.Table]:
+def detail(search: Search, counts: Totals, scores: Scores) -> dict[Table, pa.Table]:
     """The tables that have rows for each subgroup."""
-    pairs, width = plan.pairs, len(plan.groups)
-    subgroups, owner = _as_json(pairs.subgroups, plan, real=False), pairs.owner
+    pairs, width = search.pairs, len(search.groups)
+    subgroups, owner = _as_json(pairs.subgroups, search, real=False), pairs.owner
 
     def keyed(subgroup: np.ndarray) -> dict[str, Any]:
-        return {"attribute": _pick([plan.attribute], np.zeros_like(subgroup)), "subgroup": subgroups.take(subgroup)}
+        return {"attribute": _pick([search.attribute], np.zeros_like(subgroup)), "subgroup": subgroups.take(subgroup)}
 
     def by_group(subgroup: np.ndarray) -> dict[str, Any]:
-        group = _pick(plan.groups, np.tile(np.arange(width), len(subgroup)))
+        group = _pick(search.groups, np.tile(np.arange(width), len(subgroup)))
         return keyed(subgroup.repeat(width)) | {"group": group, "n": counts.n[subgroup].ravel()}
 
     def interval(helped: np.ndarray, subgroup: np.ndarray) -> dict[str, Any]:
@@ -222,11 +222,11 @@ def detail(plan: Plan, counts: Counts, scores: Scores) -> dict[Table, pa.Table]:
     everyone = np.arange(len(subgroups))
     columns = {
         SUBGROUPS: by_group(everyone)
-        | {"n_members": counts.size.ravel(), "coverage": (counts.size / plan.layout.sizes).ravel()},
+        | {"n_members": counts.size.ravel(), "coverage": (counts.size / search.sizes).ravel()},
         ACTIONS: by_group(owner)
         | interval(counts.flipped, owner)
         | {
-            "action": _as_json(pairs.changes, plan, real=True).take(pairs.change.repeat(width)),
+            "action": _as_json(pairs.changes, search, real=True).take(pairs.change.repeat(width)),
             "cost": pairs.cost.repeat(width),
             "n_flipped": counts.flipped.ravel(),
             "effectiveness": (counts.flipped / counts.n[owner]).ravel(),
@@ -238,27 +238,27 @@ def detail(plan: Plan, counts: Counts, scores: Scores) -> dict[Table, pa.Table]:
             "n_with_recourse": counts.micro[last].ravel(),
             "n_best_action": counts.macro[last].ravel(),
         },
-        SCORES: keyed(np.tile(everyone, len(scores.definitions))) | _score_columns(plan, counts, scores),
+        SCORES: keyed(np.tile(everyone, len(scores.definitions))) | _score_columns(search, counts, scores),
     }
     return {table: table.build(own) for table, own in columns.items()}
 
 
-def _score_columns(plan: Plan, counts: Counts, scores: Scores) -> dict[str, Any]:
+def _score_columns(search: Search, counts: Totals, scores: Scores) -> dict[str, Any]:
     names, viewpoints, parameters = zip(*scores.definitions, strict=True)
     which = np.arange(len(names)).repeat(len(counts.n))
     zero = scores.score.ravel() == 0
     critical = np.full(scores.score.shape, np.nan)
-    if len(plan.groups) == 2:
+    if len(search.groups) == 2:
         row = [each[:2] for each in scores.definitions].index(("tradeoff", "micro"))
         critical[row] = np.sqrt(-np.log(ALPHA / 2) * (1 / counts.n).sum(axis=1) / 2)
-    nobody = np.isinf(scores.best_value) | (counts.micro[plan.pairs.starts[1:] - 1].sum(axis=1) == 0)
+    nobody = np.isinf(scores.best_value) | (counts.micro[search.pairs.starts[1:] - 1].sum(axis=1) == 0)
     return {
         "definition": _pick(names, which),
         "viewpoint": _pick(viewpoints, which),
         "parameter": np.array(parameters)[which],
         "score": scores.score.ravel(),
         "rank": pa.array(rankdata(-scores.score, method="dense", axis=1).ravel(), mask=zero),
-        "bias_against": _pick(plan.groups, scores.worst, zero),
+        "bias_against": _pick(search.groups, scores.worst, zero),
         "q_value": scores.q.ravel(),
         "p_value": np.exp(scores.log_p).ravel(),
         "worst_value": scores.worst_value.ravel(),
@@ -268,20 +268,20 @@ def _score_columns(plan: Plan, counts: Counts, scores: Scores) -> dict[str, Any]
     }
 
 
-def story_columns(plan: Plan, scores: Scores, stories: Stories) -> dict[str, Any]:
+def story_columns(search: Search, scores: Scores, stories: Stories) -> dict[str, Any]:
     kept = stories.told_by == np.arange(len(stories.told_by))
-    subgroups = _as_json(plan.pairs.subgroups[stories.subgroup], plan, real=False)
+    subgroups = _as_json(search.pairs.subgroups[stories.subgroup], search, real=False)
     return {
-        "attribute": [plan.attribute] * len(kept),
+        "attribute": [search.attribute] * len(kept),
         "subgroup": subgroups,
         "rank": pa.array(kept.cumsum(), mask=~kept),
         "folded_into": _pick(subgroups, stories.told_by, kept),
         "definition": _pick([each.name for each in scores.definitions], stories.definition),
         "viewpoint": _pick([each.viewpoint for each in scores.definitions], stories.definition),
         "q_value": scores.q[stories.definition, stories.subgroup],
-        "bias_against": _pick(plan.groups, stories.groups[:, 0]),
-        "favoured": _pick(plan.groups, stories.groups[:, 1]),
-        "cost": plan.pairs.cost[stories.pair],
+        "bias_against": _pick(search.groups, stories.groups[:, 0]),
+        "favoured": _pick(search.groups, stories.groups[:, 1]),
+        "cost": search.pairs.cost[stories.pair],
         "n": stories.n[:, 0],
         "effectiveness": stories.helped[:, 0] / stories.n[:, 0],
         "favoured_n": stories.n[:, 1],

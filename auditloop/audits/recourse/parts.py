@@ -1,0 +1,93 @@
+"""The rows as the audit takes them: decided, with one refused row for each person, in one partition or many."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+
+from auditloop.audits.recourse.config import RecourseConfig
+from auditloop.audits.recourse.features import Feature, describe_features
+from auditloop.core.grouping import Grouper
+from auditloop.core.partitions import Rows, partition_rows
+from auditloop.core.roles import Roles
+from auditloop.core.stats import generator
+from auditloop.models.decider import Decider
+from auditloop.models.threads import side_by_side
+
+BATCH = 2**16  # rows that the model is asked about at once
+
+
+@dataclass(frozen=True)
+class Part:
+    frame: pd.DataFrame
+    rows: np.ndarray  # their positions among all that were given
+    favoured: np.ndarray
+    groups: dict[str, pd.Categorical]  # by attribute
+    repeats: dict[str, pd.Categorical]  # the groups of the refused rows that were left out
+    order: np.ndarray  # a random one
+    features: list[Feature]
+
+
+def in_parts(
+    rows: Rows,
+    attributes: list[str],
+    config: RecourseConfig,
+    roles: Roles,
+    model: Decider,
+    seed: int,
+    baseline: pd.DataFrame | None,
+) -> Rows:
+    """Each partition as a `Part`. Of several, each is a random sample, and the features are fitted to the first."""
+    grouper = Grouper.of(rows, roles, [column for attribute in attributes for column in roles.parts(attribute)])
+    with_role = [*grouper.levels, *filter(None, [roles.id, roles.person, roles.weight])]
+    columns = [name for name in rows.head if name in (*model.features, *with_role, *config.fixed, *config.features)]
+    if len(rows) > partition_rows(len(columns)):
+        rows = rows.regrouped(columns, roles.person or None, seed)
+    elif len(rows.parts) > 1:
+        rows = Rows.of(rows.whole(columns))
+    groups = {attribute: grouper.known(attribute) for attribute in attributes}
+    parts = rows.changed(partial(_decided, grouper, groups, model, config.workers or cpu_count(), seed), rows.head)
+    first = next(each_of(parts))
+    fitted_on = (first.frame, first.favoured) if baseline is None else (baseline, model.decide(baseline))
+    features = describe_features(first.frame, *fitted_on, config, roles, model)
+    if len(parts.parts) > 1:
+        witnesses = pd.concat([first.frame, parts.gather(partial(_witnesses, features))], ignore_index=True)
+        features = describe_features(witnesses, *fitted_on, config, roles, model)
+    return parts.changed(partial(_coded, sorted(features, key=lambda each: each.name)), rows.head)
+
+
+def each_of(parts: Rows) -> Iterator[Part]:
+    return map(parts.place.fetch, parts.parts)
+
+
+def _decided(
+    grouper: Grouper, groups: dict[str, pd.Categorical], model: Decider, workers: int, seed: int, frame: pd.DataFrame
+) -> Part:
+    starts = range(0, max(1, len(frame)), BATCH)
+    favoured = np.concatenate(side_by_side(lambda at: model.decide(frame.iloc[at : at + BATCH]), starts, workers))
+    # The tests are exact for independent people. Accepted rows only suggest actions, so they all stay.
+    kept = favoured.copy()
+    kept[grouper.roles.sampling(frame).one_each(np.flatnonzero(~favoured), generator(seed, "people"))] = True
+    cells = grouper.cells(frame)
+    return Part(
+        frame=(frame if kept.all() else frame[kept]).reset_index(drop=True),
+        rows=frame.index.to_numpy()[kept],
+        favoured=favoured[kept],
+        groups={attribute: each[cells[kept]] for attribute, each in groups.items()},
+        repeats={attribute: each[cells[~kept]] for attribute, each in groups.items()},
+        order=generator(seed, "recourse").permutation(kept.sum()),
+        features=[],
+    )
+
+
+def _witnesses(features: list[Feature], part: Part) -> pd.DataFrame:
+    """Rows enough to show every level that the partition has."""
+    rows = [feature.witnesses(part.frame[feature.name]) for feature in features]
+    return part.frame.take(np.unique(np.concatenate(rows)))
+
+
+def _coded(features: list[Feature], part: Part) -> Part:
+    return replace(part, features=[feature.on(part.frame[feature.name]) for feature in features])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError, create_model, field_validator
 
@@ -32,6 +32,10 @@ def _cron_shape(expression: str) -> str:
 
 
 class ReportConfig(Section):
+    title: str | None = Field(None, min_length=1, max_length=200)
+    """The heading of the report and the history; by default, from `name`."""
+    names: dict[str, Annotated[str, Field(min_length=1, max_length=200)]] = {}
+    """What readers call a column, or a value of one, as in `{ dti = "Debt to income", "sex = F" = "Women" }`."""
     currency: str | None = Field(None, min_length=1, max_length=12)
     """What money is in, such as `"USD"` or `"€"`."""
     min_cell: int = Field(0, ge=0)

@@ -18,7 +18,7 @@ from auditloop.core.watch import Watch
 from auditloop.models.decider import Decider
 
 if TYPE_CHECKING:
-    from auditloop.reports.kit import Source
+    from auditloop.reports.kit import Headline, Source
 
 Row = dict[str, Any]
 
@@ -28,12 +28,14 @@ class Check:
     """A figure that the user can set a limit on, as `[limits] "audit.check"`.
 
     Args:
-        title: What the history page calls it.
+        title: What the pages call it.
         limit: The built-in limit.
+        next_step: What to do when it is crossed, unless a headline of the audit says.
     """
 
     title: str
     limit: Limit
+    next_step: str = ""
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,7 @@ class Audit(ABC):
         checks: The figures that limits can be set on.
         position: Audits are listed by this, then by name.
         sheets: By file name, those of its tables that are also stored as CSV, for a person to work in.
+        terms: What its terms mean. A page explains each where it first appears.
         plans_holdouts: Whether its `plan_holdout` answers `auditloop holdout`.
         config: The user's settings, an instance of `Config`.
     """
@@ -206,6 +209,7 @@ class Audit(ABC):
     checks: ClassVar[Mapping[str, Check]] = {}
     position: ClassVar[int] = 100
     sheets: ClassVar[Mapping[str, Table]] = {}
+    terms: ClassVar[Mapping[str, str]] = {}
     plans_holdouts: ClassVar[bool] = False
 
     def __init__(self, config: Any) -> None:
@@ -221,7 +225,7 @@ class Audit(ABC):
         return Needs()
 
     def warm_up(self) -> None:  # noqa: B027
-        """Work that needs no rows, such as compiling. It is done on a thread of its own while the run starts."""
+        """Work that needs no rows, such as compiling. It is done while a run waits for Prefect's server, if it does."""
 
     def check(self, inputs: Inputs) -> str:
         """Raise InputError for what can be known to go wrong without the work, and describe that work in a line."""
@@ -238,6 +242,21 @@ class Audit(ABC):
         An audit with no such template is shown as its findings and tables.
         """
         return {}
+
+    @classmethod
+    def headlines(cls, source: "Source") -> Sequence["Headline"]:
+        """Its items for the first screen. A finding that needs attention and is in none is shown as it was stored."""
+        return ()
+
+    @classmethod
+    def subject(cls, finding: Row, source: "Source") -> str | None:
+        """What the pages call the `group` of a finding, if that is no protected group."""
+        return None
+
+    @classmethod
+    def retell(cls, finding: Row, source: "Source") -> str:
+        """A finding's message for a page, which goes on to put in the names of its columns and quoted groups."""
+        return finding["message"]
 
     @property
     def trains_model(self) -> bool:

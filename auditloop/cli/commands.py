@@ -201,6 +201,20 @@ def report(
 
 
 @app.command()
+def export(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="FILE.xlsx|DIR", help="A workbook, or a folder for CSV files.")],
+    as_json: Json = False,
+) -> None:
+    """Write a run's tables, or those of several periods, for a spreadsheet. They hold ids, and hide no small cell."""
+    with session(as_json):
+        from auditloop.reports import export as exporting
+
+        tables = exporting.export(folder, out)
+    emit({"exit_code": 0, "out": str(out), "tables": tables}, [str(out)], as_json)
+
+
+@app.command()
 def compare(
     first: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or a period's for its current run.")],
     second: Annotated[str, typer.Argument(metavar="RUN", help="The one to compare it with.")],

@@ -11,6 +11,7 @@ from auditloop.core.errors import listing
 from auditloop.core.findings import Doubts
 from auditloop.core.partitions import SAMPLE_ROWS, Rows, hashes
 from auditloop.core.roles import Outcome, Roles
+from auditloop.core.text import TEXT
 
 
 def doubts_about(table: pd.DataFrame | Rows, roles: Roles, agents: Collection[str] = ()) -> Doubts:
@@ -74,7 +75,7 @@ def _doubt_outcome_values(rows: Rows, roles: Roles, doubts: Doubts) -> None:
         column = getattr(roles, outcome)
         if column not in rows.head or not roles.states_favourable(outcome):
             continue
-        counts = rows.counts(column).sort_index(key=lambda index: index.astype("str"))
+        counts = rows.counts(column).sort_index(key=lambda index: index.astype(TEXT))
         counts = counts.sort_values(ascending=False, kind="stable")
         verdicts = roles.judge_values(counts.index, outcome)
         bad, undecided = counts[verdicts == 0], counts[np.isnan(verdicts)]

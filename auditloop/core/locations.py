@@ -39,3 +39,8 @@ def filesystem(location: str) -> tuple[Any, str]:
 def sha256(fs: Any, path: str) -> str:
     with fs.open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def as_link(location: str) -> str:
+    """For a page that lies elsewhere."""
+    return location if is_url(location) else Path(location).absolute().as_uri()

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.places import Held, InMemory, Place
+from auditloop.core.text import TEXT
 
 PARTITION_ROWS, PARTITION_CELLS = 400_000, 5_000_000
 SAMPLE_ROWS = 400_000  # for what has to be fitted
@@ -159,7 +160,7 @@ def _split(
     if person:
         names = frame[person]
         # Within a partition an id has one spelling already. Between partitions, that is too much to remember.
-        frame[_PERSON] = hashes(names.str.lower() if names.dtype == "str" else names)
+        frame[_PERSON] = hashes(names.str.lower() if names.dtype == TEXT else names)
         key = np.where(names.notna(), frame[_PERSON], key)
     if count == 1:
         return [frame]

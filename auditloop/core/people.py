@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from auditloop.core.text import TEXT
 from auditloop.core.values import show
 
 _PEOPLE = (
@@ -56,7 +57,7 @@ def sketch_sums(ids: pd.Series, weight: np.ndarray) -> np.ndarray:
     """A count sketch of each person's weight, and last the squared weight of the rows with none. They add up."""
     known = ids.notna().to_numpy()
     codes, distinct = pd.factorize(ids[known])
-    names = np.asarray(distinct, dtype=object) if ids.dtype == "str" else np.array(list(map(show, distinct)), object)
+    names = np.asarray(distinct, dtype=object) if ids.dtype == TEXT else np.array(list(map(show, distinct)), object)
     hashes = pd.util.hash_array(names, categorize=False)
     signed = np.bincount(codes, weight[known], len(hashes)) * np.where(hashes // BUCKETS % 2, 1, -1)
     return np.append(np.bincount((hashes % BUCKETS).astype(int), signed, BUCKETS), (weight[~known] ** 2).sum())

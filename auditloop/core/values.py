@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, listing
+from auditloop.core.text import TEXT
 
 Value = bool | int | float | str
 # What R, pandas, databases and spreadsheets write for an empty cell. Among words, it could also be a word.
@@ -38,6 +39,15 @@ def loose_name(name: str) -> str:
 def quoted(name: object) -> str:
     """A group's name, set off from the sentence around it."""
     return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
+def show_beside(value: float, limit: float | None, percent: bool = False) -> str:
+    """With as many digits as it takes to tell it from the limit."""
+    form, fewest = ("%", 1) if percent else ("f", 2)
+    for digits in range(fewest, 7):
+        if limit is None or value == limit or f"{value:.{digits}{form}}" != f"{limit:.{digits}{form}}":
+            return f"{value:.{digits}{form}}"
+    return f"{value:.{fewest}{form}}"
 
 
 def show_money(amount: float, currency: str | None = None, down: bool = False) -> str:
@@ -96,7 +106,7 @@ def labels(column: pd.Series, spellings: Iterable[str] = (), n: np.ndarray | Non
     usual = usual_spellings(zip(distinct, counts.tolist(), strict=True))
     usual |= {fold(name): name for name in spellings}
     names = [usual[fold(value)] for value in distinct]
-    categories = pd.Index([name for name in dict.fromkeys(names) if name], dtype="str")
+    categories = pd.Index([name for name in dict.fromkeys(names) if name], dtype=TEXT)
     return pd.Categorical.from_codes(np.append(categories.get_indexer(names), -1)[codes], categories)
 
 

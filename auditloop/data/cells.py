@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, listing
+from auditloop.core.text import TEXT
 from auditloop.core.values import NOT_A_VALUE, fold, is_numeric
 from auditloop.data import numbers
 from auditloop.data.parts import EXACT, Part, as_text, is_nested, settled
@@ -146,17 +147,17 @@ class ColumnTypes:
         if kind == "text":
             self._require_whole_ids(column)
             return as_text(column)
-        if kind == "flags" and column.dtype in ("str", object):
+        if kind == "flags" and column.dtype in (TEXT, object):
             return as_text(column).str.strip().str.lower().map({"true": True, "false": False}).astype("boolean")
         if kind != "numbers":
             return column
-        if column.dtype == "str":
+        if column.dtype == TEXT:
             return pd.Series(self._parse(column, part), column.index)
         if column.dtype != object:
             return column if is_numeric(column) else column.astype(float)
         is_text = np.array([isinstance(cell, str) for cell in column], dtype=bool)
         values = column.mask(is_text).astype(float).to_numpy(copy=True)
-        values[is_text] = self._parse(column[is_text].astype("str"), part)
+        values[is_text] = self._parse(column[is_text].astype(TEXT), part)
         return pd.Series(values, column.index)
 
     def _parse(self, text: pd.Series, part: Part) -> np.ndarray:
@@ -223,10 +224,10 @@ class ColumnTypes:
             if missing := self.config.missing_in(name):
                 column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce")))
             return _whole_if_possible(column) if kind == "numbers" else column
-        if column.dtype == "str":
+        if column.dtype == TEXT:
             return self._respelled(column)
-        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == "str":
-            text = column.astype("str")
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == TEXT:
+            text = column.astype(TEXT)
             respelled = self._respelled(text)
             return column if respelled.equals(text) else respelled.astype("category")
         return column

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from auditloop.core.errors import InputError, listing
 from auditloop.core.libraries import ignoring
+from auditloop.core.text import TEXT
 from auditloop.core.values import NOT_A_VALUE, fold, show
 from auditloop.data.config import DataConfig
 
@@ -44,10 +45,10 @@ class DateReader:
         codes, distinct = pd.factorize(column)
         name = str(column.name)
         if len(distinct) and isinstance(distinct[0], date):
-            parsed = self._from_iso(pd.Series(distinct).astype("str"))
+            parsed = self._from_iso(pd.Series(distinct).astype(TEXT))
         else:
-            cells = distinct if distinct.dtype == "str" else [show(each) for each in distinct]
-            text = pd.Series(cells, dtype="str").str.strip()
+            cells = distinct if distinct.dtype == TEXT else [show(each) for each in distinct]
+            text = pd.Series(cells, dtype=TEXT).str.strip()
             missing = {"", *NOT_A_VALUE, *map(fold, self.config.missing_in(name))}
             known = text[~text.str.lower().isin(missing)]
             parsed = self._parse(known, name).reindex(text.index)
@@ -61,7 +62,7 @@ class DateReader:
         spelled = []
         for year, month, *day in text.to_numpy():
             spelled.append(f"{year}-{_MONTHS.get(month[:3], month)}-{day[0] if day else 1}")
-        dates = pd.to_datetime(pd.Series(spelled, text.index, dtype="str"), format="%Y-%m-%d", errors="coerce")
+        dates = pd.to_datetime(pd.Series(spelled, text.index, dtype=TEXT), format="%Y-%m-%d", errors="coerce")
         if dates.isna().any():
             raise InputError(f"data.time_from: {listing(text[dates.isna()].iloc[0])} is no year, month and day.")
         return pd.Series(self._local(dates).reindex(codes).to_numpy(), parts.index)
@@ -102,8 +103,8 @@ class DateReader:
         before, clock, after = (pc.struct_field(pieces, [place]).to_pandas().set_axis(text.index) for place in range(3))
         codes, days = pd.factorize((before + " " + after).fillna(text))
         days = days.str.strip().str.rstrip(",:T")
-        parsed = self._days(pd.Series(days, dtype="str"), name)
-        iso = parsed.where(parsed.dt.year >= 1000).dt.strftime("%Y-%m-%d").astype("str")  # year 1 is none at all
+        parsed = self._days(pd.Series(days, dtype=TEXT), name)
+        iso = parsed.where(parsed.dt.year >= 1000).dt.strftime("%Y-%m-%d").astype(TEXT)  # year 1 is none at all
         return pd.Series(iso.array.take(codes), text.index) + (" " + clock).fillna("")
 
     def _days(self, days: pd.Series, name: str) -> pd.Series:
@@ -134,7 +135,7 @@ class DateReader:
     def _whole_numbers(self, numbers: pd.Series, name: str) -> pd.Series:
         for spelling, least, most in (("%Y%m%d", 19000101, 22001231), ("%Y%m", 190001, 220012)):
             if len(numbers) and numbers.between(least, most).all():
-                parsed = pd.to_datetime(numbers.astype("str"), format=spelling, errors="coerce")
+                parsed = pd.to_datetime(numbers.astype(TEXT), format=spelling, errors="coerce")
                 if parsed.notna().all():
                     return self._local(parsed)
         if numbers.max() > 9999:

@@ -16,6 +16,7 @@ from auditloop.core.locations import resolve
 from auditloop.core.origins import GIVEN, Origins
 from auditloop.core.partitions import Rows, hashes
 from auditloop.core.places import OnDask
+from auditloop.core.text import TEXT, for_users_code
 from auditloop.core.usercode import load_object
 from auditloop.data.cells import ColumnTypes
 from auditloop.data.cluster import scan_on_cluster
@@ -68,7 +69,7 @@ def ingest(
         frame = scan.types.typed([scan.fetch(each) for each in scan.kept])
         if config.prepare:
             if config.path and given is None:
-                sources = pd.array([each.part.source for each in scan.kept], dtype="str")
+                sources = pd.array([each.part.source for each in scan.kept], dtype=TEXT)
                 frame[SOURCE_FILE] = sources.repeat([each.n_rows for each in scan.kept])
             frame, added = _prepared(_without_the_future(frame, selection, as_of, unknown), selection, folder)
         frame = frame.astype(dict.fromkeys(config.categorical, "category"))
@@ -167,7 +168,7 @@ def _prepared(frame: pd.DataFrame, selection: Selection, folder: Path) -> tuple[
 def _run_prepare(frame: pd.DataFrame, reference: str, folder: Path) -> pd.DataFrame:
     function = load_object(reference, folder, "data.prepare")
     try:
-        prepared = function(frame.copy(deep=False))
+        prepared = function(for_users_code(frame))
     except Exception as error:
         raise InputError(f"data.prepare ({reference}) raised {type(error).__name__}: {error}") from error
     if not isinstance(prepared, pd.DataFrame):

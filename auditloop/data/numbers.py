@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from auditloop.core.text import TEXT
+
 MARKS = ".,"
 _CURRENCY = r"(?:(?:US|[ACR])?\$|[€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD)"
 # 1,234,567 and the Indian 12,34,567; spaces and apostrophes group digits too.
@@ -45,7 +47,7 @@ def parse(text: pd.Series, mark: str) -> np.ndarray:
     if (numbers := plain(text, mark)) is not None:
         return numbers
     codes, found = pd.factorize(text)
-    distinct = pd.Series(found, dtype="str")
+    distinct = pd.Series(found, dtype=TEXT)
     digits = bare(distinct).str.lower().replace({"true": "1", "false": "0"})
     digits = digits.where(fits(digits, mark)).str.replace(rf"[^\d{mark}a-z+-]", "", regex=True).str.replace(",", ".")
     numbers = pa.array(digits).cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from auditloop.core.findings import Finding
 from auditloop.core.partitions import Rows
+from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric
 from auditloop.data.cells import ColumnTypes, Kind
 from auditloop.data.labels import as_known
@@ -79,7 +80,7 @@ def _shared_type(name: str, seen: list[_Seen]) -> Any:
     if all(map(is_numeric, columns)):
         shared = pd.concat([pd.Series([0], dtype=dtype) for dtype in {column.dtype for column in columns}]).dtype
         return np.dtype(float) if has_gaps and isinstance(shared, np.dtype) and shared.kind != "f" else shared
-    return first if all(column.dtype == first for column in columns) else "str"
+    return first if all(column.dtype == first for column in columns) else TEXT
 
 
 def _as_types_of(head: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
@@ -88,5 +89,5 @@ def _as_types_of(head: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
         if name not in frame or frame[name].isna().all():
             columns[name] = pd.Series(None, frame.index, dtype)
         else:
-            columns[name] = as_text(frame[name]) if dtype == "str" else frame[name].astype(dtype)
+            columns[name] = as_text(frame[name]) if dtype == TEXT else frame[name].astype(dtype)
     return pd.DataFrame(columns, copy=False)

@@ -9,9 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from auditloop.core.text import TEXT
 from auditloop.core.values import show
 
 EXACT = 2**53  # floats hold every whole number below this
+ARROW_TEXT = {pa.string(): TEXT, pa.large_string(): TEXT}
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Part:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    frame = table.to_pandas(ignore_metadata=True, date_as_object=False)
+    frame = table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=ARROW_TEXT.get)
     for position, column in enumerate(table.columns):
         if pa.types.is_integer(column.type) and column.null_count:
             ends = pc.min_max(column).as_py().values()
@@ -48,8 +50,8 @@ def is_nested(column: pd.Series) -> bool:
 def settled(column: pd.Series) -> pd.Series:
     """A column of Python objects in the type that they share. It stays as it is only if it has numbers and text."""
     if column.dtype != object:
-        is_other_text = column.dtype != "str" and column.dtype != "category" and pd.api.types.is_string_dtype(column)
-        return column.astype("str") if is_other_text else column
+        is_other_text = column.dtype != TEXT and column.dtype != "category" and pd.api.types.is_string_dtype(column)
+        return column.astype(TEXT) if is_other_text else column
     if is_nested(column):
         return column
     kind = pd.api.types.infer_dtype(column)
@@ -58,7 +60,7 @@ def settled(column: pd.Series) -> pd.Series:
     if kind == "boolean":
         return column.astype("boolean" if column.isna().any() else bool)
     if kind == "string":
-        return column.astype("str")
+        return column.astype(TEXT)
     if kind in ("date", "datetime") and not any(getattr(cell, "tzinfo", None) for cell in column):
         return column.astype("datetime64[us]")
     column = column.map(lambda cell: cell if _is_plain_number(cell) else show(cell), na_action="ignore")
@@ -77,23 +79,23 @@ def _numbers(column: pd.Series) -> pd.Series:
     known = column.dropna()
     if any(isinstance(cell, float) or cell != int(cell) for cell in known):
         return numbers
-    digits = pd.Series([str(int(cell)) for cell in known], known.index, dtype="str").reindex(column.index)
+    digits = pd.Series([str(int(cell)) for cell in known], known.index, dtype=TEXT).reindex(column.index)
     return digits.rename(column.name)
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    if column.dtype == "str":
+    if column.dtype == TEXT:
         return column
     if pd.api.types.is_integer_dtype(column):
         digits = pa.array(column).cast(pa.large_string())
-        return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
+        return pd.Series(pd.array(digits, dtype=TEXT), column.index, name=column.name)
     codes, distinct = pd.factorize(column)
-    text = pd.array([show(each) for each in distinct], dtype="str")
+    text = pd.array([show(each) for each in distinct], dtype=TEXT)
     return pd.Series(text.take(codes, allow_fill=True), column.index, name=column.name)
 
 
 def in_fixed_order(frame: pd.DataFrame) -> pd.DataFrame:
     """For a source that promises no order: the same rows must give the same tables."""
-    flat = {name: column.astype("str") if is_nested(column) else column for name, column in frame.items()}
+    flat = {name: column.astype(TEXT) if is_nested(column) else column for name, column in frame.items()}
     hashes = pd.util.hash_pandas_object(pd.DataFrame(flat, copy=False), index=False).to_numpy()
     return frame.take(hashes.argsort(kind="stable")).reset_index(drop=True)

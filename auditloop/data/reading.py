@@ -14,6 +14,7 @@ from auditloop.core.partitions import Rows, added, hashes
 from auditloop.core.periods import chronological
 from auditloop.core.result import Table
 from auditloop.core.roles import Outcome, Roles
+from auditloop.core.text import TEXT
 from auditloop.core.unknowns import outermost, special_codes
 
 READING = Table(
@@ -69,11 +70,11 @@ def period_counts(rows: Rows, roles: Roles) -> pd.Series:
 
 def _count_periods(roles: Roles, frame: pd.DataFrame) -> pd.Series:
     counts = roles.periods(frame).value_counts()
-    return counts.set_axis(counts.index.astype("str"))
+    return counts.set_axis(counts.index.astype(TEXT))
 
 
 def _outcome(counts: pd.Series, n_rows: int, roles: Roles, outcome: Outcome) -> Iterator[tuple[str, str, int]]:
-    counts = counts.sort_index(key=lambda index: index.astype("str"))
+    counts = counts.sort_index(key=lambda index: index.astype(TEXT))
     verdicts = roles.judge_values(counts.index, outcome)
     sides = {"favourable": verdicts == 1, "unfavourable": verdicts == 0, "undecided": np.isnan(verdicts)}
     for meaning, is_side in sides.items():

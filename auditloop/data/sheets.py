@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from auditloop.core.errors import InputError, listing
+from auditloop.core.text import TEXT
 from auditloop.core.values import fold, show
-from auditloop.data.parts import EXACT, Part
+from auditloop.data.parts import ARROW_TEXT, EXACT, Part
 from auditloop.data.selection import Selection
 
 TOP_ROWS, TOP_CHARACTERS = 100, 2**20  # in which the header has to be
@@ -140,7 +141,7 @@ def _parse(body: bytes, separator: str, width: int) -> tuple[pd.DataFrame, list[
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.large_string())),
     )
-    return table.to_pandas(), ragged
+    return table.to_pandas(types_mapper=ARROW_TEXT.get), ragged
 
 
 def _line_numbers(cells: pd.DataFrame, ragged: list[Any], body: bytes) -> np.ndarray:
@@ -179,7 +180,7 @@ def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection, is_las
     blank, repeated = np.ones((2, len(cells)), dtype=bool)
     for position, name in enumerate(names):
         if (rows := blank | repeated).any():
-            column = cells.iloc[:, position][rows].astype("str").fillna("").str.strip(" \t\ufeff")
+            column = cells.iloc[:, position][rows].astype(TEXT).fillna("").str.strip(" \t\ufeff")
             blank[rows] &= (column == "").to_numpy()
             repeated[rows] &= (column == name.strip()).to_numpy()
     selection.skip("blank", int(blank.sum()))
@@ -194,7 +195,7 @@ def _is_data(cells: pd.DataFrame, names: list[str], selection: Selection, is_las
 
 def _is_totals(cells: pd.DataFrame, row: int) -> bool:
     """Whether the row's only word is Total, which no other row has in that column."""
-    text = cells.iloc[row].astype("str").fillna("")
+    text = cells.iloc[row].astype(TEXT).fillna("")
     words = [(column, cell) for column, cell in text.items() if any(map(str.isalpha, cell))]
     if len(words) != 1:
         return False

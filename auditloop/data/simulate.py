@@ -5,6 +5,8 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from auditloop.core.text import TEXT
+
 
 def fraud_log(rows: int = 200_000, *, months: int = 8, prevalence: float = 0.011, seed: int = 0) -> pd.DataFrame:
     """Account applications with the columns of Bank Account Fraud (Jesus et al., 2022), and a `branch` as agent.
@@ -27,7 +29,7 @@ def fraud_log(rows: int = 200_000, *, months: int = 8, prevalence: float = 0.011
         return (trait(*shifts) > -logit(rate) / 1.7).astype(np.int8)
 
     def category(names: str, edges: list[float], *shifts: float) -> pd.Series:
-        return pd.Series(names.split(), dtype="str").take(np.searchsorted(edges, trait(*shifts))).reset_index(drop=True)
+        return pd.Series(names.split(), dtype=TEXT).take(np.searchsorted(edges, trait(*shifts))).reset_index(drop=True)
 
     log = pd.DataFrame(
         {
@@ -104,7 +106,7 @@ def claims(
     ill = frailty[patient]
     frame = pd.DataFrame(
         {
-            "patient": pd.Series(patient + 1).astype("str").str.zfill(8),
+            "patient": pd.Series(patient + 1).astype(TEXT).str.zfill(8),
             "year": np.array(years)[year],
             "plan": table["plan"].take(plan[patient]).array,
             "age": (75 + 5 * frailty + 4 * rng.standard_normal(patients)).clip(65, 99).astype(int)[patient] + year,
@@ -162,7 +164,7 @@ def claim_lines(rows: int = 120_000, *, seed: int = 0) -> pd.DataFrame:
     billed[(plan == 20) & (chance < 0.02)] = 5
     lines = pd.DataFrame(
         {
-            "patient": pd.Series(patient + 1).astype("str").str.zfill(8),
+            "patient": pd.Series(patient + 1).astype(TEXT).str.zfill(8),
             "date": (pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D")).strftime("%Y-%m-%d"),
             "plan": np.array([f"H{number + 1:03}" for number in range(n_plans)])[plan],
             "plan_type": np.where(is_special, "special needs", "standard")[plan],

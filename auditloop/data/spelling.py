@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
+from auditloop.core.text import TEXT
 from auditloop.core.values import fold
 
 
@@ -17,7 +18,7 @@ def folded(text: pd.Series) -> pd.Series:
 
 def usual_spellings(counts: pd.Series) -> pd.Series:
     """By folded value, its most frequent spelling without padding. `counts` is indexed by cell."""
-    table = pd.DataFrame({"text": pd.Series(counts.index, dtype="str").str.strip(), "n": counts.to_numpy()})
+    table = pd.DataFrame({"text": pd.Series(counts.index, dtype=TEXT).str.strip(), "n": counts.to_numpy()})
     table["key"] = folded(table["text"])
     if not table["key"].is_unique:
         table = table.groupby(["key", "text"], as_index=False)["n"].sum()
@@ -38,14 +39,14 @@ def respell(
     if is_short and not own and not (column == "").any():
         return column, 0
     codes, found = pd.factorize(column)
-    cells = pd.Series(found, dtype="str")
+    cells = pd.Series(found, dtype=TEXT)
     keys = folded(cells)
     spelled = cells.str.strip()
     if counts is not None or not keys.is_unique:
         usual = usual_spellings(column.value_counts() if counts is None else counts)
-        spelled = keys.map(usual).astype("str").fillna(spelled)
+        spelled = keys.map(usual).astype(TEXT).fillna(spelled)
     if own:
-        spelled = keys.map({fold(value): value for value in own}).astype("str").fillna(spelled)
+        spelled = keys.map({fold(value): value for value in own}).astype(TEXT).fillna(spelled)
     spelled = spelled.mask(keys.isin(["", *missing])).mask(cells.isin([*own, *exact]), cells)
     merged = int((spelled.notna() & (spelled != cells.str.strip()) & (spelled != cells)).sum())
     if spelled.equals(cells):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.partitions import added
+from auditloop.core.text import TEXT
 from auditloop.core.values import NOT_A_VALUE, is_numeric
 from auditloop.data import numbers
 from auditloop.data.parts import Part
@@ -38,8 +39,8 @@ class Survey:
         if column.dtype == object:  # a workbook's or JSON's own numbers, among text
             is_text = np.array([isinstance(cell, str) for cell in column], dtype=bool)
             self._add_typed(column[~is_text].astype(float))
-            column = column[is_text].astype("str")
-        if column.dtype != "str":
+            column = column[is_text].astype(TEXT)
+        if column.dtype != TEXT:
             self._add_typed(column)
             return
         self.has_text = True
@@ -97,7 +98,7 @@ class Survey:
 
     def _add_text(self, counts: pd.Series, source: str) -> None:
         self._add_spellings(counts)
-        cells = pd.Series(counts.index, dtype="str").str.strip()
+        cells = pd.Series(counts.index, dtype=TEXT).str.strip()
         lower = cells.str.lower()
         filled = ~lower.isin(["", *self.missing, *NOT_A_VALUE])
         cells, lower, n = cells[filled], lower[filled], counts.to_numpy()[filled]

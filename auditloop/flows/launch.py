@@ -1,8 +1,8 @@
 """`run` and `backfill`: check first, then start a runner. Prefect is imported only if it is that runner."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from joblib import cpu_count
@@ -55,8 +55,6 @@ def prepare(config: Location, period: str | int | None, out: Location | None, cl
     """One period's job, checked."""
     job = one_job(load_config(config), period, out)
     job.cluster = cluster
-    for audit in job.config.audits.values():
-        threading.Thread(target=audit.warm_up, name=f"warming {audit.name}").start()
     check_outlets(job.config, job.out)
     job.spellings = stored_spellings(job.home)
     return check_before_start([job])
@@ -80,7 +78,7 @@ def run_audits(jobs: Sequence[Job], prefect: bool = True) -> list[Outcome]:
     """Each job as a run of its own."""
     if not prefect:
         return [outcome for job in jobs for outcome in run_jobs(InProcess(), [job])]
-    with prefect_server(), quiet():
+    with prefect_server(meanwhile=partial(_warm_up, jobs)), quiet():
         from auditloop.flows.on_prefect import run_as_flow
 
         return [outcome for job in jobs for outcome in run_as_flow("auditloop-audit", [job])]
@@ -117,10 +115,15 @@ def run_backfill(
         task_runner, slots = _on_dask(dask)
         for job in jobs:
             job.checked.clear()  # workers read their own rows
-    with prefect_server(), quiet():
+    with prefect_server(meanwhile=partial(_warm_up, jobs[:1])), quiet():
         from auditloop.flows.on_prefect import run_as_flow
 
         return run_as_flow("auditloop-backfill", jobs, at_once or slots, task_runner)
+
+
+def _warm_up(jobs: Sequence[Job]) -> None:
+    for audit in {name: audit for job in jobs for name, audit in job.config.audits.items()}.values():
+        audit.warm_up()
 
 
 def _periods(config: Config, first: str, last: str) -> list[Period]:

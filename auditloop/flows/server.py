@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,8 +29,10 @@ def configured_server() -> str | None:
 
 
 @contextmanager
-def prefect_server(scheduling: bool = False, port: int = 0) -> Iterator[str | None]:
-    """Yields the address of our own server, or None if it is the user's."""
+def prefect_server(
+    scheduling: bool = False, port: int = 0, meanwhile: Callable[[], None] | None = None
+) -> Iterator[str | None]:
+    """Yields the address of our own server, or None if it is the user's. `meanwhile` is done while ours starts."""
     if configured_server():
         _require_answer()
         yield None
@@ -39,7 +41,7 @@ def prefect_server(scheduling: bool = False, port: int = 0) -> Iterator[str | No
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    with _own_server(scheduling, port) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
+    with _own_server(scheduling, port, meanwhile) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
         try:
             yield address
         finally:
@@ -81,7 +83,7 @@ def quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _own_server(scheduling: bool, port: int) -> Iterator[str]:
+def _own_server(scheduling: bool, port: int, meanwhile: Callable[[], None] | None) -> Iterator[str]:
     home = Path(os.environ.get("PREFECT_HOME") or "~/.auditloop/prefect").expanduser().absolute()
     home.mkdir(parents=True, exist_ok=True)
     process = None
@@ -96,6 +98,8 @@ def _own_server(scheduling: bool, port: int) -> Iterator[str]:
                 half_made.touch()
             address = f"http://127.0.0.1:{_free(port)}"
             process = _spawn(home, address, scheduling)
+            if meanwhile:
+                meanwhile()
             _wait_for(process, address, home)
             half_made.unlink(missing_ok=True)
         yield address

@@ -9,6 +9,7 @@ import pandas as pd
 
 from auditloop.core.errors import InputError, ModelFailedError, ModelRaisedError, listing, require_columns
 from auditloop.core.roles import Roles
+from auditloop.core.text import for_users_code
 from auditloop.core.values import equals, loose_name, meaning, show
 from auditloop.models.encoding import codes_of
 from auditloop.models.scorers import scorer_for
@@ -165,7 +166,7 @@ class Decider:
 
     def _call(self, method: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> Any:
         try:
-            return method(rows.copy(deep=False))
+            return method(for_users_code(rows))
         except (InputError, ModelFailedError):
             raise
         except Exception as error:

@@ -63,7 +63,13 @@ def _packed_column(column: pd.Series) -> tuple:
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return "array", column.to_numpy()
     codes, distinct = pd.factorize(column)
-    return "coded", codes.astype(np.int32), distinct.tolist(), str(kind)
+    return "coded", codes.astype(np.int32), distinct.tolist(), "str" if _is_plain_text(column) else str(kind)
+
+
+def _is_plain_text(column: pd.Series) -> bool:
+    if int(pd.__version__.split(".")[0]) >= 3:
+        return column.dtype == "str"
+    return column.dtype == object and pd.api.types.infer_dtype(column) == "string"
 
 
 def _frame(columns: dict[str, tuple]) -> pd.DataFrame:

@@ -13,16 +13,17 @@ from jinja2 import Template
 from markupsafe import Markup
 
 from auditloop.audits import registry
-from auditloop.core.findings import WORST_FIRST
 from auditloop.reports import reading
+from auditloop.reports.first_screen import FirstScreen, first_screen, is_doubt
 from auditloop.reports.kit import view
-from auditloop.reports.kit.view import Grid, Row, Source, count, having, plain, shown_message, text, yes_no
+from auditloop.reports.kit.headlines import gravest_first
+from auditloop.reports.kit.view import Grid, Row, Source, count, having, plain, text, yes_no
 from auditloop.reports.manifest import Manifest
 from auditloop.reports.monitor import drawing
-from auditloop.reports.templating import environment
+from auditloop.reports.telling import told
+from auditloop.reports.templating import environment, render
 
-HEADLINES = 6
-MAX_FINDINGS = 25  # of a section
+MAX_LISTED, MAX_FINDINGS = 4, 50  # of a section: in the open, and folded away
 MAX_CONFIG = 100_000  # characters
 MAX_INPUTS = 100
 MAX_COLUMNS = 200
@@ -35,37 +36,47 @@ class _Section:
     html: Markup
 
 
-def render_run(manifest: Manifest, read: Callable[[str], pa.Table]) -> str:
-    source = Source(manifest.config, cache(read), manifest.tables)
-    findings = [row | {"message": shown_message(row, source.min_cell)} for row in source.rows("findings")]
+def render_run(manifest: Manifest, read: Callable[[str], pa.Table], folder: str | None = None) -> str:
+    """`folder` leads from the page to the run's folder: "" if it is in there, and None if the run is not stored."""
+    source = Source(manifest.config, cache(read), manifest.tables, manifest.spellings, folder)
+    findings = [told(row, source) for row in source.rows("findings")]
     stages = {name: stage for name, stage in manifest.stages.items() if name != "report"}
     audits = [name for name in stages if name not in ("ingest", "validate", "model")]
     succeeded = [name for name in audits if stages[name].status == "succeeded"]
-    pooled = manifest.monitor.beyond(findings) if manifest.monitor else []
-    pooled = [row | {"message": shown_message(row, source.min_cell)} for row in pooled]
-    template = environment().get_template("run.html")
-    return template.render(
+    first = first_screen(manifest, source, findings, succeeded)
+    watched = manifest.monitor.findings if manifest.monitor else []
+    return render(
+        "run.html",
         manifest=manifest,
+        source=source,
         rows=manifest.rows,
-        sections=[_section(name, source, having(findings, audit=name)) for name in succeeded],
+        sections=[_section(name, source, having(findings, audit=name), first) for name in succeeded],
         unfinished={name: stage for name, stage in stages.items() if stage.status != "succeeded"},
         tally=Counter(row["status"] for row in findings),
-        headlines=_headlines([*pooled, *findings]),
-        monitor=manifest.monitor and drawing.shown(manifest.monitor.findings, source.min_cell),
+        first=first,
+        monitor=watched and drawing.shown(watched, source) | {"status": watched[0]["status"]},
         proof=_proof(source, findings),
-        doubts=[row for row in findings if _is_doubt(row)],
+        doubts=[row for row in findings if is_doubt(row)],
         reading=_reading(source),
         checks=_data_checks(source),
+        row_counts=_row_counts(manifest),
         hashes=_hashes(manifest),
         config=text(_as_lines(manifest.config), MAX_CONFIG),
     )
 
 
-def _section(name: str, source: Source, findings: list[Row]) -> _Section:
+def _section(name: str, source: Source, findings: list[Row], first: FirstScreen) -> _Section:
+    """It lists what the first screen has not told. What that has told in other words is folded away."""
     template, content = _own_section(name, source) or _plain_section(name, source)
+    repeats = {item.says for item in first.items} | {row["message"] for row in first.unsettled} | set(first.unseen)
+    above = {row["key"] for item in first.items for row in item.findings} | set(content.get("told", ()))
+    rest = [row for row in gravest_first(findings) if row["message"] not in repeats]
+    listed = [row for row in rest if row["key"] not in above][:MAX_LISTED]
+    others = [row for row in rest if row not in listed]
     ui = environment().get_template("parts.html").module
-    listed = ui.findings(findings[:MAX_FINDINGS]) + ui.more(len(findings[MAX_FINDINGS:]), "findings")  # type: ignore[attr-defined]
-    html = template.render(section={"findings": findings[:MAX_FINDINGS], **content}, listed=listed, ui=ui)
+    shown = ui.listed(listed, others[:MAX_FINDINGS], len(others[MAX_FINDINGS:]))  # type: ignore[attr-defined]
+    section = {"findings": findings[:MAX_FINDINGS], **content}
+    html = template.render(section=section, listed=shown, ui=ui, source=source, names=source.names)
     return _Section(name, findings[0]["status"] if findings else "ok", Markup(html))
 
 
@@ -95,11 +106,6 @@ def _plain_section(name: str, source: Source) -> tuple[Template, Row]:
     return environment().get_template("plain_section.html"), {"grids": grids}
 
 
-def _is_doubt(finding: Row) -> bool:
-    """Of how the data or the model was understood, on which every other finding rests."""
-    return finding["audit"] in ("data", "model") and finding["status"] == "warn"
-
-
 def _proof(source: Source, findings: list[Row]) -> list[Row]:
     return source.rows("model_proof") if source.has("model_proof") else having(findings, audit="model")
 
@@ -108,7 +114,7 @@ def _reading(source: Source) -> Grid | None:
     if not source.has("reading"):
         return None
     described = reading.lines(source.rows("reading"), source.min_cell)
-    rows = [[line.column, line.role, "\n".join(line.sentences)] for line in described]
+    rows = [[line.column, line.role, "; ".join(line.sentences)] for line in described]
     return Grid(["Column", "Role", "Taken as"], rows[:MAX_COLUMNS], len(rows[MAX_COLUMNS:]), labels=3)
 
 
@@ -125,22 +131,22 @@ def _data_checks(source: Source) -> Grid:
     return source.grid(checks, columns, labels=2, most=200)
 
 
+def _row_counts(manifest: Manifest) -> Grid | None:
+    if (rows := manifest.rows) is None:
+        return None
+    counts = {"Read": rows.read, **{f"Dropped: {reason}": n for reason, n in rows.dropped.items()}}
+    if rows.added:
+        counts["Added by prepare"] = rows.added
+    counts["Used"] = rows.used
+    counts |= {f"Label unknown as of {manifest.as_of[:10]}: {reason}": n for reason, n in rows.labels_unknown.items()}
+    return Grid(["Rows", "Number"], [[what, count(n)] for what, n in counts.items()])
+
+
 def _hashes(manifest: Manifest) -> Grid:
     inputs = [[f"input {name}", sha] for name, sha in manifest.inputs.items()]
     derived = [[name, sha] for name, sha in manifest.hashes.items()]
     tables = [[name, sha] for name, sha in manifest.outputs.items() if sha and name.endswith(".parquet")]
     return Grid(["What", "SHA-256"], [*inputs[:MAX_INPUTS], *derived, *tables], len(inputs[MAX_INPUTS:]), labels=2)
-
-
-def _headlines(findings: list[Row]) -> list[Row]:
-    """Worst first. Among equals, each audit's first finding comes before any audit's second."""
-    attention = [row for row in findings if row["status"] != "ok" and not _is_doubt(row)]
-    turns: list[tuple[int, int, int]] = []
-    seen = Counter[tuple[str, str]]()
-    for row in attention:
-        seen[row["status"], row["audit"]] += 1
-        turns.append((WORST_FIRST.index(row["status"]), seen[row["status"], row["audit"]], len(turns)))
-    return [attention[place] for *_, place in sorted(turns)[:HEADLINES]]
 
 
 def _as_lines(config: Row) -> str:

@@ -4,23 +4,23 @@ from functools import partial
 from pathlib import Path
 
 from auditloop.core.errors import InputError, listing
+from auditloop.core.locations import as_link
 from auditloop.reports.history import render_history
-from auditloop.reports.manifest import NAME
 from auditloop.reports.monitor.table import monitor_table
 from auditloop.reports.page import render_run
 from auditloop.reports.store import audited, open_store, read_table, readable
-from auditloop.reports.writing import replace_file
+from auditloop.reports.writing import replace_file, require_outside_runs
 
 
 def redraw(location: str, out: Path) -> None:
     store = open_store(location)
-    if any((folder / NAME).exists() for folder in out.resolve().parents[:2]):
-        raise InputError(f"{out} is inside a run folder, which is never changed. Write it somewhere else.")
+    require_outside_runs(out)
     if len(names := {run.name for run in store.current}) > 1:
         raise InputError(f"{location} holds the audits {listing(sorted(names))}. Name the folder of one.")
     if len({run.period for run in store.current} | {each.period for each in store.damaged}) > 1:
         monitored = monitor_table([audited(run) for run in readable(store.runs)])
         page = render_history(store.runs, store.damaged, monitored, beside_runs=False)
     else:
-        page = render_run(store.current[0].record, partial(read_table, store.current[0]))
+        run = store.current[0]
+        page = render_run(run.record, partial(read_table, run), f"{as_link(run.location)}/")
     replace_file(str(out), page.encode())

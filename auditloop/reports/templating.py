@@ -1,11 +1,13 @@
 """The Jinja environment of every page."""
 
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from auditloop.audits import registry
-from auditloop.reports.kit import view
+from auditloop.reports import downloads, terms
+from auditloop.reports.kit import charts, names, view
 
 
 def title_of(name: str) -> str:
@@ -24,8 +26,25 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for shown in (view.text, view.percent, view.ratio, view.number, view.chance, view.words):
+    for shown in (
+        view.text,
+        view.percent,
+        view.ratio,
+        view.number,
+        view.chance,
+        view.words,
+        names.capital,
+        names.joined,
+    ):
         jinja.filters[shown.__name__] = shown
     jinja.filters["whole"] = view.count
-    jinja.globals.update(STATUS=view.STATUS, title_of=title_of)
+    jinja.filters["column"] = lambda name, known: known.column(name)
+    jinja.filters["as_link"] = downloads.as_link
+    jinja.tests["badge"] = lambda cell: isinstance(cell, view.Badge)
+    jinja.globals.update(STATUS=view.STATUS, title_of=title_of, GROUP_COLOURS=charts.GROUP_COLOURS, DARK=charts.DARK)
     return jinja
+
+
+def render(template: str, source: view.Source, **content: Any) -> str:
+    known = {term: meaning for audit in registry.in_order(list(source.config)) for term, meaning in audit.terms.items()}
+    return terms.explained(environment().get_template(template).render(content, source=source), known)

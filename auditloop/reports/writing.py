@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
@@ -69,6 +69,11 @@ def replace_file(location: str, data: bytes) -> None:
     finally:
         with suppress(FileNotFoundError):
             fs.rm_file(draft)
+
+
+def require_outside_runs(out: Path) -> None:
+    if any((folder / manifests.NAME).exists() for folder in (out, *out.resolve().parents[:2])):
+        raise InputError(f"{out} is inside a run folder, which is never changed. Write it somewhere else.")
 
 
 def as_parquet(table: pa.Table) -> bytes:

@@ -136,7 +136,7 @@ def _draw(manifest: Manifest, tables: Mapping[str, pa.Table]) -> str | None:
     """The report, noted in the manifest. A page that cannot be drawn must not cost the tables."""
     start, page = time.perf_counter(), None
     try:
-        page = render_run(manifest, tables.__getitem__)
+        page = render_run(manifest, tables.__getitem__, folder="")
         record = StageRecord(status="succeeded")
     except Exception as error:
         message = f"{type(error).__name__}: {error}"

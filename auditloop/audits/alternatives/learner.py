@@ -90,7 +90,7 @@ class _Penalised:
         chance = expit(risk)
         gradient, curvature = chance - self.lesson.target, chance * (1 - chance)
         if np.ptp(risk):
-            threshold = np.quantile(risk, self.lesson.approval_rate, weights=self.weight, method="inverted_cdf")
+            threshold = _quantile(risk, self.lesson.approval_rate, self.weight)
             approved = expit((threshold - risk) / self.penalty.width)
             nearness = approved * (1 - approved)
             pull = self._pull(risk <= threshold)
@@ -114,3 +114,10 @@ class _Penalised:
         pull = self.multipliers / shares
         pull[rates.argmax()] -= self.penalty.ratio * self.multipliers.sum() / shares[rates.argmax()]
         return pull[self.group]
+
+
+def _quantile(values: np.ndarray, share: float, weight: np.ndarray) -> float:
+    """The least value that has this share of the weight at or under it."""
+    order = np.argsort(values)
+    below = np.cumsum(weight[order])
+    return values[order[np.searchsorted(below / below[-1], share)]]

@@ -1,14 +1,14 @@
 """The alternatives audit, as the rest of auditloop sees it."""
 
 from auditloop.audits import Audit, Check, Inputs, Needs, Project
-from auditloop.audits.alternatives import section
+from auditloop.audits.alternatives import headlines, section
 from auditloop.audits.alternatives.audit import audit_alternatives
 from auditloop.audits.alternatives.config import LIMITS, AlternativesConfig
 from auditloop.audits.alternatives.setting import attribute_of, features_of
 from auditloop.audits.alternatives.tables import TABLES
 from auditloop.audits.base import Row
 from auditloop.core.result import AuditResult
-from auditloop.reports.kit import Source
+from auditloop.reports.kit import Headline, Source
 
 
 class Alternatives(Audit):
@@ -18,6 +18,7 @@ class Alternatives(Audit):
     Config = AlternativesConfig
     tables = TABLES
     checks = {"gain": Check("Impact ratio that another model would gain", LIMITS["gain"])}
+    terms = headlines.TERMS
     config: AlternativesConfig
 
     def needs(self, project: Project) -> Needs:
@@ -38,6 +39,10 @@ class Alternatives(Audit):
             seed=inputs.seed,
             training=inputs.training_rows,
         )
+
+    @classmethod
+    def headlines(cls, source: Source) -> list[Headline]:
+        return headlines.build(source)
 
     @classmethod
     def section(cls, source: Source) -> Row:

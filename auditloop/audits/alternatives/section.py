@@ -6,7 +6,7 @@ from auditloop.reports.kit import charts
 from auditloop.reports.kit.view import NOTHING, Row, Source, having, percent, plain, ranged, ratio, text
 
 MAX_OTHERS = 3
-_HOW = {"refit": "Refitted", "without": "Without", "reweighed": "Reweighed", "penalised": "Penalised"}
+_HOW = {"refit": "refitted", "without": "without", "reweighed": "reweighed", "penalised": "penalised"}
 
 
 def build(source: Source) -> Row:
@@ -16,27 +16,31 @@ def build(source: Source) -> Row:
     champion, recommended = rows[0], next(iter(having(rows, recommended=True)), None)
     listed = [row for row in rows[1:] if row["file"] and row["impact_ratio"] is not None]
     columns = {
-        "Model": lambda row: _name(row) + " (recommended)" * row["recommended"],
+        "Model": lambda row: _name(source, row) + " (recommended)" * row["recommended"],
         "Impact ratio": ranged("impact_ratio", ratio, "ratio"),
         "AUC": lambda row: f"{row['auc']:.3f}",
         "Change in AUC": ranged("auc_change", lambda change: f"{change:+.3f}" if change else NOTHING),
         "Accuracy": plain("accuracy", percent),
     }
     for other in list(json.loads(champion["other_ratios"]))[:MAX_OTHERS]:
-        columns[f"Ratio by {text(other)}"] = lambda row, other=other: ratio(json.loads(row["other_ratios"]).get(other))  # type: ignore[misc]
+        columns[f"Ratio by {source.names.column(other)}"] = lambda row, other=other: ratio(
+            json.loads(row["other_ratios"]).get(other)
+        )  # type: ignore[misc]
     columns["Note"] = lambda row: f"worse off: {text(row['worse_off'])}" if row["worse_off"] else NOTHING
     return {
         "search": searches[0],
-        "recommended": recommended and recommended | {"name": _name(recommended)},
+        "recommended": recommended and recommended | {"name": _name(source, recommended)},
         "chart": _chart(rows, champion["auc"] - source.config["alternatives"]["max_auc_loss"]),
         "models": source.grid([champion, *sorted(listed, key=lambda row: row["impact_ratio"])], columns),
     }
 
 
-def _name(row: Row) -> str:
+def _name(source: Source, row: Row) -> str:
     if row["method"] not in _HOW:
         return "The audited model"
-    return f"{row['candidate'].removeprefix('candidate-')}: {_HOW[row['method']]} {text(row['detail'])}"
+    return f"Model {row['candidate'].removeprefix('candidate-')}: " + source.names.retold(
+        f"{_HOW[row['method']]} {text(row['detail'])}", columns=row["detail"].split(" and ")
+    )
 
 
 def _chart(rows: list[Row], least_auc: float) -> charts.Chart | None:

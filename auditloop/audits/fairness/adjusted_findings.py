@@ -73,7 +73,7 @@ def _sentence(gap: Gap, sign: int, figure: float) -> str:
     start = f"Among like rows, the {gap.contrast.attribute} group {worse}"
     if gap.outcome.is_binary:
         return (
-            f"{start} differs from {better} by {100 * adjusted:+.1f} points in its favourable rate (raw: "
+            f"{start} differs from {better} by {100 * adjusted:+.1f} points in its selection rate (raw: "
             f"{100 * raw:+.1f}): an odds ratio of {figure:.2f}."
         )
     amount = (

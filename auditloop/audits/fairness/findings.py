@@ -2,7 +2,7 @@
 
 from auditloop.audits.fairness.rates import Comparison, Row
 from auditloop.core.findings import About, Findings
-from auditloop.core.values import quoted
+from auditloop.core.values import quoted, show_beside
 
 MIN_JUDGED = 30  # rows of a group that the table leaves out
 
@@ -32,9 +32,10 @@ def report(findings: Findings, attribute: str, comparison: Comparison, verb: str
 
 
 def _judge(findings: Findings, attribute: str, row: Row, reference: Row, verb: str) -> None:
+    ratio = show_beside(row["impact_ratio"], findings.limits["impact_ratio"].bound)
     message = (
         f"By {attribute}, the group {quoted(row['group'])} {verb} {row['rate']:.1%} of the time, against "
-        f"{reference['rate']:.1%} for {quoted(reference['group'])}: an impact ratio of {row['impact_ratio']:.2f}."
+        f"{reference['rate']:.1%} for {quoted(reference['group'])}: an impact ratio of {ratio}."
     )
     figures = row["impact_ratio"], row["ratio_low"], row["ratio_high"]
     counts = {"n": min(row["n"], reference["n"]), "affected": row["n"] - row["n_favourable"]}

@@ -9,7 +9,7 @@ import numpy as np
 from auditloop.audits.fairness.rates import Comparison
 from auditloop.core.findings import About, Findings
 from auditloop.core.stats import ALPHA, difference_interval, ratio_interval, size_behind
-from auditloop.core.values import quoted
+from auditloop.core.values import quoted, show_beside
 
 Row = dict[str, Any]
 
@@ -55,10 +55,10 @@ def report_refusals(findings: Findings, attribute: str, comparison: Comparison) 
         if not own.rate and not best.rate:
             continue  # neither is ever refused
         ratio = own.rate / best.rate if best.rate else np.nan
+        times = show_beside(ratio, findings.limits["refusal_ratio"].bound)
         message = (
             f"By {attribute}, the group {quoted(own.group)} gets the unfavourable outcome {own.rate:.1%} of the time, "
-            f"against {best.rate:.1%} for {quoted(best.group)}"
-            + (f": {ratio:.2f} times as often." if best.rate else ".")
+            f"against {best.rate:.1%} for {quoted(best.group)}" + (f": {times} times as often." if best.rate else ".")
         )
         counts = {"n": min(own.n, best.n), "affected": own.rate * own.n}
         findings.judge("refusal_ratio", About.one_group(attribute, own.group), message, ratio, low, high, **counts)
@@ -75,9 +75,10 @@ def report_errors(findings: Findings, attribute: str, comparison: Comparison, ro
                 rates.append(_Rate(row["group"], row[error.size], row[check], size))
         for own, best, low, high in _against_lowest(rates, comparison, difference_interval, even=0):
             gap = own.rate - best.rate
+            shown = show_beside(gap, findings.limits[check].bound, percent=True).removesuffix("%")
             message = (
                 f"By {attribute}, {own.rate:.1%} {error.says} in the group {quoted(own.group)}, against "
-                f"{best.rate:.1%} in {quoted(best.group)}: a gap of {gap:.1%}."
+                f"{best.rate:.1%} in {quoted(best.group)}: a gap of {shown} points."
             )
             counts = {"n": min(own.n, best.n), "affected": own.rate * own.n}
             findings.judge(check, About.one_group(attribute, own.group), message, gap, low, high, **counts)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row
-from auditloop.audits.fairness import section, watch
+from auditloop.audits.fairness import headlines, section, watch
 from auditloop.audits.fairness.audit import audit_fairness, check_fairness
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
 from auditloop.audits.fairness.tables import TABLES
 from auditloop.core.result import AuditResult
-from auditloop.reports.kit import Source
+from auditloop.reports.kit import Headline, Source
 
 
 class Fairness(Audit):
@@ -19,14 +19,19 @@ class Fairness(Audit):
     Config = FairnessConfig
     tables = TABLES
     checks = {
-        "impact_ratio": Check("Lowest impact ratio", LIMITS["impact_ratio"]),
+        "impact_ratio": Check("Impact ratio", LIMITS["impact_ratio"], headlines.FIND_THE_CAUSE),
         "refusal_ratio": Check("Rate of refusals, over the lowest group's", LIMITS["refusal_ratio"]),
-        "wrongly_refused": Check("Gap in the share wrongly refused", LIMITS["wrongly_refused"]),
-        "wrongly_accepted": Check("Gap in the share wrongly accepted", LIMITS["wrongly_accepted"]),
+        "wrongly_refused": Check(
+            "Gap in the share wrongly refused", LIMITS["wrongly_refused"], headlines.REVIEW_ERRORS
+        ),
+        "wrongly_accepted": Check(
+            "Gap in the share wrongly accepted", LIMITS["wrongly_accepted"], headlines.REVIEW_ERRORS
+        ),
         "calibration": Check("Gap in outcomes at the same score", LIMITS["calibration"]),
         "adjusted_odds_ratio": Check("Odds ratio after controls", LIMITS["adjusted_odds_ratio"]),
         "amount_gap": Check("Gap in an amount, in standard deviations", LIMITS["amount_gap"]),
     }
+    terms = headlines.TERMS
     config: FairnessConfig
 
     def needs(self, project: Project) -> Needs:
@@ -60,6 +65,10 @@ class Fairness(Audit):
             seed=inputs.seed,
             model_rows=inputs.model_rows,
         )
+
+    @classmethod
+    def headlines(cls, source: Source) -> list[Headline]:
+        return headlines.build(source)
 
     @classmethod
     def section(cls, source: Source) -> Row:

@@ -4,15 +4,16 @@ from auditloop.audits.fairness import why_section
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.view import (
     MAX_PARTS,
+    NOTHING,
+    Badge,
     Row,
     Source,
+    beside,
     count,
     distinct,
-    group_name,
     having,
     plain,
     ranged,
-    ratio,
     yes_no,
 )
 
@@ -28,6 +29,8 @@ def build(source: Source) -> Row:
     ]
     return {
         "parts": parts,
+        # The tables have these.
+        "told": [row["key"] for row in source.rows("findings", check=["impact_ratio"]) if row["group"]],
         "more_parts": len(attributes[MAX_PARTS:]),
         "basis": groups[0]["basis"] if groups else None,
         "favourable": groups[0]["favourable"] if groups else None,
@@ -44,12 +47,12 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
         )
     charted = source.shown(groups)[:MAX_CHARTED]
     rates = [
-        {"label": group_name(row), "value": row["rate"], "low": row["ci_low"], "high": row["ci_high"]}
+        {"label": source.group(row), "value": row["rate"], "low": row["ci_low"], "high": row["ci_high"]}
         for row in charted
     ]
     ratios = [
         {
-            "label": group_name(row),
+            "label": source.group(row),
             "value": row["impact_ratio"],
             "low": row["ratio_low"],
             "high": min(row["ratio_high"], max(2, row["impact_ratio"])),
@@ -57,22 +60,33 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
         for row in charted
         if row["impact_ratio"] is not None
     ]
+    verdicts = {row["group"]: row for row in source.rows("findings", check=["impact_ratio"], attribute=[attribute])}
+    limit = next(iter(distinct(verdicts.values(), "limit")), 0.8)
+    rate = "Scoring rate" if groups[0]["basis"] == "score" else "Selection rate"
+
+    def against_limits(value: float | None) -> str:
+        return max(beside(0.8)(value), beside(limit)(value), key=len)
+
     columns = {
-        "Group": group_name,
-        "People": plain("n", count),
-        "Favourable": plain("n_favourable", count),
-        "Undecided": lambda row: count(row["n_undecided"] or None),
-        "Rate": ranged("rate", ends="ci"),
-        "Impact ratio": ranged("impact_ratio", ratio, "ratio"),
+        "Group": source.group,
+        "Number of applicants": plain("n", count),
+        "Number selected": plain("n_favourable", count),
+        "Undecided": lambda row: count(row.get("n_undecided") or None),
+        rate: ranged("rate", ends="ci"),
+        "Impact ratio": ranged("impact_ratio", against_limits, "ratio"),
         "Below four fifths": plain("below_four_fifths", yes_no),
         "Significant": plain("significant", yes_no),
+        "Verdict": lambda row: (
+            Badge(verdicts[row["group"]]["status"]) if row["group"] and row["group"] in verdicts else NOTHING
+        ),
         "Note": plain("reason"),
     }
+    n_unknown = sum(row["n"] for row in groups if row["group"] is None or row["reason"] == "the group is unknown")
     error_columns = {
-        "Group": group_name,
+        "Group": source.group,
         "With the favourable label": plain("n_deserving", count),
         "Wrongly refused": ranged("wrongly_refused"),
-        "With the other": plain("n_undeserving", count),
+        "With the unfavourable label": plain("n_undeserving", count),
         "Wrongly accepted": ranged("wrongly_accepted"),
         "Note": plain("reason"),
     }
@@ -80,11 +94,15 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
         "attribute": attribute,
         "reference": next(iter(distinct(groups, "reference_group")), None),
         "charts": [
-            charts.intervals("Favourable rate", rates, charts.Axis("Share of the group", ".0%")),
+            charts.intervals(rate, rates, charts.Axis("Share of the group", ".0%")),
             charts.intervals(
-                "Impact ratio", ratios, charts.Axis("Rate over the reference group's"), {"four fifths": 0.8}
+                "Impact ratio",
+                ratios,
+                charts.Axis("Rate over the reference group's"),
+                {"four fifths" if limit == 0.8 else "limit": limit},
             ),
         ],
+        "n_unknown": f"under {source.min_cell}" if 0 < n_unknown < source.min_cell else count(n_unknown),
         "rates": source.grid(groups, columns, most=200),
         "errors": source.grid(errors, error_columns) if " & " not in attribute else None,
     }

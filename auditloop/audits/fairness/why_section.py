@@ -16,7 +16,6 @@ from auditloop.reports.kit.view import (
     plain,
     ranged,
     ratio,
-    text,
     yes_no,
 )
 
@@ -37,18 +36,14 @@ def build(source: Source) -> Row:
         "adjusted": _adjusted(source, [row for row in adjusted if row["outcome"] not in amounts]),
         "n_pairs": len(rows("pairs")),
         "amounts": _amounts(source, [row for row in adjusted if row["outcome"] in amounts]),
-        "drivers": _drivers(source.shown(rows("drivers")), rows("predictability")),
-        "score": _score(source.shown(rows("cutoffs")), source.shown(rows("calibration"))),
+        "drivers": _drivers(source, source.shown(rows("drivers")), rows("predictability")),
+        "score": _score(source, source.shown(rows("cutoffs")), source.shown(rows("calibration"))),
         "proxied": _proxied(source, rows("proxied")),
     }
 
 
-def _who(row: Row) -> str:
-    return f"{text(row['group'])} against {text(row['reference_group'])}"
-
-
-def _short(row: Row) -> str:
-    return f"{text(row['attribute'])}: {text(row['group'])}"
+def _against(source: Source, row: Row) -> str:
+    return f"{source.who(row)} against {source.names.who(row['attribute'], row['reference_group'])}"
 
 
 def _both_sides(rows: list[Row]) -> list[Row]:
@@ -74,9 +69,9 @@ def _adjusted(source: Source, rows: list[Row]) -> Row | None:
     if not differences:
         return None
     paired = [own | {"odds": odds} for own, odds in zip(differences, having(rows, measure="odds_ratio"), strict=True)]
-    shown = [row | {"label": _short(row)} for row in source.shown(paired) if row["estimate"] is not None]
+    shown = [row | {"label": source.who(row)} for row in source.shown(paired) if row["estimate"] is not None]
     columns = {
-        "Group": _who,
+        "Group": lambda row: _against(source, row),
         "Raw gap, points": plain("raw", _points),
         "Among like rows": ranged("estimate", _points, "ci"),
         "Raw odds ratio": lambda row: ratio(row["odds"]["raw"]),
@@ -89,7 +84,7 @@ def _adjusted(source: Source, rows: list[Row]) -> Row | None:
     return {
         "lead": min(shown, key=lambda row: row["estimate"], default=None),
         "chart": _before_and_after(
-            "Gap in the favourable rate", shown, Axis("Less the reference group's", "+.0%"), {"equal": 0}
+            "Gap in the selection rate", shown, Axis("Less the reference group's", "+.0%"), {"equal": 0}
         ),
         "grid": source.grid(paired, columns),
     }
@@ -99,10 +94,10 @@ def _amounts(source: Source, rows: list[Row]) -> Row | None:
     if not rows:
         return None
     rows = _both_sides(rows)
-    shown: list[Row] = [row | {"label": _short(row)} for row in source.shown(rows) if row["estimate"] is not None]
+    shown: list[Row] = [row | {"label": source.who(row)} for row in source.shown(rows) if row["estimate"] is not None]
     columns = {
-        "Amount": plain("outcome"),
-        "Group": _who,
+        "Amount": plain("outcome", source.names.column),
+        "Group": lambda row: _against(source, row),
         "Raw gap": plain("raw", number),
         "Among like rows": ranged("estimate", number, "ci"),
         "In standard deviations": plain("standardised", ratio),
@@ -112,14 +107,14 @@ def _amounts(source: Source, rows: list[Row]) -> Row | None:
     }
     axis = Axis("Less the reference group's")
     drawn = [
-        _before_and_after(f"Gap in mean {text(name)}", having(shown, outcome=name), axis, {"equal": 0})
+        _before_and_after(f"Gap in mean {source.names.column(name)}", having(shown, outcome=name), axis, {"equal": 0})
         for name in distinct(shown, "outcome")[:MAX_PARTS]
     ]
     lead = max(shown, key=lambda row: abs(row["standardised"] or 0), default=None)
     return {"lead": lead, "charts": drawn, "grid": source.grid(rows, columns, labels=2)}
 
 
-def _drivers(rows: list[Row], predictability: list[Row]) -> list[Row]:
+def _drivers(source: Source, rows: list[Row], predictability: list[Row]) -> list[Row]:
     """The widest gaps first."""
     explained = []
     for attribute, group in dict.fromkeys(
@@ -127,20 +122,25 @@ def _drivers(rows: list[Row], predictability: list[Row]) -> list[Row]:
     ):
         own = having(rows, attribute=attribute, group=group)
         points = [
-            {"label": text(row["feature"]), "value": row["contribution"], "low": row["ci_low"], "high": row["ci_high"]}
+            {
+                "label": source.names.column(row["feature"]),
+                "value": row["contribution"],
+                "low": row["ci_low"],
+                "high": row["ci_high"],
+            }
             for row in own[:MAX_FEATURES]
         ]
         axis = Axis(f"Part of the gap in mean {own[0]['scale'].replace('_', '-')}")
         against = [row for row in own if row["ci_high"] < 0 and row["gap"] < 0]
         told = next(iter(having(predictability, attribute=attribute, group=group)), {})
-        chart = charts.intervals(_who(own[0]), points, axis, {"none": 0})
+        chart = charts.intervals(_against(source, own[0]), points, axis, {"none": 0})
         explained.append(own[0] | {"against": against[:3], "auc": told.get("auc"), "chart": chart})
         if len(explained) == MAX_EXPLAINED:
             break
     return explained
 
 
-def _score(cutoffs: list[Row], bands: list[Row]) -> Row | None:
+def _score(source: Source, cutoffs: list[Row], bands: list[Row]) -> Row | None:
     rated = [row for row in cutoffs if row["impact_ratio"] is not None]
     if not rated:
         return None
@@ -149,21 +149,23 @@ def _score(cutoffs: list[Row], bands: list[Row]) -> Row | None:
         own = having(rated, attribute=attribute)
         groups = distinct(sorted(own, key=lambda row: -row["n"]), "group")[:MAX_PARTS]
         points = [
-            {"x": row["overall_rate"], "y": row["impact_ratio"], "series": text(row["group"])}
+            {"x": row["overall_rate"], "y": row["impact_ratio"], "series": source.group(row)}
             for group in groups
             for row in having(own, group=group)
         ]
         axes = Axis("Share of all who pass the cutoff", ".0%"), Axis("Impact ratio")
         drawn.append(
-            charts.curves(f"Every cutoff, by {text(attribute)}", points, *axes, {"four fifths": 0.8}, marks=[])
+            charts.curves(
+                f"Every cutoff, by {source.names.column(attribute)}", points, *axes, {"four fifths": 0.8}, marks=[]
+            )
         )
         points = [
-            {"x": row["mean_score"], "y": row["rate"], "series": text(row["group"])}
+            {"x": row["mean_score"], "y": row["rate"], "series": source.group(row)}
             for group in groups
             for row in having(bands, attribute=attribute, group=group)
         ]
         axes = Axis("Score", zero=False), Axis("Have the favourable label", ".0%")
-        drawn.append(charts.curves(f"What a score means, by {text(attribute)}", points, *axes))
+        drawn.append(charts.curves(f"What a score means, by {source.names.column(attribute)}", points, *axes))
     all_cutoffs = {row["cutoff"] for row in rated}
     failing = {row["cutoff"] for row in rated if row["ratio_high"] is not None and row["ratio_high"] < 0.8}
     return {"n_cutoffs": len(all_cutoffs), "n_failing": len(failing), "charts": drawn}
@@ -176,12 +178,12 @@ def _proxied(source: Source, rows: list[Row]) -> Row | None:
         row for row in source.shown(rows) if row["group"] != row["reference_group"] and row["impact_ratio"] is not None
     ]
     points = [
-        {"label": f"{text(row['group'])}, {row['estimator']}", "series": row["estimator"], "value": row["impact_ratio"]}
+        {"label": f"{source.who(row)}, {row['estimator']}", "series": row["estimator"], "value": row["impact_ratio"]}
         | {"low": row["ratio_low"], "high": min(row["ratio_high"], max(2, row["impact_ratio"]))}
         for row in shown[: 2 * MAX_CHARTED]
     ]
     columns = {
-        "Group": _short,
+        "Group": source.who,
         "Estimator": plain("estimator"),
         "Expected people": plain("n", count),
         "Rate": ranged("rate", ends="ci"),

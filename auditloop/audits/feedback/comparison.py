@@ -74,6 +74,10 @@ def _recommend(outcomes: list[_Outcome], findings: Findings) -> None:
     best, *others = sorted(holding, key=lambda each: (-each.row["tpr_net"], each.row["n_fraud_released"]))
     best.row["recommended"] = True
     message = f"Recommended policy: {best.name}. It {_evidence(best)}."
+    if (today := outcomes[0]) is not best:
+        message += (
+            f" Under {today.name}, {today.row['tpr_net']:.1%} is stopped, at a true FPR of {today.row['fpr_true']:.1%}."
+        )
     if rival := next((each for each in others if each.row["policy"] != best.row["policy"]), None):
         # McNemar's exact test, since both met the same fraud.
         wins, differing = map(round, best.sampling.counts(best.stopped, among=best.stopped != rival.stopped))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
-from auditloop.audits.feedback import section, watch
+from auditloop.audits.feedback import headlines, section, watch
 from auditloop.audits.feedback.advice import advise
 from auditloop.audits.feedback.audit import audit_feedback, check_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
@@ -16,7 +16,7 @@ from auditloop.audits.recourse import RecourseConfig
 from auditloop.core.errors import InputError
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
-from auditloop.reports.kit import Source
+from auditloop.reports.kit import Headline, Source
 
 _LIMITS = built_in_limits()
 
@@ -29,10 +29,11 @@ class Feedback(Audit):
     Config = FeedbackConfig
     tables = TABLES
     checks = {
-        "fpr_true": Check("True false positive rate", _LIMITS["fpr_true"]),
-        "fpr_ratio": Check("Lowest ratio of false positive rates", _LIMITS["fpr_ratio"]),
+        "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.RESET_THRESHOLD),
+        "fpr_ratio": Check("Ratio of false positive rates", _LIMITS["fpr_ratio"], headlines.REVIEW_BLOCKS),
         "tpr_lost": Check("Share of fraud lost to one disguised feature", _LIMITS["tpr_lost"]),
     }
+    terms = headlines.TERMS
     config: FeedbackConfig
 
     def needs(self, project: Project) -> Needs:
@@ -71,6 +72,14 @@ class Feedback(Audit):
         return advise(inputs, self.config, request)
 
     @classmethod
+    def retell(cls, finding: Row, source: Source) -> str:
+        return headlines.with_policies_named(finding["message"])
+
+    @classmethod
+    def headlines(cls, source: Source) -> list[Headline]:
+        return headlines.build(source)
+
+    @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
 
@@ -88,7 +97,7 @@ class Feedback(Audit):
             raise InputError("The replay trained no model, so there is none to audit. Its findings say why.")
         name, period = audited[0]["name"], audited[0]["period"]
         decided = np.asarray(roles.periods(history) == period)
-        description = f"the replay's last one ({name}), on period {period}, which it decided"
+        description = f"the last one that the replay trained, on period {period}, which it decided"
         return TrainedModel(result.models[name], decided, description)
 
     @classmethod

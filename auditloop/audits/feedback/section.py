@@ -1,7 +1,9 @@
 """The charts and grids of the feedback section. Its words are in section.html."""
 
+from auditloop.audits.feedback.headlines import POLICIES, advice
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.names import capital
 from auditloop.reports.kit.view import (
     MAX_PARTS,
     NOTHING,
@@ -11,14 +13,12 @@ from auditloop.reports.kit.view import (
     Source,
     count,
     distinct,
-    group_name,
     having,
     percent,
     plain,
     ranged,
     ratio,
     span,
-    text,
     words,
     yes_no,
 )
@@ -37,7 +37,7 @@ def build(source: Source) -> Row:
     settings = source.config["feedback"]
     target = {"target": settings["target_fpr"]}
     columns = {
-        "Disguised feature": plain("feature"),
+        "Disguised feature": plain("feature", source.names.column),
         "Fraud caught before": plain("tpr_before", percent),
         "After": plain("tpr_after", percent),
         "Lost": ranged("tpr_lost"),
@@ -46,6 +46,9 @@ def build(source: Source) -> Row:
     }
     return {
         "settings": settings,
+        "policy_names": POLICIES,
+        "advice": (advised := advice(source)),
+        "told": [row["key"] for row in source.rows("findings", check=["recommendation"]) if advised],
         "replay": _replay(source, settings, target),
         "observed": _observed(source, target),
         "evasion": source.grid([row for row in source.rows("feedback_evasion") if row["n_fraud"]], columns, most=8),
@@ -68,11 +71,7 @@ def _slices(source: Source, rows: list[Row]) -> list[tuple[str, list[Row]]]:
     for row in source.shown(rows):
         slices.setdefault((row["attribute"], row["group"]), []).append(row)
     largest = sorted(slices.values(), key=lambda own: -sum(row["n"] for row in own))[:MAX_PARTS]
-    return [(_who(own[0]), own) for own in largest]
-
-
-def _who(row: Row) -> str:
-    return "Everyone" if row["attribute"] is None else f"{text(row['attribute'])}: {group_name(row)}"
+    return [(capital(source.who(own[0])), own) for own in largest]
 
 
 def _replay(source: Source, settings: Row, target: dict[str, float]) -> Row | None:
@@ -96,7 +95,7 @@ def _replay(source: Source, settings: Row, target: dict[str, float]) -> Row | No
         "groups": source.grid(
             last,
             {
-                "Group": _who,
+                "Group": source.who,
                 "Cases": plain("n", count),
                 "FPR as seen": ranged("fpr_perceived"),
                 "True FPR": ranged("fpr_true"),
@@ -108,21 +107,21 @@ def _replay(source: Source, settings: Row, target: dict[str, float]) -> Row | No
         "policy_charts": [
             charts.curves(
                 title,
-                [{"x": row["round"], "y": row[name], "series": words(row["policy"])} for row in by_policy],
+                [{"x": row["round"], "y": row[name], "series": POLICIES[row["policy"]]} for row in by_policy],
                 x,
                 Axis(axis, ".0%"),
                 lines,
             )
             for title, name, axis, lines in (
                 ("True FPR under each policy", "fpr_true", "Legitimate cases blocked", target),
-                ("Fraud caught under each policy", "tpr_true", "Fraud blocked", {}),
+                ("Fraud blocked under each policy", "tpr_true", "Fraud blocked", {}),
             )
         ],
         "policies": source.grid(
             source.rows("feedback_policies"),
             {
-                "Policy": lambda row: words(row["policy"]) + " (recommended)" * row["recommended"],
-                "Threshold": plain("thresholding", words),
+                "Policy": lambda row: POLICIES[row["policy"]] + " (advised)" * row["recommended"],
+                "Threshold": lambda row: "one for all" if row["thresholding"] == "global" else "one a group",
                 "True FPR": ranged("fpr_true"),
                 "Holds the target": plain("holds_target", yes_no),
                 "Fraud stopped": ranged("tpr_net"),
@@ -174,7 +173,7 @@ def _observed(source: Source, target: dict[str, float]) -> Row | None:
         "hit_rates": source.grid(
             hit_rates,
             {
-                "Group": _who,
+                "Group": source.who,
                 "Blocked": plain("n", count),
                 "With a true label": plain("n_labelled", count),
                 "Whatever the labels": lambda row: span(row["low"], row["high"]),
@@ -186,7 +185,7 @@ def _observed(source: Source, target: dict[str, float]) -> Row | None:
         "bounds": source.grid(
             having(bounds, period=judged),
             {
-                "Group": _who,
+                "Group": source.who,
                 "Rate": lambda row: row["metric"].upper(),
                 "Whatever the labels": lambda row: span(row["low"], row["high"]),
                 "At the stated precision": lambda row: span(row["precision_low"], row["precision_high"]),
@@ -199,7 +198,7 @@ def _observed(source: Source, target: dict[str, float]) -> Row | None:
         "coverage": source.grid(
             coverage,
             {
-                "Group": _who,
+                "Group": source.who,
                 "Cases": plain("n", count),
                 "Blocked": plain("n_blocked", count),
                 "Let through": plain("n_released", count),
@@ -261,11 +260,11 @@ def _recourse(source: Source) -> list[charts.Chart | None]:
         points = [
             point
             for group in distinct(own, "group")[:MAX_PARTS]
-            for point in _line(having(own, group=group), "with_recourse", text(group))
+            for point in _line(having(own, group=group), "with_recourse", source.names.group(attribute, group))
         ]
         drawn.append(
             charts.curves(
-                f"Recourse by {text(attribute)}",
+                f"Recourse by {source.names.column(attribute)}",
                 points,
                 Axis("Round", "d"),
                 Axis("Blocked people with a way past", ".0%"),

@@ -5,9 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from auditloop.audits.gaming.wording import Wording
 from auditloop.core.values import show_money
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.names import capital
 from auditloop.reports.kit.view import (
     NOTHING,
     Grid,
@@ -33,7 +35,7 @@ MAX_CODES, MAX_PEERS = 8, 400
 def build(source: Source, binary: dict[str, bool]) -> Row:
     if not source.has("gaming_suspects"):
         return {"suspects": None, "dossiers": [], "more_dossiers": 0, "overpayments": None, "n_to_review": 0}
-    suspects = source.rows("gaming_suspects")
+    suspects, wording = source.rows("gaming_suspects"), Wording(source)
     shown = source.shown(suspects)[:MAX_DOSSIERS]
     flags = source.rows("gaming_agents", flagged=[True], agent=[row["agent"] for row in shown])
     flags.sort(key=lambda row: (row["explained"], -(row["excess_payment"] or 0), row["q_value"]))
@@ -45,9 +47,11 @@ def build(source: Source, binary: dict[str, bool]) -> Row:
         for place, suspect in enumerate(shown)
     ]
     columns = {
-        "Agent": plain("agent"),
-        "Peers": plain("peer_group"),
-        "Stands out on": lambda row: text(row["outcome"]) + f" and {row['n_flags'] - 1} more" * (row["n_flags"] > 1),
+        capital(wording.kind): plain("agent", wording.listed),
+        "Peers": lambda row: text(wording.peers(row["peer_group"])),
+        "Stands out on": lambda row: (
+            wording.outcome(row["outcome"]) + f" and {row['n_flags'] - 1} more" * (row["n_flags"] > 1)
+        ),
         "Since": plain("onset"),
         "Money at stake": _money(source),
         "Note": lambda row: "probably sicker cases" if row["explained"] else NOTHING,
@@ -67,8 +71,7 @@ def _money(source: Source) -> Callable[[Row], Ranged | str]:
     def cell(row: Row) -> Ranged | str:
         if row["excess_payment"] is None:
             return NOTHING
-        low, value, high = (max(0, row[name]) for name in ("payment_low", "excess_payment", "payment_high"))
-        return Ranged(show_money(value, source.currency), span(low, high, show_money))
+        return Ranged(*Wording(source).money(row))
 
     return cell
 
@@ -84,9 +87,9 @@ def _dossier(source: Source, suspect: Row, flags: list[Row], binary: dict[str, b
             else NOTHING
         )
 
-    first = flags[0]
+    first, wording = flags[0], Wording(source)
     columns = {
-        "Stands out on": plain("outcome"),
+        "Stands out on": plain("outcome", wording.outcome),
         "It reports": rate("observed"),
         "Peers would": rate("expected"),
         "Since": plain("onset"),
@@ -121,7 +124,7 @@ def _trend(source: Source, flag: Row, binary: bool) -> charts.Chart | None:
         for row in periods
     ]
     x = Axis("Period", domain=distinct(periods, "period"), ordinal=True)
-    return charts.curves(f"{text(flag['outcome'], 40)} over time", points, x, Axis("Rate", ".3~p" if binary else ",~r"))
+    return charts.curves("Over time", points, x, Axis("Rate", ".3~p" if binary else ",~r"))
 
 
 def _among_peers(peers: list[Row], flag: Row) -> charts.Chart | None:
@@ -130,24 +133,25 @@ def _among_peers(peers: list[Row], flag: Row) -> charts.Chart | None:
         {"series": series, "x": row["n"], "y": row["observed_rate"] / row["expected_rate"]}
         for series, rows in (
             ("its peers", others[:: 1 + len(others) // MAX_PEERS]),
-            ("this agent", having(peers, agent=flag["agent"])),
+            ("it", having(peers, agent=flag["agent"])),
         )
         for row in rows
     ]
     sizes = [point["x"] for point in points]
     level = [{"x": end(sizes, default=0), "y": 1, "series": 0} for end in (min, max)]
-    title = f"{text(flag['outcome'], 40)} among its peers"
-    return charts.scatter(title, points, Axis("Cases", zero=False), Axis("Reported over expected"), level)
+    return charts.scatter("Among its peers", points, Axis("Cases", zero=False), Axis("Reported over expected"), level)
 
 
 def _overpayments(source: Source) -> Grid:
+    wording = Wording(source)
+
     def amount(name: str, down: bool = False) -> Callable[[Row], str]:
         show = partial(show_money, currency=source.currency, down=down)
         return lambda row: NOTHING if row[name] is None else show(row[name])
 
     columns = {
-        "Agent": plain("agent"),
-        "On": plain("outcome"),
+        capital(wording.kind): plain("agent", wording.listed),
+        "On": plain("outcome", wording.outcome),
         "Cases": plain("n", count),
         "Reviewed": lambda row: f"{row['n_reviewed']:,} of {row['n_drawn']:,}",
         "Found overpaid": plain("n_overpaid", count),

@@ -10,6 +10,7 @@ from auditloop.audits.gaming.comparing import Compared
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.ranking import OF_THE_RATE
 from auditloop.core.stats import ALPHA, q_values, share
+from auditloop.core.text import TEXT
 
 DATED = 0.01  # the chance of so clear a rise, at which a flagged agent gets an onset
 
@@ -80,7 +81,7 @@ def date_changes(every: Sequence[Compared]) -> None:
         is_above = agents["own_excess"].to_numpy()[places] > 0
         dated = rose & is_above & ((q <= ALPHA) | (agents["flagged"].to_numpy()[places] & (p <= DATED)))
         agents["onset_step"] = pd.Series(step[dated], places[dated])
-        agents["onset"] = pd.Series(np.array(compared.scope.coder.timeline.steps)[step[dated]], places[dated], "str")
+        agents["onset"] = pd.Series(np.array(compared.scope.coder.timeline.steps)[step[dated]], places[dated], TEXT)
     by_period = [each for each in every if tables.PERIODS in each.tables]
     for compared, q in zip(by_period, _pooled([*map(_p_of_change, by_period)]) if by_period else (), strict=True):
         periods = compared.tables[tables.PERIODS].drop(columns="p_value")

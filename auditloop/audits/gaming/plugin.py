@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row, SideTable
-from auditloop.audits.gaming import section, verdicts, watch
+from auditloop.audits.gaming import headlines, section, verdicts, watch
 from auditloop.audits.gaming.audit import audit_gaming, check_gaming
 from auditloop.audits.gaming.config import LIMITS, GamingConfig
 from auditloop.audits.gaming.findings import about_agent, about_outcome
 from auditloop.audits.gaming.tables import REVIEW, TABLES
+from auditloop.audits.gaming.wording import REVIEW_FILE, Wording, outcome_of
 from auditloop.core.result import AuditResult
-from auditloop.reports.kit import Source
+from auditloop.reports.kit import Headline, Source
 
 _ATTRIBUTES, _VERDICTS = "gaming.attributes", verdicts.KEY
 
@@ -21,8 +22,9 @@ class Gaming(Audit):
     position = 40
     Config = GamingConfig
     tables = TABLES
-    checks = {"excess": Check("Largest excess of a flagged agent", LIMITS["excess"])}
-    sheets = {section.REVIEW_FILE: REVIEW}
+    checks = {"excess": Check("Excess over peers", LIMITS["excess"], "Review a random sample of its cases.")}
+    sheets = {REVIEW_FILE: REVIEW}
+    terms = headlines.TERMS
     config: GamingConfig
 
     def needs(self, project: Project) -> Needs:
@@ -31,7 +33,7 @@ class Gaming(Audit):
             side_tables[_ATTRIBUTES] = SideTable(config.attributes, config.agent)
         if config.verdicts:
             side_tables[_VERDICTS] = SideTable(
-                config.verdicts, "sample", verdicts.TEXT, verdicts.NUMBERS, is_sheet=True
+                config.verdicts, "sample", verdicts.NAMES, verdicts.NUMBERS, is_sheet=True
             )
         compared = [config.agent, *filter(None, [config.codes, config.peers])]
         return Needs(
@@ -68,6 +70,19 @@ class Gaming(Audit):
             currency=inputs.project.currency,
             origins=inputs.origins,
         )
+
+    @classmethod
+    def subject(cls, finding: Row, source: Source) -> str:
+        wording = Wording(source)
+        return f"{wording.agent(finding['group'])}, on {wording.outcome(outcome_of(finding))}"
+
+    @classmethod
+    def retell(cls, finding: Row, source: Source) -> str:
+        return Wording(source).retold(finding)
+
+    @classmethod
+    def headlines(cls, source: Source) -> list[Headline]:
+        return headlines.build(source)
 
     @classmethod
     def section(cls, source: Source) -> Row:

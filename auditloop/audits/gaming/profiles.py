@@ -12,6 +12,7 @@ from auditloop.audits.gaming.scopes import Scope
 from auditloop.audits.gaming.study import Diagnosis
 from auditloop.audits.gaming.summing import Sums
 from auditloop.core.stats import ALPHA, q_values, share, wilson
+from auditloop.core.text import TEXT
 
 MAX_PAIRED = 1000
 CODE_DRAWS = 200  # of each code's ranks
@@ -112,7 +113,7 @@ def pairs(names: list[str], rates: Rates, binary: bool) -> pd.DataFrame:
     first, second = (order[side] for side in np.triu_indices(len(order), 1))
     effect = rates.adjusted[first] - rates.adjusted[second]
     error = np.sqrt(rates.variance[first] + rates.variance[second])
-    agent = pd.array(names, dtype="str").take(rates.agents)
+    agent = pd.array(names, dtype=TEXT).take(rates.agents)
     columns = {"agent": agent.take(first), "other": agent.take(second), "effect": effect}
     most = 1 if binary else np.inf
     columns |= {"ci_low": np.maximum(effect - _Z * error, -most), "ci_high": np.minimum(effect + _Z * error, most)}

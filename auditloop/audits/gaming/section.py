@@ -3,8 +3,10 @@
 import numpy as np
 
 from auditloop.audits.gaming import dossiers
+from auditloop.audits.gaming.wording import REVIEW_FILE, Wording
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
+from auditloop.reports.kit.names import capital
 from auditloop.reports.kit.view import (
     MAX_PARTS,
     NOTHING,
@@ -25,7 +27,6 @@ from auditloop.reports.kit.view import (
     yes_no,
 )
 
-REVIEW_FILE = "review.csv"
 MAX_CODES = 2  # whose rankings are drawn
 MAX_CHARTED = 25
 MAX_POINTS = 400
@@ -45,6 +46,13 @@ def build(source: Source) -> Row:
     most = MAX_CODES if by_code else MAX_PARTS
     return {
         "settings": settings,
+        "wording": Wording(source),
+        # The dossiers have these.
+        "told": [
+            row["key"]
+            for row in source.rows("findings", audit=["gaming"])
+            if row["group"] and source.has("gaming_suspects")
+        ],
         "parts": [_part(source, summary, settings) for summary in summaries[:most]],
         "more_parts": len(summaries[most:]),
         "n_outcomes": len(distinct(summaries, "outcome")),
@@ -60,7 +68,8 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
         rows = source.rows(f"gaming_{table}", outcome=[summary["outcome"]])
         return [row for row in rows if row.get("peer_group", group) == group and row.get("agent") in names]
 
-    group = summary.get("peer_group")
+    group, wording = summary.get("peer_group"), Wording(source)
+    kind = capital(wording.kind)
     agents = source.rows("gaming_agents", outcome=[summary["outcome"]])
     agents = [row for row in agents if row.get("peer_group") == group]
     names, rate = {None, *distinct(agents, "agent")}, percent if summary["binary"] else number
@@ -68,12 +77,12 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
     by_name = {row["agent"]: row for row in agents}
     headline = [row for row in having(own("ranking"), estimator=settings["estimators"][0]) if row["rank"] is not None]
     review = [by_name[row["agent"]] | {"place": row["rank"]} for row in headline[: settings["review"]]]
-    name = {"Agent": lambda row: text(row["agent"]) + " (flagged)" * row["flagged"]}
+    name = {kind: lambda row: wording.listed(row["agent"]) + " (flagged)" * row["flagged"]}
     return summary | {
         "peer_group": group,
         "population": POPULATIONS.get(summary["population"]),
         "median": rate(summary["median_rate"]),
-        "charts": _charts(source.shown(ranked), summary) if ranked else [],
+        "charts": _charts(source.shown(ranked), summary, wording) if ranked else [],
         "review": source.grid(
             review,
             name
@@ -105,7 +114,7 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
         ),
         "unranked": source.grid(
             [row for row in agents if row["rank"] is None],
-            {"Agent": plain("agent"), "Cases": plain("n", count), "Note": plain("reason")},
+            {kind: plain("agent", wording.listed), "Cases": plain("n", count), "Note": plain("reason")},
             most=15,
         ),
         "agreement": source.grid(
@@ -116,13 +125,14 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
                 f"Same top {settings['review']}": lambda row: f"{row['top_shared']:.0%}",
             },
         ),
-        "sensitivity": _sensitivity(own("sensitivity"), settings["review"]),
-        "periods": _periods(source.shown(own("periods")), [row["agent"] for row in ranked]),
+        "sensitivity": _sensitivity(own("sensitivity"), settings["review"], wording),
+        "periods": _periods(source.shown(own("periods")), [row["agent"] for row in ranked], wording),
         "attributes": source.grid(
             own("attributes"),
             {
                 "Attribute": lambda row: (
-                    text(row["attribute"]) + ("" if row["level"] is None else f" is {text(row['level'])}")
+                    source.names.column(row["attribute"])
+                    + ("" if row["level"] is None else f" is {text(row['level'])}")
                 ),
                 "Agents": plain("n_agents", count),
                 "Correlation with gaming": plain("rho", ratio),
@@ -134,7 +144,7 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
     }
 
 
-def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
+def _charts(ranked: list[Row], summary: Row, wording: Wording) -> list[charts.Chart | None]:
     if not ranked:
         return []
     axis = Axis("Adjusted rate", ".3~p" if summary["binary"] else ",~r", zero=False)
@@ -146,12 +156,14 @@ def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
     def point(row: Row, **place: object) -> Row:
         return {
             "series": "flagged" if row["flagged"] else "not flagged",
-            "label": text(row["agent"]) if row["agent"] in named else None,
+            "label": wording.listed(row["agent"]) if row["agent"] in named else None,
             **place,
         }
 
     top = [
-        point(row, label=text(row["agent"]), value=row["adjusted_rate"], low=row["ci_low"], high=row["ci_high"])
+        point(
+            row, label=wording.listed(row["agent"]), value=row["adjusted_rate"], low=row["ci_low"], high=row["ci_high"]
+        )
         for row in ranked[:MAX_CHARTED]
     ]
     sizes = np.geomspace(
@@ -190,7 +202,7 @@ def _charts(ranked: list[Row], summary: Row) -> list[charts.Chart | None]:
     ]
 
 
-def _sensitivity(rows: list[Row], top: int) -> Grid:
+def _sensitivity(rows: list[Row], top: int, wording: Wording) -> Grid:
     body = []
     for dropped in distinct(rows, "dropped")[:40]:
         own = having(rows, dropped=dropped)
@@ -198,7 +210,7 @@ def _sensitivity(rows: list[Row], top: int) -> Grid:
         moves = [abs(row["rank"] - row["rank_without"]) for row in own]
         body.append(
             [
-                f"Without {text(dropped)}",
+                f"Without {wording.source.names.column(dropped)}",
                 f"{sum(row['rank_without'] <= top for row in best)} of {len(best)}",
                 f"{np.mean(moves):.1f}",
                 count(max(moves)),
@@ -207,11 +219,12 @@ def _sensitivity(rows: list[Row], top: int) -> Grid:
     return Grid(["Ranking", f"Still in the top {top}", "Mean move in rank", "Largest move"], body)
 
 
-def _periods(rows: list[Row], order: list[str]) -> Grid:
+def _periods(rows: list[Row], order: list[str], wording: Wording) -> Grid:
     periods, changed = distinct(rows, "period"), set(distinct(having(rows, changed=True), "agent"))
     agents = [agent for place, agent in enumerate(order) if place < 10 or agent in changed]
     cells = {(row["agent"], row["period"]): count(row["rank"]) + "*" * row["changed"] for row in rows}
     body = [
-        [text(agent), *(cells.get((agent, period), NOTHING) for period in periods)] for agent in agents[:MAX_CHARTED]
+        [wording.listed(agent), *(cells.get((agent, period), NOTHING) for period in periods)]
+        for agent in agents[:MAX_CHARTED]
     ]
-    return Grid(["Agent", *periods], body if rows else [], len(order) - len(body))
+    return Grid([capital(wording.kind), *periods], body if rows else [], len(order) - len(body))

@@ -10,9 +10,10 @@ from scipy.stats import t as student
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, require_columns
 from auditloop.core.spreadsheets import unguarded
+from auditloop.core.text import TEXT
 
 KEY = "gaming.verdicts"
-TEXT = ["sample", "outcome", "agent"]
+NAMES = ["sample", "outcome", "agent"]
 COUNTS = ["row", "stratum", "strata", "stratum_size", "stratum_drawn"]
 NUMBERS = [*COUNTS, "stratum_paid", "paid", "overpaid"]
 CONFIDENCE = 0.9  # one-sided
@@ -21,14 +22,14 @@ CONFIDENCE = 0.9  # one-sided
 def read_verdicts(given: pd.DataFrame) -> pd.DataFrame:
     """One row a case, with `overpaid` as a number, or NaN where it is not reviewed yet."""
     given = given.rename(columns=values.fold)
-    require_columns(given, [*TEXT, *NUMBERS, "flagged"], f"{KEY} must keep the columns of review.csv, and")
-    table = given[TEXT].astype(object).map(values.show, na_action="ignore").map(unguarded, na_action="ignore")
+    require_columns(given, [*NAMES, *NUMBERS, "flagged"], f"{KEY} must keep the columns of review.csv, and")
+    table = given[NAMES].astype(object).map(values.show, na_action="ignore").map(unguarded, na_action="ignore")
     table["flagged"] = values.equals(given["flagged"], 1) == 1
     for name in NUMBERS[:-1]:
         table[name] = _numbers(given[name])
     table["overpaid"] = _overpaid(given["overpaid"], table["paid"])
-    table = table[table[[*TEXT, *COUNTS]].notna().any(axis=1)]  # a closing sum has none of these
-    for name in (*TEXT, *COUNTS):
+    table = table[table[[*NAMES, *COUNTS]].notna().any(axis=1)]  # a closing sum has none of these
+    for name in (*NAMES, *COUNTS):
         if n_empty := int(table[name].isna().sum()):
             raise InputError(f"{KEY}: {name!r} is empty in {n_empty:,} rows. Only `overpaid` is yours to change.")
     if len(over := table[table["overpaid"] > table["paid"] * 1.001 + 0.5]):
@@ -53,7 +54,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
     if values.is_numeric(column):
         return values.numbers(column)
     numbers = pd.to_numeric(column.astype(object), errors="coerce")
-    if len(words := column[numbers.isna() & column.notna() & (column.astype("str").str.strip() != "")]):
+    if len(words := column[numbers.isna() & column.notna() & (column.astype(TEXT).str.strip() != "")]):
         raise InputError(f"{KEY}: {column.name!r} must hold numbers, but has {listing(words.unique(), 3)}.")
     return numbers.to_numpy(dtype=float)
 

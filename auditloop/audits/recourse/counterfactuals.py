@@ -15,6 +15,7 @@ from auditloop.audits.recourse.plan import Plan
 from auditloop.core.errors import InputError
 from auditloop.core.kernels import kernel, popcount
 from auditloop.core.progress import advance
+from auditloop.core.text import TEXT
 from auditloop.models.decider import Decider
 from auditloop.models.threads import side_by_side
 
@@ -82,7 +83,7 @@ class Counterfactuals:
 
     def _quick_values(self, favoured: np.ndarray) -> dict[str, pd.Series]:
         """Text as categoricals, which models handle many times faster, if this one then decides real rows alike."""
-        text = {name: each.astype("category") for name, each in self.values.items() if each.dtype == "str"}
+        text = {name: each.astype("category") for name, each in self.values.items() if each.dtype == TEXT}
         every = max(1, len(self.rows) // 50_000)
         with suppress(InputError):
             if text and (self._decide(self.rows[::every], self.values | text) == favoured[::every]).all():

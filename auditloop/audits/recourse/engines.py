@@ -13,6 +13,7 @@ from auditloop.audits.recourse.parts import BATCH
 from auditloop.audits.recourse.plan import Plan
 from auditloop.core.progress import advance
 from auditloop.core.stats import generator
+from auditloop.core.text import TEXT
 from auditloop.models import following
 from auditloop.models.decider import Decider
 from auditloop.models.following import UNCHANGED, CannotFollowError, FollowedModel
@@ -72,7 +73,7 @@ class Asking(Engine):
         self.model, self.memo, self.reason = model, memo, reason
         self.values = [each.values for each in self.domains]
         if memo.takes_categoricals:
-            self.values = [each.astype("category") if each.dtype == "str" else each for each in self.values]
+            self.values = [each.astype("category") if each.dtype == TEXT else each for each in self.values]
 
     def flips(self, plan: Plan) -> np.ndarray:
         return self.memo.flips(plan)

@@ -56,11 +56,13 @@ def report(findings: Findings, search: Search, counts: Totals, scores: Scores, s
     for story in stories.filter(pc.field("rank") <= top).to_pylist():
         who = _members(story)
         worst, best = quoted(story["bias_against"]), quoted(story["favoured"])
-        how = "the best single action" if story["viewpoint"] == "macro" else "some action"
+        change = " and ".join(f"{name} to {value}" for name, value in json.loads(story["action"]).items())
+        how = "the best single change" if story["viewpoint"] == "macro" else "a change of their own choice"
         message = (
-            f"Among refused people with {who}, the {attribute} group {worst} is worse off: at a cost of up to "
-            f"{story['cost']:.3g}, {how} gets {story['effectiveness']:.0%} of them accepted, against "
-            f"{story['favoured_effectiveness']:.0%} of {best}."
+            f"Among refused people with {who}, the {attribute} group {worst} is worse off: {how}, no larger than "
+            f"changing {change}, gets {story['effectiveness'] * story['n']:,.0f} of their {story['n']:,} accepted "
+            f"({story['effectiveness']:.0%}), against {story['favoured_effectiveness'] * story['favoured_n']:,.0f} of "
+            f"{story['favoured_n']:,} ({story['favoured_effectiveness']:.0%}) for {best}."
         )
         if story["definition"] not in SHARES:
             message += f" What is significant is their {story['definition'].replace('_', ' ')}."

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from auditloop.audits import About, Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row
-from auditloop.audits.recourse import section, watch
+from auditloop.audits.recourse import headlines, section, watch
 from auditloop.audits.recourse.audit import audit_recourse, check_recourse
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
 from auditloop.audits.recourse.findings import about_story
 from auditloop.audits.recourse.tables import TABLES
 from auditloop.audits.recourse.warming import compile_kernels
 from auditloop.core.result import AuditResult
-from auditloop.reports.kit import Source
+from auditloop.reports.kit import Headline, Source
 
 
 class Recourse(Audit):
@@ -21,10 +21,11 @@ class Recourse(Audit):
     Config = RecourseConfig
     tables = TABLES
     checks = {
-        "gap": Check("Largest significant gap in recourse", LIMITS["gap"]),
-        "burden": Check("Mean cost of recourse, over the lowest group's", LIMITS["burden"]),
+        "gap": Check("Gap in recourse", LIMITS["gap"]),
+        "burden": Check("Mean cost of recourse, over the lowest group's", LIMITS["burden"], headlines.NEXT_STEP),
         "reach": Check("Share with any recourse, over the highest group's", LIMITS["reach"]),
     }
+    terms = headlines.TERMS
     config: RecourseConfig
 
     def needs(self, project: Project) -> Needs:
@@ -53,6 +54,10 @@ class Recourse(Audit):
             seed=inputs.seed,
             baseline=inputs.baseline,
         )
+
+    @classmethod
+    def headlines(cls, source: Source) -> list[Headline]:
+        return headlines.build(source)
 
     @classmethod
     def section(cls, source: Source) -> Row:

@@ -1,13 +1,14 @@
-"""What the strategic audit tells its reader. A verdict that depends on a choice the learner is free in is open."""
+"""What the strategic audit tells its reader. A verdict that depends on a free choice of threshold is open."""
 
 import numpy as np
 
 from auditloop.audits.strategic.equilibria import Equilibrium
 from auditloop.audits.strategic.game import SIDES, Game
 from auditloop.core.findings import About, Findings
+from auditloop.core.values import show_beside
 
 MARGIN = 1e-4  # a smaller change in welfare is none
-_DEPENDS = " Whether that is so depends on which of its equally good thresholds the learner picks."
+_DEPENDS = " Whether that is so depends on which of its equally good thresholds the decision-maker picks."
 
 
 def _always(worse: np.ndarray) -> bool | None:
@@ -38,13 +39,18 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
     crossed = findings.limits["reinforcing_errors"].crossed(errors.min(), errors.max())
     shares = plain["false_positive_advantaged"][0], plain["false_negative_disadvantaged"][0]
     harm = " and ".join(
-        f"wrongly {verb} {share:.1%} of the {name} group"
-        for verb, share, name in zip(("admits", "refuses"), shares, names, strict=True)
+        f"{does} who make up {share:.1%} of the {name} group"
+        for does, share, name in zip(
+            ("admits unqualified people", "refuses qualified people"), shares, names, strict=True
+        )
         if share >= 0.0005 or max(shares) < 0.0005
     )
-    message = f"With the assumed costs, even the best threshold {harm}. " + (
-        "That is within the limit." if crossed is False else "Such errors widen the gap between the groups."
+    limit = findings.limits["reinforcing_errors"].bound
+    message = (
+        f"With the assumed costs, even the best threshold {harm}. "
+        f"That is {show_beside(reinforcing(plain)[0], limit, True)} of all candidates, where the limit is {limit * 100:g}%."
     )
+    message += "" if crossed is False else " Such errors widen the gap between the groups."
     figures = {"value": reinforcing(plain)[0], "low": errors.min(), "high": errors.max()}
     findings.add(
         "reinforcing_errors", About("manipulation"), message + _DEPENDS * (crossed is None), crossed, **figures
@@ -54,14 +60,17 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
         about = About(regime, detail=regime)
         if regimes[regime] == regimes["manipulation"]:
             findings.add(
-                "subsidy_harm", about, f"The learner gains nothing from a {regime} subsidy, so offers none.", False
+                "subsidy_harm",
+                about,
+                f"The decision-maker gains nothing from a {regime} subsidy, so offers none.",
+                False,
             )
             continue
         harms = _always(both_prefer("manipulation", regime))
         verdict = {True: "leaves", None: "may leave", False: "does not leave"}[harms]
         message = (
-            f"With the assumed costs, the learner's best {regime} subsidy {verdict} both groups worse off: with the "
-            f"threshold that goes with it, their welfare is {welfare(regime)}, against {welfare('manipulation')}."
+            f"With the assumed costs, the decision-maker's best {regime} subsidy {verdict} both groups worse off: "
+            f"with the threshold that goes with it, their welfare is {welfare(regime)}, against {welfare('manipulation')}."
         )
         findings.add("subsidy_harm", about, message + _DEPENDS * (harms is None), harms)
 
@@ -70,6 +79,8 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
         for regime in ("manipulation", "proportional", "flat")
     ]
     harms = False if False in verdicts else None if None in verdicts else True
-    who = {True: "the learner and both groups would all", None: "everyone may", False: "not everyone would"}[harms]
+    who = {True: "the decision-maker and both groups would all", None: "everyone may", False: "not everyone would"}[
+        harms
+    ]
     message = f"With the assumed costs, {who} be better off if nobody could game the threshold, subsidy or not."
     findings.add("manipulation_harm", About("no_manipulation"), message + _DEPENDS * (harms is None), harms)

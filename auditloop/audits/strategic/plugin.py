@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from auditloop.audits import About, Audit, Check, Inputs, Needs, Project
 from auditloop.audits.base import Row
-from auditloop.audits.strategic import section
+from auditloop.audits.strategic import headlines, section
 from auditloop.audits.strategic.audit import audit_strategic, check_strategic
 from auditloop.audits.strategic.config import LIMITS, StrategicConfig
 from auditloop.audits.strategic.tables import TABLES
 from auditloop.core.result import AuditResult
-from auditloop.reports.kit import Source
+from auditloop.reports.kit import Headline, Source
 
 
 class Strategic(Audit):
@@ -19,6 +19,7 @@ class Strategic(Audit):
     Config = StrategicConfig
     tables = TABLES
     checks = {"reinforcing_errors": Check("Errors that reinforce inequality", LIMITS["reinforcing_errors"])}
+    terms = headlines.TERMS
     config: StrategicConfig
 
     def needs(self, project: Project) -> Needs:
@@ -32,6 +33,10 @@ class Strategic(Audit):
 
     def run(self, inputs: Inputs) -> AuditResult:
         return audit_strategic(inputs.frame, self.config, roles=inputs.roles, model=inputs.model, limits=inputs.limits)
+
+    @classmethod
+    def headlines(cls, source: Source) -> list[Headline]:
+        return headlines.build(source)
 
     @classmethod
     def section(cls, source: Source) -> Row:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from auditloop.audits.strategic.headlines import side_names
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
-from auditloop.reports.kit.view import Ranged, Row, Source, count, having, number, percent, plain, span, text
+from auditloop.reports.kit.view import Ranged, Row, Source, count, having, number, percent, plain, span
 
 SIDES = ("advantaged", "disadvantaged")
 REGIMES = {
@@ -18,15 +19,17 @@ SCENARIOS = {"present": "Present threshold, gamed", "present_ungamed": "Present 
 
 def build(source: Source) -> Row:
     regimes, groups = source.rows("strategic_equilibria"), source.rows("strategic_groups")
-    names = {row["side"]: text(row["group"], 40) for row in groups}
+    names = side_names(source)
     outcomes = [row | {"name": REGIMES[row["regime"]]} for row in regimes]
     outcomes += [
         row | {"name": SCENARIOS.get(row["scenario"], f"Scenario {row['scenario']}")}
         for row in source.rows("strategic_scenarios")
     ]
 
-    def both(name: str, show: Callable[[float], str] = percent) -> Callable[[Row], str]:
-        return lambda row: "\n".join(show(row[f"{name}_{side}"]) for side in SIDES)
+    by_side = [row | {"side": side} for row in outcomes for side in SIDES]
+
+    def own(name: str, show: Callable[[float], str] = percent) -> Callable[[Row], str]:
+        return lambda row: show(row[f"{name}_{row['side']}"])
 
     def threshold(row: Row) -> Ranged | str:
         if not row["indifferent"]:
@@ -39,7 +42,7 @@ def build(source: Source) -> Row:
     return {
         "names": list(names.values()),
         "on_data": groups[0]["n"] is not None,
-        "sides": groups,
+        "sides": [row | {"group": names[row["side"]]} for row in groups],
         "charts": _charts(source.rows("strategic_curves"), regimes, groups, names),
         "outcomes": source.grid(
             outcomes,
@@ -47,32 +50,40 @@ def build(source: Source) -> Row:
                 "Case": plain("name"),
                 "Threshold": threshold,
                 "Subsidy": plain("subsidy", number),
-                "Learner's cost": plain("learner_cost", number),
-                "Wrongly admitted": both("false_positive"),
-                "Wrongly refused": both("false_negative"),
-                "Mean burden": both("burden", "{:.3f}".format),
-                "Welfare": both("welfare", "{:.3f}".format),
-                "Better off": both("better_off", "{:.0%}".format),
-                "Worse off": both("worse_off", "{:.0%}".format),
+                "Decision-maker's cost": plain("learner_cost", number),
             },
+        ),
+        "by_group": source.grid(
+            by_side,
+            {
+                "Case": plain("name"),
+                "Group": lambda row: names[row["side"]],
+                "Unqualified and admitted": own("false_positive"),
+                "Qualified and refused": own("false_negative"),
+                "Mean spent on gaming": own("burden", "{:.3f}".format),
+                "Welfare": own("welfare", "{:.3f}".format),
+                "Better off": own("better_off", "{:.0%}".format),
+                "Worse off": own("worse_off", "{:.0%}".format),
+            },
+            labels=2,
         ),
         "present": source.grid(
             [row for row in groups if row["n"] is not None],
             {
-                "Group": plain("group"),
+                "Group": lambda row: names[row["side"]],
                 "People": plain("n", count),
                 "Refused now": plain("n_refused", count),
                 "Could game their way in": plain("n_can_game", count),
                 "Of those, with the unfavourable label": plain("n_can_game_unfavourable", count),
-                "Then wrongly admitted": plain("n_wrongly_admitted", count),
-                "Then wrongly refused": plain("n_wrongly_refused", count),
+                "Then unqualified and admitted": plain("n_wrongly_admitted", count),
+                "Then qualified and refused": plain("n_wrongly_refused", count),
             },
         ),
         "sweep": source.grid(
             source.rows("strategic_sweep"),
             {
                 "Cost ratio": lambda row: number(row["ratio"]) + " (changes here)" * row["changed"],
-                "Can game now": both("moved"),
+                **{f"Can game now: {names[side]}": plain(f"moved_{side}", percent) for side in SIDES},
                 "Best threshold": plain("threshold", number),
                 "Reinforcing errors": lambda row: Ranged(
                     status("reinforcing")(row), percent(row["reinforcing_errors"])
@@ -91,7 +102,7 @@ def _charts(
     bands = []
     for group in groups:
         side = group["side"]
-        for error, label in (("false_positive", "wrongly admitted"), ("false_negative", "wrongly refused")):
+        for error, label in (("false_positive", "unqualified, admitted"), ("false_negative", "qualified, refused")):
             if gaming[f"{error}_{side}"] > 1e-4:
                 low, high = sorted((gaming[f"lowest_admitted_{side}"], group["qualified_from"]))
                 bands.append({"low": low, "high": high, "label": f"{names[side]}: {label}"})
@@ -117,7 +128,7 @@ def _charts(
             bands=bands,
         ),
         charts.curves(
-            "The learner's cost, with each best threshold",
+            "The decision-maker's cost, with each best threshold",
             learner,
             Axis("Threshold", zero=False),
             Axis("Cost per candidate"),

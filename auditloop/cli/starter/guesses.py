@@ -10,6 +10,7 @@ import pandas as pd
 
 from auditloop.core.errors import InputError
 from auditloop.core.people import repeats_people, words_of
+from auditloop.core.text import TEXT
 from auditloop.core.unknowns import codes_among, special_codes
 from auditloop.core.values import is_numeric, numbers, show
 from auditloop.data.config import DataConfig
@@ -151,7 +152,7 @@ def _gives_away(column: Column, outcome: Column) -> bool:
     cells, outcomes = column.cells[::every], outcome.cells[::every]
     if column.distinct > 20:
         cells = np.ceil(cells.rank(pct=True) * 20) if is_numeric(cells) else cells.isna()
-    counts = pd.crosstab(pd.factorize(cells)[0], outcomes.astype("str").to_numpy())
+    counts = pd.crosstab(pd.factorize(cells)[0], outcomes.astype(TEXT).to_numpy())
     totals = counts.sum().nlargest(3)
     for one, other in combinations(totals.index[totals >= 50], 2):
         shares = counts[[one, other]] / totals[[one, other]]

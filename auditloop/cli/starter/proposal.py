@@ -10,6 +10,7 @@ import numpy as np
 
 from auditloop.cli.starter.guesses import Column, Guesses, Time
 from auditloop.core.findings import Finding
+from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric, meaning, show
 from auditloop.data.config import TO_CHOOSE, DataConfig
 
@@ -129,7 +130,7 @@ def _outcome_lines(guesses: Guesses) -> list[str]:
 
 
 def _value_lines(column: Column) -> list[str]:
-    counts = column.cells.value_counts().sort_index(key=lambda index: index.astype("str"))
+    counts = column.cells.value_counts().sort_index(key=lambda index: index.astype(TEXT))
     is_hmda = column.words == "action taken" and set(map(show, counts.index)) <= set(_HMDA_ACTIONS)
     lines = []
     for value, count in counts.items():

@@ -11,22 +11,48 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup
 
-from auditloop.reports.kit.view import Row, distinct
+from auditloop.reports.kit.labels import fitted
+from auditloop.reports.kit.names import coloured
+from auditloop.reports.kit.view import Row, distinct, having
 
 WIDTH, HEIGHT = 260, 190
-INK, MUTED = "#1c2430", "#6b7480"
-COLOURS = ["#1f5fa8", "#c2491d", "#2e7d5b", "#7a4fa3", "#8a6d00", "#444b55"]
+INK, MUTED, GRID, AXIS = "#1c2430", "#6b7480", "#e8ebef", "#888888"
+# Each with its shade in the dark theme. The first are for protected groups, and no other series has one of them.
+GROUP_COLOURS = {
+    "#c2491d": "#ff9466",
+    "#1f5fa8": "#74b0f5",
+    "#2e7d5b": "#62c99a",
+    "#7a4fa3": "#bf9be6",
+    "#8a6d00": "#dcbc4a",
+    "#b8337a": "#f58cc3",
+    "#00798c": "#55cbdd",
+    "#7b4a2b": "#c99d7e",
+}
+OTHER_COLOURS = {
+    "#303b4a": "#e1e7ef",
+    "#b3122b": "#ff7080",
+    "#7d8794": "#96a1b0",
+    "#4b3fd1": "#a49cff",
+    "#5f7a00": "#b0cf45",
+    "#d07b00": "#ffb84d",
+}
+DARK = GROUP_COLOURS | OTHER_COLOURS | {INK: "#e6eaf0", MUTED: "#9aa4b2", GRID: "#2a323d"}
+_LINES = {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 180}
 SHAPES = ["circle", "diamond", "square", "triangle-up", "cross", "triangle-down"]
 DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 3], [1, 4]]
 _STYLE = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
     "aria": False,
+    "background": None,
+    "text": {"color": INK},
     "view": {"stroke": None},
     "axis": {
         "labelFontSize": 11,
         "titleFontSize": 11,
         "titleFontWeight": "normal",
-        "gridColor": "#e8ebef",
+        "gridColor": GRID,
+        "domainColor": AXIS,
+        "tickColor": AXIS,
         "labelColor": INK,
         "titleColor": INK,
     },
@@ -34,7 +60,8 @@ _STYLE = {
         "orient": "bottom",
         "labelFontSize": 11,
         "columns": 2,
-        "labelLimit": 150,
+        "labelColor": INK,
+        **_LINES,
         "title": None,
         "symbolSize": 130,
         "symbolOpacity": 1,
@@ -74,16 +101,35 @@ class Axis:
 def _layer(points: Sequence[Row], mark: dict[str, Any], **encoding: Any) -> alt.Chart:
     # Altair validates whatever its constructor is given, which takes longer than drawing does.
     layer = alt.Chart()
-    layer.data, layer.mark, layer.encoding = {"values": list(points)}, mark, encoding
+    layer.data, layer.mark, layer.encoding = {"values": list(map(_plain, points))}, mark, encoding
     return layer
+
+
+def _plain(point: Row) -> Row:
+    return {key: str(value) if isinstance(value, str) else value for key, value in point.items()}
+
+
+def _colour(name: object, place: int = 0) -> str:
+    """A group's own, or else by its place among the series."""
+    own = getattr(name, "colour", None)
+    return list(OTHER_COLOURS)[place % len(OTHER_COLOURS)] if own is None else list(GROUP_COLOURS)[own]
+
+
+def _relabelled(points: Sequence[Row], key: str, n_lines: int = 2) -> list[Row]:
+    labels = fitted([name for name in distinct([row for row in points if key in row], key) if name], n_lines)
+    return [
+        row | {key: coloured(labels[row[key]], getattr(row[key], "colour", None))} if row.get(key) else row
+        for row in points
+    ]
 
 
 def _series(points: Sequence[Row], *channels: str) -> dict[str, Any]:
     names = distinct(points, "series")
     legend = {} if len(names) > 1 else {"legend": None}
-    ranges = {"color": COLOURS, "shape": SHAPES, "strokeDash": DASHES}
+    colours, domain = [_colour(name, place) for place, name in enumerate(names)], list(map(str, names))
+    ranges = {"color": colours, "shape": SHAPES, "strokeDash": DASHES}
     return {
-        channel: {"field": "series", "type": "nominal", "scale": {"domain": names, "range": ranges[channel]}, **legend}
+        channel: {"field": "series", "type": "nominal", "scale": {"domain": domain, "range": ranges[channel]}, **legend}
         for channel in channels
     }
 
@@ -111,13 +157,18 @@ def intervals(
     points = [{"series": "", "low": None, "high": None, **point} for point in points if point["value"] is not None]
     if not points:
         return None
+    points = _relabelled(_relabelled(points, "label"), "series")
     labels = distinct(points, "label")
+    style = _series(sorted(points, key=lambda each: order.index(each["series"])) if order else points, "color", "shape")
+    if any(getattr(label, "colour", None) is not None for label in labels):
+        colours = {"domain": list(map(str, labels)), "range": list(map(_colour, labels))}
+        style["color"] = {"field": "label", "type": "nominal", "scale": colours, "legend": None}
     y = {
         "field": "label",
         "type": "nominal",
         "title": None,
-        "scale": {"domain": labels},
-        "axis": {"labelLimit": 150, "ticks": False, "grid": True},
+        "scale": {"domain": list(map(str, labels))},
+        "axis": {**_LINES, "ticks": False, "grid": True, "labelOffset": -5 * any("\n" in each for each in labels)},
     }
     ends = {"x": axis.encode(dict, "low"), "x2": {"field": "high"}, "y": y}
     layers = [
@@ -131,12 +182,11 @@ def intervals(
             {"type": "point", "filled": True, "size": 70, "opacity": 1},
             x=axis.encode(dict, "value"),
             y=y,
-            **_series(
-                sorted(points, key=lambda each: order.index(each["series"])) if order else points, "color", "shape"
-            ),
+            **style,
         ),
     ]
-    return _draw(title, [*_rules(lines or {}, axis, "x"), *layers], 21 * len(labels), 220)
+    row_height = 32 if any("\n" in each for each in labels) else 21
+    return _draw(title, [*_rules(lines or {}, axis, "x"), *layers], row_height * len(labels), 220)
 
 
 def curves(
@@ -149,14 +199,18 @@ def curves(
     steps: bool = False,
     marks: Sequence[Row] | None = None,
     bands: Sequence[Row] = (),
+    events: Sequence[Row] = (),
 ) -> Chart | None:
     """A line through `x` and `y` for each `series`, broken where `y` is missing, in a band from `low` to `high`.
 
     Every point is marked, or only `marks` if given. `bands` shade the x from `low` to `high`, under a `label`.
+    `events` rule a line at `x`, under a `label`.
     """
     points = [{"series": "", "low": None, "high": None, **point} for point in points]
     if all(point["y"] is None and point["low"] is None for point in points):
         return None
+    both = _relabelled([*points, *(marks or ())], "series")
+    points, marks = both[: len(points)], None if marks is None else both[len(points) :]
     shape = {"interpolate": "step-after" if steps else "linear", "invalid": "break-paths-filter-domains"}
     at = {"x": x.encode(dict, "x"), "y": y.encode(dict, "y")}
     reach = {"x": at["x"], "y": y.encode(dict, "low"), "y2": {"field": "high"}}
@@ -172,22 +226,23 @@ def curves(
                 text={"field": "label"},
             )
         )
+    for place, label in enumerate(distinct(events, "label")):
+        own, dashes = having(events, label=label), DASHES[2 * place % len(DASHES)]
+        layers.append(_layer(own, {"type": "rule", "color": MUTED, "strokeDash": dashes}, x=at["x"]))
+        words = {"type": "text", "y": -7 - 12 * place, "color": MUTED, "fontSize": 10}
+        layers.append(_layer(own[-1:], words, x=at["x"], text={"field": "label"}))
     if any(point["low"] is not None for point in points):
         layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **_series(points, "color")))
     marked = [point for point in (points if marks is None else marks) if point["y"] is not None]
     style = _series(points, "color", "strokeDash")
     if marked:  # the legend then shows the marks, and would dash their outlines
-        style["strokeDash"].setdefault("legend", {"symbolStrokeWidth": 0})
+        style["strokeDash"]["legend"] = None
     layers.append(_layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **style))
-    if marked:
-        layers.append(
-            _layer(
-                marked,
-                {"type": "point", "filled": True, "size": 45, "opacity": 1},
-                **at,
-                **_series(points, "color", "shape"),
-            )
-        )
+    series = distinct(points, "series")
+    for place, name in enumerate(series if marked else ()):
+        # Hollow, and each larger than the last, so that marks in one place are all seen.
+        mark = {"type": "point", "filled": False, "size": 18 + 26 * place, "strokeWidth": 1.5, "opacity": 1}
+        layers.append(_layer(having(marked, series=name), mark, **at, **_series(points, "color", "shape")))
     return _draw(title, [*_rules(lines or {}, y, "y"), *layers])
 
 
@@ -198,6 +253,7 @@ def scatter(
     points = [point for point in points if point["x"] is not None and point["y"] is not None]
     if not points:
         return None
+    points = _relabelled(_relabelled(points, "label", 1), "series")
     at = {"x": x.encode(dict, "x"), "y": y.encode(dict, "y")}
     layers = [
         _layer(
@@ -214,7 +270,7 @@ def scatter(
         ),
         _layer(
             [each for each in points if each.get("label")],
-            {"type": "text", "align": "left", "dx": 7, "fontSize": 10, "limit": 70},
+            {"type": "text", "align": "left", "dx": 7, "fontSize": 10},
             **at,
             text={"field": "label"},
         ),

@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from auditloop.core.values import show_beside
+from auditloop.reports.kit.names import Names, capital
+
 Row = dict[str, Any]
 NOTHING = "\N{EN DASH}"
 MAX_ROWS = 40  # of a grid; the Parquet has the rest
+MAX_CSV_ROWS = 1000  # of the file under it
 MAX_PARTS = 6  # attributes or outcomes of a section
 MAX_TEXT = 160
 STATUS = {"fail": "Fail", "warn": "Warning", "undetermined": "Undetermined", "ok": "OK"}
 
 
 def text(value: object, most: int = MAX_TEXT) -> str:
-    shown = NOTHING if value is None else str(value)
+    shown = NOTHING if value is None else value if isinstance(value, str) else str(value)
     return shown if len(shown) <= most else shown[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
@@ -53,13 +58,18 @@ def words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def group_name(row: Row) -> str:
-    return text(row["group"]) if row["group"] is not None else "everyone" if row["attribute"] is None else "(unknown)"
+def beside(limit: float | None, as_percent: bool = False) -> Callable[[float | None], str]:
+    """Shows a ratio, or a share, with the digits that tell it from a limit."""
+    return lambda value: ratio(value) if value is None or math.isinf(value) else show_beside(value, limit, as_percent)
+
+
+class Badge(str):
+    """A cell that shows a status."""
 
 
 @dataclass(frozen=True)
 class Ranged:
-    """A figure with its uncertainty underneath."""
+    """A figure with its uncertainty."""
 
     value: str
     interval: str
@@ -105,6 +115,7 @@ class Grid:
     rows: list[list[Any]]
     more: int = 0
     labels: int = 1  # leading columns that hold names
+    further: Sequence[list[Any]] = ()  # of the `more`, those that its CSV has
 
 
 @dataclass(frozen=True)
@@ -114,6 +125,8 @@ class Source:
     config: Row
     read: Callable[[str], pa.Table]
     tables: Collection[str]
+    spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    folder: str | None = None  # what to put before the name of one of the run's files, to link to it
 
     def has(self, table: str) -> bool:
         """A run of an earlier release may lack a table."""
@@ -126,6 +139,37 @@ class Source:
     @property
     def currency(self) -> str | None:
         return self.config["report"].get("currency")
+
+    @cached_property
+    def names(self) -> Names:
+        reading = self.rows("reading") if self.has("reading") else []
+        groups = {
+            column: list(self.spellings.get(column, ())) for column in self.config.get("data", {}).get("protected", ())
+        }
+        for row in reading:
+            if row["role"] == "protected" and row["meaning"].startswith("group"):
+                groups.setdefault(row["column"], []).append(row["value"])
+        return Names(self.config["report"].get("names", {}), groups, distinct(reading, "column"))
+
+    @property
+    def title(self) -> str:
+        return self.config["report"].get("title") or capital(self.config["name"].replace("-", " ").replace("_", " "))
+
+    def group(self, row: Row) -> str:
+        """The name of a row's `group`, within its `attribute`."""
+        if row["group"] is None:
+            return "Everyone" if row["attribute"] is None else "Unknown"
+        return self.names.group(row["attribute"], row["group"])
+
+    def who(self, row: Row) -> str:
+        """The same, where nothing else says which attribute that is."""
+        if row["group"] is None:
+            return "Everyone" if row["attribute"] is None else f"Unknown {self.names.column(row['attribute'])}"
+        return self.names.who(row["attribute"], row["group"])
+
+    def findings(self, audit: str) -> list[Row]:
+        """Those whose figures may be shown."""
+        return self.shown(self.rows("findings", audit=[audit]))
 
     def rows(self, table: str, **among: Sequence[object]) -> list[Row]:
         """A table's rows; with `among`, those whose value in each of these columns is listed."""
@@ -142,11 +186,11 @@ class Source:
         self, rows: Sequence[Row], columns: Mapping[str, Callable[[Row], Any]], labels: int = 1, most: int = MAX_ROWS
     ) -> Grid:
         """A small group keeps its name and loses its figures. A column with nothing in it is left out."""
-        drawn = rows[:most]
+        drawn = rows[: max(most, MAX_CSV_ROWS)]
         kept = {}
         for place, (header, cell) in enumerate(columns.items()):
             cells = [cell(row) for row in drawn]
-            if place < labels or set(cells) != {NOTHING}:
+            if place < labels or set(cells[:most]) != {NOTHING}:
                 kept[header] = cells
         body = []
         for place, row in enumerate(drawn):
@@ -154,4 +198,4 @@ class Source:
             if is_small(row, self.min_cell):
                 cells = [*cells[:labels], f"hidden: fewer than {self.min_cell}"]
             body.append(cells)
-        return Grid(list(kept), body, len(rows) - len(drawn), labels)
+        return Grid(list(kept), body[:most], len(rows[most:]), labels, body[most:])

@@ -41,7 +41,7 @@ def _verdicts(run: Audited, monitored: Sequence[Row], open_keys: set[str]) -> di
     """By key: a crossed limit if either says so, or else an `ok` if either does."""
     rank = {"fail": 0, "warn": 1, "ok": 2, "undetermined": 3}
     pooled = [row for row in monitored if row["status"] in CROSSED or row["key"] in open_keys]
-    found = [*run.findings, *(as_finding(row) | {"attribute": row["attribute"]} for row in pooled)]
+    found = [*run.findings, *map(as_finding, pooled)]
     verdicts: dict[str, Row] = {}
     for row in sorted(found, key=lambda row: rank[row["status"]]):
         verdicts.setdefault(row["key"], row)

@@ -11,8 +11,8 @@ from auditloop.reports.monitor.table import monitor_table
 from auditloop.reports.monitor.words import as_finding, trail, worth_telling
 
 MAX_LISTED = 100  # of each list
-MAX_QUIET = 5  # keys that are listed though neither past a limit nor changed
-MAX_CHARTED = 6
+MAX_QUIET = 5  # keys that are listed though they never were past a limit, nor changed
+MAX_CHARTED = 3
 _TOLD = ("key", "audit", "check", "subject", "status", "message", "n", "began")
 
 
@@ -33,11 +33,12 @@ def review(runs: Sequence[Audited]) -> MonitorRecord:
     )
 
 
-def findings_of(latest: Sequence[Row], rows: Sequence[Row]) -> list[Row]:
+def findings_of(latest: Sequence[Row], rows: Sequence[Row], n_charted: int = MAX_CHARTED) -> list[Row]:
     """Those of the `latest` rows that a reader should see, the first few with their `trail` among all `rows`."""
-    ordered = worth_telling(latest)
-    n_loud = sum(row["status"] in CROSSED or row["changed"] for row in ordered)
+    loud = {row["key"] for row in rows if row["status"] in CROSSED or row["changed"]}
+    ordered = sorted(worth_telling(latest), key=lambda row: row["key"] not in loud)
+    n_loud = sum(row["key"] in loud for row in ordered)
     findings = [as_finding(row) for row in ordered[: min(max(n_loud, MAX_QUIET), MAX_LISTED)]]
-    for finding in findings[: min(max(n_loud, 2), MAX_CHARTED)]:
+    for finding in findings[: min(max(n_loud, n_charted // 2), n_charted)]:
         finding["trail"] = trail([row for row in rows if row["key"] == finding["key"]])
     return findings

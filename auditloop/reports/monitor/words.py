@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 from auditloop.core.findings import CROSSED, WORST_FIRST, growth_needed
 from auditloop.core.values import quoted
-from auditloop.reports.kit.view import Row, percent, ratio
+from auditloop.reports.kit.headlines import harm_of, looks_past
+from auditloop.reports.kit.view import Row, beside, percent
 
 MAX_PERIODS_AHEAD = 120
 MAX_TRAIL = 36
 
 
 def as_finding(row: Row) -> Row:
-    named = {
-        name: row[name]
-        for name in ("key", "check", "subject", "status", "value", "limit", "n", "n_periods", "changed", "since")
-    }
-    return named | {"audit": "monitor", "title": f"{row['subject']}: {row['measure']}", "message": _message(row)}
+    kept = {name: None if value == float("inf") else value for name, value in row.items()}
+    told = sentences(row, row["subject"], row["reference_group"] and quoted(row["reference_group"]))
+    return kept | {"audit": "monitor", "message": " ".join(told)}
 
 
 def worth_telling(rows: Sequence[Row]) -> list[Row]:
@@ -24,32 +23,40 @@ def worth_telling(rows: Sequence[Row]) -> list[Row]:
     def harm(row: Row) -> tuple:
         distance = abs((row["value"] or 0) - (row["limit"] or 0)) / (row["limit"] or 1)
         place = WORST_FIRST.index(row["status"])
-        return row["status"] not in CROSSED, not row["changed"], place, -distance if place < 2 else distance
+        is_past = looks_past(row)
+        return (
+            row["status"] not in CROSSED,
+            not row["changed"],
+            place,
+            not is_past,
+            -harm_of(row) if is_past else distance,
+        )
 
     return sorted(rows, key=harm)
 
 
 def trail(rows: Sequence[Row]) -> list[Row]:
     """What a chart needs of one key's rows."""
-    names = ("period", "value", "low", "high", "period_value", "limit", "as_percent")
+    names = ("period", "value", "low", "high", "period_value", "limit", "as_percent", "status")
     return [{name: None if row[name] == float("inf") else row[name] for name in names} for row in rows[-MAX_TRAIL:]]
 
 
-def _message(row: Row) -> str:
-    show = percent if row["as_percent"] else ratio
-    against = f" against {quoted(row['reference_group'])}" if row["reference_group"] and row["group"] else ""
-    whose = "by" if row["attribute"] and not row["group"] else "for"
+def sentences(row: Row, subject: str, reference: str | None) -> list[str]:
+    """The figure, the verdict, and any change."""
+    show = beside(row["limit"], row["as_percent"])
+    against = f" against {reference}" if reference and row["group"] else ""
+    whose = "by" if subject == row["attribute"] else "for"
     periods = (
         f"the {row['n_periods']:,} periods from {row['pooled_from']}" if row["n_periods"] > 1 else row["pooled_from"]
     )
     ends = f"{show(row['low'])} to {show(row['high'])}"
     figure = ends if row["value"] is None else f"{show(row['value'])} ({ends})"
-    sentences = [f"Over {periods}, the {row['measure']} {whose} {row['subject']}{against} is {figure}.", _verdict(row)]
+    told = [f"Over {periods}, the {row['measure']} {whose} {subject}{against} is {figure}.", _verdict(row)]
     if row["changed"]:
-        sentences.append(
-            f"It changed in {row['since']}" + (f", from {show(row['before'])}." if row["before"] is not None else ".")
+        told.append(
+            f"It changed in {row['since']}" + ("." if row["before"] is None else f", from {show(row['before'])}.")
         )
-    return " ".join(sentences)
+    return told
 
 
 def _verdict(row: Row) -> str:

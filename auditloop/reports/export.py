@@ -1,0 +1,124 @@
+"""Stored tables as a workbook, or as CSV files in a folder."""
+
+import io
+import math
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xlsxwriter
+
+from auditloop.audits import registry
+from auditloop.core.errors import InputError, listing
+from auditloop.core.result import FINDINGS
+from auditloop.core.spreadsheets import as_csv
+from auditloop.data.gate import VALIDATION
+from auditloop.data.reading import READING
+from auditloop.models.proof import PROOF
+from auditloop.reports.kit.view import Source
+from auditloop.reports.monitor.table import MONITOR, monitor_table
+from auditloop.reports.store import Run, audited, open_store, read_table
+from auditloop.reports.writing import replace_file, require_outside_runs
+
+MAX_ROWS, MAX_CHARACTERS, MAX_SHEET_NAME = 2**20 - 1, 32_767, 31  # Excel's own
+_WAY_OUT = "Give a folder as --out, for CSV files."
+
+
+def export(location: str, out: Path) -> dict[str, int]:
+    """Gives each table's number of rows."""
+    is_workbook = out.suffix.lower() == ".xlsx"
+    if not is_workbook and (out.is_file() or out.suffix.lower() in (".csv", ".xls", ".xlsm", ".ods", ".parquet")):
+        raise InputError(f"--out {out}: give a file that ends in .xlsx, or a folder for CSV files.")
+    if is_workbook and out.is_dir():
+        raise InputError(f"--out {out} is a folder.")
+    require_outside_runs(out)
+    store = open_store(location)
+    if store.damaged:
+        raise InputError(f"{store.damaged[0]} Nothing was exported, since it would be less than was stored.")
+    if len(names := {run.name for run in store.current}) > 1:
+        raise InputError(f"{location} holds the audits {listing(sorted(names))}. Name the folder of one.")
+    tables = _tables(store.current)
+    if is_workbook:
+        replace_file(str(out), _workbook(tables, store.current))
+    else:
+        for name, table in tables.items():
+            replace_file(str(out / f"{name}.csv"), as_csv(table).encode())
+    return {name: len(table) for name, table in tables.items()}
+
+
+def _tables(runs: list[Run]) -> dict[str, pa.Table]:
+    """The findings first. Of several periods, each table has them all, and the monitor's is added."""
+    names = dict.fromkeys(["findings", *(name for run in runs for name in run.tables)])
+    if len(runs) == 1:
+        return {name: read_table(runs[0], name) for name in names}
+    tables = {}
+    for name in names:
+        parts = [(run.period, read_table(run, name)) for run in runs if name in run.tables]
+        dated = [part.add_column(0, "run_period", pa.repeat(period, len(part))) for period, part in parts]
+        tables[name] = pa.concat_tables(dated, promote_options="default")
+    return tables | {MONITOR.name: monitor_table([audited(run) for run in runs])}
+
+
+def _workbook(tables: dict[str, pa.Table], runs: list[Run]) -> bytes:
+    """A sheet for each table that has rows, and one that says what they hold."""
+    filled = {name: table for name, table in tables.items() if len(table) or name == "findings"}
+    for name, table in filled.items():
+        _require_room(name, table)
+    sheets: dict[str, str] = {}
+    for name in filled:
+        is_taken = name[:MAX_SHEET_NAME] in sheets.values()
+        sheets[name] = f"{name[: MAX_SHEET_NAME - 4]}_{len(sheets)}" if is_taken else name[:MAX_SHEET_NAME]
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"constant_memory": True}) as workbook:
+        workbook.set_properties({"title": Source(runs[-1].record.config, tables.__getitem__, ()).title})
+        for name, table in filled.items():
+            _write_sheet(workbook, sheets[name], table)
+        _write_sheet(workbook, "about", _about(filled, sheets, runs))
+    return file.getvalue()
+
+
+def _require_room(name: str, table: pa.Table) -> None:
+    if len(table) > MAX_ROWS:
+        raise InputError(f"The table {name} has {len(table):,} rows, and a sheet holds {MAX_ROWS:,}. {_WAY_OUT}")
+    for column in table.schema:
+        is_text = pa.types.is_large_string(column.type) or pa.types.is_string(column.type)
+        if is_text and (pc.max(pc.utf8_length(table[column.name])).as_py() or 0) > MAX_CHARACTERS:
+            raise InputError(f"{name}.{column.name} has more text in one cell than a sheet holds. {_WAY_OUT}")
+
+
+def _about(tables: dict[str, pa.Table], sheets: dict[str, str], runs: list[Run]) -> pa.Table:
+    """Which runs these are, and what each column means."""
+    known = [FINDINGS, VALIDATION, READING, PROOF, MONITOR]
+    known += [table for audit in registry.in_order(list(runs[-1].record.stages)) for table in audit.tables]
+    rows = []
+    for run in runs:
+        state = "incomplete: a part of it failed" if run.partial else "complete"
+        rows.append(
+            {"sheet": None, "column": None, "meaning": f"Run {run.run_id} of {run.name}, {run.period}; {state}"}
+        )
+    for table in known:
+        if table.name in tables:
+            sheet = sheets[table.name]
+            rows.append({"sheet": sheet, "column": None, "meaning": f"One row for each {table.grain}"})
+            rows += [{"sheet": sheet, "column": name, "meaning": told[1]} for name, told in table.columns.items()]
+    return pa.Table.from_pylist(rows)
+
+
+def _write_sheet(workbook: xlsxwriter.Workbook, name: str, table: pa.Table) -> None:
+    """Text is written as text, so nothing in it can become a formula, a link or a number."""
+    sheet, bold = workbook.add_worksheet(name), workbook.add_format({"bold": True})
+    for place, title in enumerate(table.column_names):
+        widest = max(len(str(cell)) for cell in [title, *table[title][:100].to_pylist()])
+        sheet.set_column(place, place, min(widest, 60) + 3)
+        sheet.write_string(0, place, title, bold)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(table), table.num_columns - 1)
+    rows = (row for batch in table.to_batches(10_000) for row in zip(*batch.to_pydict().values(), strict=True))
+    for line, row in enumerate(rows, 1):
+        for place, cell in enumerate(row):
+            if isinstance(cell, bool):
+                sheet.write_boolean(line, place, cell)
+            elif isinstance(cell, int | float) and math.isfinite(cell):
+                sheet.write_number(line, place, cell)
+            elif cell is not None:
+                sheet.write_string(line, place, str(cell))

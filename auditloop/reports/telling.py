@@ -1,0 +1,43 @@
+"""Stored findings in the reader's names."""
+
+from auditloop.audits import Check, registry
+from auditloop.core.findings import Limit
+from auditloop.models.proof import AGREEMENT
+from auditloop.reports.kit.names import capital
+from auditloop.reports.kit.view import Row, Source, is_small, shown_message, words
+
+_AGREEMENT = Check("Agreement with logged decisions", AGREEMENT, "Check that the model's file is the one in use.")
+
+
+def check_of(finding: Row) -> Check:
+    """Of the audit in its key, so for the monitor's findings too."""
+    audit = finding["key"].partition(".")[0]
+    if (audit, finding["check"]) == ("model", "agreement"):
+        return _AGREEMENT
+    checks = {name: each for kind in registry.in_order([audit]) for name, each in kind.checks.items()}
+    return checks.get(finding["check"]) or Check(words(finding["check"]).capitalize(), Limit(max=0))
+
+
+def subject_of(finding: Row, source: Source) -> str:
+    attribute, group = finding.get("attribute"), finding.get("group")
+    if attribute is None:
+        return words(finding["subject"])
+    if group is None:
+        return f"the groups by {source.names.column(attribute)}"
+    for audit in registry.in_order([finding["key"].partition(".")[0]]):
+        if named := audit.subject(finding, source):
+            return named
+    return source.who(finding)
+
+
+def told(finding: Row, source: Source) -> Row:
+    """With a message for the page. A doubt tells how to mend the config, so it keeps the config's names."""
+    if is_small(finding, source.min_cell):
+        return finding | {"message": shown_message(finding | {"subject": subject_of(finding, source)}, source.min_cell)}
+    message = shown_message(finding, source.min_cell)
+    if finding["audit"] not in ("data", "model"):
+        for audit in registry.in_order([finding["audit"]]):
+            message = audit.retell(finding | {"message": message}, source)
+        columns = [*finding["key"].split("|")[3:], finding["subject"] if finding["group"] is None else None]
+        message = capital(source.names.retold(message, finding["attribute"], columns))
+    return finding | {"message": message}

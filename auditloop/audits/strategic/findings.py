@@ -46,9 +46,10 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
         if share >= 0.0005 or max(shares) < 0.0005
     )
     limit = findings.limits["reinforcing_errors"].bound
+    share_of_all = show_beside(reinforcing(plain)[0], limit, True)
     message = (
         f"With the assumed costs, even the best threshold {harm}. "
-        f"That is {show_beside(reinforcing(plain)[0], limit, True)} of all candidates, where the limit is {limit * 100:g}%."
+        f"That is {share_of_all} of all candidates, where the limit is {limit * 100:g}%."
     )
     message += "" if crossed is False else " Such errors widen the gap between the groups."
     figures = {"value": reinforcing(plain)[0], "low": errors.min(), "high": errors.max()}
@@ -70,7 +71,8 @@ def report(findings: Findings, game: Game, regimes: dict[str, Equilibrium], name
         verdict = {True: "leaves", None: "may leave", False: "does not leave"}[harms]
         message = (
             f"With the assumed costs, the decision-maker's best {regime} subsidy {verdict} both groups worse off: "
-            f"with the threshold that goes with it, their welfare is {welfare(regime)}, against {welfare('manipulation')}."
+            f"with the threshold that goes with it, their welfare is {welfare(regime)}, "
+            f"against {welfare('manipulation')}."
         )
         findings.add("subsidy_harm", about, message + _DEPENDS * (harms is None), harms)
 

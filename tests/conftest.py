@@ -55,3 +55,9 @@ def demo(server, tmp_path_factory):
     done = cli("demo", "--out", tmp_path_factory.mktemp("demo"))
     assert done.exit_code == 0, done.stderr
     return done
+
+
+@pytest.fixture(scope="session")
+def demo_pages(demo):
+    reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
+    return dict(zip(["adult", "fraud", "claims"], reports, strict=True))

@@ -13,6 +13,7 @@ from jinja2 import Template
 from markupsafe import Markup
 
 from auditloop.audits import registry
+from auditloop.core.findings import CROSSED
 from auditloop.reports import reading
 from auditloop.reports.first_screen import FirstScreen, first_screen, is_doubt
 from auditloop.reports.kit import view
@@ -66,15 +67,18 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table], folder: str 
 
 
 def _section(name: str, source: Source, findings: list[Row], first: FirstScreen) -> _Section:
-    """It lists what the first screen has not told. What that has told in other words is folded away."""
+    """It lists what the first screen has not told. That, and whatever is less grave than it, is folded away."""
     template, content = _own_section(name, source) or _plain_section(name, source)
     repeats = {item.says for item in first.items} | {row["message"] for row in first.unsettled} | set(first.unseen)
     above = {row["key"] for item in first.items for row in item.findings} | set(content.get("told", ()))
     rest = [row for row in gravest_first(findings) if row["message"] not in repeats]
-    listed = [row for row in rest if row["key"] not in above][:MAX_LISTED]
+    n_crossed = sum(row["status"] in CROSSED for row in findings)
+    listed = [row for row in rest if row["key"] not in above and (row["status"] in CROSSED or not n_crossed)]
+    listed = listed[:MAX_LISTED]
+    is_told_above = any(row["audit"] == name for item in first.items for row in item.findings)
     others = [row for row in rest if row not in listed]
     ui = environment().get_template("parts.html").module
-    shown = ui.listed(listed, others[:MAX_FINDINGS], len(others[MAX_FINDINGS:]))  # type: ignore[attr-defined]
+    shown = ui.listed(listed, others[:MAX_FINDINGS], len(others[MAX_FINDINGS:]), is_told_above)  # type: ignore[attr-defined]
     section = {"findings": findings[:MAX_FINDINGS], **content}
     html = template.render(section=section, listed=shown, ui=ui, source=source, names=source.names)
     return _Section(name, findings[0]["status"] if findings else "ok", Markup(html))

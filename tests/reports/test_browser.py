@@ -1,52 +1,89 @@
-import shutil
+"""Pages keep to themselves and to the screen, print whole, and give nothing away."""
+
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
-from support import FAIRNESS, loans, require
+from browsers import LAYOUT_FAULTS, WIDTHS, firefox, in_chromium, printed_text
+from support import FAIRNESS, loans
 
 import auditloop
 
 HOSTILE = ['<script>alert(1)</script>"', "=cmd|'/c calc'!A1", "</svg><img src=x onerror=alert(2)>", "{{ 7*7 }} [a.b]"]
-CUT_OFF = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
+PLAN = "Blue Cross Blue Shield Medicare Advantage Preferred Plan of "
+STATES = dict(zip("ABCDEF", ["Alabama", "Michigan", "Minnesota", "Montana", "Ohio", "Texas"], strict=True))
+# What paper must keep: every heading, headline and figure of a table.
+PRINTED = "[...document.querySelectorAll('h1, h2, h3, .says, section td small')].map(each => each.textContent)"
 
 
-def look(path, pdf=None):
-    """A page's text, once it has kept to itself and to the width of a phone and of a laptop."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(chromium, "Chromium is not installed")
-    with sync_playwright() as playwright:
-        page, events = playwright.chromium.launch(executable_path=chromium).new_page(), []
-        for kind in ("request", "console", "pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(getattr(event, "url", event)))
-        page.goto(path.as_uri())
-        for width in (390, 1280):
+def look(path):
+    """A page's text and its charts' labels, once it has kept to itself and to the width of every screen."""
+    with in_chromium(path) as page:
+        for width in WIDTHS:
             page.set_viewport_size({"width": width, "height": 900})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.eval_on_selector_all(".scroll", CUT_OFF) == []
+            assert page.evaluate(LAYOUT_FAULTS) == [], width
         assert page.locator("script, img, iframe, foreignObject, [onerror]").count() == 0
         assert page.locator("figure").count() == page.locator("figure:has(.role-mark path, .role-mark line)").count()
-        assert events == [path.as_uri()]
-        if pdf:
-            page.pdf(path=pdf)
         return page.inner_text("body"), page.locator("svg text").all_text_contents()
 
 
+def not_printed(texts, pdf):
+    def letters(text):
+        return "".join(filter(str.isalnum, text)).replace("\N{LATIN SMALL LIGATURE FI}", "fi")
+
+    printed = letters(printed_text(pdf))
+    return [text for text in texts if letters(text) not in printed]
+
+
 @pytest.mark.xdist_group("demo")
-def test_the_demos_pages_are_small_offline_and_fit_any_screen(demo, tmp_path):
-    reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
-    assert len(reports) == 3
-    for report in reports:
-        text, charted = look(report, tmp_path / "report.pdf")
-        assert text.index("What needs attention") < 600
+def test_the_demos_pages_are_small_offline_and_fit_any_screen(demo_pages):
+    for report in demo_pages.values():
+        text, charted = look(report)
         findings = auditloop.open_store(report.parent).table("findings")
-        assert findings["message"][0] in text[:2000]
         assert text.count("What it cannot show") == findings["audit"].nunique()
         assert charted
         assert report.stat().st_size < 3_000_000
         assert report.parents[2].name in look(report.parents[2] / "index.html")[0]
-    assert "as the team sees it" in look(reports[1])[1]
+        with in_chromium(report) as page:
+            assert not_printed(page.evaluate(PRINTED), page.pdf()) == []
+
+
+@pytest.mark.xdist_group("demo")
+def test_firefox_lays_them_out_and_prints_them_too(demo_pages, tmp_path):
+    with firefox(tmp_path) as browser:
+        for report in demo_pages.values():
+            browser.open(report)
+            assert [browser.evaluate(LAYOUT_FAULTS, width) for width in WIDTHS] == [[], [], []]
+            assert not_printed(browser.evaluate(PRINTED, 1280), browser.pdf()) == []
+
+
+def test_long_names_that_begin_alike_can_be_told_apart_on_any_screen(project, tmp_path):
+    frame = loans(months=1, per_month=3000)
+    frame["waived"] |= frame["branch"] == "B"
+    frame["branch"] = PLAN + frame["branch"].map(STATES)
+    gaming = '[gaming]\nagent = "branch"\noutcome = "waived"\ncovariates = ["debt"]\n'
+    report = project.write(FAIRNESS.replace('["sex"]', '["branch"]') + gaming, loans_csv=frame).run().report
+    _, charted = look(report)
+    assert all(any(label.endswith(state) for label in charted) for state in STATES.values())
+    with firefox(tmp_path) as browser:
+        browser.open(report)
+        assert [browser.evaluate(LAYOUT_FAULTS, width) for width in WIDTHS] == [[], [], []]
+
+
+@pytest.mark.xdist_group("demo")
+def test_a_group_has_one_colour_and_the_dark_theme_has_no_dark_ink(demo_pages):
+    colours = """name => [...document.querySelectorAll('td:has(.dot)')].filter(cell => cell.innerText == name)
+        .map(cell => getComputedStyle(cell.firstChild).backgroundColor)"""
+    inks = """[...document.querySelectorAll('p, td, svg text')]
+        .map(each => getComputedStyle(each)[each.ownerSVGElement ? 'fill' : 'color'])"""
+    with in_chromium(demo_pages["adult"], color_scheme="dark") as page:
+        women, men = page.evaluate(colours, "Women"), page.evaluate(colours, "Men")
+        assert len(women) > 3 and len({*women}) == len({*men}) == 1 and women[0] != men[0]
+        for section in ("#fairness", "#recourse", "#strategic"):
+            marks = page.locator(f"{section} .role-mark path")
+            assert women[0] in marks.evaluate_all("all => all.map(getComputedStyle).flatMap(e => [e.fill, e.stroke])")
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 30)"
+        assert min(sum(map(int, ink[4:-1].split(", "))) for ink in set(page.evaluate(inks))) > 400
 
 
 def test_hostile_values_and_column_names_stay_text(project):

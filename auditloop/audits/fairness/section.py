@@ -39,7 +39,17 @@ def build(source: Source) -> Row:
     }
 
 
+def _with_its_ratio(group: Row, verdict: Row | None) -> Row:
+    """The stored table leaves out a group that the law lets it, but a verdict is never shown without its figure."""
+    if group["impact_ratio"] is not None or verdict is None:
+        return group
+    figures = {"impact_ratio": verdict["value"], "ratio_low": verdict["low"], "ratio_high": verdict["high"]}
+    return group | figures | {"reason": f"judged, though {group['reason']}"}
+
+
 def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) -> Row:
+    verdicts = {row["group"]: row for row in source.rows("findings", check=["impact_ratio"], attribute=[attribute])}
+    groups = [_with_its_ratio(row, verdicts.get(row["group"]) if row["group"] else None) for row in groups]
     # The unknown, and the worst off, come first if there are too many to show.
     if len(groups) > MAX_CHARTED:
         groups = sorted(
@@ -60,7 +70,6 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
         for row in charted
         if row["impact_ratio"] is not None
     ]
-    verdicts = {row["group"]: row for row in source.rows("findings", check=["impact_ratio"], attribute=[attribute])}
     limit = next(iter(distinct(verdicts.values(), "limit")), 0.8)
     rate = "Scoring rate" if groups[0]["basis"] == "score" else "Selection rate"
 

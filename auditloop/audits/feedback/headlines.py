@@ -22,6 +22,13 @@ POLICIES = {
     "explore": "Let some blocks through",
     "worst_case": "Assume the worst",
 }
+_WHAT_IT_DOES = {
+    "assume_unfavourable": "retrain with every blocked case taken as fraud",
+    "oracle": "retrain on true labels",
+    "drop": "retrain without the blocked cases",
+    "explore": "let {share} of blocks through at random, to learn their labels",
+    "worst_case": "retrain without the blocked cases, and set the threshold as if they were legitimate",
+}
 RESET_THRESHOLD = "Set the threshold again, on cases whose true labels are known."
 REVIEW_BLOCKS = "Review the blocked cases of the group that is blocked most, and the features that block them."
 _BIASES = {
@@ -43,20 +50,17 @@ def advice(source: Source) -> str | None:
     if not (recommended := having(policies, recommended=True)):
         return None
     today, best = policies[0], recommended[0]
-    name = POLICIES[best["policy"]].lower() + " (with a threshold for each group)" * (
-        best["thresholding"] == "per_group"
-    )
-    if best["policy"] == "explore":
-        name = name.replace(
-            "some blocks through", f"{source.config['feedback']['explore_rate'] * 100:g}% of blocks through at random"
-        )
+    share = f"{source.config['feedback']['explore_rate'] * 100:g}%"
+    name = f"{quoted(POLICIES[best['policy']])} ({_WHAT_IT_DOES[best['policy']].format(share=share)}"
+    name += ", with a threshold for each group)" if best["thresholding"] == "per_group" else ")"
     if best is today:
         blocks, stops = percent(best["fpr_true"]), percent(best["tpr_net"])
-        return f"Keep the policy: {name}. It blocks {blocks} of legitimate cases and stops {stops} of fraud."
+        return f"Keep the policy {name}. It blocks {blocks} of legitimate cases and stops {stops} of fraud."
     moves = "falls" if best["tpr_net"] < today["tpr_net"] else "rises"
     return (
-        f"Change the policy to: {name}. Legitimate cases blocked go from {percent(today['fpr_true'])} to "
-        f"{percent(best['fpr_true'])}. {'The price: fraud' if moves == 'falls' else 'Fraud'} stopped {moves} from "
+        f"Change to the policy {name}. Averaged over the later periods, legitimate cases blocked go from "
+        f"{percent(today['fpr_true'])} to {percent(best['fpr_true'])}. "
+        f"{'The price: fraud' if moves == 'falls' else 'Fraud'} stopped {moves} from "
         f"{percent(today['tpr_net'])} to {percent(best['tpr_net'])}."
     )
 

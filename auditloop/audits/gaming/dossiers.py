@@ -54,7 +54,7 @@ def build(source: Source, binary: dict[str, bool]) -> Row:
         ),
         "Since": plain("onset"),
         "Money at stake": _money(source),
-        "Note": lambda row: "probably sicker cases" if row["explained"] else NOTHING,
+        "Note": lambda row: "its cases probably do differ" if row["explained"] else NOTHING,
     }
     if not distinct(suspects, "peer_group"):
         del columns["Peers"]

@@ -80,7 +80,7 @@ class Teller:
         about = about_agent(self.config.agent, flag.agent, flag.outcome)
         if flag.explained:
             message += (
-                " But those cases go on to have what true ones have, so they are probably sicker in a way that the "
+                " But those cases go on to have what true ones have, so they probably do differ, in a way that the "
                 "data does not record. A review of its sample would settle it."
             )
             self.findings.add("excess", about, message, None, **figures)
@@ -109,7 +109,7 @@ class Teller:
         is_flagged = table["is_flagged"] == "both"
         for outcome, unknown in table[is_flagged & table["share"].isna()].groupby("outcome", sort=False):
             message = (
-                f"Whether the excess on {self._named(outcome)} is false reports or sicker cases cannot be told from "
+                f"Whether the excess on {self._named(outcome)} is false reports or true ones cannot be told from "
                 f"{', '.join(self.config.downstream)}: {unknown['reason'].iloc[0]}."
             )
             self.findings.add("misreporting", about_outcome(self.config.agent, outcome), message, None)
@@ -121,9 +121,9 @@ class Teller:
             )
             crossed = True if row.q_value <= ALPHA else False if row.explained is True else None
             message += {
-                True: " Sicker cases would not look so.",
+                True: " True reports would not look so.",
                 False: " That is too few to account for its excess.",
-                None: " That leaves both false reports and sicker cases open.",
+                None: " That leaves open whether its excess is false.",
             }[crossed]
             figures = {"value": row.share, "low": row.ci_low, "high": row.ci_high, "n": row.n, "affected": row.n}
             about = about_agent(self.config.agent, row.agent, row.outcome)

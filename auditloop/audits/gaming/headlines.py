@@ -91,9 +91,9 @@ def _why(wording: Wording, flag: Row, findings: list[Row]) -> str:
         told.append(f"The excess lies among cases {wording.niche(flag['niche'])}.")
     false = [row for row in having(findings, check="misreporting", status="warn") if outcome_of(row) == flag["outcome"]]
     if flag.get("explained"):
-        told.append("Probably sicker cases: those that it reports go on to have what true ones have.")
+        told.append("Probably a real difference in its cases: those that it reports go on to have what true ones have.")
     elif false:
         told.append(f"Going by what follows them, about {false[0]['value']:.0%} of these reports are false.")
     else:
-        told.append("Not known. Sicker cases would look the same, so this is no proof of gaming.")
+        told.append("Not known. Cases that differ in an unrecorded way would look the same, so this is no proof.")
     return " ".join(told)

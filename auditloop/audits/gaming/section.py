@@ -36,6 +36,16 @@ POPULATIONS = {
     "all": "all cases",
     "baseline": "the cases of the baseline period",
 }
+METHODS = {
+    "s_learner": "one model of all agents (S-learner)",
+    "t_learner": "a model for each agent (T-learner)",
+    "r_learner": "residuals (R-learner)",
+    "dr_learner": "EconML's doubly robust (DR-learner)",
+    "s_ipw": "one weighted model (S+IPW)",
+    "payout": "the raw rate",
+    "knn": "anomaly score (nearest neighbours)",
+    "isolation_forest": "anomaly score (isolation forest)",
+}
 
 
 def build(source: Source) -> Row:
@@ -120,7 +130,7 @@ def _part(source: Source, summary: Row, settings: Row) -> Row:
         "agreement": source.grid(
             own("agreement"),
             {
-                "Other method": plain("estimator", words),
+                "Other method": lambda row: METHODS.get(row["estimator"]) or words(row["estimator"]),
                 "Agreement of the order (\N{MINUS SIGN}1 to 1)": plain("tau", ratio),
                 f"Same top {settings['review']}": lambda row: f"{row['top_shared']:.0%}",
             },

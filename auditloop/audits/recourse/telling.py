@@ -25,12 +25,17 @@ def cost_as_change(source: Source, cost: float) -> str:
     if not features:
         return f"a cost of {number(cost)}"
     actions = [row.get("action") or "" for row in source.rows("recourse_stories", rank=range(1, 20))]
-    feature = max(
-        features,
-        key=lambda row: (row["cost"] == "distance", sum(json.dumps(row["feature"]) in each for each in actions)),
-    )
+    changes = [json.loads(action) for action in actions if action]
+
+    def targets(feature: Row) -> list[object]:
+        return [change[feature["feature"]] for change in changes if feature["feature"] in change]
+
+    def is_a_switch(feature: Row) -> bool:
+        return feature["cost"] == "flat" or (bool(targets(feature)) and all(to in (0, 1) for to in targets(feature)))
+
+    feature = max(features, key=lambda row: (bool(targets(row)), not is_a_switch(row), len(targets(row))))
     name, amount = source.names.column(feature["feature"]), number(cost / feature["weight"])
-    if feature["cost"] == "flat":
+    if is_a_switch(feature):
         return f"{amount} times a change of {name}"
     return f"moving {name} by {amount}" + " steps" * (feature["cost"] == "steps")
 
@@ -104,7 +109,7 @@ class Story:
                 "the best single smaller change," if row["viewpoint"] == "macro" else "any smaller change,"
             )
         return (
-            f"{how} would get {count(helped[0])} of {count(row['n'])} ({percent(row['effectiveness'])}) accepted in "
+            f"{how} would get {count(helped[0])} of {count(row['n'])} ({percent(row['effectiveness'])}) accepted among "
             f"{self.name(worse)}, against {count(helped[1])} of {count(row['favoured_n'])} "
-            f"({percent(row['favoured_effectiveness'])}) in {self.name(better)}"
+            f"({percent(row['favoured_effectiveness'])}) among {self.name(better)}"
         )

@@ -31,12 +31,12 @@ def build(source: Source) -> list[Headline]:
     lead, names = errors[0], side_names(source)
     (gaming,), groups = source.rows("strategic_equilibria", regime=["manipulation"]), source.rows("strategic_groups")
     harms = {
-        f"unqualified people of {names['advantaged']} get in": gaming["false_positive_advantaged"],
-        f"qualified people of {names['disadvantaged']} are shut out": gaming["false_negative_disadvantaged"],
+        f"among {names['advantaged']}, unqualified people get in": gaming["false_positive_advantaged"],
+        f"among {names['disadvantaged']}, qualified people are shut out": gaming["false_negative_disadvantaged"],
     }
-    told = " and ".join(f"{harm} ({percent(share)} of that group)" for harm, share in harms.items() if share >= 0.0005)
+    told = ", and ".join(f"{harm} ({percent(share)} of that group)" for harm, share in harms.items() if share >= 0.0005)
     says = (
-        f"If people pay to raise their scores, then even at the best threshold {told or 'some are misjudged'}. That is "
+        f"If people pay to raise their scores, even the best threshold errs{': ' * bool(told)}{told}. That is "
         f"{beside(lead['limit'], True)(lead['value'])} of all candidates, where the limit is {lead['limit'] * 100:g}%."
     )
     n = sum(row["n"] or 0 for row in groups)

@@ -234,11 +234,13 @@ def curves(
     if any(point["low"] is not None for point in points):
         layers.append(_layer(points, {"type": "area", "opacity": 0.14, **shape}, **reach, **_series(points, "color")))
     marked = [point for point in (points if marks is None else marks) if point["y"] is not None]
-    style = _series(points, "color", "strokeDash")
-    if marked:  # the legend then shows the marks, and would dash their outlines
-        style["strokeDash"]["legend"] = None
-    layers.append(_layer(points, {"type": "line", "strokeWidth": 2, **shape}, **at, **style))
-    series = distinct(points, "series")
+    line, series = {"type": "line", "strokeWidth": 2, **shape}, distinct(points, "series")
+    if not marked:
+        layers.append(_layer(points, line, **at, **_series(points, "color", "strokeDash")))
+    for place, name in enumerate(series if marked else ()):
+        # The legend shows the marks. Were the dashes a scale, it would dash their outlines too.
+        dashed = line | {"strokeDash": DASHES[place % len(DASHES)]}
+        layers.append(_layer(having(points, series=name), dashed, **at, **_series(points, "color")))
     for place, name in enumerate(series if marked else ()):
         # Hollow, and each larger than the last, so that marks in one place are all seen.
         mark = {"type": "point", "filled": False, "size": 18 + 26 * place, "strokeWidth": 1.5, "opacity": 1}
@@ -286,4 +288,4 @@ def scatter(
                     **at,
                 )
             )
-    return _draw(title, layers, 220)
+    return _draw(title, layers, 240, 300)

@@ -21,6 +21,7 @@ from auditloop.audits.gaming.scopes import Scope
 from auditloop.audits.gaming.study import Diagnosis, Study
 from auditloop.audits.gaming.summing import Fitted, Sums
 from auditloop.core.result import Table
+from auditloop.core.stats import MAD_EFFICIENCY
 
 
 @dataclass
@@ -61,7 +62,9 @@ def compare(fitted: Fitted, sums: Sums, sample: Claims, seed: int) -> Compared:
             columns |= _rank(compared, every, seed)
             _rank_otherwise(compared, fitted, sample, every[0])
         if len(tested := np.flatnonzero(scope.patients >= config.min_rows)) >= MIN_AGENTS:
-            own = compared.own = compare_own_cases(expectation, sums.observed, tested)
+            # Beside the test on the common population, it must not flag what that one takes for ordinary spread.
+            efficiency = 1 if config.codes else MAD_EFFICIENCY
+            own = compared.own = compare_own_cases(expectation, sums.observed, tested, efficiency)
             columns |= profiles.on_own_cases(own, columns, scope.binary)
             if len(scope.coder.timeline.steps) > 1:
                 compared.splits = [scan(compared.series(each), own, each) for each in range(len(scope.outcomes))]

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import gammainc, ndtri, stdtr, wrightomega
 
 from auditloop.audits.gaming.expectation import Expectation
-from auditloop.audits.gaming.ranking import MAD_EFFICIENCY
 from auditloop.audits.gaming.tallies import Tallies
 
 MIN_AGENTS = 5  # with fewer, nothing says what spread between agents is ordinary
@@ -80,7 +79,8 @@ class OwnCases:
         return np.clip(self.level[outcome] + shift, least, 1 if binary else None)
 
 
-def compare_own_cases(expectation: Expectation, tallies: Tallies, agents: np.ndarray) -> OwnCases:
+def compare_own_cases(expectation: Expectation, tallies: Tallies, agents: np.ndarray, efficiency: float) -> OwnCases:
+    """`efficiency` is the share of its degrees of freedom that the spread is granted."""
     tallies = tallies.take(agents)
     shift, leverage, rate = expectation.shift()[agents], expectation.leverage[agents, None], tallies.rate
     ordinary, spread = np.ones(rate.shape, dtype=bool), np.zeros(rate.shape[1])
@@ -91,7 +91,7 @@ def compare_own_cases(expectation: Expectation, tallies: Tallies, agents: np.nda
         for _ in range(2):  # the level and the spread each rest on the other
             level, null = _null(tallies, shift, leverage, ordinary, spread)
             spread, freedom = _spread(tallies, null, ordinary)
-        null = replace(null, spread=np.broadcast_to(spread, rate.shape), freedom=freedom)
+        null = replace(null, spread=np.broadcast_to(spread, rate.shape), freedom=efficiency * freedom)
         returning = ~ordinary & (null.p_value(rate) > STANDS_OUT)
         if not returning.any():
             break
@@ -138,4 +138,4 @@ def _spread(tallies: Tallies, null: Null, ordinary: np.ndarray) -> tuple[np.ndar
     blur = 2 / (ordinary / noise**2).sum(axis=0)  # the variance of `seen` if there were no spread
     trust = LIKELY_SPREAD**2 / (LIKELY_SPREAD**2 + blur)
     possible = trust * (seen + 2 * np.sqrt(blur))
-    return trust * seen, MAD_EFFICIENCY * (count - 1) / (possible / (possible + chance + null.model)) ** 2
+    return trust * seen, (count - 1) / (possible / (possible + chance + null.model)) ** 2

@@ -126,6 +126,11 @@ def added(first: Any, second: Any) -> Any:
     return first + second
 
 
+def without_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Its columns and types. Even a copy of `head(0)` would keep all of its text in memory."""
+    return frame.take([])
+
+
 def count_values(column: str, frame: pd.DataFrame) -> pd.Series:
     counts = frame[column].value_counts(sort=False)
     return counts[counts > 0].astype(np.int64)

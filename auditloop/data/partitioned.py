@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.findings import Finding
-from auditloop.core.partitions import Rows
+from auditloop.core.partitions import Rows, without_rows
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric
 from auditloop.data.cells import ColumnTypes, Kind
@@ -60,7 +60,7 @@ def _typed(
     frame = frame.astype({name: "category" for name in types.config.categorical if name in frame})
     frame = as_known(frame, dates, as_of, unknown).set_axis(pd.RangeIndex(start, start + len(frame)))
     filled = [name for name, column in frame.items() if column.notna().any()]
-    return frame, _Seen(frame.head(0).copy(), filled, selection.notes, list(selection.doubts), unknown)
+    return frame, _Seen(without_rows(frame), filled, selection.notes, list(selection.doubts), unknown)
 
 
 def _shared_type(name: str, seen: list[_Seen]) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, listing, require_columns
+from auditloop.core.partitions import without_rows
 from auditloop.core.places import Held, InMemory, OnDisk, Place
 from auditloop.data.cells import ColumnTypes
 from auditloop.data.dates import OpenDateOrderError
@@ -34,7 +35,7 @@ class Kept:
         index = part.frame.index
         is_run = len(index) > 0 and index[-1] - index[0] + 1 == len(index)
         lines = range(index[0], index[-1] + 1) if is_run else index.to_numpy()
-        return cls(replace(part, frame=part.frame.head(0).copy()), len(index), lines, held)
+        return cls(replace(part, frame=without_rows(part.frame)), len(index), lines, held)
 
 
 @dataclass

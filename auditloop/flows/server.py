@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from filelock import FileLock
 
 from auditloop.core import progress
 from auditloop.core.errors import UnreachableError
-from auditloop.core.libraries import turn_off_prefect_telemetry
+from auditloop.core.libraries import ignoring, turn_off_prefect_telemetry
 
 START_SECONDS = 300
 
@@ -23,7 +24,8 @@ START_SECONDS = 300
 def configured_server() -> str | None:
     """The API address of the user's own. This is where Prefect is first imported."""
     turn_off_prefect_telemetry()
-    from prefect.settings import get_current_settings
+    with ignoring(UserWarning, "Failed to create the Prefect home"):  # nothing of ours is kept there
+        from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
 
@@ -41,7 +43,11 @@ def prefect_server(
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    with _own_server(scheduling, port, meanwhile) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
+    with (
+        _home() as home,
+        _own_server(home, scheduling, port, meanwhile) as address,
+        temporary_settings({PREFECT_API_URL: f"{address}/api"}),
+    ):
         try:
             yield address
         finally:
@@ -83,9 +89,23 @@ def quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _own_server(scheduling: bool, port: int, meanwhile: Callable[[], None] | None) -> Iterator[str]:
-    home = Path(os.environ.get("PREFECT_HOME") or "~/.auditloop/prefect").expanduser().absolute()
-    home.mkdir(parents=True, exist_ok=True)
+def _home() -> Iterator[Path]:
+    """Its history is no record, so where the user's home is read-only, it lasts only as long as the server."""
+    named = os.environ.get("PREFECT_HOME")
+    home = Path(named or "~/.auditloop/prefect").expanduser().absolute()
+    with suppress(OSError):
+        home.mkdir(parents=True, exist_ok=True)
+    if home.is_dir() and os.access(home, os.W_OK):
+        yield home
+    elif named:
+        raise UnreachableError(f"PREFECT_HOME is {home}, which cannot be written. Name another, or use --no-prefect.")
+    else:
+        with tempfile.TemporaryDirectory(prefix="auditloop-prefect-") as folder:
+            yield Path(folder)
+
+
+@contextmanager
+def _own_server(home: Path, scheduling: bool, port: int, meanwhile: Callable[[], None] | None) -> Iterator[str]:
     process = None
     try:
         # Two first runs would race on the migrations of a new database.

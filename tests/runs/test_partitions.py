@@ -1,11 +1,13 @@
 """A table gives the same tables in any number and order of partitions: in memory, on disk, and on Dask."""
 
+import gc
 import json
 import threading
 from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from distributed import Client
 from support import cli, free_port, listens, loans, process, wait_until
@@ -105,6 +107,16 @@ def test_a_table_on_disk_gives_what_it_gives_in_memory(project, small_partitions
     assert run.table("gaming_suspects")["agent"].tolist() == ["A"]
     assert "seeded sample of" in run.table("findings").query("check == 'sample'")["message"].item()
     assert run.table("validation")["success"].tolist()[-4:] == [True, False, True, False]
+
+
+def test_a_table_on_disk_leaves_none_of_its_text_in_memory(project, small_partitions, monkeypatch):
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    frame = table().assign(id=lambda rows: rows["id"].str.zfill(1000))
+    write(project, "parts", frame, 9)
+    gc.collect()
+    before, loaded = pa.total_allocated_bytes(), project.read()
+    gc.collect()
+    assert len(loaded.rows) == 9000 and pa.total_allocated_bytes() - before < 1000 * 9000 / 4
 
 
 def test_observed_feedback_adds_up_beside_an_audit_of_one_period(project, small_partitions, monkeypatch):

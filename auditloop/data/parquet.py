@@ -1,4 +1,7 @@
-"""Parquet files and Delta tables. Only the columns needed are read, and only the rows that reach into the window."""
+"""Parquet files and Delta tables. Only the columns needed are read, and only the rows that reach into the window.
+
+Arrow's own threads are not used: one that still holds a Python file when the program ends aborts it.
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -73,7 +76,7 @@ def runs_of_groups(handle: IO[bytes]) -> list[range]:
 
 def _open(handle: IO[bytes]) -> pq.ParquetFile:
     # In nanoseconds, which is the default, the year 9999 of an open-ended date wraps round to 1816.
-    return pq.ParquetFile(handle, coerce_int96_timestamp_unit="us")
+    return pq.ParquetFile(handle, pre_buffer=False, coerce_int96_timestamp_unit="us")
 
 
 def _sizes(file: pq.ParquetFile) -> list[int]:
@@ -84,9 +87,9 @@ def _tables(file: pq.ParquetFile, group: int, columns: list[str], most: int) -> 
     """A row group, in even pieces of at most `most` rows."""
     n_rows = file.metadata.row_group(group).num_rows
     if n_rows <= most:
-        yield _in_utc(file, file.read_row_group(group, columns))
+        yield _in_utc(file, file.read_row_group(group, columns, use_threads=False))
         return
-    for batch in file.iter_batches(-(-n_rows // -(-n_rows // most)), [group], columns):
+    for batch in file.iter_batches(-(-n_rows // -(-n_rows // most)), [group], columns, use_threads=False):
         yield _in_utc(file, pa.Table.from_batches([batch]))
 
 
@@ -131,7 +134,7 @@ def _rows_inside(
     if column is None:
         times = selection.with_time(pd.DataFrame(keys, index=range(file.metadata.row_group(group).num_rows))).get(time)
     else:
-        times = from_arrow(_in_utc(file, file.read_row_group(group, [column])))[column].rename(time)
+        times = from_arrow(_in_utc(file, file.read_row_group(group, [column], use_threads=False)))[column].rename(time)
     return None if times is None else selection.worth_reading(times)
 
 

@@ -133,8 +133,10 @@ def _parse(body: bytes, separator: str, width: int) -> tuple[pd.DataFrame, list[
         return "skip"
 
     positions = [str(position) for position in range(width)]
+    copy = pa.BufferOutputStream()  # an Arrow thread that still holds Python's bytes when the program ends aborts it
+    copy.write(body or b"\n")
     table = arrow_csv.read_csv(
-        pa.BufferReader(body or b"\n"),
+        pa.BufferReader(copy.getvalue()),
         arrow_csv.ReadOptions(column_names=positions, use_threads=False, block_size=2**24),
         arrow_csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside

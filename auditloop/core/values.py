@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from auditloop.core.cell import show
 from auditloop.core.errors import InputError, listing
 from auditloop.core.text import TEXT
 
@@ -17,13 +18,6 @@ Value = bool | int | float | str
 # What R, pandas, databases and spreadsheets write for an empty cell. Among words, it could also be a word.
 NOT_A_VALUE = frozenset(["na", "n/a", "nan", "null", "#n/a", "<na>", "nat", "\\n"])
 _FLAGS = dict.fromkeys(["yes", "y", "true", "t"], "1") | dict.fromkeys(["no", "n", "false", "f"], "0")
-
-
-def show(value: object) -> str:
-    """A cell as text. Whole floats lose their '.0', which only a missing cell in the column put there."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
 
 
 def fold(value: object) -> str:

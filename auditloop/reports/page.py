@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ MAX_LISTED, MAX_FINDINGS = 4, 50  # of a section: in the open, and folded away
 MAX_CONFIG = 100_000  # characters
 MAX_INPUTS = 100
 MAX_COLUMNS = 200
+_STORED_NAME = re.compile(r" \([a-z_]+-[a-z_]+-\d+\)")  # of a model that an audit trained
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ def render_run(manifest: Manifest, read: Callable[[str], pa.Table], folder: str 
         manifest=manifest,
         source=source,
         rows=manifest.rows,
+        model=manifest.model and _STORED_NAME.sub("", manifest.model.description),
         sections=[_section(name, source, having(findings, audit=name), first) for name in succeeded],
         unfinished={name: stage for name, stage in stages.items() if stage.status != "succeeded"},
         tally=Counter(row["status"] for row in findings),

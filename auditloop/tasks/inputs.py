@@ -26,7 +26,7 @@ from auditloop.data.reading import describe
 from auditloop.data.selection import Columns, Window
 from auditloop.models.decider import Decider, Model
 from auditloop.models.sources import model_sha256, opened
-from auditloop.reports.store import current, inspect_runs, unmended
+from auditloop.reports.store import Run, current, inspect_runs, unmended
 from auditloop.tasks.columns import columns_needed
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import UpToDate
@@ -105,9 +105,16 @@ def load_inputs(job: Job) -> Loaded:
 def _stop_if_current(job: Job, loaded: Loaded) -> None:
     runs, damaged = inspect_runs(f"{job.home}/{job.label}", thorough=True)
     for run in current(runs) if not unmended(damaged, runs) else ():
-        has_same_rows = job.only_for_late_rows and run.record.hashes.get("rows") == loaded.hashes.get("rows")
+        has_same_rows = job.only_for_late_rows and not _has_late_rows(job, loaded, run)
         if not run.partial and (run.record.fingerprint == loaded.fingerprint or has_same_rows):
             raise UpToDate(run)
+
+
+def _has_late_rows(job: Job, loaded: Loaded, run: Run) -> bool:
+    """Labels that are still ripening change the rows every day. They get their own run, once all are ripe."""
+    if job.ripe_at and job.as_of < job.ripe_at and run.record.rows:
+        return run.record.rows.used != len(loaded.rows)
+    return run.record.hashes.get("rows") != loaded.hashes.get("rows")
 
 
 @contextmanager

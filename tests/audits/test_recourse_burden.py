@@ -42,7 +42,7 @@ def test_two_groups_in_one_bin_differ_by_how_far_they_are(project):
     assert result.table("recourse_people").iloc[0].tolist() == [0, "person-0", '{"income": 60}', 21]
     page = Path(result.save(project.store).report).read_text()
     assert "2.71 times as much" in page
-    assert ">19<small>" in page
+    assert ">19 <small>" in page
     assert "person-" not in page
 
 

@@ -1,5 +1,6 @@
 """Pages keep to themselves and to the screen, print whole, and give nothing away."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def look(path):
 
 def not_printed(texts, pdf):
     def letters(text):
-        return "".join(filter(str.isalnum, text)).replace("\N{LATIN SMALL LIGATURE FI}", "fi")
+        return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text)))
 
     printed = letters(printed_text(pdf))
     return [text for text in texts if letters(text) not in printed]

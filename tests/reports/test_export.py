@@ -33,9 +33,9 @@ def test_libreoffice_finds_the_workbooks_figures_and_text_intact(run, project, t
         for column in stored:
             known = stored[column].notna() & (stored[column] != "")
             assert sheets[name][column][~known].isna().all()
-            assert sheets[name][column][known].tolist() == pytest.approx(stored[column][known].tolist(), rel=1e-13), (
-                column
-            )
+            written = stored[column][known].tolist()
+            expected = pytest.approx(written, rel=1e-13) if stored[column].dtype == float else written
+            assert sheets[name][column][known].tolist() == expected, column
 
 
 def test_csv_files_hold_every_table_and_no_formula(run, project, tmp_path):
@@ -49,7 +49,7 @@ def test_csv_files_hold_every_table_and_no_formula(run, project, tmp_path):
 def test_several_periods_are_exported_together_with_the_monitor(project, tmp_path):
     project.write(FAIRNESS, loans_csv=loans()).backfill("2023-01", "2023-03")
     assert cli("export", project.store / "loans", "--out", tmp_path / "all.xlsx").exit_code == 0
-    sheets = pd.read_excel(tmp_path / "all.xlsx", sheet_name=None)
+    sheets = pd.read_excel(tmp_path / "all.xlsx", sheet_name=None, engine="calamine")
     assert sheets["fairness_groups"].groupby("run_period")["n"].sum().to_dict() == {
         f"2023-0{n}": 200 for n in (1, 2, 3)
     }

@@ -25,7 +25,7 @@ def test_months_too_small_alone_add_up_to_a_warning_that_reaches_the_report(proj
     assert not rows["changed"].any()
     last = store.current[-1]
     first_screen = Path(last.report).read_text().partition("</header>")[0]
-    assert "Over the 8 periods from 2023-01, the impact ratio for sex = female" in first_screen
+    assert "Over the 8 periods from 2023-01, the impact ratio for female" in first_screen
     assert last.exit_code == 0
     stored = pd.read_parquet(project.store / "loans" / "monitor.parquet")
     pd.testing.assert_frame_equal(stored, store.monitor().drop(columns="run_name"))

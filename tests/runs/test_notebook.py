@@ -32,7 +32,9 @@ def in_an_empty_folder(project, monkeypatch):
 def assert_same(result, run):
     assert sorted(result.tables) == sorted(run.tables)
     for name in run.tables:
-        pd.testing.assert_frame_equal(result.table(name), run.table(name), check_exact=True)
+        # A case's source is a line of its file, or its place in the frame.
+        ours, theirs = (each.table(name).drop(columns=["source"] * (name == "gaming_review")) for each in (result, run))
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
 @pytest.mark.parametrize("period", [None, "2023-02"])

@@ -47,6 +47,7 @@ def after_controls(asked: Asked, frame: pd.DataFrame, decision: Outcome | None) 
     return {tables.ADJUSTED: adjusted_findings.report(asked.findings, gaps), tables.PAIRS: pairs}
 
 
+@one_thread_each()
 def of_score(asked: Asked, frame: pd.DataFrame, scores: Scores, refused_labels_are_true: bool) -> Tables:
     roles = asked.roles
     sampling, label = roles.sampling(frame), None

@@ -97,7 +97,7 @@ class Feedback(Audit):
             raise InputError("The replay trained no model, so there is none to audit. Its findings say why.")
         name, period = audited[0]["name"], audited[0]["period"]
         decided = np.asarray(roles.periods(history) == period)
-        description = f"the last one that the replay trained, on period {period}, which it decided"
+        description = f"the replay's last one ({name}), on period {period}, which it decided"
         return TrainedModel(result.models[name], decided, description)
 
     @classmethod

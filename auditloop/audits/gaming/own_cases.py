@@ -16,6 +16,7 @@ MIN_AGENTS = 5  # with fewer, nothing says what spread between agents is ordinar
 SET_ASIDE = 0.25  # of the agents at first; each comes back unless it stands out from the rest
 STANDS_OUT = 0.001
 ROUNDS = 8
+FEW_DEGREES = 7  # of freedom; with fewer, Student's tail is heavy enough as it is
 MEDIAN_SQUARE = 0.455  # of a standard normal
 LEAST_EXPECTED = 0.1  # of the peers' rate, since a linear model can go below 0
 LIKELY_SPREAD = 0.5  # a squared coefficient of variation; what few events say of it is drawn from here towards 0
@@ -80,7 +81,7 @@ class OwnCases:
 
 
 def compare_own_cases(expectation: Expectation, tallies: Tallies, agents: np.ndarray, efficiency: float) -> OwnCases:
-    """`efficiency` is the share of its degrees of freedom that the spread is granted."""
+    """`efficiency` is the share of its degrees of freedom that the spread is granted, down to FEW_DEGREES."""
     tallies = tallies.take(agents)
     shift, leverage, rate = expectation.shift()[agents], expectation.leverage[agents, None], tallies.rate
     ordinary, spread = np.ones(rate.shape, dtype=bool), np.zeros(rate.shape[1])
@@ -90,8 +91,10 @@ def compare_own_cases(expectation: Expectation, tallies: Tallies, agents: np.nda
     for _ in range(ROUNDS):
         for _ in range(2):  # the level and the spread each rest on the other
             level, null = _null(tallies, shift, leverage, ordinary, spread)
-            spread, freedom = _spread(tallies, null, ordinary)
-        null = replace(null, spread=np.broadcast_to(spread, rate.shape), freedom=efficiency * freedom)
+            spread, of_spread = _spread(tallies, null, ordinary)
+        degrees = ordinary.sum(axis=0) - 1
+        freedom = np.maximum(efficiency * degrees, np.minimum(degrees, FEW_DEGREES)) / of_spread**2
+        null = replace(null, spread=np.broadcast_to(spread, rate.shape), freedom=freedom)
         returning = ~ordinary & (null.p_value(rate) > STANDS_OUT)
         if not returning.any():
             break
@@ -123,7 +126,7 @@ def _null(
 
 
 def _spread(tallies: Tallies, null: Null, ordinary: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By outcome, the spread between ordinary agents; and for each agent, the degrees of freedom that this leaves."""
+    """By outcome, the spread between ordinary agents; and for each agent, how much of its variance that may be."""
     _, peers = tallies.clumping(ordinary)
     calm = (1 - null.expected).clip(min=0.01) if tallies.binary else 1
     chance = peers * calm / (tallies.total * null.expected)
@@ -138,4 +141,4 @@ def _spread(tallies: Tallies, null: Null, ordinary: np.ndarray) -> tuple[np.ndar
     blur = 2 / (ordinary / noise**2).sum(axis=0)  # the variance of `seen` if there were no spread
     trust = LIKELY_SPREAD**2 / (LIKELY_SPREAD**2 + blur)
     possible = trust * (seen + 2 * np.sqrt(blur))
-    return trust * seen, (count - 1) / (possible / (possible + chance + null.model)) ** 2
+    return trust * seen, possible / (possible + chance + null.model)

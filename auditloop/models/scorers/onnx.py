@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.core.cell import show
 from auditloop.core.errors import InputError, import_extra
-from auditloop.core.values import show
 from auditloop.models.encoding import Encoder
 from auditloop.models.scorers.base import Categories, Scorer, comes_from, second_class, text_only
 

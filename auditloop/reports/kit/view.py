@@ -158,7 +158,7 @@ class Source:
     def group(self, row: Row) -> str:
         """The name of a row's `group`, within its `attribute`."""
         if row["group"] is None:
-            return "Everyone" if row["attribute"] is None else "Unknown"
+            return "Everyone" if row["attribute"] is None else "(unknown)"
         return self.names.group(row["attribute"], row["group"])
 
     def who(self, row: Row) -> str:

@@ -1,5 +1,7 @@
 """One cell as text. A model's own process needs this too, and may have no Arrow."""
 
+import unicodedata
+
 import numpy as np
 
 
@@ -8,3 +10,8 @@ def show(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def fold(value: object) -> str:
+    """What is left of a cell without letter case, padding and Unicode's several ways to write one letter."""
+    return " ".join(unicodedata.normalize("NFKC", show(value)).split()).casefold()

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from auditloop.core.cell import show
+from auditloop.core.cell import fold, show
 from auditloop.core.errors import InputError, listing
 from auditloop.core.text import TEXT
 
@@ -18,11 +17,6 @@ Value = bool | int | float | str
 # What R, pandas, databases and spreadsheets write for an empty cell. Among words, it could also be a word.
 NOT_A_VALUE = frozenset(["na", "n/a", "nan", "null", "#n/a", "<na>", "nat", "\\n"])
 _FLAGS = dict.fromkeys(["yes", "y", "true", "t"], "1") | dict.fromkeys(["no", "n", "false", "f"], "0")
-
-
-def fold(value: object) -> str:
-    """What is left of a cell without letter case, padding and Unicode's several ways to write one letter."""
-    return " ".join(unicodedata.normalize("NFKC", show(value)).split()).casefold()
 
 
 def loose_name(name: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.core.cell import fold, show
 from auditloop.core.errors import InputError
-from auditloop.core.values import fold, show
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 
+from auditloop.core.cell import fold
 from auditloop.core.roles import Roles
-from auditloop.core.values import fold
 from auditloop.models.encoding import Encoder
 from auditloop.models.scorers.base import Categories, Scorer, text_only
 from auditloop.models.scorers.lightgbm import STORED_CARD, trees_of

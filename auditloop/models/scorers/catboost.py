@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditloop.core.values import show
+from auditloop.core.cell import show
 from auditloop.models.encoding import Encoder
 from auditloop.models.scorers.base import Categories, Scorer, comes_from, plain, second_class
 

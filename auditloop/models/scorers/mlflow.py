@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from auditloop.core.values import show
+from auditloop.core.cell import show
 from auditloop.models.scorers.base import Scorer, comes_from
 
 _FLAVOURS = {"sklearn", "lightgbm", "xgboost", "catboost"}

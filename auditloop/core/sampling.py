@@ -58,7 +58,7 @@ class TallySums:
         variance *= (student.isf(ALPHA / 2, freedom) / norm.isf(ALPHA / 2)) ** 2
         seen = np.nan_to_num(share(variance, rate * (1 - rate)))
         events = people * np.minimum(rate, 1 - rate)
-        return (events + PRIOR_EVENTS) / (events * seen + PRIOR_EVENTS / people)
+        return (events + PRIOR_EVENTS) / (events * seen + PRIOR_EVENTS / people.clip(min=1))
 
 
 @dataclass(frozen=True)

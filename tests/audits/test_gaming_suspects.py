@@ -28,13 +28,13 @@ def test_what_is_planted_is_found_and_nothing_else(world):
 
 
 def test_with_no_spread_the_tail_is_poissons():
-    null = Null(*map(np.array, (300.0, 0.001, 1.0, 0.0, 0.0, np.inf)))
+    null = Null(*map(np.array, (300.0, 0.001, 1.0, 0.0, 0.0, np.inf, np.inf)))
     counts = np.arange(1, 10)
     assert null.p_value(counts / 300) == pytest.approx(poisson.sf(counts - 1, 0.3), rel=1e-3)
 
 
 def test_with_spread_the_tail_is_that_of_a_simulation():
-    rng, null = np.random.default_rng(0), Null(*map(np.array, (1000.0, 0.02, 1.0, 0.0, 0.1, np.inf)))
+    rng, null = np.random.default_rng(0), Null(*map(np.array, (1000.0, 0.02, 1.0, 0.0, 0.1, np.inf, np.inf)))
     counts = rng.poisson(20 * rng.lognormal(-np.log(1.1) / 2, np.sqrt(np.log(1.1)), 2_000_000))
     for count in (40, 55, 70):
         assert null.p_value(np.array(count / 1000)) == pytest.approx((counts >= count).mean(), rel=0.25)
@@ -163,3 +163,13 @@ def test_a_code_with_no_effect_says_nothing_of_misreporting():
 def test_keys_that_contradict_each_other_are_refused(keys):
     with pytest.raises(ValidationError):
         GamingConfig(**LINES | keys)
+
+
+def test_a_yes_or_no_near_its_ceiling_has_the_tail_of_a_spread_in_odds():
+    rng, cases, spread = np.random.default_rng(0), 100, 0.04
+    odds = rng.lognormal(0, 2 * np.sqrt(spread), 2_000_000)  # at a rate of a half, twice the rate's own spread
+    counts = rng.binomial(cases, odds / (1 + odds))
+    null = Null(*map(np.array, (float(cases), 0.5, 0.5, 0.0, spread, np.inf, 1.0)))
+    for count in (65, 75, 85):
+        truth = (counts >= count).mean()
+        assert truth / 1.5 < null.p_value(np.array(count / cases)) < truth * 8

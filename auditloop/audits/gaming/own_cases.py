@@ -32,6 +32,7 @@ class Null:
     model: np.ndarray  # the expected rate's variance, over its square
     spread: np.ndarray  # the same, between agents
     freedom: np.ndarray
+    ceiling: np.ndarray  # of a rate: 1 for a yes or no, else none
 
     def at(self, agent: np.ndarray, outcome: np.ndarray | int) -> "Null":
         return Null(*(np.broadcast_to(each, self.expected.shape)[agent, outcome] for each in vars(self).values()))
@@ -41,7 +42,7 @@ class Null:
 
         The count's exact tail and the factor's normal one are joined where the two together are likeliest.
         """
-        variance = np.log1p(self.model + self.spread).clip(min=1e-12)
+        variance = np.log1p(self.model + self.spread * self._squeeze(rate) ** 2).clip(min=1e-12)
         count = rate * self.total / self.dispersion
         mean = self.expected * self.total / self.dispersion * np.exp(-variance / 2)
         log_factor = variance * count - wrightomega(np.log(variance * mean) + variance * count)
@@ -49,6 +50,18 @@ class Null:
         by_chance, by_factor = -ndtri(tail.clip(1e-300, 1 - 1e-16)), log_factor / np.sqrt(variance)
         z = np.where(count > mean, np.hypot(by_chance.clip(min=0), by_factor), np.minimum(by_chance, 0))
         return stdtr(self.freedom, -z)
+
+    def _squeeze(self, rate: np.ndarray) -> np.ndarray:
+        """Agents differ in their odds, so near the ceiling the same spread moves a rate less: by this factor."""
+        half_a_case = 0.5 / self.total
+        low = np.minimum(self.expected, self.ceiling - 2 * half_a_case).clip(min=1e-12)
+        chance = self.dispersion / (self.total * low)
+        without_chance = low + (rate - low) * self.spread / (self.spread + chance)
+        high = np.maximum(np.minimum(without_chance, self.ceiling - half_a_case), low * (1 + 1e-6))
+        room_low, room_high = 1 - low / self.ceiling, (1 - high / self.ceiling).clip(min=1e-12)
+        in_rate = np.log(high / low)
+        in_odds = in_rate + np.log(room_low / room_high)
+        return in_rate / in_odds / room_low
 
     def rate_needed(self, level: float) -> np.ndarray:
         """The least rate whose p-value is under `level`."""
@@ -122,7 +135,8 @@ def _null(
         dispersion = np.maximum(own, peers * np.maximum(expected / usual, 1))
     of_case = np.maximum(peers * calm * usual, peers * expected * ((1 - expected) if tallies.binary else 1))
     model = (leverage * of_case + 1 / precision.sum(axis=0)) / expected**2
-    return level, Null(tallies.total, expected, dispersion, model, spread, np.array(np.inf))
+    ceiling = np.array(1 if tallies.binary else np.inf)
+    return level, Null(tallies.total, expected, dispersion, model, spread, np.array(np.inf), ceiling)
 
 
 def _spread(tallies: Tallies, null: Null, ordinary: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,8 @@ from auditloop.audits.gaming.tallies import Tallies
 
 MIN_AGENTS = 5  # with fewer, nothing says what spread between agents is ordinary
 SET_ASIDE = 0.25  # of the agents at first; each comes back unless it stands out from the rest
-STANDS_OUT = 0.001
+STANDS_OUT = 0.001  # the p-value under which an agent stays aside
+AMONG_FEW = 0.02  # the same over all agents; among few, one that a flag is within reach of must not come back
 ROUNDS = 8
 FEW_DEGREES = 7  # of freedom; with fewer, Student's tail is heavy enough as it is
 MEDIAN_SQUARE = 0.455  # of a standard normal
@@ -108,7 +109,7 @@ def compare_own_cases(expectation: Expectation, tallies: Tallies, agents: np.nda
         degrees = ordinary.sum(axis=0) - 1
         freedom = np.maximum(efficiency * degrees, np.minimum(degrees, FEW_DEGREES)) / of_spread**2
         null = replace(null, spread=np.broadcast_to(spread, rate.shape), freedom=freedom)
-        returning = ~ordinary & (null.p_value(rate) > STANDS_OUT)
+        returning = ~ordinary & (null.p_value(rate) > max(STANDS_OUT, AMONG_FEW / len(agents)))
         if not returning.any():
             break
         ordinary |= returning

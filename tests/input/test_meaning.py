@@ -203,3 +203,12 @@ def test_check_and_the_appendix_show_how_the_table_was_understood(project):
     assert len(json.loads(cli("check", project.config, "--json").stdout)["reading"]) == 11
     with Path(project.write(config + "[report]\nmin_cell = 10").run().report).open() as file:
         assert "Unknown (under 10)" in file.read()
+
+
+def test_no_finding_gives_away_the_size_of_a_hidden_group(project):
+    frame = loans(per_month=600)
+    frame.loc[:12, "sex"] = "other"
+    run = project.write(FAIRNESS + "[report]\nmin_cell = 20", loans_csv=frame).run()
+    (message,) = run.table("findings").query("check == 'small_groups'")["message"]
+    assert "13" not in message
+    assert "13 rows" not in Path(run.report).read_text()

@@ -26,8 +26,9 @@ def report(findings: Findings, attribute: str, comparison: Comparison, verb: str
         are = "is" if left_out == 1 else "are"
         message = f"{left_out} of {len(known)} {attribute} groups {are} too small for an impact ratio."
         judged_names = {row["group"] for row in judged}
-        if sizes := [row["n"] for row in comparison.outside if row["group"] not in judged_names]:
-            message += f" The largest has {max(sizes):,} rows, and it takes some hundreds: audit more periods together."
+        # No size is given, since `min_cell` could not hide it here.
+        if any(row["group"] not in judged_names for row in comparison.outside):
+            message += " It takes some hundreds of rows in a group: audit more periods together."
         findings.add("small_groups", About.column(attribute), message, None, value=left_out)
 
 

@@ -61,7 +61,7 @@ def evade(
     worst = max(table, key=lambda row: row["tpr_lost"])
     ends = np.array([_paired_interval(*change, ALPHA / len(changes)) for change in changes])
     message = (
-        f"The model leans most on {worst['feature']}: if fraudsters disguised it, the share of fraud caught would go "
+        f"The model leans most on {worst['feature']}: if fraudsters disguised it, the share of fraud stopped would go "
         f"from {worst['tpr_before']:.0%} to {worst['tpr_after']:.0%}, a loss of {worst['tpr_lost']:.0%} of all fraud."
     )
     low, high = ends.max(axis=0)

@@ -153,7 +153,7 @@ def _evasion(source: Source, finding: Row, findings: list[Row]) -> Headline:
         source.names.column(finding["subject"]),
     )
     says = (
-        f"If fraudsters disguised {feature}, the share of fraud caught would fall from {percent(row['tpr_before'])} to "
+        f"If fraudsters disguised {feature}, the share of fraud stopped would fall from {percent(row['tpr_before'])} to "
         f"{percent(row['tpr_after'])}."
     )
     sure = how_sure(finding, percent).replace(": ", ": a loss of ")

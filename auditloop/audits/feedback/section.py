@@ -38,7 +38,7 @@ def build(source: Source) -> Row:
     target = {"target": settings["target_fpr"]}
     columns = {
         "Disguised feature": plain("feature", source.names.column),
-        "Fraud caught before": plain("tpr_before", percent),
+        "Fraud stopped before": plain("tpr_before", percent),
         "After": plain("tpr_after", percent),
         "Lost": ranged("tpr_lost"),
         "FPR ratio before": plain("fpr_ratio_before", ratio),
@@ -99,7 +99,7 @@ def _replay(source: Source, settings: Row, target: dict[str, float]) -> Row | No
                 "Cases": plain("n", count),
                 "FPR as seen": ranged("fpr_perceived"),
                 "True FPR": ranged("fpr_true"),
-                "Fraud caught": ranged("tpr_true"),
+                "Fraud stopped": ranged("tpr_true"),
                 "Wrong labels": ranged("label_noise"),
                 "Note": plain("reason"),
             },
@@ -114,7 +114,7 @@ def _replay(source: Source, settings: Row, target: dict[str, float]) -> Row | No
             )
             for title, name, axis, lines in (
                 ("True FPR under each policy", "fpr_true", "Legitimate cases blocked", target),
-                ("Fraud blocked under each policy", "tpr_true", "Fraud blocked", {}),
+                ("Fraud stopped under each policy", "tpr_true", "Fraud stopped", {}),
             )
         ],
         "policies": source.grid(
@@ -163,7 +163,7 @@ def _observed(source: Source, target: dict[str, float]) -> Row | None:
         chart(who, own, "Legitimate cases blocked", target)
         for who, own in _slices(source, having(bounds, metric="fpr"))
     ]
-    drawn.append(chart("Everyone: fraud caught", having(bounds, metric="tpr", attribute=None), "Fraud blocked", {}))
+    drawn.append(chart("Everyone: fraud stopped", having(bounds, metric="tpr", attribute=None), "Fraud stopped", {}))
     judged = next((row["period"] for row in bounds if row.get("judged")), periods[-1])
     coverage = source.rows("feedback_coverage", period=[judged])
     hit_rates = source.rows("feedback_hit_rates", period=[judged]) if source.has("feedback_hit_rates") else []
@@ -218,7 +218,7 @@ def _adaptive(rows: list[Row]) -> charts.Chart | None:
         {"x": one["fpr_ratio"], "y": one["tpr"], "x2": two["fpr_ratio"], "y2": two["tpr"]}
         for one, two in zip(before, after, strict=True)
     ]
-    axes = Axis("FPR ratio (1 is equal)", domain=[0, 1]), Axis("Fraud caught", ".0%")
+    axes = Axis("FPR ratio (1 is equal)", domain=[0, 1]), Axis("Fraud stopped", ".0%")
     return charts.scatter("Models before and after fraudsters adapt", points, *axes, arrows=arrows)
 
 

@@ -15,7 +15,7 @@ from auditloop.audits.gaming.own_cases import MIN_AGENTS
 from auditloop.audits.gaming.silence import Reach
 from auditloop.core.findings import CROSSED, About, Findings
 from auditloop.core.stats import ALPHA, wilson
-from auditloop.core.values import show_money
+from auditloop.core.values import quoted, show_money
 
 MOST_REPORTS = 0.8  # that an excess would have been seen in, for silence over several groups or codes to be `ok`
 A_CROWD = 5, 0.15  # so many flags, and such a share of the agents, may be a kind of agent
@@ -110,7 +110,7 @@ class Teller:
         for outcome, unknown in table[is_flagged & table["share"].isna()].groupby("outcome", sort=False):
             message = (
                 f"Whether the excess on {self._named(outcome)} is false reports or true ones cannot be told from "
-                f"{', '.join(self.config.downstream)}: {unknown['reason'].iloc[0]}."
+                f"{', '.join(map(quoted, self.config.downstream))}: {unknown['reason'].iloc[0]}."
             )
             self.findings.add("misreporting", about_outcome(self.config.agent, outcome), message, None)
         told = table[(is_flagged & table["share"].notna()) | (table["q_value"] <= ALPHA)]

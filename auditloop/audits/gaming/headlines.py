@@ -29,7 +29,7 @@ def build(source: Source) -> list[Headline]:
     n_sure = sum(any(row["status"] in CROSSED for row in having(own, check="excess")) for own in by_agent.values())
     for total in having(findings, check="at_stake"):
         says = f"About {show_money(total['value'], source.currency)} is at stake in all. "
-        says += f"{n_sure:,} {'stands' if n_sure == 1 else 'stand'} out, comparing {wording.kind} with {wording.kind}."
+        says += f"Comparing {wording.kind} with {wording.kind}, {n_sure:,} {'stands' if n_sure == 1 else 'stand'} out."
         sure = f"95% sure: {show_money(max(0, total['low']))} to {show_money(total['high'])}"
         harm = max((item.harm for item in items), default=_harm(total["low"], 0)) + 1e-6
         step = "Pull the sampled cases, and enter what was overpaid, in"

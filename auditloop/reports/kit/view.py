@@ -82,7 +82,8 @@ def span(low: float | None, high: float | None, show: Callable[[Any], str] = per
 def ranged(name: str, show: Callable[[Any], str] = percent, ends: str | None = None) -> Callable[[Row], Ranged | str]:
     def cell(row: Row) -> Ranged | str:
         low, high = row[f"{ends or name}_low"], row[f"{ends or name}_high"]
-        return show(row[name]) if low is None or low == high else Ranged(show(row[name]), span(low, high, show))
+        value, interval = show(row[name]), span(low, high, show)
+        return value if low is None or low == high or interval == value else Ranged(value, interval)
 
     return cell
 

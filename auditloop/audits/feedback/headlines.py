@@ -153,8 +153,8 @@ def _evasion(source: Source, finding: Row, findings: list[Row]) -> Headline:
         source.names.column(finding["subject"]),
     )
     says = (
-        f"If fraudsters disguised {feature}, the share of fraud stopped would fall from {percent(row['tpr_before'])} to "
-        f"{percent(row['tpr_after'])}."
+        f"If fraudsters disguised {feature}, the share of fraud stopped would fall from {percent(row['tpr_before'])} "
+        f"to {percent(row['tpr_after'])}."
     )
     sure = how_sure(finding, percent).replace(": ", ": a loss of ")
     step = f"Verify {feature} at its source, or have the model lean less on it."

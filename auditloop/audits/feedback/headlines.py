@@ -101,7 +101,7 @@ def _blocking(source: Source, finding: Row, findings: list[Row]) -> Headline:
             [finding, *having(findings, check="recommendation")],
             says,
             sure,
-            f"{count(finding['affected'])} legitimate cases in period {rounds[-1]['period']}",
+            _how_many(finding, f"legitimate cases in period {rounds[-1]['period']}"),
             advice(source)
             or "Have the policies explore and worst_case replayed too: none of those listed holds the limit.",
             harm,
@@ -112,7 +112,7 @@ def _blocking(source: Source, finding: Row, findings: list[Row]) -> Headline:
     if finding["status"] not in CROSSED:
         step = "Let a random few of the blocked cases through, to learn their labels; auditloop holdout plans that."
     says = f"Of legitimate cases, {figure} are blocked, where the limit is {limit}."
-    return Headline([finding], says, sure, f"{count(finding['affected'])} cases blocked in all", step, harm)
+    return Headline([finding], says, sure, _how_many(finding, "cases blocked in all"), step, harm)
 
 
 def _unequal_blocking(source: Source, finding: Row, findings: list[Row]) -> Headline:
@@ -140,7 +140,7 @@ def _unequal_blocking(source: Source, finding: Row, findings: list[Row]) -> Head
         [finding, *biases],
         f"{says} The lower is {figure} of the higher, where the limit is {finding['limit']:g}.",
         how_sure(finding, show),
-        f"{count(finding['affected'])} of their legitimate cases" if finding["affected"] else "",
+        _how_many(finding, "of their legitimate cases"),
         REVIEW_BLOCKS,
         harm_of(finding | {"value": finding["high"] if finding["value"] is None else finding["value"]}),
         why=_differences(source, biases),
@@ -158,7 +158,7 @@ def _evasion(source: Source, finding: Row, findings: list[Row]) -> Headline:
     )
     sure = how_sure(finding, percent).replace(": ", ": a loss of ")
     step = f"Verify {feature} at its source, or have the model lean less on it."
-    return Headline([finding], says, sure, f"{count(finding['affected'])} fraud cases", step, harm_of(finding))
+    return Headline([finding], says, sure, _how_many(finding, "fraud cases"), step, harm_of(finding))
 
 
 def _biases(findings: list[Row]) -> list[Row]:
@@ -171,3 +171,8 @@ def _differences(source: Source, biases: list[Row]) -> str:
         ways = joined(_BIASES[row["check"]] for row in having(biases, attribute=attribute))
         sentences.append(f"The groups by {source.names.column(attribute)} differ {ways}.")
     return " ".join(sentences)
+
+
+def _how_many(finding: Row, of_what: str) -> str:
+    """A run of format 1 has no such count."""
+    return f"{count(finding['affected'])} {of_what}" if finding["affected"] else ""

@@ -43,7 +43,7 @@ def _headline(source: Source, attribute: str, group: str | None, findings: list[
     also = [_briefly(source, row, group) for row in findings[1:] if row["check"] != "gap"]
     if n_more := len(having(findings[1:], check="gap")):
         also.append(f"{n_more} more such subgroup{'s' * (n_more > 1)}")
-    how_many = f"{count(lead['affected'])} refused people"
+    how_many = f"{count(lead['affected'])} refused people" if lead["affected"] else ""
     return Headline(findings, says, sure, how_many, NEXT_STEP, max(map(harm_of, findings)), also=also, is_assumed=True)
 
 

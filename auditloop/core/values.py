@@ -89,7 +89,8 @@ def labels(column: pd.Series, spellings: Iterable[str] = (), n: np.ndarray | Non
 
     That one is the most frequent, unless `spellings` has another. A cell may stand for `n` rows.
     """
-    codes, distinct = pd.factorize(column, sort=column.dtype != object)
+    is_sortable = column.dtype != object or pd.api.types.infer_dtype(column) == "string"
+    codes, distinct = pd.factorize(column, sort=is_sortable)
     counts = np.bincount(codes[codes >= 0], None if n is None else n[codes >= 0], minlength=len(distinct))
     usual = usual_spellings(zip(distinct, counts.tolist(), strict=True))
     usual |= {fold(name): name for name in spellings}

@@ -93,7 +93,7 @@ class DateReader:
         return parsed
 
     def _from_iso(self, text: pd.Series) -> pd.Series:
-        aware = text.str.contains(rf"\d:\d\d.*{_ZONE}$")
+        aware = text.str.contains(rf"\d:\d\d.*{_ZONE}$", na=False)
         parts = [pd.to_datetime(text[aware == utc], format="mixed", errors="coerce", utc=utc) for utc in (False, True)]
         return pd.concat([self._local(part) for part in parts]).sort_index()
 

@@ -12,7 +12,7 @@ def folded(text: pd.Series) -> pd.Series:
     """`values.fold` of each cell. Plain ASCII, which is nearly all, is done without Python."""
     spaced = text.str.replace(r"\s+", " ", regex=True) if text.str.contains(r"\s").any() else text
     keys = spaced.str.strip().str.lower()
-    other = text.str.contains(r"[^\x20-\x7e]")
+    other = text.str.contains(r"[^\x20-\x7e]", na=False)
     return keys.mask(other, text[other].map(fold)) if other.any() else keys
 
 

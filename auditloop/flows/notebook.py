@@ -73,8 +73,8 @@ class Result:
 
     Example:
         >>> result = audit(loans, "audit.toml")
-        >>> result.table("fairness_groups")["n"].sum() == len(loans)
-        np.True_
+        >>> int(result.table("fairness_groups")["n"].sum()) == len(loans)
+        True
         >>> result.save("elsewhere").period
         'all'
     """

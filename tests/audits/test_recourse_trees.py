@@ -62,7 +62,9 @@ MODELS = {
     "boosting": lambda seed: one_hot(
         ensemble.GradientBoostingClassifier(n_estimators=15), make_pipeline(SimpleImputer(), StandardScaler())
     ),
-    "histograms": lambda seed: ensemble.HistGradientBoostingClassifier(max_iter=15, min_samples_leaf=3),
+    "histograms": lambda seed: ensemble.HistGradientBoostingClassifier(
+        max_iter=15, min_samples_leaf=3, categorical_features="from_dtype"
+    ),
 }
 
 

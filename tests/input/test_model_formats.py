@@ -114,7 +114,9 @@ FORMATS = {
     "flavour": with_mlflow,
     "function": lambda path: with_mlflow(path, as_function=True),
     "model.skops": with_skops,
-    "histograms.skops": lambda path: with_skops(path, HistGradientBoostingClassifier(max_iter=20), CODED),
+    "histograms.skops": lambda path: with_skops(
+        path, HistGradientBoostingClassifier(max_iter=20, categorical_features="from_dtype"), CODED
+    ),
 }
 
 

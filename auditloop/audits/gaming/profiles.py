@@ -80,7 +80,7 @@ def ranked(rates: Rates, stands: Standing, observed: np.ndarray, scope: Scope, s
         "ci_high": rates.high,
         "expected_rate": rates.expected,
         "expected_low": (rates.expected - reach).clip(min=0),
-        "expected_high": (rates.expected + reach).clip(max=1 if scope.binary else None),
+        "expected_high": (rates.expected + reach).clip(max=1 if scope.binary else np.inf),
         "shrunk_rate": mean,
         "rank": ranks(mean),
         **rank_uncertainty(mean, variance, config.review, seed, CODE_DRAWS if config.codes else None),
@@ -97,7 +97,7 @@ def on_own_cases(own: OwnCases, so_far: Columns, binary: bool) -> Columns:
     found = {
         "expected_rate": null.expected,
         "expected_low": null.expected / factor,
-        "expected_high": (null.expected * factor).clip(max=1 if binary else None),
+        "expected_high": (null.expected * factor).clip(max=1 if binary else np.inf),
         "own_excess": own.rate - null.expected,
         "own_error": null.error(own.rate),
         "p_own": null.p_value(own.rate),

@@ -16,6 +16,8 @@ from auditloop.audits.recourse import RecourseConfig, audit_recourse
 from auditloop.audits.recourse.audit import check_recourse
 from auditloop.models.decider import Decider
 
+pytestmark = pytest.mark.quick
+
 ROLES = Roles(protected=["sex"], decision="approved", label="repaid", favourable=1)
 FRAME = loans()
 CARD = Rule(lambda rows: rows["income"] - rows["debt"] >= 30, ["income", "debt", "branch"])

@@ -3,12 +3,15 @@
 import ctypes
 
 import numpy as np
+import pytest
 from econml.dr import DRLearner
 from lightgbm.basic import _LIB
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from auditloop.audits.gaming.many_arms import ManyArmLearner
 from auditloop.models.threads import one_thread_each
+
+pytestmark = pytest.mark.quick
 
 
 def test_econml_still_asks_our_subclass_for_its_last_step_and_the_answer_is_its_own(monkeypatch):

@@ -13,6 +13,8 @@ from surface import MODULES, surface
 
 import auditloop
 
+pytestmark = pytest.mark.quick
+
 
 def test_every_released_name_argument_flag_and_key_is_still_there():
     released = json.loads((ROOT / "tests" / "released.json").read_text())

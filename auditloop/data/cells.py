@@ -243,12 +243,13 @@ class ColumnTypes:
                 column = column.mask(is_whole, column.str.strip().str.slice(stop=-2))
         if name in self.columns.names and survey.padded and len(survey.widths) > 1:
             self._doubt_lost_zeros(column)
+        missing = self._missing(name)
+        if name in self.columns.names and survey.n_numbers == survey.n_filled > 0:  # NULL among ids in digits
+            missing |= NOT_A_VALUE
         if name == self.config.id:
             stripped = column.str.strip()
-            return stripped.mask(stripped.str.lower().isin(["", *self._missing(name)]))
-        column, merged = respell(
-            column, survey.spellings, known.get(name, ()), known.get(None, ()), self._missing(name)
-        )
+            return stripped.mask(stripped.str.lower().isin(["", *missing]))
+        column, merged = respell(column, survey.spellings, known.get(name, ()), known.get(None, ()), missing)
         if merged:
             note = f"In {name!r}, {merged} spelling(s) that differed only in case or padding were merged."
             self.selection.notes.append(note)

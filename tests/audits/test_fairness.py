@@ -9,6 +9,8 @@ from auditloop import InputError, Limit, Roles
 from auditloop.audits.fairness import FairnessConfig, audit_fairness
 from auditloop.data.adult import load_adult
 
+pytestmark = pytest.mark.quick
+
 ROLES = Roles(protected=["group"], decision="hired", favourable=1)
 
 

@@ -11,6 +11,8 @@ from support import finding
 from auditloop import InputError, Roles
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
 
+pytestmark = pytest.mark.quick
+
 ROLES = Roles(label="fraud", decision="blocked", favourable=0, time="month")
 SAMPLED = {"released": "released", "propensity": "chance"}
 

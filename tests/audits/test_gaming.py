@@ -10,6 +10,8 @@ from auditloop import InputError, Roles
 from auditloop.audits.gaming import GamingConfig, audit_gaming
 from auditloop.data.simulate import claims, plans
 
+pytestmark = pytest.mark.quick
+
 CLAIMS = {"agent": "plan", "outcome": "coded", "covariates": ["age", "chronic_conditions", "admissions_last_year"]}
 
 

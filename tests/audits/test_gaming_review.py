@@ -13,6 +13,8 @@ from support import FULL, cli, require
 from auditloop.audits.gaming.review import draw
 from auditloop.audits.gaming.verdicts import overpayments
 
+pytestmark = pytest.mark.quick
+
 CONFIG = """
 [report]
 currency = "EUR"

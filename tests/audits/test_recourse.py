@@ -14,6 +14,8 @@ from support import Rule
 from auditloop import InputError, Roles
 from auditloop.audits.recourse import RecourseConfig, audit_recourse
 
+pytestmark = pytest.mark.quick
+
 ROLES = Roles(protected=["sex"], favourable=1)
 
 

@@ -33,6 +33,7 @@ def reference(frame=None, model=None, **changed):
     )
 
 
+@pytest.mark.quick
 def test_a_run_of_the_reference_gives_aif360s_counts_and_curves(server, tmp_path):
     run = auditloop.run(REFERENCE / "audit.toml", out=tmp_path)
     for table, file in (("recourse_actions", "expected_actions"), ("recourse_curves", "expected_micro_curves")):

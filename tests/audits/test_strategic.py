@@ -13,6 +13,8 @@ import auditloop
 from auditloop import InputError, Model, Roles
 from auditloop.audits.strategic import Hyperplane, LinearCosts, StrategicConfig, audit_strategic
 
+pytestmark = pytest.mark.quick
+
 SIDES = ("advantaged", "disadvantaged")
 
 

@@ -13,6 +13,8 @@ from support import FAIRNESS, GAMING, loans
 import auditloop
 from auditloop import InputError
 
+pytestmark = pytest.mark.quick
+
 FRAME = loans(per_month=60)
 MONTH = FRAME["applied"].dt.month
 FOLDER = FAIRNESS.replace("loans.csv", "loans-*")
@@ -198,3 +200,10 @@ def test_sparks_timestamps_are_utc_and_an_open_end_stays_in_the_future(project):
 def test_a_column_given_twice_with_the_same_cells_is_one(project):
     joined = pd.concat([FRAME, FRAME[["approved"]]], axis=1)
     assert project.write(FAIRNESS, loans_csv=joined).read().frame["approved"].tolist() == FRAME["approved"].tolist()
+
+
+@pytest.mark.parametrize("empty", ["NULL", "<NA>", "nan"])
+def test_a_word_for_empty_among_ids_in_digits_is_no_agent(project, empty):
+    branch = (FRAME.index % 5 + 101).astype(str).where(FRAME.index % 7 > 0, empty)
+    read = project.write(FAIRNESS + GAMING, loans_csv=FRAME.assign(branch=branch)).read().frame["branch"]
+    assert (sorted(read.dropna().unique()), read.isna().sum()) == (["101", "102", "103", "104", "105"], 26)

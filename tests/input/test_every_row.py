@@ -9,6 +9,8 @@ import deltalake
 import pytest
 from support import FAIRNESS, loans
 
+pytestmark = pytest.mark.quick
+
 FRAME = loans(per_month=40)
 LAKE = FAIRNESS.replace("loans.csv", "lake") + 'id = "id"\n'
 

@@ -3,6 +3,8 @@
 import pytest
 from support import FAIRNESS, loans
 
+pytestmark = pytest.mark.quick
+
 FRAME = loans()
 BETWEEN = 'type = "expect_column_values_to_be_between", column = "debt", max_value = 19'
 

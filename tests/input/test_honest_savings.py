@@ -11,6 +11,8 @@ from support import FULL, Project, loans
 import auditloop
 from auditloop import InputError
 
+pytestmark = pytest.mark.quick
+
 TABLE = loans(months=3, per_month=120).drop(columns=["id", "repaid"])
 TABLE["branch"] = pd.array(TABLE.index % 5 + 10**18, "Int64")
 TABLE.loc[7, "branch"] = pd.NA

@@ -14,6 +14,8 @@ from support import Rule, loans
 import auditloop
 from auditloop import InputError, Model
 
+pytestmark = pytest.mark.quick
+
 FRAME = loans()
 X, Y = FRAME[["income", "debt"]], FRAME["approved"]
 CARD = Rule(lambda rows: rows["income"] - rows["debt"] >= 30, ["income", "debt"])

@@ -9,6 +9,8 @@ from auditloop.core.periods import Period
 from auditloop.tasks.inputs import load_inputs
 from auditloop.tasks.job import Job
 
+pytestmark = pytest.mark.quick
+
 FRAME = loans(months=6, per_month=50)
 
 

@@ -34,6 +34,7 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_1.with_name("format-2")], ids=["1", "2"])
+@pytest.mark.quick
 def test_a_store_of_each_format_opens_whole(folder):
     store = auditloop.open_store(folder)
     assert [run.period for run in store.current] == ["2023-05", "2023-06"]
@@ -43,6 +44,7 @@ def test_a_store_of_each_format_opens_whole(folder):
     assert cli("verify", folder).exit_code == 0
 
 
+@pytest.mark.quick
 def test_a_format_1_store_has_the_promised_columns():
     store = auditloop.open_store(FORMAT_1)
     for name, columns in CONTRACT.items():
@@ -57,6 +59,7 @@ def test_no_released_column_has_left_the_code():
     assert [(name, column) for name in run.tables for column in run.table(name) if column not in today[name]] == []
 
 
+@pytest.mark.quick
 def test_report_draws_again_from_the_tables_alone(run, tmp_path):
     (run / "report.html").unlink()
     assert cli("report", run, "--out", tmp_path / "run.html").exit_code == 0
@@ -78,6 +81,7 @@ def test_verify_names_one_changed_byte_or_missing_file(run, name, harm):
     assert (done.exit_code, str(run / name) in problem, harm in problem) == (1, True, True)
 
 
+@pytest.mark.quick
 def test_a_newer_format_is_refused_by_name(run):
     (run / "manifest.json").write_bytes(
         manifest.encode(
@@ -88,6 +92,7 @@ def test_a_newer_format_is_refused_by_name(run):
         auditloop.open_store(run)
 
 
+@pytest.mark.quick
 def test_a_format_1_finding_gets_the_key_that_its_question_has_today():
     findings = auditloop.open_store(FORMAT_1).table("findings")
     assert not findings.duplicated(["run_id", "key"]).any()
@@ -107,6 +112,7 @@ def test_derived_keys_are_those_that_the_audits_give(demo):
         assert len(set(stored["key"].to_pylist())) == len(stored) > 2
 
 
+@pytest.mark.quick
 def test_a_new_run_stands_beside_those_of_format_1(project):
     shutil.copytree(FORMAT_1, project.store)
     before = snapshot(project.store)

@@ -14,7 +14,9 @@ from websockets.sync.client import connect
 WIDTHS = (390, 768, 1280)
 # Whatever sticks out of the screen, is cut off by its box, or is a figure with no heading in sight.
 LAYOUT_FAULTS = """(() => {
-    const all = selector => [...document.querySelectorAll(selector)].filter(each => each.checkVisibility());
+    // An axis keeps the labels that it has no room for, at an opacity of 0.
+    const isSeen = each => each.checkVisibility({opacityProperty: true});
+    const all = selector => [...document.querySelectorAll(selector)].filter(isSeen);
     const hasHeading = cell => cell.closest("table").tHead.checkVisibility()
         || cell.colSpan > 1 || cell.cellIndex == 0 || getComputedStyle(cell, "::before").content.length > 2;
     const sticksOut = label => {

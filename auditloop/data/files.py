@@ -17,7 +17,9 @@ from types import SimpleNamespace
 from typing import IO, Any
 from urllib.parse import unquote
 
+import pyarrow as pa
 from fsspec.compression import compr
+from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import infer_compression
 from python_calamine import CalamineError
 
@@ -103,7 +105,8 @@ def _telling_faults(location: str, selection: Selection) -> Iterator[SimpleNames
 
 
 def _read(fs: Any, found: Found, selection: Selection) -> Iterator[Part]:
-    with fs.open(found.path, "rb") as file:
+    is_for_arrow = isinstance(fs, LocalFileSystem) and _is_plain_parquet(found)  # see parquet.py on threads
+    with pa.OSFile(found.path) if is_for_arrow else fs.open(found.path, "rb") as file:
         if not is_archive(found.name):
             yield from _read_one(file, found.name, selection, found.groups)
             return

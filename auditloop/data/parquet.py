@@ -1,6 +1,6 @@
 """Parquet files and Delta tables. Only the columns needed are read, and only the rows that reach into the window.
 
-Arrow's own threads are not used: one that still holds a Python file when the program ends aborts it.
+Arrow's threads read only files that Arrow opened: one that still holds a Python file when the program ends aborts it.
 """
 
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def read_parquet(
         selection.require_room(int(np.diff(starts)[groups].sum()))
     elif time:
         groups = _groups_near_window(file, groups, time, selection)
-    most = selection.part_rows(len(stored))
+    most, threads = selection.part_rows(len(stored)), isinstance(handle, pa.OSFile)
     tables: list[pa.Table] = []
     lines: list[np.ndarray] = []
 
@@ -49,7 +49,7 @@ def read_parquet(
     n_parts = 0
     for group in groups:
         inside, start = _rows_inside(file, group, time, keys, selection) if selection.filters else None, 0
-        for table in _tables(file, group, stored, most) if inside is None or inside.any() else ():
+        for table in _tables(file, group, stored, most, threads) if inside is None or inside.any() else ():
             wanted = slice(None) if inside is None else inside[start : start + len(table)]
             if tables and sum(map(len, tables)) + len(table) > most:
                 n_parts += 1
@@ -83,13 +83,13 @@ def _sizes(file: pq.ParquetFile) -> list[int]:
     return [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
 
 
-def _tables(file: pq.ParquetFile, group: int, columns: list[str], most: int) -> Iterator[pa.Table]:
+def _tables(file: pq.ParquetFile, group: int, columns: list[str], most: int, threads: bool) -> Iterator[pa.Table]:
     """A row group, in even pieces of at most `most` rows."""
     n_rows = file.metadata.row_group(group).num_rows
     if n_rows <= most:
-        yield _in_utc(file, file.read_row_group(group, columns, use_threads=False))
+        yield _in_utc(file, file.read_row_group(group, columns, use_threads=threads))
         return
-    for batch in file.iter_batches(-(-n_rows // -(-n_rows // most)), [group], columns, use_threads=False):
+    for batch in file.iter_batches(-(-n_rows // -(-n_rows // most)), [group], columns, use_threads=threads):
         yield _in_utc(file, pa.Table.from_batches([batch]))
 
 

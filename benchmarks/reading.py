@@ -24,8 +24,9 @@ from auditloop.data.ingest import ingest
 from auditloop.data.selection import Window
 
 config, june = DataConfig(path=sys.argv[1], time="applied"), Period.parse("2023-06", "month")
+n_tries = 15 if sys.argv[1].endswith(".parquet") else 2  # a read this short is at the mercy of noise
 for window in (None, Window(june, june)):
-    print(min(timed(lambda: ingest(config, Path(), None, window))[0] for _ in range(2)))
+    print(min(timed(lambda: ingest(config, Path(), None, window))[0] for _ in range(n_tries)))
 """
 
 

@@ -7,10 +7,13 @@ python benchmarks/partitions.py dask                  # beside one process, on w
 import sys
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from measure import command_cost
 from scipy.special import expit
 
@@ -33,6 +36,7 @@ covariates = ["income", "debt", "age", "tenure", "product"]
 paid = "fee"
 """
 FILE_ROWS, GAMER = 1_000_000, "B007"
+TASKS_BEFORE_KILL = 8_000  # of about 16,000
 
 
 def rows(number, n_people):
@@ -91,28 +95,64 @@ def scale(kind, sizes):
         print(f"{millions} million rows, {size:,} MB in pandas: {seconds:.0f} s, peak {megabytes:,} MB", flush=True)
 
 
-def on_dask(millions=20):
+def rearrange(folder):
+    """The same rows in twice the files and smaller row groups, shuffled, and with the last file first."""
+    for path in list(Path(folder, "rows").iterdir()):
+        frame = pd.read_parquet(path).sample(frac=1, random_state=0)
+        path.unlink()
+        for half in (0, 1):
+            name = f"part-{999 - int(path.stem)}-{half}.parquet"
+            frame[half::2].to_parquet(path.with_name(name), row_group_size=170_000, index=False)
+
+
+def watch(cluster, done):
+    """Kill a worker once the audits are under way. Gives the most megabytes that each worker's process held."""
+    peaks, is_killed = {}, False
+    while not done.wait(0.05):
+        for pid in filter(None, (nanny.pid for nanny in cluster.workers.values())):
+            with suppress(psutil.Error):
+                peaks[pid] = max(peaks.get(pid, 0), psutil.Process(pid).memory_info().rss // 2**20)
+        if not is_killed and cluster.scheduler.n_tasks > TASKS_BEFORE_KILL:
+            psutil.Process(cluster.workers[0].pid).kill()
+            is_killed = True
+    return list(peaks.values())
+
+
+def on_dask():
     from distributed import LocalCluster
 
     with tempfile.TemporaryDirectory() as folder:
-        size = write(folder, millions, "parquet")
-        limit = int(0.49 * size)
+        size = write(folder, 20, "parquet")
+        local_seconds, megabytes, local = run(folder, "local")
+        print(f"One process, {size:,} MB in pandas: {local_seconds:.0f} s, peak {megabytes:,} MB", flush=True)
+        rearrange(folder)
+        limit, done = int(0.49 * size), threading.Event()
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
-        with LocalCluster(n_workers=2, memory_limit=f"{limit}MiB", **options) as cluster:
-            killer = threading.Timer(5 * millions, lambda: cluster.workers[0].process.process.kill())
-            killer.start()
-            seconds, megabytes, spread = run(folder, "spread", "--dask", cluster.scheduler_address)
-            assert killer.finished.is_set()
-        print(f"{size:,} MB on two workers of {limit:,} MB, one killed: {seconds:.0f} s, {megabytes:,} MB outside them")
-        local = run(folder, "local")[2]
-        for name in local.tables:
-            pd.testing.assert_frame_equal(local.table(name), spread.table(name), rtol=1e-9, atol=1e-12)
-    print("The tables are equal.")
+        with LocalCluster(n_workers=2, memory_limit=f"{limit}MiB", **options) as cluster, ThreadPoolExecutor() as pool:
+            watched = pool.submit(watch, cluster, done)
+            try:
+                seconds, megabytes, spread = run(folder, "spread", "--dask", cluster.scheduler_address)
+            finally:
+                done.set()
+            peaks = watched.result()
+        print(f"Two workers of {limit:,} MB: {seconds:.0f} s, peaks {peaks} MB, {megabytes:,} MB outside them")
+        assert len(peaks) == 3, "one worker was to be killed and replaced, and none to run out of memory"
+        assert_equal(local, spread)
+    print(f"All {len(local.tables)} tables are equal.")
+
+
+def assert_equal(first, second):
+    """Whole numbers exactly, and others to 1e-9. A row's position in the input is all that may differ."""
+    assert set(first.tables) == set(second.tables)
+    for name in first.tables:
+        one, other = (each.table(name).drop(columns="row", errors="ignore") for each in (first, second))
+        pd.testing.assert_frame_equal(one, other, rtol=1e-9, atol=1e-12, obj=name)
+        pd.testing.assert_frame_equal(one.select_dtypes("integer"), other.select_dtypes("integer"), check_exact=True)
 
 
 if __name__ == "__main__":
     numbers = [int(each) for each in sys.argv[1:] if each.isdigit()]
     if "dask" in sys.argv:
-        on_dask(*numbers)
+        on_dask()
     else:
         scale("csv" if "csv" in sys.argv else "parquet", numbers or [2, 20])

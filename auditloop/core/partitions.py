@@ -46,8 +46,12 @@ class Rows:
     def is_in_memory(self) -> bool:
         return type(self.place) is InMemory
 
-    def each(self, work: Reduce) -> Iterator[Any]:
-        return self.place.results(work, self.parts)
+    def each(self, work: Callable[..., Any], *own: Iterable[Any]) -> Iterator[Any]:
+        """What `work` makes of each partition. As with `map`, each of `own` gives it a further argument."""
+        return self.place.results(work, self.parts, *own)
+
+    def first(self) -> Any:
+        return self.place.fetch(self.parts[0])
 
     def add_up(self, work: Reduce) -> Any:
         """The sum of what `work` makes of each partition. See `added`."""

@@ -1,7 +1,6 @@
-"""Where a table's partitions are kept and worked on: in memory, in a temporary file, or on a Dask cluster."""
+"""Where a table's partitions are kept and worked on: in memory, or in a temporary file. See also `on_dask`."""
 
 import gc
-import operator
 import pickle
 import tempfile
 import threading
@@ -9,21 +8,28 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from joblib import cpu_count
+
 Held = Any  # what a place gives for a value, and takes in its stead
 Work = Callable[[Any], Any]
 COLLECT_BYTES = 2**27
 
 
 class InMemory:
+    @property
+    def cores(self) -> int:
+        """How many the work on one partition may use."""
+        return cpu_count()
+
     def hold(self, value: Any) -> Held:
         return value
 
     def fetch(self, held: Held) -> Any:
         return held
 
-    def results(self, work: Work, parts: Iterable[Held]) -> Iterator[Any]:
-        """In the order of `parts`."""
-        return (work(self.fetch(part)) for part in parts)
+    def results(self, work: Callable[..., Any], parts: Iterable[Held], *own: Iterable[Any]) -> Iterator[Any]:
+        """In the order of `parts`. As with `map`, each of `own` gives each part a further argument."""
+        return (work(self.fetch(part), *rest) for part, *rest in zip(parts, *own, strict=True))
 
     def keep(self, works: Iterable[Work], parts: Iterable[Held]) -> list[Held]:
         """Each part after its own work."""
@@ -84,43 +90,6 @@ class OnDisk(InMemory):
         if self._moved > COLLECT_BYTES:
             self._moved = 0
             gc.collect()
-
-
-class OnDask(InMemory):
-    """Whatever is held is the result of a task, so Dask works it out again if its worker is lost."""
-
-    def __init__(self, client: Any) -> None:
-        self.client = client
-
-    def hold(self, value: Any) -> Held:
-        return self._submit(pickle.loads, pickle.dumps(value))
-
-    def fetch(self, held: Held) -> Any:
-        return held.result()
-
-    def results(self, work: Work, parts: Iterable[Held]) -> Iterator[Any]:
-        shared = self.hold(work)
-        futures = [self._submit(operator.call, shared, part) for part in parts]
-        while futures:
-            yield futures.pop(0).result()
-
-    def keep(self, works: Iterable[Work], parts: Iterable[Held]) -> list[Held]:
-        return [self._submit(operator.call, self.hold(work), part) for work, part in zip(works, parts, strict=False)]
-
-    def keep_and_tell(self, works: Iterable[Work], parts: Iterable[Held]) -> tuple[list[Held], list[Any]]:
-        both = self.keep(works, parts)
-        kept, told = ([self._submit(operator.getitem, each, side) for each in both] for side in (0, 1))
-        del both  # so that Dask may drop each as soon as it has been taken apart
-        return kept, [each.result() for each in told]
-
-    def exchange(self, split: Work, parts: Sequence[Held], count: int, join: Work) -> list[Held]:
-        splits = self.keep([split] * len(parts), parts)
-        pieces = [[self._submit(operator.getitem, own, number) for number in range(count)] for own in splits]
-        shared = self.hold(join)
-        return [self._submit(operator.call, shared, [own[number] for own in pieces]) for number in range(count)]
-
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Held:
-        return self.client.submit(function, *arguments, pure=False)
 
 
 Place = InMemory

@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from auditloop.core.locations import filesystem, sha256
-from auditloop.core.places import OnDask
+from auditloop.core.on_dask import OnDask
 from auditloop.data.cells import ColumnTypes
 from auditloop.data.dates import OpenDateOrderError
 from auditloop.data.files import list_pieces, read_files
@@ -34,7 +34,7 @@ def scan_on_cluster(location: str, selection: Selection, place: OnDask) -> Scan:
         for number, kept in enumerate(own.kept):
             if kept.n_rows:
                 (kept.held,) = place.keep([operator.itemgetter(number)], [frames])
-                kept.part.sha256 = None if piece.is_delta else hashes[piece.path].result
+                kept.part.sha256 = None if piece.is_delta else partial(place.fetch, hashes[piece.path])
                 scan.kept.append(kept)
     selection.require_room()
     return scan

@@ -13,9 +13,9 @@ import pandas as pd
 from auditloop.core.errors import InputError, NoRowsError, listing
 from auditloop.core.findings import Finding
 from auditloop.core.locations import resolve
+from auditloop.core.on_dask import OnDask
 from auditloop.core.origins import GIVEN, Origins
 from auditloop.core.partitions import Rows, hashes
-from auditloop.core.places import OnDask
 from auditloop.core.text import TEXT, for_users_code
 from auditloop.core.usercode import load_object
 from auditloop.data.cells import ColumnTypes

@@ -21,6 +21,10 @@ from auditloop.data.selection import Selection
 MEMORY_CELLS = 15_000_000  # past this many, rows that need not be held whole are kept in a temporary file
 
 
+def is_large(n_rows: int, n_columns: int) -> bool:
+    return n_rows * n_columns > MEMORY_CELLS
+
+
 @dataclass
 class Kept:
     """A part whose rows are elsewhere."""
@@ -77,11 +81,7 @@ class Scan:
         if cut and not self.selection.config.prepare:
             cut_to_window(part, self.selection)
         self.selection.require_room()
-        if (
-            self.may_spill
-            and self.is_in_memory
-            and (self.n_rows + len(part.frame)) * part.frame.shape[1] > MEMORY_CELLS
-        ):
+        if self.may_spill and self.is_in_memory and is_large(self.n_rows + len(part.frame), part.frame.shape[1]):
             self.place = OnDisk()
             for each in self.kept:
                 each.held = self.place.hold(each.held)

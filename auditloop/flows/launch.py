@@ -10,8 +10,8 @@ from joblib import cpu_count
 from auditloop.config import Config, load_config
 from auditloop.core.errors import InputError, NoRowsError, UnreachableError, import_extra
 from auditloop.core.libraries import turn_off_prefect_telemetry
+from auditloop.core.on_dask import OnDask
 from auditloop.core.periods import Period
-from auditloop.core.places import OnDask
 from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.flows.runner import InProcess, run_jobs
 from auditloop.flows.server import prefect_server, quiet

@@ -33,6 +33,7 @@ class Worker:
     def __init__(self, interpreter: str | None) -> None:
         self.interpreter = interpreter
         self.loaded: tuple[object, dict[str, Any]] | None = None  # for which job, and what the model said of itself
+        self.bound: object = None  # which binding to rows it was last given, by a scorer that came from elsewhere
         self.failure: str | None = None
         self.idle_timer: threading.Timer | None = None
         self._waiting: dict[int, Future] = {}
@@ -165,7 +166,7 @@ def in_worker(source: tuple, interpreter: str | None, timeout: float, job: objec
     worker = _take((interpreter, source), job) or Worker(interpreter)
     try:
         if worker.loaded is None or worker.loaded[0] != job:
-            path = [] if interpreter else library_path()
+            path, worker.bound = [] if interpreter else library_path(), None
             try:
                 worker.loaded = job, worker.call("load", path, _DESCRIPTION, *source, timeout=timeout + START_SECONDS)
             except ModelRaisedError as error:

@@ -23,6 +23,7 @@ from auditloop.core.usercode import source_file
 from auditloop.data.config import DataConfig
 from auditloop.data.ingest import Ingested, digest, ingest
 from auditloop.data.reading import describe
+from auditloop.data.scan import is_large
 from auditloop.data.selection import Columns, Window
 from auditloop.models.decider import Decider, Model
 from auditloop.models.sources import model_sha256, opened
@@ -63,9 +64,9 @@ class Loaded:
 
     @cached_property
     def for_model(self) -> pd.DataFrame:
-        """The period's rows or, if they are not held whole, a sample of them."""
+        """The period's rows or, where one process would not hold them whole, a sample of them."""
         rows = self.period_rows
-        if rows.is_in_memory:
+        if rows.is_in_memory or not is_large(len(self.rows), rows.head.shape[1]):
             return self.frame
         return rows.sample(rows.head, self.roles.person or None, 0).reset_index(drop=True)
 
@@ -185,8 +186,7 @@ def _sketch_people(person: str, roles: Roles, frame: pd.DataFrame) -> np.ndarray
 
 
 def _ingest(job: Job, data: DataConfig, columns: Columns, window: Window | None, as_of: pd.Timestamp) -> Ingested:
-    cluster = None if job.model_source else job.cluster  # a model is asked in this process
-    return ingest(data, job.config.folder, columns, window, as_of, job.frame, shared=job.shared, cluster=cluster)
+    return ingest(data, job.config.folder, columns, window, as_of, job.frame, shared=job.shared, cluster=job.cluster)
 
 
 def _rows(job: Job, data: DataConfig, columns: Columns) -> tuple[Ingested, np.ndarray]:
@@ -241,11 +241,15 @@ def _side_table(job: Job, data: DataConfig, key: str, side: SideTable) -> pd.Dat
 def _hash_of_answers(job: Job, loaded: Loaded) -> dict[str, str]:
     """A Python model may read other files, and its answers show when those change."""
     with users_model(job) as model, suppress(InputError):  # the model stage reports it, after the gate has had its say
-        answers = hashlib.sha256()
-        for decided, scores in loaded.period_rows.each(Decider(model, loaded.for_model, loaded.roles).decide_and_score):
-            answers.update(decided.tobytes() + (b"" if scores is None else scores.astype(np.float32).tobytes()))
-        return {"predictions": answers.hexdigest()}
+        ask = partial(_answers, Decider(model, loaded.for_model, loaded.roles))
+        decisions, scores = zip(*loaded.period_rows.each(ask), strict=True)
+        return {"predictions": _sha256(b"".join([*decisions, *scores]))}  # however the rows are partitioned
     return {}
+
+
+def _answers(model: Decider, frame: pd.DataFrame) -> tuple[bytes, bytes]:
+    decided, scores = model.decide_and_score(frame)
+    return decided.tobytes(), b"" if scores is None else scores.astype(np.float32).tobytes()
 
 
 def _fingerprint(job: Job, hashes: dict[str, str]) -> str:

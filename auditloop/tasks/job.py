@@ -12,8 +12,8 @@ import pandas as pd
 from auditloop.config import Config
 from auditloop.core.errors import InputError
 from auditloop.core.locations import resolve, without_secrets
+from auditloop.core.on_dask import OnDask
 from auditloop.core.periods import ALL, Period
-from auditloop.core.places import OnDask
 from auditloop.data.scan import SharedScans
 from auditloop.models.config import ModelSource
 from auditloop.tasks.outcome import Ended

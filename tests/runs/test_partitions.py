@@ -2,25 +2,33 @@
 
 import gc
 import json
+import pickle
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from distributed import Client
-from support import cli, free_port, listens, loans, process, wait_until
+from support import FAIRNESS, cli, free_port, listens, loans, process, wait_until
 
 import auditloop
-from auditloop import Roles
+from auditloop import Model, Roles
 from auditloop.audits.fairness.scores import by_score
-from auditloop.core import partitions
+from auditloop.audits.recourse import trying
+from auditloop.config import load_config
+from auditloop.core import on_dask, partitions
 from auditloop.core.findings import Doubts
 from auditloop.core.partitions import DRAW, Rows
 from auditloop.core.places import OnDisk
 from auditloop.core.stats import weighted_median
 from auditloop.data import files, parquet, scan, sheets
+from auditloop.models.decider import Decider
+from auditloop.models.sources import opened
+from auditloop.models.worker import end_idle_workers
+from auditloop.tasks.model import ending_model_processes
 
 CONFIG = """
 [data]
@@ -232,28 +240,102 @@ def test_a_backfill_reads_a_text_file_once(project, monkeypatch, prepare):
     assert all(alone.manifest[key] == shared.manifest[key] for key in ("rows", "inputs", "fingerprint"))
 
 
+@contextmanager
+def cluster(project, n_workers=2, memory=0):
+    """Its client, and the processes of its workers."""
+    log, port = project.folder / "dask.log", free_port()
+    address, on_loopback = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
+    options = ("--nthreads", 1, "--no-nanny", "--no-dashboard", "--memory-limit", memory, *on_loopback)
+    with ExitStack() as running:
+
+        def start(*arguments):
+            return running.enter_context(process("dask", *arguments, log=log))
+
+        start("scheduler", "--port", port, "--no-dashboard", *on_loopback)
+        wait_until(lambda: listens(port))
+        workers = [start("worker", address, *options) for _ in range(n_workers)]
+        client = running.enter_context(Client(address, set_as_default=False))
+        client.wait_for_workers(n_workers, timeout=120)
+        yield client, workers
+
+
+def run_on(client, project):
+    done = cli("run", project.config, "--dask", client.scheduler.address, "--no-prefect", "--json")
+    assert done.exit_code == 0, done.output
+    return auditloop.open_store(json.loads(done.stdout)["runs"][0]["location"]).runs[0]
+
+
+def run_and_lose_a_worker(client, workers, project, after_tasks):
+    def kill_midway():
+        wait_until(lambda: client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > after_tasks)
+        workers[0].kill()
+
+    killer = threading.Thread(target=kill_midway, daemon=True)
+    killer.start()
+    run = run_on(client, project)
+    assert workers[0].poll() == -9
+    return run
+
+
 def test_workers_read_their_own_partitions_and_one_may_be_lost(project, monkeypatch):
     local = write(project, "whole", table(), 1).run()
     write(project, "lake", table().sample(frac=1, random_state=1), 6)
-    log, port = project.folder / "dask.log", free_port()
-    address, on_loopback = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
     monkeypatch.setattr(files, "_read", None)  # no row is read here
-    with ExitStack() as running:
-        running.enter_context(process("dask", "scheduler", "--port", port, "--no-dashboard", *on_loopback, log=log))
-        wait_until(lambda: listens(port))
-        options = ("--nthreads", 1, "--no-nanny", "--no-dashboard", "--memory-limit", 0, *on_loopback)
-        workers = [running.enter_context(process("dask", "worker", address, *options, log=log)) for _ in range(2)]
-        client = running.enter_context(Client(address, set_as_default=False))
-        client.wait_for_workers(2, timeout=120)
+    with cluster(project) as (client, workers):
+        assert_alike(local, run_and_lose_a_worker(client, workers, project, 150), ordered=False)
 
-        def kill_midway():
-            wait_until(lambda: client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 150)
-            workers[0].kill()
 
-        killer = threading.Thread(target=kill_midway)
-        killer.start()
-        done = cli("run", project.config, "--dask", address, "--no-prefect", "--json")
-        killer.join()
-        assert workers[0].wait(10) == -9
-    assert done.exit_code == 0, done.output
-    assert_alike(local, auditloop.open_store(json.loads(done.stdout)["runs"][0]["location"]).runs[0], ordered=False)
+WITH_MODEL = """
+[data]
+path = "lake"
+protected = ["sex"]
+favourable = 1
+id = "id"
+[model]
+file = "model.txt"
+[fairness]
+[recourse]
+min_support = 0.05
+max_rows = 900
+people = true
+"""
+
+
+def test_workers_ask_the_model_and_count_recourse(project, monkeypatch):
+    """The model has categories, so it answers rightly only where it has been bound to the table's columns."""
+    frame = loans(months=3, per_month=3000)
+    features = frame[["income", "debt", "sex", "branch"]].astype({"sex": "category", "branch": "category"})
+    accepted = frame["approved"] | (frame["branch"] == "B") & (frame["sex"] == "male")
+    booster = lightgbm.train({"objective": "binary", "verbosity": -1}, lightgbm.Dataset(features, accepted), 20)
+    for module in (partitions, parquet):
+        monkeypatch.setattr(module, "PARTITION_ROWS", 2500)
+    monkeypatch.setattr(partitions, "SAMPLE_ROWS", 5000)  # and yet one process holds, and proves the model on, all
+    local = write(project, "lake", frame, 5).write(WITH_MODEL, model_txt=booster.model_to_string()).run()
+    monkeypatch.setattr(files, "_read", None)  # no row is read here,
+    monkeypatch.setattr(trying, "choose_engine", None)  # and no action tried
+    with cluster(project) as (client, workers):
+        spread = run_and_lose_a_worker(client, workers, project, 200)
+    assert_alike(local, spread)
+    assert local.manifest["fingerprint"] == spread.manifest["fingerprint"]
+    assert len(spread.table("recourse_stories")) and len(spread.table("recourse_people")) > 1000
+
+
+def test_a_worker_with_another_copy_of_the_model_is_refused(project):
+    project.write(FAIRNESS + '[model]\npython = "card.py:model"', loans_csv=loans(), card_py=SCORECARD)
+    config, rows = load_config(project.config), loans()
+    with ending_model_processes(), opened(config.model, project.folder, "job") as model:
+        model = Decider(Model(model.estimator, features=["income", "debt", "sex", "branch"]), rows, config.roles)
+        assert (pickle.loads(pickle.dumps(model)).decide(rows) == model.decide(rows)).all()
+        sent = pickle.dumps(model)
+        end_idle_workers()
+        project.write(card_py=SCORECARD.replace("> 4", "> 5"))
+        with pytest.raises(auditloop.InputError, match=r"card\.py is not the model that it is here"):
+            pickle.loads(sent).decide(rows)
+
+
+def test_workers_with_too_little_memory_end_the_run_with_a_message(project, monkeypatch):
+    write(project, "lake", table(), 6)
+    monkeypatch.setattr(on_dask, "LOOK_SECONDS", 0.2)
+    with cluster(project, n_workers=1, memory="150MB") as (client, _):
+        message = project.refusal("run", "--dask", client.scheduler.address, "--no-prefect")
+    assert "their memory is full. Give each worker at least" in message

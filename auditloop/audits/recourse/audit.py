@@ -1,63 +1,28 @@
 """The recourse audit, from a frame and a model to tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from auditloop.audits.recourse import burden, tables
-from auditloop.audits.recourse.cheapest import Cheapest
 from auditloop.audits.recourse.config import LIMITS, RecourseConfig
-from auditloop.audits.recourse.counting import Counts, Totals, count
+from auditloop.audits.recourse.counting import Totals
 from auditloop.audits.recourse.definitions import score
-from auditloop.audits.recourse.engines import choose_engine
 from auditloop.audits.recourse.findings import explain_silence, report
-from auditloop.audits.recourse.parts import each_of, in_parts
-from auditloop.audits.recourse.plan import Plan, Search, make_search, min_group
+from auditloop.audits.recourse.parts import in_parts
+from auditloop.audits.recourse.plan import Search, make_search, min_group
 from auditloop.audits.recourse.stories import Stories, tell
+from auditloop.audits.recourse.trying import People, try_actions
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.doubting import doubt_repeated_people
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import About, Doubts, Findings, Limits
-from auditloop.core.partitions import Rows, added
+from auditloop.core.partitions import Rows
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.models.decider import Decider, decider
 from auditloop.models.threads import one_thread_each
-
-
-class _People(NamedTuple):
-    """What is kept of each row: a few bytes."""
-
-    favoured: np.ndarray
-    groups: dict[str, pd.Categorical]
-    repeats: dict[str, pd.Categorical]
-    weight: np.ndarray  # of the refused
-    cost: np.ndarray  # of their cheapest way
-
-    @classmethod
-    def joined(cls, parts: Sequence["_People"]) -> "_People":
-        favoured, groups, repeats, weight, cost = zip(*parts, strict=True)
-        by_attribute = [
-            {name: union_categoricals([own[name] for own in each]) for name in each[0]} for each in (groups, repeats)
-        ]
-        return cls(
-            np.concatenate(favoured), by_attribute[0], by_attribute[1], np.concatenate(weight), np.concatenate(cost)
-        )
-
-
-@dataclass
-class _Found:
-    """Over the partitions so far. The dicts are by attribute."""
-
-    counts: dict[str, Counts] = field(default_factory=dict)
-    first: dict[str, tuple[Plan, np.ndarray]] = field(default_factory=dict)  # the first partition's plan and flips
-    people: list[_People] = field(default_factory=list)
-    ways: list[dict[str, Any]] = field(default_factory=list)  # the columns of `recourse_people`
-    engine: dict[str, str | None] = field(default_factory=dict)
 
 
 @one_thread_each()
@@ -97,8 +62,8 @@ def audit_recourse(
     parts, searches = _lay_out(rows, config, roles, model, seed, baseline)
     doubt_repeated_people(rows, roles, doubts)
     findings = Findings("recourse", LIMITS, limits, n_rows=len(rows))
-    found = _try_actions(parts, searches, config, roles, model, seed)
-    people, first = _People.joined(found.people), next(each_of(parts))
+    found = try_actions(parts, searches, config, roles, model, seed)
+    people, first = People.joined(found.people), parts.first()
     out: dict[Table, list[Any]] = {table: [] for table in tables.TABLES}
     out[tables.FEATURES].append(tables.feature_rows(first.features))
     out[tables.PEOPLE] = found.ways
@@ -175,24 +140,3 @@ def _lay_out(
     parts = in_parts(rows, attributes, config, roles, model, seed, baseline)
     searches = {attribute: make_search(attribute, parts, roles.parts(attribute), config) for attribute in attributes}
     return parts, {attribute: search for attribute, search in searches.items() if search}
-
-
-def _try_actions(
-    parts: Rows, searches: dict[str, Search], config: RecourseConfig, roles: Roles, model: Decider, seed: int
-) -> _Found:
-    found = _Found()
-    for part, *plans in zip(each_of(parts), *(search.plans(parts) for search in searches.values()), strict=True):
-        engine = choose_engine(part.frame, part.favoured, model, part.features, plans, config.workers, seed)
-        found.engine = {"engine": engine.name, "engine_reason": engine.reason}
-        cheapest = Cheapest(engine, part.favoured, config.min_support)
-        for attribute, plan in zip(searches, plans, strict=True):
-            flips = engine.flips(plan)
-            cheapest.start_from(plan, flips)
-            found.counts[attribute] = added(found.counts.get(attribute), count(plan, flips))
-            found.first.setdefault(attribute, (plan, flips))
-        cheapest.search()
-        weight, cost = roles.weights(part.frame)[cheapest.refused], cheapest.cost[cheapest.person]
-        found.people.append(_People(part.favoured, part.groups, part.repeats, weight, cost))
-        if config.people:
-            found.ways.append(burden.people_columns(part.frame, roles, cheapest) | {"row": part.rows[cheapest.refused]})
-    return found

@@ -1,12 +1,10 @@
 """The rows as the audit takes them: decided, with one refused row for each person, in one partition or many."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
 from auditloop.audits.recourse.config import RecourseConfig
 from auditloop.audits.recourse.features import Feature, describe_features
@@ -30,6 +28,11 @@ class Part:
     order: np.ndarray  # a random one
     features: list[Feature]
 
+    def __sizeof__(self) -> int:
+        """Dask goes by this to decide what to move, and what to write to disk."""
+        arrays = [self.rows, self.order, *(feature.codes for feature in self.features)]
+        return int(self.frame.memory_usage().sum()) + sum(each.nbytes for each in arrays)
+
 
 def in_parts(
     rows: Rows,
@@ -49,18 +52,15 @@ def in_parts(
     elif len(rows.parts) > 1:
         rows = Rows.of(rows.whole(columns))
     groups = {attribute: grouper.known(attribute) for attribute in attributes}
-    parts = rows.changed(partial(_decided, grouper, groups, model, config.workers or cpu_count(), seed), rows.head)
-    first = next(each_of(parts))
+    workers = config.workers or rows.place.cores
+    parts = rows.changed(partial(_decided, grouper, groups, model, workers, seed), rows.head)
+    first: Part = parts.first()
     fitted_on = (first.frame, first.favoured) if baseline is None else (baseline, model.decide(baseline))
     features = describe_features(first.frame, *fitted_on, config, roles, model)
     if len(parts.parts) > 1:
         witnesses = pd.concat([first.frame, parts.gather(partial(_witnesses, features))], ignore_index=True)
         features = describe_features(witnesses, *fitted_on, config, roles, model)
     return parts.changed(partial(_coded, sorted(features, key=lambda each: each.name)), rows.head)
-
-
-def each_of(parts: Rows) -> Iterator[Part]:
-    return map(parts.place.fetch, parts.parts)
 
 
 def _decided(

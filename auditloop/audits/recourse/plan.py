@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from auditloop.audits.recourse.config import RecourseConfig
 from auditloop.audits.recourse.features import Feature
 from auditloop.audits.recourse.mining import MAX_ITEMSETS, least_count, mine
 from auditloop.audits.recourse.pairing import MAX_PAIRS, Items, Pairs, pair_up
-from auditloop.audits.recourse.parts import Part, each_of
+from auditloop.audits.recourse.parts import Part
 from auditloop.core.errors import InputError
 from auditloop.core.kernels import kernel
 from auditloop.core.partitions import Rows
 
 MAX_BITMAP_BYTES = 4 * 2**30
 NO_CAP = 2**62
+Room = int | np.ndarray  # how many members may still be scored: of every subgroup, or by subgroup and group
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,33 @@ class Search:
     attribute: str
     groups: list[str]
     sizes: np.ndarray  # the affected of each
-    features: list[Feature]
+    features: list[Feature]  # without any partition's codes
     items: Items
     n_frequent: int
     pairs: Pairs
     cap: int
     n_counterfactuals: int = 0
 
-    def plans(self, parts: Rows) -> Iterator["Plan"]:
+    def rooms(self, parts: Rows) -> Iterator[Room]:
         """One a partition. A subgroup's capped members are the first of it, through one partition after another."""
-        room = np.full((len(self.pairs.subgroups), len(self.groups)), self.cap)
-        for part in each_of(parts):
-            layout = _layouts(part, self.attribute, self.groups)[0]
-            bitmaps = _bitmaps(part, layout, self.features, self.items)
-            size, scratch = np.empty_like(room), np.empty(layout.offsets[-1], dtype=np.uint64)
-            _count_members(
-                bitmaps, layout.offsets, np.full(len(self.groups), NO_CAP), self.pairs.subgroups, scratch, size
-            )
-            yield Plan(self, layout, bitmaps, size, room)
+        room: Room = self.cap
+        if self.cap == NO_CAP or len(parts.parts) == 1:
+            yield from repeat(room, len(parts.parts))
+            return
+        for size in parts.each(self._size):
+            yield room
             room = room - np.minimum(size, room)
+
+    def plan(self, part: Part, room: Room) -> "Plan":
+        layout = _layouts(part, self.attribute, self.groups)[0]
+        bitmaps = _bitmaps(part, layout, self.features, self.items)
+        size = np.empty((len(self.pairs.subgroups), len(self.groups)), dtype=np.int64)
+        scratch = np.empty(layout.offsets[-1], dtype=np.uint64)
+        _count_members(bitmaps, layout.offsets, np.full(len(self.groups), NO_CAP), self.pairs.subgroups, scratch, size)
+        return Plan(self, layout, bitmaps, size, np.full_like(size, room))
+
+    def _size(self, part: Part) -> np.ndarray:
+        return self.plan(part, NO_CAP).size
 
 
 @dataclass(frozen=True)
@@ -87,10 +97,10 @@ def min_group(config: RecourseConfig) -> int:
 
 def make_search(attribute: str, parts: Rows, left_out: list[str], config: RecourseConfig) -> Search | None:
     """None if fewer than two groups can be compared. `left_out` are the features that the attribute is made of."""
-    first = next(each_of(parts))
+    first = parts.first()
     n_affected, n_favoured = parts.add_up(partial(_count_rows, attribute))
     groups = list(first.groups[attribute].categories[n_affected >= min_group(config)])
-    features = [feature for feature in first.features if feature.name not in left_out]
+    features = [replace(each, codes=np.empty(0)) for each in first.features if each.name not in left_out]
     if len(groups) < 2 or not n_favoured or not features:
         return None
 
@@ -152,6 +162,17 @@ def _bitmaps(part: Part, layout: Layout, features: list[Feature], items: Items) 
     return bitmaps
 
 
+def _to_mine(
+    attribute: str, groups: list[str], features: list[Feature], items: Items, side: int, part: Part
+) -> tuple[Layout, np.ndarray]:
+    layout = _layouts(part, attribute, groups)[side]
+    return replace(layout, rows=np.empty(0)), _bitmaps(part, layout, features, items)
+
+
+def _count_counterfactuals(search: Search, part: Part, room: Room) -> int:
+    return int(count_bits(search.plan(part, room).wanted()).sum())
+
+
 def _search(attribute: str, groups: list[str], parts: Rows, features: list[Feature], config: RecourseConfig) -> Search:
     sides = parts.add_up(partial(_count_levels, attribute, groups, features))
     frequent = [[n >= least_count(config.min_support, sizes).sum() for n in counts] for sizes, *counts in sides]
@@ -161,11 +182,7 @@ def _search(attribute: str, groups: list[str], parts: Rows, features: list[Featu
     itemsets, widest = [], 0
     for side in (0, 1):
         # At one bit a row for each item, all rows are mined at once, and so exactly.
-        layouts, bitmaps = [], []
-        for part in each_of(parts):
-            layout = _layouts(part, attribute, groups)[side]
-            bitmaps.append(_bitmaps(part, layout, features, items))
-            layouts.append(replace(layout, rows=np.empty(0)))
+        layouts, bitmaps = zip(*parts.each(partial(_to_mine, attribute, groups, features, items, side)), strict=True)
         widest = widest or max(layout.offsets[-1] for layout in layouts)
         layout, whole = joined(layouts, bitmaps)
         found = mine(whole, layout, config.min_support, longest, config.miner)
@@ -179,7 +196,7 @@ def _search(attribute: str, groups: list[str], parts: Rows, features: list[Featu
     if len(pairs.changes) * widest * 8 > MAX_BITMAP_BYTES:
         raise _TooMuchWorkError(f"more than the limit of {MAX_BITMAP_BYTES // 2**30} GiB for its bitmaps")
     search = Search(attribute, groups, sides[0][0], features, items, len(itemsets[0]), pairs, config.max_rows or NO_CAP)
-    needed = sum(int(count_bits(plan.wanted()).sum()) for plan in search.plans(parts))
+    needed = sum(parts.each(partial(_count_counterfactuals, search), search.rooms(parts)))
     if needed > config.max_counterfactuals:
         raise _TooMuchWorkError(
             f"{needed:,} counterfactual rows, past recourse.max_counterfactuals = {config.max_counterfactuals:,}"

@@ -144,6 +144,13 @@ def hashes(cells: pd.DataFrame | pd.Series) -> np.ndarray:
     return pd.util.hash_pandas_object(cells, index=False).to_numpy()
 
 
+def split_by(numbers: np.ndarray, count: int, frame: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows whose number is 0, then those with 1, and so on up to `count`."""
+    numbers = numbers.astype(np.int32)
+    order = np.argsort(numbers, kind="stable")
+    return [frame.take(rows) for rows in np.split(order, np.searchsorted(numbers[order], np.arange(1, count)))]
+
+
 def _take(columns: list[str] | None, frame: pd.DataFrame) -> pd.DataFrame:
     return frame if columns is None else frame[columns]
 
@@ -173,9 +180,7 @@ def _split(
         key = np.where(names.notna(), frame[_PERSON], key)
     if count == 1:
         return [frame]
-    number = (key % np.uint64(count)).astype(np.int32)
-    order = np.argsort(number, kind="stable")
-    return [frame.take(rows) for rows in np.split(order, np.searchsorted(number[order], np.arange(1, count)))]
+    return split_by(key % np.uint64(count), count, frame)
 
 
 def _join(person: str | None, seed: int, pieces: list[pd.DataFrame]) -> pd.DataFrame:

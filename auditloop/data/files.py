@@ -26,8 +26,9 @@ from python_calamine import CalamineError
 from auditloop.core.errors import InputError, UnreachableError, listing
 from auditloop.core.locations import filesystem, is_url, sha256
 from auditloop.data import sheets
+from auditloop.data.delta import read_delta
 from auditloop.data.listing import KINDS, Found, find, is_archive, is_hidden, kind_of
-from auditloop.data.parquet import read_delta, read_parquet, runs_of_groups
+from auditloop.data.parquet import read_parquet, runs_of_groups
 from auditloop.data.parts import Part
 from auditloop.data.selection import Selection
 

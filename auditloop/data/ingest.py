@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import pandas as pd
@@ -118,7 +118,7 @@ def _parts(selection: Selection, folder: Path, given: pd.DataFrame | None) -> It
         chosen = selection.headers(list(map(str, frame)), "The frame")
         return [Part(selection.pick(frame, chosen, "The frame"), "frame", declared=True, origin=GIVEN)]
     if selection.config.sql:
-        return [read_sql(selection)]
+        return read_sql(selection)
     return read_files(resolve(str(selection.config.path), folder), selection)
 
 
@@ -186,7 +186,8 @@ def _origins(scan: Scan) -> Origins:
 
 def _hashes(parts: list[Part], rows: Rows, selection: Selection) -> dict[str, str]:
     """Of each file that gave rows. A source that is no file has that of its rows."""
-    by_file = {part.file or part.source: part.sha256() if part.sha256 else digest(rows) for part in parts}
+    of_rows = cache(partial(digest, rows))
+    by_file = {part.file or part.source: (part.sha256 or of_rows)() for part in parts}
     copies = defaultdict(list)
     for file in dict.fromkeys(part.file for part in parts if part.file and "=" not in part.file):
         copies[by_file[file]].append(file)

@@ -1,10 +1,9 @@
-"""Parquet files and Delta tables. Only the columns needed are read, and only the rows that reach into the window.
+"""Parquet files. Only the columns needed are read, and only the rows that reach into the window.
 
 Arrow's threads read only files that Arrow opened: one that still holds a Python file when the program ends aborts it.
 """
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import IO, Any
 
 import numpy as np
@@ -12,9 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from auditloop.core.errors import InputError, import_extra
 from auditloop.core.partitions import PARTITION_ROWS
-from auditloop.data.parts import Part, from_arrow, in_fixed_order
+from auditloop.data.parts import Part, from_arrow
 from auditloop.data.selection import OUTSIDE, Selection
 
 
@@ -136,32 +134,3 @@ def _rows_inside(
     else:
         times = from_arrow(_in_utc(file, file.read_row_group(group, [column], use_threads=False)))[column].rename(time)
     return None if times is None else selection.worth_reading(times)
-
-
-def read_delta(location: str, name: str, selection: Selection) -> Iterator[Part]:
-    """The table's present version: its log says which files and rows still count."""
-    deltalake = import_extra("deltalake", "delta", f"The Delta table {name}")
-    try:
-        table = deltalake.DeltaTable(location)
-        schema = pa.schema(table.schema().to_arrow())
-        stored = [schema.names[place] for place in selection.headers(schema.names, name)]
-        reader = pa.RecordBatchReader.from_stream(table.scan(columns=stored, predicate=_near_window(schema, selection)))
-        rows = reader.read_all()
-    except (deltalake.exceptions.DeltaError, pa.ArrowException) as error:
-        raise InputError(f"Cannot read the Delta table {name}: {error}") from None
-    selection.notes.append(f"{name} is a Delta table, read at its version {table.version()}.")
-    frame = selection.pick(from_arrow(rows), selection.headers(rows.column_names, name), name)
-    yield Part(in_fixed_order(frame), name, declared=True)
-
-
-def _near_window(schema: pa.Schema, selection: Selection) -> str | None:
-    """A condition that lets the table skip files. It is a day wider than the window, whatever the zone."""
-    time, window = selection.config.time, selection.window
-    if not (window and selection.filters and time in schema.names and pa.types.is_temporal(schema.field(time).type)):
-        return None
-    start, end = window.bounds(calendar=True)
-    column = '"' + str(time).replace('"', '""') + '"'
-    near = f"{column} < '{(end + timedelta(days=1)).date()}'"
-    if start is not None:
-        near += f" AND {column} >= '{(start - timedelta(days=1)).date()}'"
-    return f"({near}) OR {column} IS NULL"

@@ -92,10 +92,3 @@ def as_text(column: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(column)
     text = pd.array([show(each) for each in distinct], dtype=TEXT)
     return pd.Series(text.take(codes, allow_fill=True), column.index, name=column.name)
-
-
-def in_fixed_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """For a source that promises no order: the same rows must give the same tables."""
-    flat = {name: column.astype(TEXT) if is_nested(column) else column for name, column in frame.items()}
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(flat, copy=False), index=False).to_numpy()
-    return frame.take(hashes.argsort(kind="stable")).reset_index(drop=True)

@@ -2,20 +2,22 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from typing import Any
 
 import pandas as pd
 
 from auditloop.core.errors import InputError, UnreachableError, import_extra, listing
-from auditloop.data.parts import Part, in_fixed_order, settled
+from auditloop.data.ordering import in_fixed_order
+from auditloop.data.parts import Part, settled
 from auditloop.data.selection import Selection
 
 CHUNK = 100_000
 _SLACK = timedelta(days=2)
 
 
-def read_sql(selection: Selection) -> Part:
+def read_sql(selection: Selection) -> Iterator[Part]:
     sa = import_extra("sqlalchemy", "sql", "data.sql")
     assert selection.config.sql
     variable = selection.config.sql.url_env
@@ -31,7 +33,7 @@ def read_sql(selection: Selection) -> Part:
     try:
         with engine.connect() as connection:
             connected = True
-            return Part(_fetch(sa, connection, selection), "query", declared=True)
+            return (Part(frame, "query", declared=True) for frame in _fetch(sa, connection, selection))
     except sa.exc.SQLAlchemyError as error:
         # Drivers quote the URL in their messages, so it is struck out and the cause is not chained.
         message = str(getattr(error, "orig", error)).strip().partition("\n")[0]
@@ -42,7 +44,7 @@ def read_sql(selection: Selection) -> Part:
         raise InputError(f"data.sql.query failed: {message}") from None
 
 
-def _fetch(sa: Any, connection: Any, selection: Selection) -> pd.DataFrame:
+def _fetch(sa: Any, connection: Any, selection: Selection) -> Iterable[pd.DataFrame]:
     config, window = selection.config, selection.window
     if connection.dialect.name == "postgresql":
         connection.execute(sa.text("SET TRANSACTION READ ONLY"))
@@ -54,7 +56,7 @@ def _fetch(sa: Any, connection: Any, selection: Selection) -> pd.DataFrame:
     if twice := {name for name in chosen.values() if list(chosen.values()).count(name) > 1}:
         raise InputError(f"data.sql.query gives more than one column named {listing(twice)}. Name its columns.")
     if not chosen:
-        return pd.DataFrame()
+        return [pd.DataFrame()]
 
     def columns_of(bounds: tuple) -> dict[str, Any]:
         quoted = [sa.column(sa.quoted_name(name, True)) for name in names]
@@ -76,7 +78,7 @@ def _fetch(sa: Any, connection: Any, selection: Selection) -> pd.DataFrame:
         (start, end), time = _wider(own) if widen else own, columns[str(config.time)]
         query = query.where(sa.or_(sa.and_(time >= start, time < end), time.is_(None)))
     result = connection.execute(query.execution_options(yield_per=CHUNK))
-    return _gather(result.partitions(), list(columns), selection)
+    return in_fixed_order(_frames(result.partitions(), list(columns), selection), selection)
 
 
 def _query(sa: Any, selection: Selection, bounds: tuple) -> Any:
@@ -88,18 +90,19 @@ def _query(sa: Any, selection: Selection, bounds: tuple) -> Any:
     return text.bindparams(**{name: end for name, end in zip(("start", "end"), bounds, strict=True) if name in used})
 
 
-def _gather(chunks: Any, names: list[str], selection: Selection) -> pd.DataFrame:
-    frames, time, kept = [], selection.config.time, 0
+def _frames(chunks: Any, names: list[str], selection: Selection) -> Iterator[pd.DataFrame]:
+    time, kept = selection.config.time, 0
     for chunk in chunks:
         # As objects first, or whole numbers with an empty cell among them would become floats.
         cells = pd.DataFrame(map(tuple, chunk), columns=names, dtype=object)
         frame = pd.DataFrame({name: _typed(cells[name]) for name in names}, copy=False)
         if selection.filters and time in (timed := selection.with_time(frame)):
             frame = frame[selection.worth_reading(timed[time])]
-        frames.append(frame)
         kept += len(frame)
         selection.require_room(kept)
-    return in_fixed_order(pd.concat(frames, ignore_index=True)) if frames else pd.DataFrame(columns=names)
+        yield frame
+    if not kept:
+        yield pd.DataFrame(columns=names)
 
 
 def _typed(column: pd.Series) -> pd.Series:

@@ -3,6 +3,7 @@
 import gc
 import json
 import pickle
+import shutil
 import threading
 from contextlib import ExitStack, contextmanager
 
@@ -24,7 +25,7 @@ from auditloop.core.findings import Doubts
 from auditloop.core.partitions import DRAW, Rows
 from auditloop.core.places import OnDisk
 from auditloop.core.stats import weighted_median
-from auditloop.data import files, parquet, scan, sheets
+from auditloop.data import delta, files, parquet, scan, sheets, sql
 from auditloop.models.decider import Decider
 from auditloop.models.sources import opened
 from auditloop.models.worker import end_idle_workers
@@ -115,6 +116,39 @@ def test_a_table_on_disk_gives_what_it_gives_in_memory(project, small_partitions
     assert run.table("gaming_suspects")["agent"].tolist() == ["A"]
     assert "seeded sample of" in run.table("findings").query("check == 'sample'")["message"].item()
     assert run.table("validation")["success"].tolist()[-4:] == [True, False, True, False]
+
+
+def write_unordered(project, monkeypatch, kind, frame):
+    """A source that gives its rows in the order in which they were put there."""
+    shutil.rmtree(folder := project.folder / "lake", ignore_errors=True)
+    if kind == "delta":
+        import deltalake
+
+        for rows in np.array_split(np.arange(len(frame)), 7):
+            part = pa.Table.from_pandas(frame.iloc[rows], preserve_index=False)
+            deltalake.write_deltalake(folder, part, mode="append")
+        return project.write(CONFIG)
+    folder.mkdir()
+    monkeypatch.setenv("LOANS_DB", url := f"sqlite:///{folder}/loans.db")
+    frame.to_sql("loans", url, index=False)
+    return project.write(
+        CONFIG.replace('path = "lake"', 'sql = { url_env = "LOANS_DB", query = "SELECT * FROM loans" }')
+    )
+
+
+@pytest.mark.parametrize("kind", ["sql", "delta"])
+def test_a_large_source_with_no_order_goes_by_partition_too(project, small_partitions, monkeypatch, kind):
+    frame = table().assign(id=pd.array(2**60 + np.arange(9000), "Int64"))  # which floats could not tell apart
+    frame["fee"] = frame["fee"].mask(frame.index < 1500)  # so a whole chunk has none, in one order only
+    whole = write_unordered(project, monkeypatch, kind, frame).run()
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 20_000)
+    monkeypatch.setattr(sql, "CHUNK", 700)
+    monkeypatch.setattr(delta, "PARTITION_ROWS", 1400)
+    loaded = project.read()
+    assert isinstance(loaded.rows.place, OnDisk) and max(loaded.rows.each(len)) < 1200
+    parted = write_unordered(project, monkeypatch, kind, frame.sample(frac=1, random_state=0)).run()
+    assert_alike(whole, parted, ordered=False)
+    assert parted.manifest["hashes"]["rows"] == loaded.hashes["rows"]
 
 
 def test_a_table_on_disk_leaves_none_of_its_text_in_memory(project, small_partitions, monkeypatch):

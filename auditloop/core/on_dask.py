@@ -9,7 +9,7 @@ from auditloop.core.errors import InputError
 from auditloop.core.places import Held, InMemory, Work
 
 LOOK_SECONDS, STUCK_LOOKS = 5.0, 12  # a cluster that stands still for a minute is given up
-NEEDS = "Give each worker at least 1.3 GB of memory for each of its threads."
+NEEDS = "Give each worker at least 1.3 GB of memory for each thread, and split any large text file."
 
 
 class OnDask(InMemory):

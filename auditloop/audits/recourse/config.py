@@ -75,4 +75,4 @@ class RecourseConfig(Section):
     miner: Literal["eclat", "mlxtend"] = "eclat"
     """Both find the same itemsets; `eclat` is faster."""
     workers: int | None = Field(None, ge=1)
-    """Threads that call the model; by default one a core. Set 1 for a model that is not thread-safe."""
+    """Threads that call the model; by default one a core, or one on Dask. Set 1 if the model is not thread-safe."""

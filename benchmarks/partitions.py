@@ -1,9 +1,12 @@
 """Fairness and gaming on one period that is larger than the memory they may use.
 
-python benchmarks/partitions.py [csv] [MILLIONS...]   # by default 2 and 20 million simulated rows, in Parquet files
-python benchmarks/partitions.py dask                  # beside one process, on workers with little memory
+python benchmarks/partitions.py [csv|delta|sqlite] [MILLIONS...]  # by default 2 and 20 million rows, in Parquet files
+python benchmarks/partitions.py dask                              # beside one process, on workers with little memory
+
+The rows are simulated. A run at 20 million holds up to 10 GB in TMPDIR, and writes several times as much there.
 """
 
+import os
 import sys
 import tempfile
 import threading
@@ -35,6 +38,7 @@ outcome = "waived"
 covariates = ["income", "debt", "age", "tenure", "product"]
 paid = "fee"
 """
+QUERY = 'sql = { url_env = "ROWS_DB", query = "SELECT * FROM decisions" }'
 FILE_ROWS, GAMER = 1_000_000, "B007"
 TASKS_BEFORE_KILL = 8_000  # of about 16,000
 
@@ -66,13 +70,20 @@ def rows(number, n_people):
 
 def write(folder, millions, kind):
     Path(folder, "rows").mkdir()
-    Path(folder, "audit.toml").write_text(CONFIG)
+    Path(folder, "audit.toml").write_text(CONFIG.replace('path = "rows"', QUERY) if kind == "sqlite" else CONFIG)
+    os.environ["ROWS_DB"] = f"sqlite:///{folder}/rows.db"
     size = 0
     for number in range(millions):
         frame = rows(number, millions * FILE_ROWS // 3)
         size += frame.memory_usage(deep=True).sum()
         if kind == "csv":
             frame.to_csv(Path(folder, "rows", "all.csv"), mode="a", header=not number, index=False)
+        elif kind == "delta":
+            import deltalake
+
+            deltalake.write_deltalake(Path(folder, "rows"), frame, mode="append")
+        elif kind == "sqlite":
+            frame.to_sql("decisions", os.environ["ROWS_DB"], if_exists="append", index=False, chunksize=50_000)
         else:
             frame.to_parquet(Path(folder, "rows", f"{number}.parquet"), row_group_size=250_000)
     return size // 2**20
@@ -155,4 +166,5 @@ if __name__ == "__main__":
     if "dask" in sys.argv:
         on_dask()
     else:
-        scale("csv" if "csv" in sys.argv else "parquet", numbers or [2, 20])
+        kind = next((each for each in sys.argv if each in ("csv", "delta", "sqlite")), "parquet")
+        scale(kind, numbers or [2, 20])

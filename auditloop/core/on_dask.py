@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from auditloop.core.errors import InputError
+from auditloop.core.libraries import ignoring
 from auditloop.core.places import Held, InMemory, Work
 
 LOOK_SECONDS, STUCK_LOOKS = 5.0, 12  # a cluster that stands still for a minute is given up
@@ -24,7 +25,8 @@ class OnDask(InMemory):
         return 1  # a worker has a task for each
 
     def hold(self, value: Any) -> Held:
-        return self._submit(pickle.loads, pickle.dumps(value))
+        with ignoring(UserWarning, "Sending large graph"):  # what is scattered, as it advises, is lost with a worker
+            return self._submit(pickle.loads, pickle.dumps(value))
 
     def fetch(self, held: Held) -> Any:
         self._failure = self._failure or self._wait_for(held)

@@ -43,6 +43,10 @@ class Feature:
         places = pd.Index(self.targets.to_numpy(object)).get_indexer(np.asarray(distinct, dtype=object))
         return replace(self, codes=np.append(places, -1)[codes])
 
+    def without_rows(self) -> "Feature":
+        """Small enough to send to every partition."""
+        return replace(self, codes=np.empty(0, dtype=int))
+
     def witnesses(self, column: pd.Series) -> np.ndarray:
         """Rows that show each value or, of a number in bins, the ends of each bin, the outermost and any fraction."""
         if self.edges is None:

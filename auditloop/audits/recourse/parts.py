@@ -56,10 +56,14 @@ def in_parts(
     parts = rows.changed(partial(_decided, grouper, groups, model, workers, seed), rows.head)
     first: Part = parts.first()
     fitted_on = (first.frame, first.favoured) if baseline is None else (baseline, model.decide(baseline))
-    features = describe_features(first.frame, *fitted_on, config, roles, model)
+
+    def described(frame: pd.DataFrame) -> list[Feature]:
+        return [each.without_rows() for each in describe_features(frame, *fitted_on, config, roles, model)]
+
+    features = described(first.frame)
     if len(parts.parts) > 1:
         witnesses = pd.concat([first.frame, parts.gather(partial(_witnesses, features))], ignore_index=True)
-        features = describe_features(witnesses, *fitted_on, config, roles, model)
+        features = described(witnesses)
     return parts.changed(partial(_coded, sorted(features, key=lambda each: each.name)), rows.head)
 
 

@@ -100,7 +100,7 @@ def make_search(attribute: str, parts: Rows, left_out: list[str], config: Recour
     first = parts.first()
     n_affected, n_favoured = parts.add_up(partial(_count_rows, attribute))
     groups = list(first.groups[attribute].categories[n_affected >= min_group(config)])
-    features = [replace(each, codes=np.empty(0)) for each in first.features if each.name not in left_out]
+    features = [each.without_rows() for each in first.features if each.name not in left_out]
     if len(groups) < 2 or not n_favoured or not features:
         return None
 

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import pickle
 import shutil
 import threading
@@ -373,3 +374,11 @@ def test_workers_with_too_little_memory_end_the_run_with_a_message(project, monk
     with cluster(project, n_workers=1, memory="150MB") as (client, _):
         message = project.refusal("run", "--dask", client.scheduler.address, "--no-prefect")
     assert "their memory is full. Give each worker at least" in message
+
+
+def test_a_partition_that_kills_its_workers_ends_the_run_with_a_message(project, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    with cluster(project, n_workers=1) as (client, _):
+        place = on_dask.OnDask(client)
+        with pytest.raises(auditloop.InputError, match="died on the same partition"):
+            list(place.results(os._exit, [place.hold(1)]))

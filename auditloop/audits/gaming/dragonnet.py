@@ -1,6 +1,8 @@
 """Dragonnet (Shi, Blei and Veitch, 2019) for many agents. This module needs PyTorch."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -12,7 +14,7 @@ from auditloop.audits.gaming.study import Study
 WIDTH = 64
 BATCH = 256
 STEPS = 1500
-_seeding = threading.Lock()
+_settings = threading.Lock()  # PyTorch's seed and thread count belong to the whole process
 
 
 class _Dragonnet(nn.Module):
@@ -32,6 +34,19 @@ class _Dragonnet(nn.Module):
         return logits, outcomes, outcomes + self.epsilon * target[:, None] / ratio
 
 
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """So small a network gains nothing from more, and PyTorch's threads stall when another audit holds a core."""
+    with _settings:
+        usual = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(usual)
+
+
+@_on_one_thread()
 def fit_rates(study: Study, rows: np.ndarray) -> np.ndarray:
     cases = study.cases
     centre, scale = cases.outcome.mean(), cases.outcome.std() or 1.0
@@ -40,7 +55,7 @@ def fit_rates(study: Study, rows: np.ndarray) -> np.ndarray:
         for each in (cases.design.straight, (cases.outcome - centre) / scale, study.target)
     )
     agent = torch.tensor(cases.agent)
-    with _seeding, torch.random.fork_rng():
+    with torch.random.fork_rng():
         torch.manual_seed(study.seed)
         network = _Dragonnet(terms.shape[1], cases.n_agents)
         batches = torch.randint(len(cases), (STEPS, BATCH))

@@ -16,8 +16,7 @@ from auditloop.audits.gaming.config import Baseline, Causal
 from auditloop.audits.gaming.many_arms import ManyArmLearner
 from auditloop.data.simulate import reported_chance
 
-SEEDS = range(20)
-ROUGH_SEEDS = range(20 if FULL else 10)
+SEEDS = range(20 if FULL else 10)
 
 
 def agents(world, seed=0, **settings):
@@ -25,8 +24,8 @@ def agents(world, seed=0, **settings):
     return table.set_index(table["agent"].astype(int)).sort_index()
 
 
-def means(make, estimators, seeds=SEEDS):
-    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in seeds)
+def means(make, estimators):
+    rankings = (make(seed).audit(seed, estimators=estimators)["gaming_ranking"] for seed in SEEDS)
     rows = [{"name": name, **quality(own)} for table in rankings for name, own in table.groupby("estimator")]
     return pd.DataFrame(rows).groupby("name").mean()[["ausc", "tau"]]
 
@@ -39,7 +38,7 @@ def test_the_default_meets_its_targets_under_confounding():
 
 
 def test_the_default_leads_in_the_rough_world_too():
-    scores = means(rough, ["doubly_robust", "s_ipw", "payout"], ROUGH_SEEDS)
+    scores = means(rough, ["doubly_robust", "s_ipw", "payout"])
     assert (scores.loc["doubly_robust"] > scores.drop("doubly_robust").max()).all()
 
 
@@ -52,6 +51,20 @@ def test_each_causal_estimator_undoes_confounding(estimator):
     own, raw = (ranking[ranking["estimator"] == name] for name in (estimator, "payout"))
     assert own["rank"].iloc[0] == 1
     assert np.abs(own["adjusted_rate"] - truth).mean() < np.abs(raw["observed_rate"] - truth).mean() / 2
+
+
+def test_dragonnet_trains_on_one_thread_and_leaves_the_users_setting():
+    require(find_spec("torch"), "PyTorch is not installed")
+    import torch
+
+    usual, seen = torch.get_num_threads(), set()
+    torch.set_num_threads(3)
+    try:
+        with torch.nn.modules.module.register_module_forward_hook(lambda *_: seen.add(torch.get_num_threads())):
+            linear(0, agents=3, rows=200).audit(estimators=["dragonnet"])
+        assert (seen, torch.get_num_threads()) == ({1}, 3)
+    finally:
+        torch.set_num_threads(usual)
 
 
 def test_every_estimator_ranks_seventy_agents():
@@ -73,9 +86,9 @@ def test_the_learner_for_many_arms_gives_econmls_own_effects():
     assert ours == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize(("make", "seeds"), [(linear, SEEDS), (rough, ROUGH_SEEDS)])
-def test_equal_deterrence_is_quiet_under_strong_confounding(make, seeds):
-    assert np.mean([agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in seeds]) <= 0.1
+@pytest.mark.parametrize("make", [linear, rough])
+def test_equal_deterrence_is_quiet_under_strong_confounding(make):
+    assert np.mean([agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in SEEDS]) <= 0.1
 
 
 def test_a_harmless_spread_between_large_agents_is_rarely_flagged():
@@ -90,7 +103,7 @@ def test_a_harmless_spread_between_large_agents_is_rarely_flagged():
 
 def test_three_gamers_among_seventeen_are_flagged():
     flags = np.array([agents(linear(seed, deterrence=[5] * 3 + [200] * 17), seed)["flagged"] for seed in SEEDS])
-    assert flags[:, :3].all(axis=1).sum() >= 18
+    assert flags[:, :3].all(axis=1).mean() >= 0.9
     assert flags[:, 3:].sum() <= 0.1 * flags.sum()
 
 

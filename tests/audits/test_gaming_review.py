@@ -13,8 +13,6 @@ from support import FULL, cli, require
 from auditloop.audits.gaming.review import draw
 from auditloop.audits.gaming.verdicts import overpayments
 
-pytestmark = pytest.mark.quick
-
 CONFIG = """
 [report]
 currency = "EUR"
@@ -56,6 +54,7 @@ def given_back(project, kind="csv", **files):
     return run.table("gaming_overpayment").set_index("agent").sort_index(), run.table("findings")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx", "parquet"])
 def test_each_case_leads_to_its_line_of_the_source(project, kind):
     frame, path = claims(), project.folder / f"claims.{kind}"

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REFERENCE, Rule, loans
+from support import FULL, REFERENCE, Rule, loans
 
 import auditloop
 from auditloop import Roles
@@ -68,13 +68,13 @@ def test_shuffled_sex_is_quiet_under_a_model_that_is_blind_to_it():
     frame = pd.read_csv(REFERENCE / "adult_test.csv")
     blind = runpy.run_path(str(REFERENCE / "scorecard.py"))["model"]
     blind.card["points"].pop("sex", None)
-    alarms = 0
-    for seed in range(20):
+    alarms, seeds = 0, 20 if FULL else 10
+    for seed in range(seeds):
         shuffled = frame.assign(sex=np.random.default_rng(seed).permutation(frame["sex"]))
         result = reference(shuffled, blind, min_support=0.01)
         assert (result["recourse_scores"]["score"] > 0).mean() > 0.2
         alarms += (result["findings"]["status"] == "warn").any()
-    assert alarms <= 2
+    assert alarms / seeds <= 0.1
 
 
 def frequent(rows, support, longest):

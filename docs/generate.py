@@ -17,10 +17,11 @@ from auditloop.core.result import FINDINGS
 from auditloop.data.quality.gate import VALIDATION
 from auditloop.data.quality.reading import READING
 from auditloop.models.validation.checks import MODEL_VALIDATION
+from auditloop.monitor.standing import STANDING
 from auditloop.monitor.table import MONITOR
 
 SCHEMA = schema()
-TABLES = {"every run": (FINDINGS, VALIDATION, READING, CENSUS, MODEL_VALIDATION), "over time": (MONITOR,)}
+TABLES = {"every run": (FINDINGS, VALIDATION, READING, CENSUS, MODEL_VALIDATION), "over time": (STANDING, MONITOR)}
 TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 

@@ -1,6 +1,7 @@
 """The audits, one folder each, and what an audit of your own is written with: see docs/contributing.md."""
 
 from auditloop.audits.base import Audit, Check, Inputs, Needs, Project
+from auditloop.core.definition import RunSettings
 from auditloop.core.findings import About, Findings
 from auditloop.core.privacy import Privacy
 from auditloop.core.result import Table
@@ -18,6 +19,7 @@ __all__ = [
     "Privacy",
     "Project",
     "Reading",
+    "RunSettings",
     "Section",
     "Table",
     "Templates",

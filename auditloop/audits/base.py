@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.findings import Limit, Limits
 from auditloop.core.privacy import Privacy
 from auditloop.core.result import AuditResult, Table
@@ -279,3 +280,14 @@ class Audit(ABC):
     def watches(cls, source: "Source") -> Sequence[Watch]:
         """The figures of a stored run that the monitor adds up over periods."""
         return ()
+
+    @classmethod
+    def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
+        """The settings that decide what a check measures. Where they change, the monitor starts its pool again.
+
+        By default they are all of the audit's own, the model, the coding of the outcomes, and the groups.
+        """
+        own_keys = [f"{cls.name}.{key}" for key in settings.get(cls.name) or ()]
+        definition = settings.keys(*own_keys) | settings.rows() | settings.decider()
+        definition |= settings.coding("label") | settings.coding("decision")
+        return definition | settings.groups(attribute)

@@ -19,6 +19,7 @@ from auditloop.stats.power import sample_multiple_to_settle
 Status = Literal["ok", "warn", "fail", "undetermined"]
 WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "undetermined", "ok")
 CROSSED = ("fail", "warn")
+ABOUT_THE_INPUT = ("data", "model")  # the `audit` of a finding on how those were understood
 # Of a finding's value, interval and limit. A share, and a difference of two in points, are stored as fractions of 1.
 FigureUnit = Literal["ratio", "share", "points", "standard deviations", "amount", "cost", "count", "number"]
 OUT_OF_REACH = 24  # times as many rows: two years of months
@@ -124,6 +125,7 @@ class Finding:
     n: int | None = None  # rows in the smallest group that the message speaks of, for small-cell suppression
     affected: int | None = None
     fails_run: bool = False
+    limit_side: Literal["min", "max"] | None = None
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any], *templates: Templates) -> "Finding":
@@ -163,6 +165,11 @@ class Finding:
 
 
 _STORED_AS_THEY_ARE = [field.name for field in fields(Finding) if field.name != "says"]
+
+
+def severity_rank(finding: Mapping[str, Any]) -> int:
+    """To sort findings by, worst first."""
+    return WORST_FIRST.index(finding["status"])
 
 
 def audit_of(finding: Mapping[str, Any]) -> str:
@@ -232,6 +239,7 @@ class Findings(list[Finding]):
             value=_known(value),
             unit=unit,
             limit=limit.bound if limit else None,
+            limit_side=limit.side if limit else None,
             low=_known(low),
             high=_known(high),
             n=_whole(n),

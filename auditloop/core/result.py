@@ -99,7 +99,7 @@ FINDINGS = Table(
     audit="text: the audit that made it",
     check="text: what was checked",
     subject="text: the group, subgroup, agent or policy that it is about",
-    status="text: `ok`, `warn`, `fail` or `undetermined`",
+    status="text: `ok`, `warn`, `fail` or `undetermined`, on the rows of this run alone",
     value="float: the estimate",
     limit="float: the limit that it is held to",
     message="text: the finding in words, rendered from `kind` and `params`",
@@ -115,6 +115,7 @@ FINDINGS = Table(
     unit="text: of the estimate, its interval and its limit. A `share` and `points` are fractions of 1",
     kind="text: what it says, as the name of the template that words it",
     params="text: the template's parameters, as JSON. Under `then` are the verdict and the caveats that follow",
+    limit_side="text: whether the limit is a `min` or a `max`",
 )
 
 

@@ -1,12 +1,11 @@
 """What an audit tells the monitor of one period, read from that period's stored tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
-import pandas as pd
-
-from auditloop.core.findings import About, Limit
+from auditloop.core.excesses import Excesses
+from auditloop.core.findings import About, FigureUnit, Limit
 
 
 @dataclass(frozen=True)
@@ -34,46 +33,6 @@ class Reading:
     is_reference: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Excesses:
-    """Every agent's figure on every outcome in one period, as a table, since there may be a million.
-
-    Args:
-        attribute: The column of agents.
-        about: What an agent and an outcome are, as in the finding on them.
-        rows: With the `COLUMNS`, of which all but the first five may be null.
-        are_counts: Whether `value` is the rate of a code, with a `size`. Otherwise it is an excess, with an `error`.
-        min_reports: Of a code among peers, in all periods so far, for it to be watched.
-        is_complete: Whether an agent with no row for a code did not report it.
-    """
-
-    COLUMNS: ClassVar[list[str]] = [
-        "agent",
-        "outcome",
-        "peer_group",  # null if all are peers
-        "n",  # the agent's rows
-        "value",
-        "error",
-        "as_percent",
-        "matters",  # the excess that must be ruled out for it to be `ok`
-        "size",  # the effective sample size of a rate
-        "expected",  # what its peers would report for its cases; without it, their plain rate is taken
-        "expected_error",
-        "imbalance",  # the standardised mean difference between its cases and its peers'
-        "false_rate",  # the rate of its false reports, estimated from downstream outcomes
-        "false_error",
-        "cheaper",  # 1 if the outcome costs less than what it would replace, and 0 if not
-        "withheld",  # of a flag: 1 if its finding is no warning, and 0 if it is
-    ]
-
-    attribute: str | None
-    about: Callable[[str, str], About]
-    rows: pd.DataFrame
-    are_counts: bool = False
-    min_reports: int = 0
-    is_complete: bool = False
-
-
 @dataclass(frozen=True)
 class Watch:
     """The readings of one check, on one attribute or outcome.
@@ -91,6 +50,7 @@ class Watch:
         least: For an outlier, the least level that is worth a finding.
         matters: For an outlier under a limit of 0, the level that must be ruled out for it to be `ok`.
         excesses: For outliers, a table in place of `readings`.
+        unit: Of the figure, as in its finding. By default a `share`, a `ratio` or a `number`.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -109,3 +69,11 @@ class Watch:
     least: float = 0.0
     matters: float = 0.0
     excesses: Excesses | None = None
+    unit: FigureUnit | None = None
+
+    @property
+    def attribute(self) -> str | None:
+        """The column whose groups or agents it compares."""
+        if self.excesses:
+            return self.excesses.attribute
+        return self.readings[0].about.attribute if self.readings else None

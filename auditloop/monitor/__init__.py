@@ -1,11 +1,13 @@
-"""Pooling the evidence of many periods, and finding change points.
+"""Pooling the evidence of many periods, and keeping one status for each key.
 
-periods            a stored run -> its watches
+periods, segments  a stored run -> its watches, each in a stretch of like periods
 group_series       watches -> series of groups; agent_series, agent_batches and code_rates do the same for agents
-methods/           pooling, confidence_sequence, change_point and funnel
-evidence           series -> pooled estimates
+methods/           pooling, confidence intervals, change points and funnel plots
+evidence           series -> pooled estimates, with correlation and multiplicity allowed for
 group_verdicts     estimates -> statuses; agent_verdicts and innocent_reasons do the same for agents
 table              all of that, as the monitor's table
-findings           a row -> a finding; messages has the wording
-review, breaches   what a run's manifest records
+ledger             those rows and each run's own findings -> breaches
+standing           a key's one status, onset and amount
+findings           a standing -> a finding; messages and agent_messages have the wording
+review             what a run's manifest records
 """

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from auditloop.core.excesses import Excesses
 from auditloop.core.values import fold
-from auditloop.core.watch import Excesses
 
 BATCH_SIZE = 20_000  # series; an outcome's agents stay together
 UNKNOWN_IMBALANCE = 1.0  # standard deviations, for an agent with too few rows to measure it

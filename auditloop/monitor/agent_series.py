@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from auditloop.core.excesses import Excesses
 from auditloop.core.findings import About
-from auditloop.core.watch import Excesses, Reading, Watch
+from auditloop.core.watch import Reading, Watch
 from auditloop.monitor.agent_batches import OutcomeBatch, PeriodExcesses, outcome_batches
 from auditloop.monitor.code_rates import observed_and_expected
 from auditloop.monitor.group_series import name_of
@@ -46,6 +47,7 @@ def _questions(runs: Sequence[MonitoredRun]) -> list[_AgentQuestion]:
                 watched.watch.check,
                 excesses.attribute,
                 excesses.are_counts,
+                watched.segment,
             )
             if key not in questions:
                 questions[key] = _AgentQuestion(

@@ -38,12 +38,9 @@ def agent_rows(
 
     reason_kind = reasons_not_to_warn(evidence, peers, status)
     has_reason = pd.notna(reason_kind)
-    # A good past may be diluting a harm that has just begun, so a period whose own run warns is never `ok`.
-    withheld = evidence.by_row(peers.withheld)
-    is_warned_alone = withheld == 0
-    is_contradicted = is_warned_alone & (status == "ok")
-    status[has_reason | is_contradicted] = "undetermined"
+    status[has_reason] = "undetermined"
 
+    withheld = evidence.by_row(peers.withheld)
     stands_out = np.logical_or.reduce(
         [
             np.isin(status, CROSSED),

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from auditloop.monitor.methods.change_point import ChangePoint, segment
-from auditloop.monitor.methods.confidence_sequence import confidence_sequence
+from auditloop.monitor.methods.confidence_sequence import SequenceEnds, confidence_sequence
 from auditloop.monitor.methods.pooling import PooledComparison, RunningTotals
 from auditloop.monitor.series import WatchedSeries, so_far
 
 MIN_ROWS = 30  # so far, for any verdict
-FIGURES = ("value", "low", "high", "before", "period_value")
+FIGURES = ("value", "low", "high", "before", "period_value", "recent_low", "recent_high")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class PooledEvidence:
         start: By series and period, the period from which it is pooled: the date of its latest change, or 0.
         has_row: By series and period, whether there is anything to say.
         rows: One for each of those, in that order, with columns of the monitor's table. Periods are indices.
+            `recent_low` and `recent_high` are the interval of the periods after the last whose own run crossed a limit.
     """
 
     totals: RunningTotals
@@ -74,6 +75,8 @@ def pool_evidence(
     ends = confidence_sequence(totals, start, alpha)
     n_periods = totals.n_periods(start, totals.ends)
     own_period = np.broadcast_to(totals.ends - 1, start.shape)
+    identities = _identities(series)
+    recent = _after_last_crossing(series, identities, totals, start, alpha) or ends
     columns = {
         "period": own_period,
         "value": totals.point_estimate(start),
@@ -85,14 +88,40 @@ def pool_evidence(
         "n": totals.n_rows(start),
         "changed": start > 0,
         "pooled_from": totals.first_period(start),
+        "onset": totals.first_period(start),
+        "recent_low": recent.low,
+        "recent_high": recent.high,
     }
 
     has_row = series.is_present & (n_periods > 0)
     series_index, _ = np.nonzero(has_row)
-    rows = _identities(series).take(series_index).reset_index(drop=True)
+    rows = identities.take(series_index).reset_index(drop=True)
     for name, by_period in columns.items():
         rows[name] = by_period[has_row]
     return PooledEvidence(totals, start, has_row, rows)
+
+
+def _after_last_crossing(
+    series: WatchedSeries, identities: pd.DataFrame, totals: RunningTotals, start: np.ndarray, alpha: np.ndarray
+) -> SequenceEnds | None:
+    """A good past may dilute a harm that has just begun, so only the periods after a crossing can rule it out.
+
+    The ends are NaN where there is no such period yet. It gives None if no period's own run crossed a limit.
+    """
+    is_crossed = np.zeros(start.shape, dtype=bool)
+    for period, watched in enumerate(series.watched):
+        if watched and watched.crossed_keys:
+            is_crossed[:, period] = identities["key"].isin(watched.crossed_keys)
+    if not is_crossed.any():
+        return None
+    after_crossing = np.maximum.accumulate(is_crossed * totals.ends, axis=1)
+    recent_start = np.maximum(start, after_crossing)
+    is_empty = totals.n_periods(recent_start, totals.ends) == 0
+    ends = confidence_sequence(totals, np.where(is_empty, start, recent_start), alpha)
+    return SequenceEnds(
+        low=np.where(is_empty, np.nan, ends.low),
+        high=np.where(is_empty, np.nan, ends.high),
+    )
 
 
 def _identities(series: WatchedSeries) -> pd.DataFrame:
@@ -148,10 +177,10 @@ def status_of(rows: pd.DataFrame, limits: RowLimits, side: str) -> np.ndarray:
     high = rows["high"]
     if side == "min":
         is_past = high < limits.bound
-        is_within = low >= limits.harmless
+        is_within = np.minimum(low, rows["recent_low"]) >= limits.harmless
     else:
         is_past = low > limits.bound
-        is_within = high <= limits.harmless
+        is_within = np.maximum(high, rows["recent_high"]) <= limits.harmless
     can_be_judged = (rows["n"] >= MIN_ROWS) & ~np.isnan(limits.bound)
     unless_past = np.where(can_be_judged & is_within, "ok", "undetermined")
     return np.where(can_be_judged & is_past, limits.severity, unless_past)

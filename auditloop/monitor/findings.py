@@ -1,71 +1,132 @@
-"""A row of the monitor's table, as a finding."""
+"""A key's standing, as a finding."""
 
 import math
 
 from auditloop.core.findings import CROSSED, Finding
 from auditloop.core.wording.templates import Message
-from auditloop.monitor import messages
+from auditloop.monitor import agent_messages, messages
 from auditloop.reports.kit.view import Row
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.power import sample_multiple_to_settle
 
-MAX_PERIODS_AHEAD = 120
+MAX_PERIODS_AHEAD = 24
 
 
-def as_finding(row: Row) -> Row:
-    """With the further columns of a finding, as a manifest lists it. JSON has no infinity, so that is null."""
-    row = without_infinity(row)
-    origin = {"audit": "monitor", "watched_audit": row["audit"]}
-    return worded(row | origin)
-
-
-def worded(row: Row) -> Row:
-    """With the `kind`, `params`, `message` and `unit` that its figures make."""
-    stored = finding_of(row).as_row()
-    return row | {name: stored[name] for name in ("kind", "params", "message", "unit")}
+def worded(standing: Row) -> Row:
+    """With the `kind`, `params` and `message` that its figures make."""
+    stored = finding_of(standing).as_row()
+    return standing | {name: stored[name] for name in ("kind", "params", "message")}
 
 
 def without_infinity(row: Row) -> Row:
+    """JSON has none, so it is null."""
     finite = dict(row)
     for name, value in row.items():
-        if value == math.inf:
+        if value in (math.inf, -math.inf):
             finite[name] = None
     return finite
 
 
-def finding_of(row: Row) -> Finding:
-    """It says the pooled figure, the verdict, and any change."""
-    says = messages.pooled_estimate(
-        measure=row["measure"],
-        first_period=row["pooled_from"],
-        n_periods=row["n_periods"],
-        reference=row["reference_group"] if row["group"] else None,
+def finding_of(standing: Row) -> Finding:
+    """It says the figure and its verdict, what became of any breach, and the money."""
+    says = evidence_of(standing).then(
+        *verdict_of(standing),
+        *changes_of(standing),
+        *onset_of(standing),
+        *state_of(standing),
+        *agent_messages.running_totals(standing),
     )
-    says = says.then(_verdict(row))
-    if row["changed"]:
-        change = messages.changed(
-            since=row["since"],
-            before=row["before"],
-            direction=direction_of_change(row),
-        )
-        says = says.then(change)
     return Finding(
         audit="monitor",
-        check=row["check"],
-        subject=row["subject"],
-        status=row["status"],
+        check=standing["check"],
+        subject=standing["subject"],
+        status=standing["status"],
         says=says,
-        key=row["key"],
-        attribute=row["attribute"],
-        group=row["group"],
-        detail=row["detail"],
-        value=row["value"],
-        unit="share" if row["as_percent"] else "number",
-        limit=row["limit"],
-        low=row["low"],
-        high=row["high"],
-        n=row["n"],
+        key=standing["key"],
+        attribute=standing["attribute"],
+        group=standing["group"],
+        detail=standing["detail"],
+        value=standing["value"],
+        unit=standing["unit"],
+        limit=standing["limit"],
+        limit_side=standing["limit_side"],
+        low=standing["low"],
+        high=standing["high"],
+        n=standing["n"],
     )
+
+
+def evidence_of(standing: Row) -> Message:
+    """The figure, and which rows it is of."""
+    if standing["finding"]:
+        return messages.found_in_period(period=standing["period"], text=standing["finding"]["message"])
+    if standing.get("withheld") == "figures":
+        return messages.figures_withheld(measure=standing["measure"])
+    return messages.pooled_estimate(
+        measure=standing["measure"],
+        first_period=standing["pooled_from"],
+        last_period=standing["period"],
+        n_periods=standing["n_periods"],
+        reference=standing["reference_group"] if standing["group"] else None,
+    )
+
+
+def verdict_of(standing: Row) -> list[Message]:
+    """On the pooled figure. A run's own finding has its verdict in it."""
+    if standing["finding"]:
+        return []
+    if standing["reason_kind"]:
+        return [agent_messages.not_a_warning(reason_kind=standing["reason_kind"])]
+    status = standing["pooled_status"]
+    side = standing["limit_side"]
+    if status == "ok":
+        return [messages.harm_ruled_out()]
+    if standing["n_peers"]:
+        # An agent's limit comes from the between-agent variation, and would mean nothing to the reader.
+        if status in CROSSED:
+            return [messages.stands_out()]
+        has_no_limit = standing["limit"] is None and not standing.get("withheld")
+        return [messages.too_few_peers() if has_no_limit else messages.may_stand_out()]
+    if status in CROSSED:
+        return [messages.past_limit(side=side)]
+    verdict = [messages.not_settled(side=side)]
+    n_further = _further_periods_needed(standing)
+    if n_further < MAX_PERIODS_AHEAD and standing["status"] == "undetermined":
+        verdict.append(messages.periods_to_settle(n_periods=max(1, round(n_further))))
+    return verdict
+
+
+def changes_of(standing: Row) -> list[Message]:
+    """Why the pool begins where it does."""
+    if standing["changed"]:
+        change = messages.changed(
+            since=standing["since"],
+            before=standing["before"],
+            direction=direction_of_change(standing),
+        )
+        return [change]
+    if standing["segment"] and standing["segment"] == standing["pooled_from"]:
+        return [messages.new_segment(period=standing["segment"], settings=standing["segment_cause"].split())]
+    return []
+
+
+def onset_of(standing: Row) -> list[Message]:
+    if standing["onset"] is None:
+        return []
+    return [messages.began(onset=standing["onset"], onset_kind=standing["onset_kind"], opened=standing["opened"])]
+
+
+def state_of(standing: Row) -> list[Message]:
+    """Of a breach that the latest period does not confirm: what closed it, or why nothing has."""
+    if standing["closed"]:
+        return [messages.closed(period=standing["closed"], ending=standing["ending"])]
+    if standing["held_by"]:
+        return [messages.held_open(settings=standing["held_by"].split())]
+    is_latest = standing["period"] == standing["as_of"]
+    is_crossing = bool(standing["finding"]) or standing["pooled_status"] in CROSSED
+    if standing["status"] in CROSSED and not (is_latest and is_crossing):
+        return [messages.still_open()]
+    return []
 
 
 def direction_of_change(row: Row) -> str | None:
@@ -85,30 +146,9 @@ def direction_of_change(row: Row) -> str | None:
     return None
 
 
-def _verdict(row: Row) -> Message:
-    if row["limit"] is None:
-        return messages.too_few_peers()
-    if row["reason_kind"]:
-        return messages.not_a_warning(reason_kind=row["reason_kind"])
-    if row["status"] == "ok":
-        return messages.harm_ruled_out()
-    is_crossed = row["status"] in CROSSED
-    if row["n_peers"]:
-        # An agent's limit comes from the between-agent variation, and would mean nothing to the reader.
-        return messages.stands_out() if is_crossed else messages.may_stand_out()
-    if is_crossed:
-        return messages.past_limit(side=row["limit_side"])
-    verdict = messages.not_settled(side=row["limit_side"])
-    n_further = _further_periods_needed(row)
-    if n_further < MAX_PERIODS_AHEAD:
-        n_periods = max(1, round(n_further))
-        verdict = verdict.then(messages.periods_to_settle(n_periods=n_periods))
-    return verdict
-
-
 def _further_periods_needed(row: Row) -> float:
     estimate = Estimate(row["value"], row["low"], row["high"])
-    if None in estimate:
+    if None in estimate or row["limit"] is None:
         return math.inf
     multiple = sample_multiple_to_settle(estimate, row["limit"])
     return row["n_periods"] * (multiple - 1)

@@ -64,6 +64,7 @@ def _by_question(runs: Sequence[MonitoredRun]) -> list[WatchByPeriod]:
                 about.attribute,
                 about.detail,
                 watch.is_fixed,
+                watched.segment,
                 _scale(watched),
             )
             by_period = by_question.setdefault(question, [None] * len(runs))

@@ -34,7 +34,7 @@ def group_rows(series: WatchedSeries, correlation: np.ndarray, alpha: np.ndarray
 def _worst_by_key(rows: pd.DataFrame, side: str) -> pd.DataFrame:
     """Against the best group, whichever that truly is, a figure and each end are the worst of all its comparisons."""
     question = ["key", "period"]
-    ends = ["low", "high"]
+    ends = ["low", "high", "recent_low", "recent_high"]
     if not rows.duplicated(question).any():
         return rows
     if side == "min":

@@ -1,40 +1,71 @@
 """The wording of the monitor's findings."""
 
 from auditloop.core.findings import Finding
-from auditloop.core.wording.figures import beside, percent, span
-from auditloop.core.wording.names import Names
+from auditloop.core.periods import ALL
+from auditloop.core.wording.figures import in_unit, span
+from auditloop.core.wording.names import Names, joined
 from auditloop.core.wording.templates import Templates
 
 TEMPLATES = Templates("monitor")
-# By `reason_kind`, why an agent that stands out is not warned of.
-REASONS = {
-    "cheaper_code": "the code pays less than the one it would replace",
-    "unrecorded_case_mix": "its reported cases have the follow-up that true cases have, so they probably differ in a "
-    "way that the data does not record",
-    "never_warned": "each period that flagged it left the flag undetermined, and those reports say why",
-    "few_people": "its reports could all be for one or two people",
-}
 # By the direction of a change.
 CHANGES = {"worse": "got worse", "better": "improved", None: "changed"}
+# By `onset_kind`.
+_ONSETS = {
+    "change": "It began in {onset}",
+    "new_segment": "It probably began with the change in {onset}",
+    "estimate": "It probably began in {onset}",
+    "first_period": "It was probably there already in {onset}, the first period audited",
+    "first_found": "It was first found in {onset}",
+}
+# By `ending`.
+_ENDINGS = {
+    "within_limit": "It was shown to be back within its limit in {period}.",
+    "explained": "The warning was lifted in {period}.",
+    "no_longer_found": "It was no longer found in {period}.",
+}
+_SETTINGS = {
+    "model": "the model",
+    "limits": "the limit",
+    "data.prepare": "the code that prepares the data",
+    "data.score.cutoff": "the cutoff of the score",
+}
 
 
 @TEMPLATES.add
 def pooled_estimate(
-    finding: Finding, names: Names, *, measure: str, first_period: str, n_periods: int, reference: str | None
+    finding: Finding,
+    names: Names,
+    *,
+    measure: str,
+    first_period: str,
+    last_period: str,
+    n_periods: int,
+    reference: str | None,
 ) -> str:
     periods = f"In {first_period}"
     if n_periods > 1:
-        periods = f"Over the {n_periods:,} periods from {first_period}"
-    whose = f"for {finding.subject}"
-    if finding.subject == finding.attribute:
-        whose = f"by {finding.subject}"
+        periods = f"Over the {n_periods:,} periods from {first_period} to {last_period}"
+    whose = _whose(finding)
     if reference and finding.attribute:
         whose += f" against {names.who(finding.attribute, reference)}"
-    interval = span(finding.low, finding.high, beside(finding.limit, _is_share(finding)))
+    interval = span(finding.low, finding.high, in_unit(finding.unit, finding.limit))
     figure = f"{interval}, with 95% confidence"
     if finding.value is not None:
         figure = f"{_show(finding, finding.value)} (95% confidence interval: {interval})"
     return f"{periods}, the {measure} {whose} is {figure}."
+
+
+@TEMPLATES.add
+def figures_withheld(finding: Finding, names: Names, *, measure: str) -> str:
+    return f"The {measure} {_whose(finding)} is withheld, so as not to give away a small group."
+
+
+@TEMPLATES.add
+def found_in_period(finding: Finding, names: Names, *, period: str, text: str) -> str:
+    """`text` is that run's finding, whole."""
+    if period == ALL:
+        return text
+    return f"In the report of {period}: {text}"
 
 
 @TEMPLATES.add
@@ -75,11 +106,6 @@ def too_few_peers(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
-def not_a_warning(finding: Finding, names: Names, *, reason_kind: str) -> str:
-    return f"That is not a warning: {REASONS[reason_kind]}."
-
-
-@TEMPLATES.add
 def changed(finding: Finding, names: Names, *, since: str, before: float | None, direction: str | None) -> str:
     change = f"It {CHANGES[direction]} in {since}"
     if before is None:
@@ -87,17 +113,54 @@ def changed(finding: Finding, names: Names, *, since: str, before: float | None,
     return f"{change}; until then it was {_show(finding, before)}."
 
 
-def no_longer_found(subject: str) -> str:
-    """Of a breach whose finding is absent from the latest run."""
-    return f"No longer found: {subject}."
+@TEMPLATES.add
+def new_segment(finding: Finding, names: Names, *, period: str, settings: list[str]) -> str:
+    return f"Earlier periods are not pooled with these, since {settings_in_words(settings)} changed in {period}."
 
 
-def _is_share(finding: Finding) -> bool:
-    return finding.unit == "share"
+@TEMPLATES.add
+def began(finding: Finding, names: Names, *, onset: str, onset_kind: str, opened: str) -> str:
+    if opened == ALL:
+        return ""
+    sentence = _ONSETS[onset_kind].format(onset=onset)
+    if opened == onset:
+        return f"{sentence}."
+    return f"{sentence}, and was first found in {opened}."
 
 
-def _show(finding: Finding, figure: float) -> str:
-    show = beside(finding.limit, _is_share(finding))
+@TEMPLATES.add
+def still_open(finding: Finding, names: Names) -> str:
+    return "It stays open, since no later evidence shows it to be back within its limit."
+
+
+@TEMPLATES.add
+def held_open(finding: Finding, names: Names, *, settings: list[str]) -> str:
+    return (
+        f"It stays open: {settings_in_words(settings)} changed since, and that is no evidence that the harm has ended. "
+        "To judge the earlier periods by the new settings, backfill them."
+    )
+
+
+@TEMPLATES.add
+def closed(finding: Finding, names: Names, *, period: str, ending: str) -> str:
+    if period == ALL:
+        period = "this run"
+    return _ENDINGS[ending].format(period=period)
+
+
+def settings_in_words(keys: list[str]) -> str:
+    """Keys of audit.toml."""
+    return joined(_SETTINGS.get(key, f"the setting {key}") for key in keys)
+
+
+def _whose(finding: Finding) -> str:
+    if finding.subject == finding.attribute:
+        return f"by {finding.subject}"
+    return f"for {finding.subject}"
+
+
+def _show(finding: Finding, figure: float | None) -> str:
+    show = in_unit(finding.unit, finding.limit)
     return show(figure)
 
 
@@ -106,6 +169,5 @@ def _past(finding: Finding, side: str | None) -> str:
     direction = {"min": "below", "max": "above", None: "past"}[side]
     if finding.limit == 0:
         return f"{direction} zero"
-    if _is_share(finding):
-        return f"{direction} the limit of {percent(finding.limit)}"
-    return f"{direction} the limit of {finding.limit:.3g}"
+    show = in_unit(finding.unit)
+    return f"{direction} the limit of {show(finding.limit)}"

@@ -1,30 +1,38 @@
-"""What the monitor takes from each run, and how far two runs rest on the same rows or people."""
+"""What the monitor takes from each run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
+from operator import itemgetter
 
-import numpy as np
 import pyarrow as pa
 
 from auditloop.audits import registry
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.findings import Limit
 from auditloop.core.periods import ALL, Period
 from auditloop.core.watch import Watch
-from auditloop.data.quality.people import overlap
 from auditloop.reports.kit.view import Row, Source
 from auditloop.store.manifest import Manifest
 
-_FINDING_COLUMNS = ["key", "audit", "check", "attribute", "subject", "status", "message", "n"]
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of periods in which a check measured the same thing. Nothing is pooled across two."""
+
+    first_period: str | None = None  # None for the first segment
+    causes: tuple[str, ...] = ()  # the settings that changed then
 
 
 @dataclass(frozen=True)
 class WatchWithLimit:
-    """An audit's watch, with the limit that its run held it to."""
+    """An audit's watch, with the limit that its run held it to, and the keys that the run itself found past theirs."""
 
     audit: str
     watch: Watch
     limit: Limit
+    crossed_keys: frozenset[str] = frozenset()
+    segment: Segment = Segment()
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class MonitoredRun:
     ran: set[str]  # the stages that succeeded
     findings: list[Row]
     watched: list[WatchWithLimit]
+    settings: RunSettings = field(default_factory=lambda: RunSettings({}))
 
     @classmethod
     def of(cls, manifest: Manifest, read: Callable[[str], pa.Table]) -> "MonitoredRun":
@@ -45,16 +54,52 @@ class MonitoredRun:
         period = period_of(manifest)
         ran = set(manifest.succeeded)
         data = manifest.config.get("data", {})
-        findings = source.read("findings").select(_FINDING_COLUMNS)
+        findings = source.read("findings").to_pylist()
         return cls(
             label=manifest.period,
             period=period,
             lookback=data.get("lookback", 0),
             people=manifest.people,
             ran=ran,
-            findings=findings.to_pylist(),
+            findings=findings,
             watched=_watches(source, ran) if period else [],
+            settings=RunSettings(manifest.config, manifest.hashes, _model_of(manifest, period)),
         )
+
+    def definition(self, audit_name: str, check: str, attribute: str | None) -> Definition:
+        """Empty for a finding on the data or the model, and for an audit that is not installed."""
+        for audit in registry.in_order([audit_name]):
+            return audit.definition(self.settings, check, attribute)
+        return {}
+
+    def limit(self, audit_name: str, check: str) -> Limit | None:
+        """As configured, or else built in."""
+        configured = self.settings.get("limits") or {}
+        given = configured.get(f"{audit_name}.{check}")
+        if given:
+            return Limit(**given)
+        for audit in registry.in_order([audit_name]):
+            return audit.built_in_limits().get(check)
+        return None
+
+
+def _model_of(manifest: Manifest, period: Period | None) -> tuple | None:
+    """The hash of the file of the period's model, and its threshold."""
+    model = manifest.config.get("model")
+    if not model:
+        return None
+    if model.get("train"):
+        return (model["train"], model.get("threshold"))
+    if "model" not in manifest.hashes:
+        return None
+    live = []
+    for candidate in model.get("live", ()):
+        since = Period.parse(str(candidate["since"]), manifest.config["data"]["period"])
+        if period and since.ordinal <= period.ordinal:
+            live.append((since.ordinal, candidate))
+    if live:
+        _, model = max(live, key=itemgetter(0))
+    return (manifest.hashes["model"], model.get("threshold"))
 
 
 def _watches(source: Source, stages: set[str]) -> list[WatchWithLimit]:
@@ -78,39 +123,3 @@ def period_of(manifest: Manifest) -> Period | None:
         return None
     unit = manifest.config["data"]["period"]
     return Period.parse(manifest.period, unit)
-
-
-def correlation_bound(runs: Sequence[MonitoredRun]) -> np.ndarray:
-    """For each two runs, the most that their figures could be correlated, through shared rows or shared people."""
-    by_rows = _correlation_by_rows(runs)
-    by_people = _correlation_by_people(runs)
-    by_either = np.maximum(by_rows, by_people)
-    return np.where(by_rows > 0, by_either, by_people)
-
-
-def _correlation_by_rows(runs: Sequence[MonitoredRun]) -> np.ndarray:
-    """Of two moving averages: the periods that their windows share / sqrt(the product of their lengths)."""
-    last = np.array([run.period.ordinal for run in runs if run.period])
-    length = np.array([run.lookback + 1 for run in runs])
-    before_first = last - length
-    shared_end = np.minimum.outer(last, last)
-    shared_start = np.maximum.outer(before_first, before_first)
-    n_shared = (shared_end - shared_start).clip(min=0)
-    return n_shared / np.sqrt(np.outer(length, length))
-
-
-def _correlation_by_people(runs: Sequence[MonitoredRun]) -> np.ndarray:
-    """If each person always had the same outcome. It is 1 where people repeat and the overlap is unknown."""
-    n_runs = len(runs)
-    correlation = np.zeros((n_runs, n_runs))
-    sketches = {}
-    for index, run in enumerate(runs):
-        if run.people:
-            sketches[index] = run.people
-    if sketches:
-        sketched = list(sketches)
-        correlation[np.ix_(sketched, sketched)] = overlap(list(sketches.values()))
-    is_unknown = np.array([run.people == "" for run in runs])
-    correlation[is_unknown, :] = 1
-    correlation[:, is_unknown] = 1
-    return correlation

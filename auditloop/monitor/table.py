@@ -7,14 +7,18 @@ import pandas as pd
 import pyarrow as pa
 
 from auditloop.core.result import Table
+from auditloop.core.watch import Watch
+from auditloop.monitor import agent_columns
+from auditloop.monitor.agent_messages import REASONS
 from auditloop.monitor.agent_series import agent_series
 from auditloop.monitor.agent_verdicts import agent_rows
+from auditloop.monitor.correlation import correlation_bound
 from auditloop.monitor.group_series import group_series
 from auditloop.monitor.group_verdicts import group_rows
-from auditloop.monitor.messages import REASONS
-from auditloop.monitor.periods import MonitoredRun, correlation_bound
+from auditloop.monitor.multiplicity import Multiplicity
+from auditloop.monitor.periods import MonitoredRun
+from auditloop.monitor.segments import with_segments
 from auditloop.monitor.series import WatchedSeries
-from auditloop.stats.estimate import ALPHA
 
 MAX_AGENT_ROWS = 5000  # of a check in one period; past that, only the agents and codes that have stood out get a row
 MONITOR = Table(
@@ -34,7 +38,7 @@ MONITOR = Table(
     low="float: the low end of its confidence sequence, which holds at 95% in all periods and for all keys at once",
     high="float: its high end",
     limit="float: the limit; for an agent, raised by the between-agent variation",
-    status="text: `ok`, `warn`, `fail` or `undetermined`",
+    status="text: `ok`, `warn`, `fail` or `undetermined`, on the pooled rows",
     changed="bool: whether a change point has been detected",
     since="text: the first period after the latest change point; null with none",
     before="float: the estimate before that change",
@@ -43,26 +47,32 @@ MONITOR = Table(
     pooled_from="text: the first period that `value` rests on",
     n_periods="int: how many it rests on",
     n="int: their rows, in the smaller of the groups compared",
-    peer_group="text: for an agent, its value of `gaming.peers`",
-    n_peers="int: for an agent, how many are compared with each other; null for any other key",
-    reason="text: why an agent that stands out is not warned of, in words",
-    reason_kind="text: the same as `cheaper_code`, `unrecorded_case_mix`, `never_warned` or `few_people`",
     detail="text: that of the finding on the same question, such as an outcome",
     limit_side="text: whether the limit is a `min` or a `max`",
+    unit="text: of the estimate, as in `findings`",
+    onset="text: if there is a harm, the likeliest first period of it",
+    segment="text: the first period since the model or the settings last changed; null if they never did",
+    segment_cause="text: the keys of the settings that changed then, separated by spaces",
+    standing="text: the key's status as of this period, as in the table `standing`",
+    **agent_columns.COLUMNS,
 )
 
 
 def monitor_table(runs: Sequence[MonitoredRun]) -> pa.Table:
-    """Of one audit's current runs. Periods of different lengths are watched apart."""
+    """Of one audit's current runs. `assess` adds the column `standing`."""
+    tables: list[pd.DataFrame] = []
+    for in_order in timelines(runs):
+        tables.extend(_rows(with_segments(in_order)))
+    return MONITOR.stack(tables)
+
+
+def timelines(runs: Sequence[MonitoredRun]) -> list[list[MonitoredRun]]:
+    """The runs of periods, in order. Periods of different lengths are watched apart."""
     by_unit: dict[str, list[MonitoredRun]] = {}
     for run in runs:
         if run.period:
             by_unit.setdefault(str(run.period.unit), []).append(run)
-    tables = []
-    for unit in sorted(by_unit):
-        in_order = sorted(by_unit[unit], key=_ordinal)
-        tables.append(MONITOR.stack(_rows(in_order)))
-    return MONITOR.stack(tables)
+    return [sorted(by_unit[unit], key=_ordinal) for unit in sorted(by_unit)]
 
 
 def _ordinal(run: MonitoredRun) -> int:
@@ -71,23 +81,14 @@ def _ordinal(run: MonitoredRun) -> int:
 
 
 def _rows(runs: list[MonitoredRun]) -> Iterator[pd.DataFrame]:
-    """The Bonferroni correction gives each check an equal share of alpha, and splits that among its comparisons.
-
-    So a thousand agents do not drown one impact ratio.
-    """
     all_series = [*group_series(runs), *agent_series(runs)]
     correlation = correlation_bound(runs)
+    multiplicity = Multiplicity(all_series, len(runs))
     labels = np.array([run.label for run in runs], dtype=object)
-    comparisons = _comparisons_by_check(all_series, len(runs))
-    n_checks = np.zeros(len(runs), dtype=int)
-    for n_comparisons in comparisons.values():
-        n_checks += n_comparisons > 0
-
     for series in all_series:
-        n_comparisons = comparisons[_check_of(series)]
-        alpha = ALPHA / np.maximum(n_checks * n_comparisons, 1)
+        alpha = multiplicity.alpha(series)
         if series.peers:
-            lists_all = n_comparisons <= MAX_AGENT_ROWS
+            lists_all = multiplicity.n_comparisons(series) <= MAX_AGENT_ROWS
             rows = agent_rows(series, correlation, alpha, lists_all)
             rows = rows.assign(reason=rows["reason_kind"].map(REASONS))
         else:
@@ -95,29 +96,26 @@ def _rows(runs: list[MonitoredRun]) -> Iterator[pd.DataFrame]:
         yield _labelled(rows, series, labels)
 
 
-def _check_of(series: WatchedSeries) -> tuple[str, str]:
-    latest = series.latest
-    return latest.audit, latest.watch.check
-
-
-def _comparisons_by_check(all_series: list[WatchedSeries], n_periods: int) -> dict[tuple[str, str], np.ndarray]:
-    """By period, how many there could have been so far."""
-    comparisons: dict[tuple[str, str], np.ndarray] = {}
-    for series in all_series:
-        total = comparisons.setdefault(_check_of(series), np.zeros(n_periods))
-        total += series.n_comparisons
-    return comparisons
+def _unit(watch: Watch, as_percent: pd.Series) -> np.ndarray | str:
+    if watch.unit:
+        return watch.unit
+    if watch.form == "ratio":
+        return "ratio"
+    return np.where(as_percent, "share", "number")
 
 
 def _labelled(rows: pd.DataFrame, series: WatchedSeries, labels: np.ndarray) -> pd.DataFrame:
     """In order of period, with periods by name, and with the columns that all the rows share."""
     latest = series.latest
     rows = rows.sort_values("period", kind="stable")
-    pooled_from = pd.Series(labels[rows["pooled_from"]], rows.index)
+    for column in ("period", "pooled_from", "onset", *agent_columns.PERIODS):
+        if column in rows:
+            rows[column] = rows[column].map(pd.Series(labels))
     return rows.assign(
-        period=labels[rows["period"]],
-        pooled_from=pooled_from,
-        since=pooled_from.where(rows["changed"]),
+        since=rows["pooled_from"].where(rows["changed"]),
+        unit=_unit(latest.watch, rows["as_percent"]),
+        segment=latest.segment.first_period,
+        segment_cause=" ".join(latest.segment.causes) or None,
         audit=latest.audit,
         check=latest.watch.check,
         measure=latest.watch.measure,

@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from auditloop.audits import registry
-from auditloop.core.findings import CROSSED
-from auditloop.core.periods import ALL
-from auditloop.core.wording.figures import WITHHELD, count, in_unit
-from auditloop.core.wording.names import capital, parts_of
-from auditloop.monitor.findings import direction_of_change
-from auditloop.monitor.messages import CHANGES
-from auditloop.reports import monitor_cards
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED
+from auditloop.core.wording.figures import count, in_unit
+from auditloop.core.wording.names import parts_of
 from auditloop.reports.blind_spots import blind_spots
-from auditloop.reports.kit.headlines import Headline, confidence_text, folded, gravest_first, harm_of
+from auditloop.reports.kit.headlines import Headline, confidence_text, harm_of
 from auditloop.reports.kit.view import Row, Source, having, is_small
-from auditloop.reports.messages import check_of
+from auditloop.reports.messages import check_of, for_page
+from auditloop.reports.over_time import headlines_over_time
 from auditloop.store.manifest import Manifest
 
 MAX_ITEMS = 6
@@ -55,17 +52,16 @@ class FirstScreen:
 
 def is_doubt(finding: Row) -> bool:
     """Of how the data or the model was understood, on which every other finding rests."""
-    return finding["audit"] in ("data", "model") and finding["status"] == "warn"
+    return finding["audit"] in ABOUT_THE_INPUT and finding["status"] == "warn"
 
 
 def first_screen(manifest: Manifest, source: Source, findings: list[Row], audits: Sequence[str]) -> FirstScreen:
     """`findings` are all the run's, in the reader's names. `audits` are those that succeeded."""
     items = []
     notable = []
-    for headline in _headlines(manifest, source, findings, audits):
+    for headline in _headlines(manifest, source, audits):
         if headline.is_crossed:
-            since = headline.since or _since(headline, manifest)
-            items.append(replace(headline, since=since))
+            items.append(headline)
         else:
             notable.append(headline)
     unseen = []
@@ -82,23 +78,18 @@ def first_screen(manifest: Manifest, source: Source, findings: list[Row], audits
     )
 
 
-def _headlines(manifest: Manifest, source: Source, findings: list[Row], audits: Sequence[str]) -> list[Headline]:
-    """The audits', the monitor's, and one for each crossed finding that is in none of those."""
-    headlines = []
+def _headlines(manifest: Manifest, source: Source, audits: Sequence[str]) -> list[Headline]:
+    """The audits', one for each crossed finding that is in none of those, and the monitor's."""
+    headlines: list[Headline] = []
     for audit in registry.in_order(list(audits)):
-        for headline in audit.headlines(source):
-            if WITHHELD in headline.how_many:
-                headline = replace(headline, how_many="")
-            headlines.append(headline)
-    if manifest.monitor:
-        pooled = manifest.monitor.beyond(findings)
-        headlines = _with_pooled(headlines, pooled, source)
+        headlines.extend(audit.headlines(source))
     covered = _keys_of(headlines)
-    for finding in findings:
+    for stored in source.rows("findings", status=CROSSED):
+        finding = for_page(stored, source)
         if finding["key"] in covered or is_doubt(finding):
             continue
-        if finding["status"] in CROSSED:
-            headlines.append(_as_stored(finding, source))
+        headlines.append(_as_stored(finding, source))
+    headlines = headlines_over_time(headlines, source, manifest)
     headlines.sort(key=_priority)
     return _with_remedies(headlines)
 
@@ -138,40 +129,6 @@ def _as_stored(finding: Row, source: Source) -> Headline:
     )
 
 
-def _with_pooled(headlines: list[Headline], pooled: list[Row], source: Source) -> list[Headline]:
-    """What crosses a limit only over several periods takes the place of the same question, left open by this one."""
-    for cluster in folded(gravest_first(pooled)):
-        new = _pooled_headline(cluster, source)
-        findings = list(cluster)
-        kept = []
-        for headline in headlines:
-            lead = headline.findings[0]
-            if not headline.is_crossed and lead["key"] in new.keys:
-                findings.extend(headline.findings)
-            else:
-                kept.append(headline)
-        headlines = [*kept, replace(new, findings=findings)]
-    return headlines
-
-
-def _pooled_headline(findings: list[Row], source: Source) -> Headline:
-    lead, *others = findings
-    headline = Headline(
-        findings=findings,
-        says=monitor_cards.statement(lead, source),
-        next_step=check_of(lead).next_step,
-        harm=harm_of(lead),
-        also=[capital(monitor_cards.title(other, source)) for other in others],
-    )
-    if is_small(lead, source.min_cell):
-        return headline
-    how_many = ""
-    if not lead.get("withheld"):
-        how_many = f"{count(lead['n'])} people or cases so far"
-    sure = "With the periods pooled, the whole confidence interval is past the limit"
-    return replace(headline, sure=sure, how_many=how_many)
-
-
 def _with_remedies(headlines: list[Headline]) -> list[Headline]:
     """A headline that `mends` an attribute becomes the next step of the first gap by that attribute."""
     headlines = list(headlines)
@@ -197,24 +154,3 @@ def _is_mended_by(headline: Headline, remedy: Headline) -> bool:
         if remedy.mends in columns:
             return True
     return False
-
-
-def _since(headline: Headline, manifest: Manifest) -> str:
-    """Of one that crosses a limit."""
-    monitor = manifest.monitor
-    if headline.is_assumed:
-        return ""
-    if manifest.period == ALL or monitor is None:
-        return "Not dated: all rows were audited as one period"
-    key = headline.findings[0]["key"]
-    for pooled in having(monitor.findings, key=key):
-        if pooled["changed"]:
-            change = CHANGES[direction_of_change(pooled)]
-            return f"It {change} in {pooled['since']}"
-        if pooled["status"] in CROSSED:
-            return f"At least since {pooled['pooled_from']}"
-    for breach in having(monitor.news["ongoing"], key=key):
-        return f"Past the limit since {breach['began']}"
-    if monitor.n_periods < 2:
-        return "No earlier period had been audited"
-    return "First found in this period"

@@ -1,21 +1,22 @@
-"""index.html: each group or agent that matters over time, when it changed, and when the model did."""
+"""index.html: what needs attention and since when, what has been closed, and the periods."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-import pyarrow as pa
-
 from auditloop.core.findings import CROSSED
 from auditloop.core.locations import as_link
 from auditloop.core.periods import ALL, Period
+from auditloop.monitor.messages import settings_in_words
 from auditloop.monitor.periods import period_of
-from auditloop.monitor.review import findings_of
-from auditloop.reports.breach_history import breaches_of
+from auditloop.monitor.review import by_priority, with_trails, worth_showing
+from auditloop.monitor.standing import Assessment
 from auditloop.reports.kit.view import STATUS, Grid, Row, Source
 from auditloop.reports.monitor_cards import monitor_view
+from auditloop.reports.standing_lists import StandingLists
 from auditloop.reports.templating import render
-from auditloop.store.disclosure.stored import disclosure_of, pools_of
+from auditloop.store.disclosure.standings import StandingDisclosure
+from auditloop.store.disclosure.stored import disclosure_of
 from auditloop.store.reader import Run, newest, readable
 from auditloop.store.verify import Damage
 
@@ -35,13 +36,17 @@ class PeriodEntry:
 
 
 def render_history(
-    runs: list[Run], damaged: list[Damage], monitored: pa.Table, beside_runs: bool = True, min_cell: int | None = None
+    runs: list[Run],
+    damaged: list[Damage],
+    assessment: Assessment,
+    beside_runs: bool = True,
+    min_cell: int | None = None,
 ) -> str:
     """
     Args:
         runs: All those of one audit.
         damaged: Those that no later run makes up for.
-        monitored: The monitor's table.
+        assessment: What the monitor makes of them.
         beside_runs: Whether the page is stored in the audit's folder, so that its links can be relative.
         min_cell: In place of the `report.min_cell` of the run that was made last.
     """
@@ -57,17 +62,14 @@ def render_history(
         disclosure = disclosure_of(run, source.min_cell)
         findings[period] = disclosure.table("findings").to_pylist()
         links[period] = _link(run, beside_runs)
-    pools = pools_of(runs, source.min_cell)
-    rows = pools.disclosed(monitored.to_pylist())
-    latest_rows = _latest_by_key(rows)
-    agents = [row for row in latest_rows if row["n_peers"] is not None]
-    new_models = _new_models(audited)
+    disclosure_rules = StandingDisclosure(runs, source.min_cell)
+    standings = by_priority(disclosure_rules.disclosed(assessment.standings()))
+    monitored = disclosure_rules.pools.disclosed(assessment.monitor.to_pylist())
     monitor = None
-    if rows and len(audited) > 1:
-        pooled = findings_of(latest_rows, rows, MAX_CHARTED, max_trail=MAX_LISTED)
-        monitor = monitor_view(pooled, source, new_models, links)
+    pooled = [standing for standing in worth_showing(standings) if standing["measure"] and not standing["reason_kind"]]
+    if pooled and len(audited) > 1:
+        monitor = monitor_view(with_trails(pooled, monitored, MAX_CHARTED, MAX_LISTED), source, links)
 
-    in_order = {run.period: findings[run.period] for run in audited}
     return render(
         "history.html",
         source=source,
@@ -77,12 +79,13 @@ def render_history(
         gaps=_gaps(periods, by_period, damaged),
         n_audited=len(audited),
         partial=[run.period for run in by_period.values() if run.partial],
-        new_models=new_models,
+        changes=_changes(audited, assessment),
         has_model=any(run.record.hashes.get("model") for run in audited),
         monitor=monitor,
-        has_agents=bool(agents),
-        any_agent_is_past=any(row["status"] in CROSSED for row in agents),
-        breaches=breaches_of(in_order, source, rows),
+        has_agents=any(standing["n_peers"] for standing in standings),
+        lists=StandingLists.of(standings, source),
+        links=links,
+        hides_breaches=_n_open(standings) < _n_open(assessment.standings()),
         listed=_entries(periods, runs, findings, links),
         as_grid=_tallies(findings),
     )
@@ -125,23 +128,28 @@ def _gaps(periods: list[str], by_period: dict[str, Run], damaged: list[Damage]) 
     return [period for period in periods if period not in stored]
 
 
-def _latest_by_key(rows: list[Row]) -> list[Row]:
-    by_key = {row["key"]: row for row in rows}
-    return list(by_key.values())
+def _n_open(standings: list[Row]) -> int:
+    return sum(standing["status"] in CROSSED for standing in standings)
 
 
-def _new_models(audited: list[Run]) -> list[str]:
-    """The periods whose model's file is not that of the one before."""
-    periods = []
-    previous = None
+def _changes(audited: list[Run], assessment: Assessment) -> dict[str, str]:
+    """By period, what changed then, in words: the model, a limit, or a setting that starts a new segment."""
+    causes: dict[str, list[str]] = {run.period: [] for run in audited}
+    previous_model = None
+    previous_limits = None
     for run in audited:
         model = run.record.hashes.get("model")
-        if model is None:
-            continue
-        if previous is not None and model != previous:
-            periods.append(run.period)
-        previous = model
-    return periods
+        if model and previous_model and model != previous_model:
+            causes[run.period].append("model")
+        limits = run.record.config.get("limits", {})
+        if previous_limits is not None and limits != previous_limits:
+            causes[run.period].append("limits")
+        previous_model = model or previous_model
+        previous_limits = limits
+    segments = assessment.monitor.select(["segment", "segment_cause"]).drop_null()
+    for row in segments.group_by(segments.column_names, use_threads=False).aggregate([]).to_pylist():
+        causes[row["segment"]].extend(row["segment_cause"].split())
+    return {period: settings_in_words(list(dict.fromkeys(keys))) for period, keys in causes.items() if keys}
 
 
 def _link(run: Run, beside_runs: bool) -> str:

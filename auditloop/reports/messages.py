@@ -42,7 +42,7 @@ def subject_of(finding: Row, source: Source) -> str:
     return source.who(finding)
 
 
-def for_page(finding: Row, source: Source) -> Row:
+def for_page(finding: Row, source: Source, with_verdict: bool = True) -> Row:
     """With its `message` in the reader's names."""
     if finding.get("withheld"):
         subject = _subject_of_withheld(finding, source)
@@ -53,7 +53,7 @@ def for_page(finding: Row, source: Source) -> Row:
     for audit in registry.in_order(list(source.config)):
         templates.append(audit.templates)
     typed = Finding.of_row(finding, *templates)
-    message = typed.render(source.names)
+    message = typed.render(source.names) if with_verdict else typed.statement(source.names)
     return dict(finding, message=text(message, MAX_MESSAGE))
 
 

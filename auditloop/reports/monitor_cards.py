@@ -1,24 +1,25 @@
 """The monitor's findings as a page shows them: a card with a chart and a table, or a line."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from auditloop.core.errors import InputError
-from auditloop.core.findings import Finding
+from auditloop.core.findings import severity_rank
 from auditloop.core.periods import Period
-from auditloop.core.wording.figures import NOTHING, beside, span
+from auditloop.core.wording.figures import NOTHING, in_unit, span
 from auditloop.core.wording.names import capital, coloured
-from auditloop.monitor.findings import direction_of_change, finding_of
+from auditloop.monitor.findings import direction_of_change
 from auditloop.monitor.messages import CHANGES
 from auditloop.monitor.review import MAX_TRAIL
 from auditloop.reports.kit import charts
-from auditloop.reports.kit.view import Badge, Grid, Row, Source, is_small, linked, shown_message
-from auditloop.reports.messages import subject_of
+from auditloop.reports.kit.view import Badge, Grid, Row, Source, is_small, linked
+from auditloop.reports.messages import check_of
+from auditloop.reports.standing_text import StandingText
 
 MAX_SHOWN = 25
 MAX_GAP = 12  # missing periods in a row that are each shown; of a longer gap, only the first is
 MIN_ALONE = 30  # rows a period. A smaller group's single periods are noise, and could show individuals.
-_MISSING = dict.fromkeys(["value", "low", "high", "period_value", "limit", "status"])
+_MISSING = dict.fromkeys(["value", "low", "high", "period_value", "limit", "standing", "segment"])
 
 
 @dataclass(frozen=True)
@@ -32,73 +33,47 @@ class MonitorCard:
 
 @dataclass(frozen=True)
 class MonitorView:
-    status: str  # of the first finding
+    status: str  # the gravest
     cards: list[MonitorCard]
     findings: list[Row]  # those with no card
     more: int
 
 
-def monitor_view(
-    findings: Sequence[Row], source: Source, new_models: Sequence[str] = (), links: Mapping[str, str] | None = None
-) -> MonitorView:
+def monitor_view(standings: Sequence[Row], source: Source, links: Mapping[str, str] | None = None) -> MonitorView:
     """
     Args:
-        findings: The monitor's. Those with a `trail` get a card.
+        standings: Those with a `trail` get a card.
         source: For the reader's names.
-        new_models: The periods in which the model was another than before.
         links: By period, where its report is.
     """
     cards = []
     listed = []
-    for finding in findings[:MAX_SHOWN]:
-        if "trail" in finding and not is_small(finding, source.min_cell):
-            cards.append(_card(finding, source, new_models, links or {}))
+    for standing in standings[:MAX_SHOWN]:
+        text = StandingText.of(standing, source)
+        if standing.get("trail") and not is_small(standing, source.min_cell):
+            cards.append(_card(text, source, links or {}))
         else:
-            listed.append(dict(finding, message=message(finding, source)))
+            listed.append(dict(standing, message=text.message))
     return MonitorView(
-        status=findings[0]["status"] if findings else "ok",
+        status=min(standings, key=severity_rank)["status"] if standings else "ok",
         cards=cards,
         findings=listed,
-        more=len(findings[MAX_SHOWN:]),
+        more=len(standings[MAX_SHOWN:]),
     )
 
 
-def title(finding: Row, source: Source) -> str:
-    subject = subject_of(finding, source)
-    return f"{subject}: {finding['measure']}"
-
-
-def message(finding: Row, source: Source) -> str:
-    """All that it says, in the reader's names."""
-    if is_small(finding, source.min_cell):
-        named = dict(finding, subject=subject_of(finding, source))
-        return shown_message(named, source.min_cell)
-    return _named(finding, source).render(source.names)
-
-
-def statement(finding: Row, source: Source) -> str:
-    """The same without its verdict and any change."""
-    if is_small(finding, source.min_cell):
-        return message(finding, source)
-    return _named(finding, source).statement(source.names)
-
-
-def _named(finding: Row, source: Source) -> Finding:
-    subject = subject_of(finding, source)
-    return replace(finding_of(finding), subject=subject)
-
-
-def _card(finding: Row, source: Source, new_models: Sequence[str], links: Mapping[str, str]) -> MonitorCard:
+def _card(text: StandingText, source: Source, links: Mapping[str, str]) -> MonitorCard:
+    finding = text.standing
     least_a_period = max(MIN_ALONE, source.min_cell)
-    shows_alone = finding["n"] >= least_a_period * finding["n_periods"]
+    shows_alone = (finding["n"] or 0) >= least_a_period * (finding["n_periods"] or 1)
     trail = _with_gaps(finding["trail"], source)
     if not shows_alone:
         trail = [dict(step, period_value=None) for step in trail]
     return MonitorCard(
         status=finding["status"],
-        title=capital(title(finding, source)),
-        message=message(finding, source),
-        chart=_chart(finding, trail[-MAX_TRAIL:], source, new_models),
+        title=text.title,
+        message=text.message,
+        chart=_chart(finding, trail[-MAX_TRAIL:], source),
         grid=_grid(finding, trail, source, links),
     )
 
@@ -131,7 +106,7 @@ def _periods_between(earlier: str, later: str, source: Source) -> list[str]:
 
 def _grid(finding: Row, trail: list[Row], source: Source, links: Mapping[str, str]) -> Grid:
     """Every period, the latest first."""
-    show = beside(finding["limit"], finding["as_percent"])
+    show = in_unit(finding["unit"], finding["limit"])
 
     def period(step: Row) -> str:
         label = step["period"]
@@ -140,22 +115,22 @@ def _grid(finding: Row, trail: list[Row], source: Source, links: Mapping[str, st
         return label
 
     def verdict(step: Row) -> str:
-        if step["status"] is None:
+        if step["standing"] is None:
             return NOTHING
-        return Badge(step["status"])
+        return Badge(step["standing"])
 
     columns = {
         "Period": period,
         "Alone": lambda step: show(step["period_value"]),
         "So far": lambda step: show(step["value"]),
         "Confidence interval": lambda step: span(step["low"], step["high"], show),
-        "Verdict so far": verdict,
+        "Status": verdict,
     }
     latest_first = trail[::-1]
     return source.grid(latest_first, columns, most=len(trail))
 
 
-def _chart(finding: Row, trail: list[Row], source: Source, new_models: Sequence[str]) -> charts.Chart | None:
+def _chart(finding: Row, trail: list[Row], source: Source) -> charts.Chart | None:
     if not trail:
         return None
     colour = None
@@ -174,14 +149,14 @@ def _chart(finding: Row, trail: list[Row], source: Source, new_models: Sequence[
     elif finding["limit"] is not None:
         lines["limit"] = finding["limit"]
     periods = [step["period"] for step in trail]
-    y_format = ".3~p" if finding["as_percent"] else ",~r"
+    y_format = ".3~p" if finding["unit"] in ("share", "points") else ",~r"
     return charts.curves(
-        capital(finding["measure"]),
+        capital(finding["measure"] or check_of(finding).title),
         points,
         charts.Axis("Period", domain=periods, ordinal=True),
         charts.Axis("", y_format, zero=False),
         lines,
-        events=_events(finding, new_models, periods),
+        events=_events(finding, trail),
     )
 
 
@@ -204,7 +179,7 @@ def _pooled_points(trail: list[Row], series: str) -> list[Row]:
     points = []
     for step in trail:
         point = _point(step, "value", series)
-        if step["status"] is not None:
+        if step["standing"] is not None:
             point["low"] = clipped(step["low"], floor)
             point["high"] = clipped(step["high"], ceiling)
         points.append(point)
@@ -227,12 +202,15 @@ def _vertical_range(trail: list[Row]) -> tuple[float, float]:
     return floor, most + padding
 
 
-def _events(finding: Row, new_models: Sequence[str], periods: list[str]) -> list[Row]:
-    events = []
-    if finding["since"] in periods:
-        label = CHANGES[direction_of_change(finding)]
-        events.append({"x": finding["since"], "label": label})
-    for period in new_models:
-        if period in periods:
-            events.append({"x": period, "label": "new model"})
-    return events
+def _events(finding: Row, trail: list[Row]) -> list[Row]:
+    """Where a new segment begins, where the figure changed, and where the breach began."""
+    labels = {}
+    if finding["onset_kind"] in ("change", "estimate"):
+        labels[finding["onset"]] = "began"
+    if finding["changed"]:
+        labels[finding["since"]] = CHANGES[direction_of_change(finding)]
+    for step in trail:
+        if step["segment"] == step["period"]:
+            labels[step["period"]] = "new model" if step["segment_cause"] == "model" else "new settings"
+    periods = {step["period"] for step in trail}
+    return [{"x": period, "label": label} for period, label in labels.items() if period in periods]

@@ -9,11 +9,11 @@ from auditloop.reports import monitor_cards
 from auditloop.reports.appendix import appendix_of
 from auditloop.reports.first_screen import first_screen, is_doubt
 from auditloop.reports.kit.view import Row, Source, having
-from auditloop.reports.messages import for_page
+from auditloop.reports.over_time import page_findings, with_standings
 from auditloop.reports.sections import audit_section
 from auditloop.reports.templating import render
 from auditloop.store.disclosure.run import Disclosure
-from auditloop.store.disclosure.stored import disclosed_manifest
+from auditloop.store.disclosure.standings import disclosed_manifest
 from auditloop.store.manifest import Manifest, StageRecord
 from auditloop.store.reader import Run
 
@@ -37,8 +37,8 @@ def render_run(
     """
     disclosure = Disclosure(manifest, read, min_cell)
     manifest = disclosed_manifest(disclosure, earlier)
-    source = disclosure.source(folder)
-    findings = [for_page(row, source) for row in source.rows("findings")]
+    source = with_standings(disclosure.source(folder), manifest)
+    findings = page_findings(source)
     audits = _shown_audits(manifest, disclosure)
     first = first_screen(manifest, source, findings, audits)
     sections = []

@@ -4,11 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from auditloop.core.locations import as_link
-from auditloop.monitor.table import monitor_table
 from auditloop.reports.history import render_history
 from auditloop.reports.page import render_run
 from auditloop.store.disclosure.stored import runs_beside
-from auditloop.store.reader import audited, open_store, read_table, readable, require_one_audit
+from auditloop.store.reader import assessment_of, open_store, read_table, require_one_audit
 from auditloop.store.writer import replace_file, require_outside_runs
 
 
@@ -20,11 +19,10 @@ def redraw(location: str, out: Path, min_cell: int | None = None) -> None:
     periods = {run.period for run in store.current}
     periods.update(damage.period for damage in store.damaged)
     if len(periods) > 1:
-        runs = list(map(audited, readable(store.runs)))
         page = render_history(
             store.runs,
             store.damaged,
-            monitored=monitor_table(runs),
+            assessment=assessment_of(store.runs),
             beside_runs=False,
             min_cell=min_cell,
         )

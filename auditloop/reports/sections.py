@@ -11,11 +11,11 @@ from jinja2 import Template
 from markupsafe import Markup
 
 from auditloop.audits import registry
-from auditloop.core.findings import CROSSED
+from auditloop.core.findings import CROSSED, WORST_FIRST
 from auditloop.core.wording.figures import number, text, words
 from auditloop.reports.first_screen import FirstScreen
 from auditloop.reports.kit.headlines import gravest_first
-from auditloop.reports.kit.view import Grid, Row, Source, plain
+from auditloop.reports.kit.view import Grid, Row, Source, having, plain
 from auditloop.reports.templating import environment
 from auditloop.store.disclosure.run import Disclosure
 
@@ -49,7 +49,9 @@ def audit_section(
         source=source,
         names=source.names,
     )
-    status = findings[0]["status"] if findings else "ok"
+    breaches = [standing for standing in source.standings.values() if standing["status"] in CROSSED]
+    statuses = [finding["status"] for finding in findings + having(breaches, watched_audit=name)]
+    status = min(statuses, key=WORST_FIRST.index, default="ok")
     return DrawnSection(name, status, Markup(html))
 
 

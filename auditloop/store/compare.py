@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from auditloop.core.errors import InputError
-from auditloop.core.findings import WORST_FIRST
+from auditloop.core.findings import severity_rank
 from auditloop.core.wording.figures import number, span, text
 from auditloop.reports.kit.view import Row, is_small
 from auditloop.store.reader import Run, open_store, read_table
@@ -89,7 +89,7 @@ def _order(row: Row) -> tuple[int, int]:
     latest = row["after"] or row["before"]
     return (
         _CHANGES.index(row["change"]),
-        WORST_FIRST.index(latest["status"]),
+        severity_rank(latest),
     )
 
 

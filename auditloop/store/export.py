@@ -9,10 +9,14 @@ from auditloop.core.errors import InputError, listing
 from auditloop.core.periods import ALL
 from auditloop.core.result import FINDINGS
 from auditloop.core.spreadsheets import as_csv
-from auditloop.monitor.table import MONITOR, monitor_table
+from auditloop.monitor.review import by_priority
+from auditloop.monitor.standing import STANDING, standing_table
+from auditloop.monitor.table import MONITOR
+from auditloop.store.disclosure.pooled import PooledDisclosure
 from auditloop.store.disclosure.run import Disclosure
-from auditloop.store.disclosure.stored import disclosure_of, pools_of
-from auditloop.store.reader import Run, audited, open_store, require_one_audit, with_leading_columns
+from auditloop.store.disclosure.standings import StandingDisclosure
+from auditloop.store.disclosure.stored import disclosure_of
+from auditloop.store.reader import Run, assessment_of, newest, open_store, require_one_audit, with_leading_columns
 from auditloop.store.workbook import as_workbook
 from auditloop.store.writer import replace_file, require_outside_runs
 
@@ -42,7 +46,7 @@ def export(location: str, out: Path, ids: bool = False, min_cell: int | None = N
         disclosures = [disclosure for disclosure in disclosures if disclosure.manifest.period != ALL]
     tables = _tables(disclosures, ids)
     if len(runs) > 1:
-        tables[MONITOR.name] = _monitor(runs, min_cell)
+        tables = _with_tables_over_time(tables, runs, min_cell)
     omitted_ids = [] if ids else _tables_with_ids(disclosures)
     left_out = _left_out(disclosures, omitted_ids)
     if leaves_out_all_rows:
@@ -103,9 +107,21 @@ def _tables(disclosures: list[Disclosure], ids: bool) -> dict[str, pa.Table]:
     return tables
 
 
-def _monitor(runs: list[Run], min_cell: int | None) -> pa.Table:
-    table = monitor_table([audited(run) for run in runs])
-    pools = pools_of(runs, min_cell)
+def _with_tables_over_time(tables: dict[str, pa.Table], runs: list[Run], min_cell: int | None) -> dict[str, pa.Table]:
+    """Each key's standing comes first, as it is the answer that the other tables add up to."""
+    if min_cell is None:
+        min_cell = newest(runs).record.min_cell
+    assessment = assessment_of(runs)
+    disclosure = StandingDisclosure(runs, min_cell)
+    standings = by_priority(disclosure.disclosed(assessment.standings()))
+    return {
+        STANDING.name: standing_table(standings),
+        **tables,
+        MONITOR.name: _monitor(assessment.monitor, disclosure.pools),
+    }
+
+
+def _monitor(table: pa.Table, pools: PooledDisclosure) -> pa.Table:
     rows = pools.disclosed(table.to_pylist())
     withheld = [row for row in rows if row.get("withheld")]
     for row in withheld:

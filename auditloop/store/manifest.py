@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from auditloop.core.errors import InputError
 from auditloop.core.findings import CROSSED
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 NAME = "manifest.json"
 HASH_KEY = "manifest_sha256"
 StageStatus = Literal["succeeded", "failed", "skipped"]
@@ -45,23 +45,15 @@ class MonitorRecord(BaseModel):
     """What the monitor said when the run was stored, from it and the earlier periods then in the store."""
 
     n_periods: int
-    n_keys: int
-    findings: list[dict[str, Any]]
+    n_keys: int = 0
+    findings: list[dict[str, Any]] = []  # the standings that are worth showing
+    statuses: dict[str, str] = {}  # by key, the standing of each of the run's findings whose own status is another
     counts: dict[str, int]  # of the breaches that are new, ongoing and cleared
     news: dict[str, list[dict[str, Any]]]  # the first of each
 
-    def beyond(self, own: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Its crossed limits that the period's `own` findings do not show."""
-        known_keys = {finding["key"] for finding in _crossed(own)}
-        further = []
-        for finding in _crossed(self.findings):
-            if finding["key"] not in known_keys:
-                further.append(finding)
-        return further
-
-
-def _crossed(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [finding for finding in findings if finding["status"] in CROSSED]
+    @property
+    def open_breaches(self) -> list[dict[str, Any]]:
+        return [standing for standing in self.findings if standing["status"] in CROSSED]
 
 
 class Manifest(BaseModel):

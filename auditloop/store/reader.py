@@ -16,7 +16,7 @@ from auditloop.core.errors import InputError, listing, suggest
 from auditloop.core.locations import filesystem, is_url
 from auditloop.core.periods import chronological
 from auditloop.monitor.periods import MonitoredRun
-from auditloop.monitor.table import monitor_table
+from auditloop.monitor.standing import Assessment, assess, standing_table
 from auditloop.store import manifest as manifests
 from auditloop.store import migrations
 from auditloop.store.folders import MARKER, files_in, run_folders
@@ -117,6 +117,11 @@ def _read_as_stored(run: Run, name: str) -> pa.Table:
 def audited(run: Run) -> MonitoredRun:
     """What the monitor takes from a run."""
     return _audited(run.location, run.manifest[manifests.HASH_KEY])
+
+
+def assessment_of(runs: Iterable[Run]) -> Assessment:
+    """What the monitor makes of one audit's runs, of which it takes the current ones that can be read."""
+    return assess([audited(run) for run in readable(runs)])
 
 
 @lru_cache(maxsize=1000)
@@ -255,16 +260,24 @@ class Store:
 
     def monitor(self) -> pd.DataFrame:
         """The evidence so far, for each finding key and period, after the column run_name. See docs/monitor.md."""
-        by_name: dict[str, list[MonitoredRun]] = {}
-        for run in self.current:
-            of_name = by_name.setdefault(run.name, [])
-            if run.has_its_tables:
-                of_name.append(audited(run))
         tables = []
-        for name, runs in by_name.items():
-            table = with_leading_columns(monitor_table(runs), run_name=name)
-            tables.append(table)
+        for name, assessment in self._assessments().items():
+            tables.append(with_leading_columns(assessment.monitor, run_name=name))
         return pa.concat_tables(tables).to_pandas()
+
+    def standing(self) -> pd.DataFrame:
+        """The one status, onset and amount of each finding key, as of the latest period, after the column run_name."""
+        tables = []
+        for name, assessment in self._assessments().items():
+            table = standing_table(assessment.standings())
+            tables.append(with_leading_columns(table, run_name=name))
+        return pa.concat_tables(tables).to_pandas()
+
+    def _assessments(self) -> dict[str, Assessment]:
+        by_name: dict[str, list[Run]] = {}
+        for run in self.current:
+            by_name.setdefault(run.name, []).append(run)
+        return {name: assessment_of(runs) for name, runs in by_name.items()}
 
 
 def with_leading_columns(table: pa.Table, **constants: object) -> pa.Table:

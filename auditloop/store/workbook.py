@@ -16,6 +16,7 @@ from auditloop.core.result import FINDINGS, Table
 from auditloop.data.quality.gate import VALIDATION
 from auditloop.data.quality.reading import READING
 from auditloop.models.validation.checks import MODEL_VALIDATION
+from auditloop.monitor.standing import STANDING
 from auditloop.monitor.table import MONITOR
 from auditloop.reports.kit.view import Source
 from auditloop.store.reader import Run
@@ -138,7 +139,7 @@ def _about_tables(sheets: list[_Worksheet], run: Run) -> Iterator[_Explanation]:
 
 
 def _declared_tables(run: Run) -> list[Table]:
-    tables = [FINDINGS, VALIDATION, READING, MODEL_VALIDATION, MONITOR]
+    tables = [FINDINGS, VALIDATION, READING, MODEL_VALIDATION, STANDING, MONITOR]
     stages = list(run.record.stages)
     for audit in registry.in_order(stages):
         tables.extend(audit.tables)

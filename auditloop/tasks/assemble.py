@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from auditloop import __version__
 from auditloop.core.errors import GateError, InputError
-from auditloop.core.findings import WORST_FIRST, Finding
+from auditloop.core.findings import Finding, severity_rank
 from auditloop.core.privacy import CENSUS
 from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.data.quality.gate import VALIDATION, warnings_of
@@ -99,10 +99,6 @@ def _findings(stages: Stages, results: list[AuditResult]) -> pa.Table:
         rows += result.tables[FINDINGS.name].to_pylist()
     rows.sort(key=severity_rank)
     return FINDINGS.build(rows)
-
-
-def severity_rank(finding: Mapping[str, str]) -> int:
-    return WORST_FIRST.index(finding["status"])
 
 
 def _exit_code(stages: Stages, findings: pa.Table) -> int:

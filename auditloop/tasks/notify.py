@@ -22,7 +22,7 @@ from auditloop.tasks.sharing import shareable
 
 MAX_LISTED = 100  # findings in an artifact or a webhook call
 MAX_REDIRECTS = 5
-_LISTED_COLUMNS = ("status", "audit", "check", "subject", "key")
+_LISTED_COLUMNS = ("status", "audit", "check", "subject", "key", "onset", "amount")
 OWED = "webhook"  # the folder of the notes
 _NEWS = {"new": "New", "ongoing": "Going on from earlier periods", "cleared": "Cleared"}
 # Teams's Workflows take an Adaptive Card, and nothing else.
@@ -145,7 +145,7 @@ def _body(job: Job, outcome: JobOutcome) -> dict[str, Any]:
         breaches = outcome.news.get(kind, [])
         listed = listed_findings(job, breaches)
         for item, breach in zip(listed, breaches, strict=True):
-            item["began"] = breach["began"]
+            item["began"] = breach["opened"]
         count = outcome.n_news.get(kind, 0)
         body[kind] = listed
         body[f"n_{kind}"] = count

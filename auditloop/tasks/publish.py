@@ -12,20 +12,20 @@ from auditloop.core.locations import is_url
 from auditloop.core.spreadsheets import as_csv
 from auditloop.monitor.periods import MonitoredRun, period_of
 from auditloop.monitor.review import review
-from auditloop.monitor.table import monitor_table
 from auditloop.reports.history import render_history
+from auditloop.reports.kit.view import Row
 from auditloop.reports.page import render_run
 from auditloop.store.disclosure.run import Disclosure, privacy_of
-from auditloop.store.disclosure.stored import without_small_groups
+from auditloop.store.disclosure.standings import without_small_groups
 from auditloop.store.manifest import Manifest, StageRecord
-from auditloop.store.reader import Run, audited, current, inspect_runs, read_table, readable, unmended
+from auditloop.store.reader import Run, assessment_of, audited, current, inspect_runs, read_table, readable, unmended
 from auditloop.store.writer import as_parquet, new_run_id, replace_file, writing
-from auditloop.tasks.assemble import Draft, assemble, severity_rank
+from auditloop.tasks.assemble import Draft, assemble
+from auditloop.tasks.attention import attention_of, news_of
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import JobOutcome, StageResult, UpToDate, unforeseen
 
 RECENT_RUNS = 24
-_OUTCOME_COLUMNS = ["audit", "check", "subject", "status", "value", "limit", "message", "n", "key"]
 
 
 def publish(job: Job, stages: Mapping[str, StageResult]) -> JobOutcome:
@@ -84,10 +84,9 @@ def draw_history(job: Job) -> list[str]:
     """Gives a sentence on each run that is damaged."""
     runs, damaged = inspect_runs(job.home)
     damaged = unmended(damaged, runs)
-    periods = [audited(run) for run in readable(runs)]
-    monitored = monitor_table(periods)
-    replace_file(f"{job.home}/monitor.parquet", as_parquet(monitored))
-    page = render_history(runs, damaged, monitored)
+    assessment = assessment_of(runs)
+    replace_file(f"{job.home}/monitor.parquet", as_parquet(assessment.monitor))
+    page = render_history(runs, damaged, assessment)
     replace_file(f"{job.home}/index.html", page.encode())
     return [str(damage) for damage in damaged]
 
@@ -100,7 +99,7 @@ def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: st
         periods = [audited(run) for run in earlier]
         periods.append(MonitoredRun.of(manifest, read))
         manifest.monitor = review(periods)
-        statuses = {finding["status"] for finding in manifest.monitor.findings}
+        statuses = {standing["pooled_status"] for standing in manifest.monitor.findings if _is_current(standing)}
         manifest.monitor = without_small_groups(Disclosure(manifest, read), earlier)
     except Exception as error:
         cause = f"{type(error).__name__}."
@@ -112,6 +111,11 @@ def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: st
     if "fail" in statuses and manifest.exit_code == 0:
         manifest.exit_code = 3
     return earlier
+
+
+def _is_current(standing: Row) -> bool:
+    """Whether its evidence has this period's rows in it."""
+    return standing["period"] == standing["as_of"]
 
 
 def _earlier_runs(manifest: Manifest, home: str) -> list[Run]:
@@ -158,21 +162,16 @@ def outcome_of(run: Run, status: str | None = None) -> JobOutcome:
     """By default its status is `succeeded` or `partial`."""
     if status is None:
         status = "partial" if run.partial else "succeeded"
-    findings = read_table(run, "findings").select(_OUTCOME_COLUMNS)
-    attention = [row for row in findings.to_pylist() if row["status"] != "ok"]
-    outcome = JobOutcome(
+    findings = read_table(run, "findings").to_pylist()
+    monitor = run.record.monitor
+    return JobOutcome(
         name=run.name,
         period=run.period,
         status=status,
         exit_code=run.exit_code,
         location=run.location,
         errors=run.record.errors,
-        attention=attention,
+        attention=attention_of(findings, monitor),
+        news=news_of(monitor),
+        n_news=monitor.counts if monitor else {},
     )
-    monitor = run.record.monitor
-    if monitor is None:
-        return outcome
-    for row in list(monitor.beyond(attention)):
-        attention.append({column: row[column] for column in _OUTCOME_COLUMNS})
-    attention.sort(key=severity_rank)
-    return replace(outcome, attention=attention, news=monitor.news, n_news=monitor.counts)

@@ -10,6 +10,7 @@ from auditloop.audits.alternatives.report.messages import TEMPLATES
 from auditloop.audits.alternatives.report.terms import TERMS
 from auditloop.audits.alternatives.tables import TABLES
 from auditloop.audits.base import Row
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
 from auditloop.reports.kit import Headline, Source
 
@@ -57,3 +58,8 @@ class Alternatives(Audit):
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
+        definition = settings.decider() | settings.coding("label") | settings.keys("alternatives.max_auc_loss")
+        return definition | settings.groups(attribute) | settings.rows()

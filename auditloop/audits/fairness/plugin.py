@@ -6,12 +6,14 @@ from auditloop.audits.fairness import watch
 from auditloop.audits.fairness.audit import audit_fairness
 from auditloop.audits.fairness.check import check_fairness
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
+from auditloop.audits.fairness.definition import definition_of
 from auditloop.audits.fairness.privacy import PRIVACY
 from auditloop.audits.fairness.report import headlines, section
 from auditloop.audits.fairness.report.causes import NEXT_STEPS
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.terms import TERMS
 from auditloop.audits.fairness.tables import TABLES
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
 from auditloop.reports.kit import Headline, Source
 
@@ -85,3 +87,7 @@ class Fairness(Audit):
     @classmethod
     def watches(cls, source: Source) -> list[Watch]:
         return watch.watches(source)
+
+    @classmethod
+    def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
+        return definition_of(settings, check, attribute)

@@ -15,6 +15,7 @@ from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.terms import TERMS
 from auditloop.audits.feedback.tables import TABLES
 from auditloop.audits.recourse import RecourseConfig
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.errors import InputError
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
@@ -112,3 +113,11 @@ class Feedback(Audit):
         decided = np.asarray(periods == period)
         description = f"the replay's last one, on period {period}, which it decided"
         return TrainedModel(result.models[name], decided, description)
+
+    @classmethod
+    def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
+        keys = ["mode", "target_fpr", "features", "window", "label_delay", "released", "propensity", "label_verified"]
+        definition = settings.keys(*[f"feedback.{key}" for key in keys])
+        if settings.get("feedback.mode") == "observed":
+            definition |= settings.coding("decision") | settings.decider()
+        return definition | settings.coding("label") | settings.groups(attribute) | settings.rows()

@@ -11,6 +11,7 @@ from auditloop.audits.gaming.report import headlines, section
 from auditloop.audits.gaming.report.messages import TEMPLATES
 from auditloop.audits.gaming.report.wording import REVIEW_FILE, TERMS, GamingWording
 from auditloop.audits.gaming.tables import REVIEW, TABLES
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
 from auditloop.reports.kit import Headline, Source
 
@@ -108,3 +109,9 @@ class Gaming(Audit):
     @classmethod
     def watches(cls, source: Source) -> list[Watch]:
         return watch.watches(source)
+
+    @classmethod
+    def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
+        """An outcome is part of a finding's key, so one that is added leaves the others' pools as they are."""
+        keys = ["gaming.codes", "gaming.positive", "gaming.covariates", "gaming.peers", "gaming.population"]
+        return settings.keys(*keys) | settings.rows()

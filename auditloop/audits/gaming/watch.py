@@ -9,7 +9,8 @@ from auditloop.audits.gaming.findings.about import about_agent
 from auditloop.audits.gaming.inputs.scopes import MIN_CODE_LINES
 from auditloop.audits.gaming.methods.intervals import Z
 from auditloop.audits.gaming.methods.power import material_excess
-from auditloop.core.watch import Excesses, Watch
+from auditloop.core.excesses import Excesses
+from auditloop.core.watch import Watch
 from auditloop.reports.kit.view import Source
 
 _FLAG = ["outcome", "agent"]

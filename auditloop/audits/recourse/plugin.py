@@ -11,6 +11,7 @@ from auditloop.audits.recourse.report import headlines, section
 from auditloop.audits.recourse.report.messages import TEMPLATES
 from auditloop.audits.recourse.report.terms import TERMS
 from auditloop.audits.recourse.tables import TABLES
+from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
 from auditloop.reports.kit import Headline, Source
 
@@ -80,3 +81,9 @@ class Recourse(Audit):
     @classmethod
     def watches(cls, source: Source) -> list[Watch]:
         return watch.watches(source)
+
+    @classmethod
+    def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
+        definition = settings.keys("recourse.fixed", "recourse.features", "recourse.bins", "recourse.ceiling")
+        definition |= settings.decider() | settings.coding("prediction")
+        return definition | settings.groups(attribute) | settings.rows()

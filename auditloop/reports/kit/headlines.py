@@ -4,13 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from auditloop.core.findings import CROSSED, WORST_FIRST
+from auditloop.core.findings import CROSSED, WORST_FIRST, severity_rank
 from auditloop.core.values import fold
 from auditloop.core.wording.figures import Formatter, span
 from auditloop.core.wording.names import parts_of
 from auditloop.reports.kit.view import Row
-
-LEAST_RATIO_LIMIT = 0.5  # a smaller limit is taken to be on a gap or a rate
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,11 @@ class Headline:
         why: What is known of the cause.
         also: A few words on each related finding. Those on an undetermined one should say so, as the page only
             counts them.
-        since: When it began, if the audit knows. Otherwise the monitor is asked.
+        since: When it began, if the audit knows. Once there are earlier periods, the onset of its breach is shown.
         is_assumed: Whether it rests on assumed costs, and so stands under all that is measured.
         mends: An attribute, if this is told as the next step of the gaps by that attribute where there are any.
         file: One of the run's files that the next step needs.
+        so_far: What the periods up to this one show together. The page fills it in.
     """
 
     findings: Sequence[Row]
@@ -47,6 +46,7 @@ class Headline:
     is_assumed: bool = False
     mends: str | None = None
     file: str | None = None
+    so_far: str = ""
 
     @property
     def status(self) -> str:
@@ -83,8 +83,8 @@ def harm_of(finding: Row) -> float:
 def _size(finding: Row) -> float:
     """A ratio's is its distance from 1, and any other figure's is figure / (figure + 2 limit)."""
     limit = finding["limit"]
-    if _is_least_ratio(limit):
-        return 1 - _mildest(finding, "high")
+    if finding["limit_side"] == "min":
+        return 1 - _mildest(finding, "high") / max(limit or 1, 1)
     figure = _mildest(finding, "low")
     if limit is not None and limit > 1:
         return 1 - 1 / max(figure, 1)
@@ -92,11 +92,6 @@ def _size(finding: Row) -> float:
         return 0
     scale = 2 * (limit or 0.1)
     return figure / (figure + scale)
-
-
-def _is_least_ratio(limit: float | None) -> bool:
-    """Whether it is a minimum for a ratio, as four fifths is."""
-    return limit is not None and LEAST_RATIO_LIMIT <= limit <= 1
 
 
 def _mildest(finding: Row, end: str) -> float:
@@ -114,7 +109,7 @@ def estimate_is_past_limit(finding: Row) -> bool:
     limit = finding["limit"]
     if value is None or limit is None:
         return False
-    if _is_least_ratio(limit):
+    if finding["limit_side"] == "min":
         return value < limit
     return value > limit
 
@@ -124,8 +119,7 @@ def gravest_first(findings: Iterable[Row]) -> list[Row]:
 
 
 def _gravity(finding: Row) -> tuple[int, float]:
-    rank = WORST_FIRST.index(finding["status"])
-    return rank, -harm_of(finding)
+    return severity_rank(finding), -harm_of(finding)
 
 
 def folded(findings: Iterable[Row]) -> list[list[Row]]:

@@ -154,6 +154,13 @@ class Source:
     spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     folder: str | None = None  # what to put before the name of one of the run's files, to link to it
     incomplete: Collection[str | None] = ()  # the attributes of which some group is absent, or has lost its counts
+    # By key, once there are earlier periods: the standings worth showing, and each status that is not the run's own.
+    standings: Mapping[str, Row] = field(default_factory=dict)
+    statuses: Mapping[str, str] = field(default_factory=dict)
+
+    def status_of(self, finding: Row) -> str:
+        """The one status of a finding's key, which is what a page shows. The finding's own is of this run's rows."""
+        return self.statuses.get(finding["key"], finding["status"])
 
     def has(self, table: str) -> bool:
         """Whether the run stored it. One with no model, for example, has no `model_proof`."""

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 
+from auditloop.core.findings import ABOUT_THE_INPUT
 from auditloop.core.values import quoted
 from auditloop.core.wording.common import plain_text
 from auditloop.core.wording.templates import leaves, params_of
@@ -13,7 +14,6 @@ from auditloop.store.disclosure.precision import EVERYONE, EXACT, FEWEST_DECIMAL
 from auditloop.store.disclosure.rounding import rounded
 
 FIGURES = ("value", "low", "high")
-ABOUT_THE_INPUT = ("data", "model")
 
 
 class FindingRules:

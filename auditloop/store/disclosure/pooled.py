@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from auditloop.core.periods import ALL, chronological
-from auditloop.monitor.findings import worded
+from auditloop.monitor import agent_columns
 from auditloop.reports.kit.view import Row
-from auditloop.reports.messages import withheld_message
 from auditloop.store.disclosure.cells import Suppression
-from auditloop.store.disclosure.findings import FIGURES, saying
+from auditloop.store.disclosure.findings import FIGURES
 from auditloop.store.disclosure.precision import (
     EVERYONE,
     EXACT,
@@ -53,7 +52,7 @@ class PooledDisclosure:
         self._history = cache(self._find_history)
 
     def disclosed(self, rows: Iterable[Row]) -> list[Row]:
-        """Of rows of the monitor's table, or its findings. One on too few people is left out."""
+        """Of rows of the monitor's table, or standings that rest on one. One on too few people is left out."""
         if self.min_cell <= 1:
             return list(rows)
         shown = map(self._disclosed, rows)
@@ -80,25 +79,25 @@ class PooledDisclosure:
             precision.pooled = min(precision.pooled, self._of_attribute(row))
             precision.alone = min(precision.alone, precision.pooled)
 
-        shown = _at_precision(row, precision)
-        if "trail" in row:
-            shown["trail"] = self._disclosed_trail(row)
-        if "message" not in row or shown == row:
-            return shown
-        if precision.pooled == WITHHELD:
-            message = withheld_message(shown, row["subject"], self.min_cell)
-            return saying(shown, message)
-        return worded(shown)
+        return _at_precision(row, precision)
 
-    def _disclosed_trail(self, finding: Row) -> list[Row]:
+    def disclosed_totals(self, standing: Row) -> Row:
+        """Without an agent's running totals, if any period so far hides it: two in a row differ by one period."""
+        if self.min_cell <= 1 or not standing["group"]:
+            return standing
+        cell = GroupCell(standing["attribute"], standing["group"])
+        last = chronological(standing["as_of"])
+        for step in self._history(cell):
+            if step.precision != EXACT and chronological(step.period) <= last:
+                return standing | dict.fromkeys(agent_columns.FIGURES)
+        return standing
+
+    def disclosed_trail(self, standing: Row) -> list[Row]:
         """A step does not say where its pool begins, so that is taken to hold all periods up to it."""
-        shared = dict(finding, pooled_from=None, n=None)
-        del shared["trail"]
-        del shared["message"]
+        shared = dict(standing, pooled_from=None, n=None)
         trail = []
-        for step in finding["trail"]:
-            shown = self._disclosed(shared | step)
-            if shown:
+        for step in standing["trail"]:
+            for shown in self.disclosed([shared | step]):
                 trail.append({name: shown[name] for name in step})
         return trail
 
@@ -170,6 +169,8 @@ def _at_precision(row: Row, precision: _RowPrecision) -> Row:
         elif decimals != EXACT:
             shown[name] = rounded(name, row[name], decimals)
 
+    if min(precision.pooled, precision.before) != EXACT:
+        shown.update(dict.fromkeys(agent_columns.FIGURES))
     if precision.pooled <= WITHHELD:
         shown.update(n=None, withheld="figures")
     elif precision.pooled != EXACT:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import pyarrow as pa
 
 from auditloop.audits import registry
+from auditloop.core.findings import ABOUT_THE_INPUT
 from auditloop.core.privacy import CENSUS, Privacy
 from auditloop.core.result import FINDINGS
 from auditloop.reports.kit.view import Row, Source
@@ -14,7 +15,7 @@ from auditloop.store.disclosure import reading, tables
 from auditloop.store.disclosure.cells import Suppression
 from auditloop.store.disclosure.counting import suppression_of
 from auditloop.store.disclosure.declared import DeclaredTable
-from auditloop.store.disclosure.findings import ABOUT_THE_INPUT, FindingRules, at_precision, without_total
+from auditloop.store.disclosure.findings import FindingRules, at_precision, without_total
 from auditloop.store.disclosure.precision import EVERYONE, EXACT, SMALL, WITHHELD, GroupCell
 from auditloop.store.disclosure.row_precision import RowRules
 from auditloop.store.disclosure.totals import WithheldTotals

@@ -11,12 +11,14 @@ from typing import Any
 import pyarrow as pa
 
 from auditloop.store.manifest import FORMAT_VERSION
-from auditloop.store.migrations import format1, format2, format2_manifest, schema
+from auditloop.store.migrations import format1, format2, format2_manifest, format3, schema
 
 
 def current_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["format_version"] <= 2:
         manifest = format2_manifest.upgrade(manifest)
+    if manifest["format_version"] <= 3:
+        manifest = format3.upgrade_manifest(manifest)
     return manifest
 
 
@@ -37,4 +39,4 @@ def current_table(name: str, manifest: dict[str, Any], read: Callable[[str], pa.
         table = format2.upgrade_table(name, table, read)
     if declared:
         table = schema.with_all_columns(table, declared)
-    return table
+    return format3.upgrade_table(name, table)

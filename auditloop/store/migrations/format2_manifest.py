@@ -3,10 +3,10 @@
 import copy
 from typing import Any
 
-from auditloop.audits import registry
 from auditloop.core.privacy import CENSUS, MIN_CELL
 from auditloop.monitor.table import MONITOR
 from auditloop.store.migrations.format2 import Row, as_plain_text
+from auditloop.store.migrations.format3 import limit_side
 
 _REASON_KINDS = {
     "the code costs less than what it would replace": "cheaper_code",
@@ -49,12 +49,5 @@ def _upgrade_monitor_finding(finding: Row) -> None:
         watched_audit=audit,
         unit="share" if finding["as_percent"] else "number",
         reason_kind=_REASON_KINDS.get(finding["reason"]),
-        limit_side=_limit_side(audit, finding["check"]),
+        limit_side=limit_side(audit, finding["check"]),
     )
-
-
-def _limit_side(audit_name: str, check: str) -> str | None:
-    for audit in registry.in_order([audit_name]):
-        if check in audit.checks:
-            return audit.checks[check].limit.side
-    return None

@@ -1,0 +1,41 @@
+"""The settings that decide what each fairness check measures."""
+
+from auditloop.core.definition import Definition, RunSettings
+
+_WITH_LABELS = ("wrongly_refused", "wrongly_accepted", "calibration")
+_WITH_CONTROLS = ("adjusted_odds_ratio", "amount_gap")
+
+
+def definition_of(settings: RunSettings, check: str, attribute: str | None) -> Definition:
+    definition = settings.rows() | settings.groups(attribute, "fairness.reference")
+    if not settings.get("model.challenger") or _basis(settings) == "model":
+        definition |= settings.decider()
+    if check in _WITH_LABELS:
+        definition |= settings.coding("label")
+    if check in _WITH_CONTROLS:
+        definition |= settings.keys("fairness.controls")
+    if check == "calibration":
+        definition |= settings.keys("data.score.column", "data.score.favourable")
+    elif check != "amount_gap":
+        definition |= _favoured(settings)
+    return definition
+
+
+def _basis(settings: RunSettings) -> str:
+    """As `FairnessConfig.basis_for`. With neither a model nor a score, it is the model that a replay trains."""
+    if settings.get("fairness.basis"):
+        return settings.get("fairness.basis")
+    if settings.get("data.decision"):
+        return "decision"
+    has_model = settings.get("model") or settings.get("feedback.mode") == "replay"
+    return "model" if has_model else "score"
+
+
+def _favoured(settings: RunSettings) -> Definition:
+    """Which rows count as favoured."""
+    basis = _basis(settings)
+    if basis == "score":
+        rule = settings.keys("data.score.column", "data.score.favourable", "data.score.cutoff")
+    else:
+        rule = settings.coding("decision" if basis == "decision" else "prediction")
+    return {"fairness.basis": basis, **rule}

@@ -1,0 +1,294 @@
+"""The one status of each key: when a breach opens, when it began, and what closes it.
+
+A breach opens when a period's own finding or the pooled evidence crosses a limit. Only evidence closes it: an `ok`
+on the same measurement, within the limit that it crossed, while nothing crosses; or an innocent reason.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from auditloop.core.definition import Definition
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, Limit, severity_rank
+from auditloop.core.periods import chronological
+from auditloop.monitor.periods import MonitoredRun
+from auditloop.monitor.segments import changed_measurement
+from auditloop.reports.kit.headlines import estimate_is_past_limit
+from auditloop.reports.kit.view import Row
+
+_STAGES = {"data": "validate"}  # that must have succeeded for an audit's silence to mean anything
+
+OnsetKind = Literal["change", "new_segment", "estimate", "first_period", "first_found"]
+Ending = Literal["within_limit", "explained", "no_longer_found"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A period's own finding, or a row of the monitor's table."""
+
+    row: Row
+    period: str
+    is_pooled: bool
+
+    @property
+    def status(self) -> str:
+        return self.row["status"]
+
+    @property
+    def question(self) -> tuple[str, str, str | None]:
+        return _question(self.row)
+
+
+@dataclass(frozen=True)
+class Breach:
+    """
+    Args:
+        opened: The period in which it was first found.
+        onset: The period in which it began, as best known.
+        onset_kind: How that is known.
+        crossing: The latest evidence that crossed the limit.
+        limit: The strictest configured limit that it has crossed.
+        definitions: Those of its check under which it has.
+        held_by: The settings whose change keeps later evidence from closing it.
+        closed: The period that closed it.
+        ending: How.
+    """
+
+    opened: str
+    onset: str
+    onset_kind: OnsetKind
+    crossing: Evidence
+    limit: Limit | None
+    definitions: tuple[Definition, ...] = ()
+    held_by: tuple[str, ...] = ()
+    closed: str | None = None
+    ending: Ending | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Of one key, as of one period.
+
+    Args:
+        status: Its one status.
+        evidence: What that rests on.
+        pooled: Its latest row of the monitor's table, from whichever period.
+        breach: Its latest breach, open or closed.
+    """
+
+    status: str
+    evidence: Evidence
+    pooled: Row | None = None
+    breach: Breach | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in CROSSED
+
+
+@dataclass
+class BreachNews:
+    """The keys whose breaches a period opened, left open and closed."""
+
+    new: list[str] = field(default_factory=list)
+    ongoing: list[str] = field(default_factory=list)
+    cleared: list[str] = field(default_factory=list)
+
+
+class Ledger:
+    """Give it the runs in order.
+
+    Attributes:
+        standings: By key, of all that the latest run speaks of, and all that ever had a breach.
+        news: Of the latest run.
+    """
+
+    def __init__(self) -> None:
+        self.standings: dict[str, Standing] = {}
+        self.news = BreachNews()
+        self._first_periods: dict[str, str] = {}  # by key, in which it was watched
+
+    def advance(self, run: MonitoredRun, monitored: Sequence[Row]) -> None:
+        """`monitored` are the monitor's rows of that period."""
+        own: dict[str, Evidence] = {}
+        for finding in sorted(run.findings, key=severity_rank):
+            own.setdefault(finding["key"], Evidence(finding, run.label, is_pooled=False))
+        pooled = {row["key"]: Evidence(row, run.label, is_pooled=True) for row in monitored}
+        before = {key: standing for key, standing in self.standings.items() if standing.breach}
+        for key in pooled:
+            self._first_periods.setdefault(key, run.label)
+
+        self.standings = {}
+        self.news = BreachNews()
+        for key in own | pooled | before:
+            earlier = before.get(key)
+            standing = self._next(run, earlier, own.get(key), pooled.get(key))
+            self.standings[key] = standing
+            was_open = earlier is not None and earlier.is_open
+            if standing.is_open:
+                listed = self.news.ongoing if was_open else self.news.new
+                listed.append(key)
+            elif was_open:
+                self.news.cleared.append(key)
+
+    def _next(
+        self, run: MonitoredRun, earlier: Standing | None, own: Evidence | None, pooled: Evidence | None
+    ) -> Standing:
+        latest_row = earlier.pooled if earlier else None
+        if pooled:
+            latest_row = pooled.row
+        verdict = _verdict(own, pooled)
+        if earlier and earlier.is_open:
+            standing = _of_open_breach(run, earlier, verdict, pooled)
+        elif verdict is None:
+            assert earlier
+            return earlier
+        elif verdict.status in CROSSED:
+            standing = Standing(verdict.status, verdict, breach=_opened(run, verdict))
+        else:
+            standing = Standing(verdict.status, verdict, breach=earlier.breach if earlier else None)
+
+        breach = standing.breach
+        if pooled and breach and standing.is_open:
+            breach = _dated(breach, pooled.row, self._first_periods)
+        return replace(standing, pooled=latest_row, breach=breach)
+
+
+def _verdict(own: Evidence | None, pooled: Evidence | None) -> Evidence | None:
+    """Of one period: an innocent reason, or else a crossed limit, or else an `ok`. The pool speaks first."""
+    if own is None or pooled is None:
+        return own or pooled
+    if pooled.row["reason_kind"]:
+        return pooled
+    if pooled.row["n_periods"] == 1 and not pooled.row["changed"]:
+        return own  # the same rows
+    if pooled.status in CROSSED:
+        return pooled
+    if estimate_is_past_limit(own.row) and (own.status in CROSSED or pooled.status == "ok"):
+        return own  # a good past does not vouch for this period
+    if own.status == "ok" and pooled.status != "ok":
+        return own
+    return pooled
+
+
+def _opened(run: MonitoredRun, crossing: Evidence) -> Breach:
+    audit, check, _ = crossing.question
+    return Breach(
+        opened=run.label,
+        onset=run.label,
+        onset_kind="first_found",
+        crossing=crossing,
+        limit=run.limit(audit, check),
+        definitions=(run.definition(*crossing.question),),
+    )
+
+
+def _of_open_breach(
+    run: MonitoredRun, earlier: Standing, verdict: Evidence | None, pooled: Evidence | None
+) -> Standing:
+    breach = earlier.breach
+    assert breach
+    if verdict and verdict.status in CROSSED:
+        return Standing(verdict.status, verdict, breach=_confirmed(breach, run, verdict))
+
+    ending = _ending(run, earlier, verdict)
+    held_by = _unlike_settings(breach, run)
+    if ending and not held_by and _passes_only_a_looser_limit(breach, run, verdict):
+        held_by = ("limits",)
+    if ending and not held_by:
+        closed = replace(breach, closed=run.label, ending=ending, held_by=())
+        if verdict is None:
+            return Standing("ok", breach.crossing, breach=closed)
+        return Standing(verdict.status, verdict, breach=closed)
+
+    evidence = breach.crossing
+    if pooled and evidence.is_pooled and _is_same_pool(pooled.row, evidence.row):
+        evidence = pooled
+    return Standing(earlier.status, evidence, breach=replace(breach, held_by=held_by))
+
+
+def _confirmed(breach: Breach, run: MonitoredRun, crossing: Evidence) -> Breach:
+    now = _opened(run, crossing)
+    definitions = breach.definitions
+    if now.definitions[0] not in definitions:
+        definitions += now.definitions
+    limit = breach.limit if _is_looser(now.limit, breach.limit) else now.limit
+    return replace(breach, crossing=crossing, limit=limit, definitions=definitions, held_by=())
+
+
+def _ending(run: MonitoredRun, earlier: Standing, verdict: Evidence | None) -> Ending | None:
+    """What the period says for closing a breach, taken at face value."""
+    if verdict is None:
+        is_gone = earlier.pooled is None and _has_gone(earlier.evidence.question, run)
+        return "no_longer_found" if is_gone else None
+    if verdict.is_pooled and verdict.row["reason_kind"]:
+        return "explained"
+    return "within_limit" if verdict.status == "ok" else None
+
+
+def _has_gone(question: tuple[str, str, str | None], run: MonitoredRun) -> bool:
+    """Some findings, such as a subgroup's or a doubt about the data, exist only while something is wrong."""
+    audit, _, _ = question
+    if _STAGES.get(audit, audit) not in run.ran:
+        return False
+    statuses = set()
+    for finding in run.findings:
+        if _question(finding) == question:
+            statuses.add(finding["status"])
+    if not statuses:
+        return audit in ABOUT_THE_INPUT
+    return statuses == {"ok"}
+
+
+def _unlike_settings(breach: Breach, run: MonitoredRun) -> tuple[str, ...]:
+    """Those by which the run measures something else than was in breach. A run of all rows replaces the last."""
+    audit, check, attribute = breach.crossing.question
+    if run.period is None or audit not in run.ran:
+        return ()
+    definition = run.definition(audit, check, attribute)
+    differences = [changed_measurement(crossed_under, definition) for crossed_under in breach.definitions]
+    return min(differences, key=len)
+
+
+def _passes_only_a_looser_limit(breach: Breach, run: MonitoredRun, verdict: Evidence | None) -> bool:
+    audit, check, _ = breach.crossing.question
+    if run.period is None or not _is_looser(run.limit(audit, check), breach.limit):
+        return False
+    assert breach.limit
+    if verdict is None or verdict.row["low"] is None or verdict.row["high"] is None:
+        return True
+    if verdict.status != "ok":
+        return False
+    return breach.limit.crossed(verdict.row["low"], verdict.row["high"]) is not False
+
+
+def _is_looser(limit: Limit | None, than: Limit | None) -> bool:
+    if limit is None or than is None:
+        return False
+    if limit.side == "min":
+        return limit.bound < than.bound
+    return limit.bound > than.bound
+
+
+def _is_same_pool(later: Row, earlier: Row) -> bool:
+    """Whether it still holds the periods that crossed the limit."""
+    return chronological(later["pooled_from"]) <= chronological(earlier["pooled_from"])
+
+
+def _dated(breach: Breach, row: Row, first_periods: Mapping[str, str]) -> Breach:
+    """Each period may date the onset better. A later change of its size leaves it where it was."""
+    onset = row["onset"]
+    if chronological(onset) > chronological(breach.opened):
+        return breach
+    kind: OnsetKind = "estimate"
+    if onset == row["since"]:
+        kind = "change"
+    elif onset == row["segment"]:
+        kind = "new_segment"
+    elif onset == first_periods[row["key"]]:
+        kind = "first_period"
+    return replace(breach, onset=onset, onset_kind=kind)
+
+
+def _question(finding: Row) -> tuple[str, str, str | None]:
+    return finding["audit"], finding["check"], finding["attribute"]

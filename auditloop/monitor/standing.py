@@ -1,0 +1,137 @@
+"""The one place where a key's status, onset and amount are read: by reports, history, export, terminal and webhook."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from auditloop.core.result import Table
+from auditloop.monitor import agent_columns
+from auditloop.monitor.findings import without_infinity, worded
+from auditloop.monitor.ledger import Ledger, Standing
+from auditloop.monitor.periods import MonitoredRun
+from auditloop.monitor.table import MONITOR, monitor_table, timelines
+from auditloop.reports.kit.view import Row
+
+BREACH_COLUMNS = ("opened", "onset", "onset_kind", "closed", "ending", "held_by")
+STANDING = Table(
+    "standing",
+    "finding key that the latest period speaks of, or that was ever past its limit",
+    key="text: that of its findings",
+    audit="text: the audit",
+    check="text: what is checked",
+    subject="text: the group or agent that it is about",
+    attribute="text: the column whose groups or agents are compared",
+    group="text: the group or agent",
+    detail="text: that of its findings, such as an outcome",
+    as_of="text: the latest period that is stored",
+    status="text: `warn` or `fail` while a breach is open, and otherwise `ok` or `undetermined`",
+    onset="text: the period in which its latest breach began",
+    onset_kind="text: how that is known: a significant `change`, the start of a `new_segment`, an `estimate`, the "
+    "`first_period` audited, or for a figure that is not pooled, `first_found`",
+    opened="text: the period in which that breach was first found",
+    closed="text: the period that closed it; null while it is open",
+    ending="text: `within_limit`, `explained` or `no_longer_found`",
+    held_by="text: the settings whose change keeps later periods from closing it, separated by spaces",
+    value="float: the estimate that the status rests on",
+    low="float: the low end of its 95% confidence interval",
+    high="float: its high end",
+    unit="text: of those and the limit",
+    limit="float: the limit",
+    first_period="text: the first period that they pool; null if they are the finding of one run",
+    last_period="text: the last, or that run's period",
+    **agent_columns.RUNNING_TOTALS,
+    **agent_columns.REASON,
+    message="text: all that, in words",
+)
+_OF_A_FINDING = ("key", "check", "subject", "attribute", "group", "detail", "value", "low", "high", "unit", "n")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Of one audit's runs.
+
+    Args:
+        monitor: The monitor's table.
+        ledgers: For each length of period, the ledger after its last run, and that run.
+    """
+
+    monitor: pa.Table
+    ledgers: list[tuple[Ledger, MonitoredRun]]
+
+    def standings(self) -> list[Row]:
+        """As `standing_row` gives them."""
+        rows = []
+        for ledger, last_run in self.ledgers:
+            for standing in ledger.standings.values():
+                rows.append(standing_row(standing, last_run))
+        return rows
+
+
+def assess(runs: Sequence[MonitoredRun]) -> Assessment:
+    """`runs` are the current ones, in any order. One of all rows is left out."""
+    table = monitor_table(runs)
+    rows = table.to_pylist()
+    by_period: dict[str, list[Row]] = {}
+    for row in rows:
+        by_period.setdefault(row["period"], []).append(row)
+
+    ledgers = []
+    for timeline in timelines(runs):
+        ledger = Ledger()
+        for run in timeline:
+            of_period = by_period.get(run.label, [])
+            ledger.advance(run, of_period)
+            for row in of_period:
+                row["standing"] = ledger.standings[row["key"]].status
+        ledgers.append((ledger, timeline[-1]))
+    column = table.schema.field("standing")
+    statuses = pa.array([row["standing"] for row in rows], column.type)
+    position = table.schema.get_field_index("standing")
+    return Assessment(table.set_column(position, column, statuses), ledgers)
+
+
+def standing_row(standing: Standing, as_of: MonitoredRun) -> Row:
+    """A standing as plain data, which `worded` makes a finding of.
+
+    It has the columns of the monitor's table, and the `BREACH_COLUMNS`. If its evidence is pooled, that row's own
+    status is `pooled_status`. If not, that run's `finding` is in it whole.
+    """
+    evidence = standing.evidence
+    if evidence.is_pooled:
+        row = dict(evidence.row, finding=None, pooled_status=evidence.status)
+    else:
+        finding = without_infinity(evidence.row)
+        row = dict.fromkeys(MONITOR.columns)
+        row.update({name: finding[name] for name in (*_OF_A_FINDING, "limit", "limit_side")})
+        row.update(finding=finding, pooled_status=None, period=evidence.period)
+    if standing.pooled:
+        for name in (*agent_columns.RUNNING_TOTALS, *agent_columns.PEERS, "measure"):
+            row[name] = standing.pooled[name]
+
+    breach = standing.breach
+    for name in BREACH_COLUMNS:
+        row[name] = getattr(breach, name) if breach else None
+    row.update(
+        audit="monitor",
+        watched_audit=evidence.row["audit"],
+        status=standing.status,
+        standing=standing.status,
+        held_by=" ".join(row["held_by"] or ()) or None,
+        as_of=as_of.label,
+        currency=as_of.settings.get("report.currency"),
+    )
+    return without_infinity(row)
+
+
+def standing_table(standings: Iterable[Row]) -> pa.Table:
+    rows = []
+    for standing in standings:
+        row = worded(standing)
+        row.update(
+            audit=row["watched_audit"],
+            first_period=row["pooled_from"],
+            last_period=row["period"],
+        )
+        rows.append({name: row[name] for name in STANDING.columns})
+    return STANDING.build(rows)

@@ -1,0 +1,145 @@
+"""A run's findings and headlines, with each key's one status in place of the status on the run's own rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, audit_of, severity_rank
+from auditloop.core.periods import ALL
+from auditloop.reports.kit.headlines import Headline, folded, gravest_first, harm_of
+from auditloop.reports.kit.view import Row, Source
+from auditloop.reports.messages import check_of, for_page
+from auditloop.reports.standing_text import StandingText, in_a_row
+from auditloop.store.manifest import Manifest
+
+# By a key's status, where the run's own rows give another.
+_OVER_TIME = {
+    "fail": "Over time it is past its limit.",
+    "warn": "Over time it is past its limit.",
+    "undetermined": "Over time it is not settled.",
+    "ok": "The periods so far, taken together, rule out a harm large enough to matter.",
+}
+_OTHERS_ARE_OPEN = "That is of this period alone. Over time there is an open warning, which is told at the top."
+
+
+def with_standings(source: Source, manifest: Manifest) -> Source:
+    monitor = manifest.monitor
+    if monitor is None:
+        return source
+    standings = {standing["key"]: standing for standing in monitor.findings}
+    statuses = dict(monitor.statuses)
+    for finding in source.rows("findings", status=["ok"]):
+        covered = _open_breaches_under(finding, monitor.open_breaches)
+        if covered:
+            statuses[finding["key"]] = covered[0]["status"]
+    return replace(source, standings=standings, statuses=statuses)
+
+
+def _open_breaches_under(finding: Row, breaches: Sequence[Row]) -> list[Row]:
+    """Of a finding on all of an attribute's groups or agents, those on one of them."""
+    if finding["group"] is not None:
+        return []
+    covered = []
+    for breach in breaches:
+        is_same_check = (audit_of(breach), breach["check"]) == (finding["audit"], finding["check"])
+        is_same_question = breach["attribute"] == finding["attribute"] and finding["detail"] in (None, breach["detail"])
+        if is_same_check and is_same_question and breach["group"] is not None:
+            covered.append(breach)
+    return covered
+
+
+def page_findings(source: Source) -> list[Row]:
+    """The run's findings in the reader's names, worst first."""
+    findings = []
+    for stored in source.rows("findings"):
+        status = source.status_of(stored)
+        if status == stored["status"]:
+            findings.append(for_page(stored, source))
+            continue
+        finding = for_page(stored, source, with_verdict=False)
+        message = f"In this report's rows alone: {finding['message']} {_why_another_status(stored, source)}"
+        findings.append(dict(finding, status=status, message=message))
+    return sorted(findings, key=severity_rank)
+
+
+def _why_another_status(finding: Row, source: Source) -> str:
+    standing = source.standings.get(finding["key"])
+    status = source.status_of(finding)
+    if standing is None and status in CROSSED and finding["group"] is None:
+        return _OTHERS_ARE_OPEN
+    if standing and standing["reason_kind"]:
+        return StandingText.of(standing, source).verdict
+    return _OVER_TIME[status]
+
+
+def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest: Manifest) -> list[Headline]:
+    """The audits' headlines, each with its onset. An open breach that none of them tells gets one of its own."""
+    told = []
+    for headline in headlines:
+        lead = headline.findings[0]
+        status = source.status_of(lead)
+        if (lead["status"] in CROSSED) != (status in CROSSED):
+            continue  # its standing tells it
+        findings = [finding for finding in headline.findings if _still_holds(finding, source)]
+        if status != lead["status"] and not headline.is_crossed:
+            headline = replace(headline, sure=_OVER_TIME[status].removesuffix("."))
+        findings = [dict(finding, status=source.status_of(finding)) for finding in findings]
+        told.append(_dated(replace(headline, findings=findings), source, manifest))
+
+    told_keys = {key for headline in told for key in headline.keys}
+    breaches = []
+    for key, standing in source.standings.items():
+        if key in told_keys:
+            continue
+        if standing["status"] in CROSSED and not _is_todays_doubt(standing):
+            breaches.append(standing)
+        elif standing["reason_kind"] or standing["closed"] == manifest.period:
+            told.append(_of_no_warning(standing, source))
+    for cluster in folded(gravest_first(breaches)):
+        told.append(_of_breaches(cluster, source))
+    return told
+
+
+def _still_holds(finding: Row, source: Source) -> bool:
+    return (finding["status"] in CROSSED) == (source.status_of(finding) in CROSSED)
+
+
+def _is_todays_doubt(standing: Row) -> bool:
+    """The page begins with those."""
+    return audit_of(standing) in ABOUT_THE_INPUT and standing["period"] == standing["as_of"]
+
+
+def _dated(headline: Headline, source: Source, manifest: Manifest) -> Headline:
+    if not headline.is_crossed or headline.is_assumed:
+        return headline
+    standing = source.standings.get(headline.findings[0]["key"])
+    if standing and standing["onset"]:
+        text = StandingText.of(standing, source)
+        pooled = "" if standing["finding"] else in_a_row(text.figure, text.change)
+        return replace(headline, since=text.onset.removesuffix("."), so_far=in_a_row(pooled, text.money))
+    if headline.since:
+        return headline
+    if manifest.period == ALL or manifest.monitor is None:
+        return replace(headline, since="Not dated: all rows were audited as one period")
+    if manifest.monitor.n_periods < 2:
+        return replace(headline, since="No earlier period had been audited")
+    return replace(headline, since="See the history")
+
+
+def _of_breaches(standings: list[Row], source: Source) -> Headline:
+    lead, *others = [StandingText.of(standing, source) for standing in standings]
+    return Headline(
+        findings=standings,
+        says=lead.figure,
+        sure=in_a_row(lead.verdict, lead.state).removesuffix("."),
+        since=lead.onset.removesuffix("."),
+        so_far=in_a_row(lead.change, lead.money),
+        next_step=check_of(lead.standing).next_step or "Read the history.",
+        harm=harm_of(lead.standing),
+        also=[other.title for other in others],
+    )
+
+
+def _of_no_warning(standing: Row, source: Source) -> Headline:
+    """A breach that has just closed, or an agent that stands out for an innocent reason."""
+    text = StandingText.of(standing, source)
+    return Headline([standing], says=text.figure, why=in_a_row(text.verdict, text.change, text.state, text.money))

@@ -107,6 +107,7 @@ def _unit(watch: Watch, as_percent: pd.Series) -> np.ndarray | str:
 def _labelled(rows: pd.DataFrame, series: WatchedSeries, labels: np.ndarray) -> pd.DataFrame:
     """In order of period, with periods by name, and with the columns that all the rows share."""
     latest = series.latest
+    rows = rows.drop(columns=["recent_low", "recent_high"])
     rows = rows.sort_values("period", kind="stable")
     for column in ("period", "pooled_from", "onset", *agent_columns.PERIODS):
         if column in rows:

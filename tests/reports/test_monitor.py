@@ -27,7 +27,7 @@ def test_months_too_small_alone_add_up_to_a_warning_that_reaches_the_report(proj
     (pooled,) = [finding for finding in last.record.monitor.findings if finding["key"] == KEY]
     params = json.loads(pooled["params"])
     assert (pooled["kind"], params["first_period"], params["n_periods"]) == ("monitor.pooled_estimate", "2023-01", 8)
-    assert [sequel["kind"] for sequel in params["then"]] == ["monitor.past_limit"]
+    assert [sequel["kind"] for sequel in params["then"]] == ["monitor.past_limit", "monitor.began"]
     (item,) = items_of(last.report)
     assert 'href="#monitor"' in item and "0.65" in item
     assert last.exit_code == 0

@@ -119,7 +119,7 @@ def onset_of(standing: Row) -> list[Message]:
 def state_of(standing: Row) -> list[Message]:
     """Of a breach that the latest period does not confirm: what closed it, or why nothing has."""
     if standing["closed"]:
-        return [messages.closed(period=standing["closed"], ending=standing["ending"])]
+        return [messages.closed(period=standing["closed"], ending=standing["ending"], was=standing["breach_value"])]
     if standing["held_by"]:
         return [messages.held_open(settings=standing["held_by"].split())]
     is_latest = standing["period"] == standing["as_of"]

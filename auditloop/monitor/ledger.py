@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from auditloop.core.definition import Definition
+from auditloop.core.definition import OF_THE_DECISIONS, Definition
 from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, Limit, severity_rank
 from auditloop.core.periods import chronological
 from auditloop.monitor.periods import MonitoredRun
@@ -18,7 +18,7 @@ from auditloop.reports.kit.view import Row
 
 _STAGES = {"data": "validate"}  # that must have succeeded for an audit's silence to mean anything
 
-OnsetKind = Literal["change", "new_segment", "estimate", "first_period", "first_found"]
+OnsetKind = Literal["change", "new_model", "new_settings", "estimate", "first_period", "first_found"]
 Ending = Literal["within_limit", "explained", "no_longer_found"]
 
 
@@ -52,6 +52,7 @@ class Breach:
         held_by: The settings whose change keeps later evidence from closing it.
         closed: The period that closed it.
         ending: How.
+        after: The period that closed the key's breach before this one.
     """
 
     opened: str
@@ -63,6 +64,11 @@ class Breach:
     held_by: tuple[str, ...] = ()
     closed: str | None = None
     ending: Ending | None = None
+    after: str | None = None
+
+    @property
+    def breach_value(self) -> float | None:
+        return self.crossing.row["value"]
 
 
 @dataclass(frozen=True)
@@ -144,7 +150,8 @@ class Ledger:
             assert earlier
             return earlier
         elif verdict.status in CROSSED:
-            standing = Standing(verdict.status, verdict, breach=_opened(run, verdict))
+            after = earlier.breach.closed if earlier and earlier.breach else None
+            standing = Standing(verdict.status, verdict, breach=replace(_opened(run, verdict), after=after))
         else:
             standing = Standing(verdict.status, verdict, breach=earlier.breach if earlier else None)
 
@@ -204,7 +211,10 @@ def _of_open_breach(
     evidence = breach.crossing
     if pooled and evidence.is_pooled and _is_same_pool(pooled.row, evidence.row):
         evidence = pooled
-    return Standing(earlier.status, evidence, breach=replace(breach, held_by=held_by))
+    audit, check, _ = evidence.question
+    limit = run.limit(audit, check)
+    status = limit.severity if limit else earlier.status
+    return Standing(status, evidence, breach=replace(breach, held_by=held_by))
 
 
 def _confirmed(breach: Breach, run: MonitoredRun, crossing: Evidence) -> Breach:
@@ -280,11 +290,14 @@ def _dated(breach: Breach, row: Row, first_periods: Mapping[str, str]) -> Breach
     onset = row["onset"]
     if chronological(onset) > chronological(breach.opened):
         return breach
+    if breach.after and chronological(onset) <= chronological(breach.after):
+        return breach
     kind: OnsetKind = "estimate"
     if onset == row["since"]:
         kind = "change"
     elif onset == row["segment"]:
-        kind = "new_segment"
+        is_new_model = set(row["segment_cause"].split()) <= set(OF_THE_DECISIONS)
+        kind = "new_model" if is_new_model else "new_settings"
     elif onset == first_periods[row["key"]]:
         kind = "first_period"
     return replace(breach, onset=onset, onset_kind=kind)

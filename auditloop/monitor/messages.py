@@ -12,7 +12,8 @@ CHANGES = {"worse": "got worse", "better": "improved", None: "changed"}
 # By `onset_kind`.
 _ONSETS = {
     "change": "It began in {onset}",
-    "new_segment": "It probably began with the change in {onset}",
+    "new_model": "It was probably there from {onset}, when the way of deciding changed",
+    "new_settings": "It was probably there already in {onset}, the first period audited with these settings",
     "estimate": "It probably began in {onset}",
     "first_period": "It was probably there already in {onset}, the first period audited",
     "first_found": "It was first found in {onset}",
@@ -142,10 +143,12 @@ def held_open(finding: Finding, names: Names, *, settings: list[str]) -> str:
 
 
 @TEMPLATES.add
-def closed(finding: Finding, names: Names, *, period: str, ending: str) -> str:
-    if period == ALL:
-        period = "this run"
-    return _ENDINGS[ending].format(period=period)
+def closed(finding: Finding, names: Names, *, period: str, ending: str, was: float | None) -> str:
+    """`was` is the figure that last crossed the limit."""
+    sentence = _ENDINGS[ending].format(period="this run" if period == ALL else period)
+    if was is None or ending != "within_limit":
+        return sentence
+    return f"The figure was {_show(finding, was)} when last past its limit. {sentence}"
 
 
 def settings_in_words(keys: list[str]) -> str:

@@ -13,7 +13,7 @@ from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.table import MONITOR, monitor_table, timelines
 from auditloop.reports.kit.view import Row
 
-BREACH_COLUMNS = ("opened", "onset", "onset_kind", "closed", "ending", "held_by")
+BREACH_COLUMNS = ("opened", "onset", "onset_kind", "closed", "ending", "held_by", "breach_value")
 STANDING = Table(
     "standing",
     "finding key that the latest period speaks of, or that was ever past its limit",
@@ -27,12 +27,13 @@ STANDING = Table(
     as_of="text: the latest period that is stored",
     status="text: `warn` or `fail` while a breach is open, and otherwise `ok` or `undetermined`",
     onset="text: the period in which its latest breach began",
-    onset_kind="text: how that is known: a significant `change`, the start of a `new_segment`, an `estimate`, the "
-    "`first_period` audited, or for a figure that is not pooled, `first_found`",
+    onset_kind="text: how that is known: a significant `change`, an `estimate`, the first period of a `new_model` "
+    "or of `new_settings`, the `first_period` audited, or for a figure that is not pooled, `first_found`",
     opened="text: the period in which that breach was first found",
     closed="text: the period that closed it; null while it is open",
     ending="text: `within_limit`, `explained` or `no_longer_found`",
     held_by="text: the settings whose change keeps later periods from closing it, separated by spaces",
+    breach_value="float: the estimate that last crossed the limit",
     value="float: the estimate that the status rests on",
     low="float: the low end of its 95% confidence interval",
     high="float: its high end",

@@ -25,8 +25,8 @@ def test_the_history_is_the_same_whatever_a_hidden_period_holds(project, chart_s
             page = project.folder / "history.html"
             chart_specs.clear()
             assert cli("report", out, "--out", page, "--min-cell", min_cell).exit_code == 0
-            header = page.read_text().partition("</header>")[0]
-            without_links = re.sub(r'href="[^"]*report.html"', "", header)
+            over_time = page.read_text().partition("<h2>Periods</h2>")[0]
+            without_links = re.sub(r'href="[^"]*report.html"', "", over_time)
             assert chart_specs or min_cell
             pages[n_approved, min_cell] = without_links + repr(chart_specs)
     assert pages[3, 11] == pages[4, 11]

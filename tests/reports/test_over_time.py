@@ -9,11 +9,16 @@ from markup import inside, items_of, text_of
 from support import FAIRNESS, months
 
 import auditloop
-from auditloop.monitor.findings import as_finding, finding_of
+from auditloop.monitor.findings import finding_of, without_infinity
+from auditloop.monitor.standing import BREACH_COLUMNS
 from auditloop.monitor.table import MONITOR
 from auditloop.reports.kit import charts
 
-ROW = dict.fromkeys(MONITOR.columns) | {
+ROW = dict.fromkeys([*MONITOR.columns, *BREACH_COLUMNS, "finding"]) | {
+    "period": "2024-09",
+    "as_of": "2024-09",
+    "unit": "ratio",
+    "pooled_status": "undetermined",
     "key": "waiting.ratio|desk|north",
     "audit": "waiting",
     "check": "ratio",
@@ -37,17 +42,17 @@ AGENT = {"n_peers": 9, "limit_side": "max"}
     ("columns", "kind"),
     [
         ({}, "not_settled"),
-        ({"status": "warn"}, "past_limit"),
-        ({"status": "ok"}, "harm_ruled_out"),
+        ({"pooled_status": "warn"}, "past_limit"),
+        ({"pooled_status": "ok"}, "harm_ruled_out"),
         (AGENT, "may_stand_out"),
-        (AGENT | {"status": "fail"}, "stands_out"),
+        (AGENT | {"pooled_status": "fail"}, "stands_out"),
         (AGENT | {"limit": None}, "too_few_peers"),
         (AGENT | {"reason_kind": "few_people"}, "not_a_warning"),
     ],
 )
 def test_each_verdict_is_a_kind_with_a_sentence(columns, kind):
     finding = finding_of(ROW | columns)
-    (verdict,) = finding.says.sequels
+    verdict = finding.says.sequels[0]
     assert verdict.kind == f"monitor.{kind}"
     assert "0.70 (95% confidence interval: 0.55 to 0.85)" in finding.message
 
@@ -70,14 +75,14 @@ def test_a_change_says_whether_it_is_for_better_or_worse(columns, direction, wor
 
 
 def test_a_limit_of_zero_is_not_called_a_limit():
-    gap = {"value": 0.03, "low": -0.01, "high": 0.07, "limit": 0.0, "limit_side": "max", "as_percent": True}
+    gap = {"value": 0.03, "low": -0.01, "high": 0.07, "limit": 0.0, "limit_side": "max", "unit": "share"}
     message = finding_of(ROW | gap).message
     assert "cannot yet tell whether the true figure is above zero" in message and "limit" not in message
 
 
 def test_an_interval_with_no_upper_end_is_a_bound():
-    finding = as_finding(ROW | {"high": math.inf})
-    assert finding["high"] is None and "at least 0.55" in finding["message"]
+    finding = finding_of(without_infinity(ROW | {"high": math.inf}))
+    assert finding.high is None and "at least 0.55" in finding.message
 
 
 def test_an_interval_between_two_gaps_is_still_drawn(chart_specs):
@@ -96,8 +101,7 @@ def test_the_history_links_each_month_and_draws_nothing_across_a_missing_one(pro
     assert "It got worse in 2023-05" in items_of(runs[-1].report)[0]
 
     home = project.store / "loans"
-    (header,) = inside((home / "index.html").read_text(), "header")
-    table = inside(header, "tbody")[0]
+    table = inside((home / "index.html").read_text(), "tbody")[0]
     periods = [text_of(inside(row, "td")[0]) for row in inside(table, "tr")]
     assert periods == [f"2023-0{month}" for month in range(8, 0, -1)]
     links = [str(home / unquote(href)) for href in re.findall(r'href="([^"]+)"', table)]

@@ -71,7 +71,7 @@ def test_the_history_shows_the_line_that_fell_and_when(project):
     config = FAIRNESS + '[report]\ntitle = "Car loans"\nnames = { "sex = female" = "Women" }\n'
     project.write(config, loans_csv=months([0.95] * 6 + [0.65] * 4, rows=4000)).backfill("2023-01", "2023-10")
     with in_chromium(next(project.store.glob("loans/2023-10/*/report.html"))) as page:
-        assert first_screen(page)[0]["Since when"] == "It got worse in 2023-07"
+        assert first_screen(page)[0]["Since when"] == "It began in 2023-07"
         history = linked(page, "History")
     with in_chromium(history) as page:
         card = page.locator(".watched").first
@@ -208,7 +208,7 @@ def test_the_history_prints_every_month_and_breaks_its_lines_at_a_missing_one(pr
         card = page.locator(".watched").first
         outlines = card.locator(".mark-line.role-mark path").evaluate_all("all => all.map(e => e.getAttribute('d'))")
         periods = card.locator("tbody td:first-child").all_inner_texts()
-        page.evaluate("document.querySelectorAll('main > :not(header), .scope, .findings').forEach(e => e.remove())")
+        page.evaluate("document.querySelectorAll('main > :not(.watched)').forEach(e => e.remove())")
         printed = printed_text(page.pdf())
     assert [outline.count("M") for outline in outlines] == [2, 2]
     assert len(periods) == 14

@@ -207,7 +207,7 @@ def test_a_new_run_stands_beside_those_of_format_1(project):
     before = snapshot(project.store)
     project.write(FAIRNESS.replace('"loans"', '"simulated-loans"'), loans_csv=loans(months=7)).run(period="2023-07")
     store = auditloop.open_store(project.store)
-    assert [run.manifest["format_version"] for run in store.current] == [1, 1, 3]
+    assert [run.manifest["format_version"] for run in store.current] == [1, 1, manifest.FORMAT_VERSION]
     assert (store.table("findings")["key"] == "fairness.impact_ratio|sex|female").sum() == 3
     assert before.items() < snapshot(project.store).items()
     assert cli("verify", project.store).exit_code == 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from auditloop.core.periods import ALL, chronological
 from auditloop.monitor import agent_columns
@@ -81,9 +81,14 @@ class PooledDisclosure:
 
         return _at_precision(row, precision)
 
-    def disclosed_totals(self, standing: Row) -> Row:
-        """Without an agent's running totals, if any period so far hides it: two in a row differ by one period."""
-        if self.min_cell <= 1 or not standing["group"]:
+    def disclosed_past(self, standing: Row) -> Row:
+        """Without its figures of earlier periods, if any of those may rest on a hidden group.
+
+        They are the figure of its breach, and an agent's running totals, of which two in a row differ by one period.
+        """
+        if self._hides_any(standing["attribute"]):
+            standing = dict(standing, breach_value=None)
+        if not standing["group"]:
             return standing
         cell = GroupCell(standing["attribute"], standing["group"])
         last = chronological(standing["as_of"])
@@ -148,12 +153,21 @@ class PooledDisclosure:
 
     def _of_attribute(self, row: Row) -> int:
         """A figure of all an attribute's groups is rounded if any of them was ever withheld."""
+        if not self._hides_any(row["attribute"]):
+            return EXACT
+        decimals = decimals_for(row["n"] or 0, self.min_cell)
+        return max(FEWEST_DECIMALS, decimals)
+
+    def _hides_any(self, attribute: str | None) -> bool:
+        """Of its groups, in any period."""
+        return attribute in self._attributes_with_hidden_groups
+
+    @cached_property
+    def _attributes_with_hidden_groups(self) -> set[str | None]:
+        attributes = set()
         for suppression in self.by_period.values():
-            for cell in suppression.withheld:
-                if cell.attribute == row["attribute"] and cell.group:
-                    decimals = decimals_for(row["n"] or 0, self.min_cell)
-                    return max(FEWEST_DECIMALS, decimals)
-        return EXACT
+            attributes.update(cell.attribute for cell in suppression.withheld if cell.group)
+        return attributes
 
 
 def _at_precision(row: Row, precision: _RowPrecision) -> Row:

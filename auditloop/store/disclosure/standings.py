@@ -57,7 +57,7 @@ class StandingDisclosure:
             return None
         if "trail" in standing:
             shown["trail"] = self.pools.disclosed_trail(standing)
-        return self.pools.disclosed_totals(shown)
+        return self.pools.disclosed_past(shown)
 
     def _of_one_run(self, standing: Row) -> Row | None:
         finding = self._findings_of(standing["period"]).get(standing["key"])

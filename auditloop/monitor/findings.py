@@ -32,7 +32,7 @@ def finding_of(standing: Row) -> Finding:
     says = evidence_of(standing).then(
         *verdict_of(standing),
         *changes_of(standing),
-        *onset_of(standing),
+        *([] if change_tells_onset(standing) else onset_of(standing)),
         *state_of(standing),
         *agent_messages.running_totals(standing),
     )
@@ -114,6 +114,11 @@ def onset_of(standing: Row) -> list[Message]:
     if standing["onset"] is None:
         return []
     return [messages.began(onset=standing["onset"], onset_kind=standing["onset_kind"], opened=standing["opened"])]
+
+
+def change_tells_onset(standing: Row) -> bool:
+    """Whether a sentence on the onset would only repeat that on the change."""
+    return bool(standing["changed"]) and standing["since"] == standing["onset"] == standing["opened"]
 
 
 def state_of(standing: Row) -> list[Message]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from auditloop.core.findings import CROSSED, severity_rank
+from auditloop.core.groups import JOIN
 from auditloop.monitor.findings import without_infinity, worded
 from auditloop.monitor.ledger import Ledger
 from auditloop.monitor.periods import MonitoredRun
@@ -109,6 +110,7 @@ def _priority(standing: Row) -> tuple:
         standing["opened"] is None,
         standing["opened"] is None and not standing["changed"],
         severity_rank(standing),
+        JOIN in (standing["attribute"] or ""),  # an intersection mostly repeats what its parts say
         -(standing["amount"] or 0),
         not is_past,
         rank,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, audit_of, severity_rank
 from auditloop.core.periods import ALL
-from auditloop.reports.kit.headlines import Headline, folded, gravest_first, harm_of
+from auditloop.reports.kit.headlines import Headline, folded, harm_of
 from auditloop.reports.kit.view import Row, Source
 from auditloop.reports.messages import check_of, for_page
 from auditloop.reports.standing_text import StandingText, in_a_row
@@ -86,16 +86,17 @@ def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest:
         told.append(_dated(replace(headline, findings=findings), source, manifest))
 
     told_keys = {key for headline in told for key in headline.keys}
-    breaches = []
+    breaches: dict[tuple, list[Row]] = {}  # an amount or a code is a harm of its own
     for key, standing in source.standings.items():
         if key in told_keys:
             continue
         if standing["status"] in CROSSED and not _is_todays_doubt(standing):
-            breaches.append(standing)
+            breaches.setdefault((audit_of(standing), standing["detail"]), []).append(standing)
         elif standing["reason_kind"] or standing["closed"] == manifest.period:
             told.append(_of_no_warning(standing, source))
-    for cluster in folded(gravest_first(breaches)):
-        told.append(_of_breaches(cluster, source))
+    for alike in breaches.values():
+        for cluster in folded(alike):
+            told.append(_of_breaches(cluster, source))
     return told
 
 
@@ -135,7 +136,7 @@ def _of_breaches(standings: list[Row], source: Source) -> Headline:
         so_far=in_a_row(lead.change, lead.money),
         next_step=check_of(lead.standing).next_step or "Read the history.",
         harm=harm_of(lead.standing),
-        also=[other.title for other in others],
+        also=[f"{other.title}, since {other.standing['onset']}" for other in others],
     )
 
 

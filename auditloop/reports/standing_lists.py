@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from auditloop.core.findings import CROSSED
-from auditloop.core.groups import JOIN
 from auditloop.reports.kit.headlines import estimate_is_past_limit
 from auditloop.reports.kit.view import Row, Source, having
 from auditloop.reports.standing_text import StandingText
@@ -39,7 +38,7 @@ class StandingLists:
         explained = []
         closed = []
         unsettled = []
-        for standing in sorted(standings, key=_is_of_intersection):
+        for standing in standings:
             if standing["status"] in CROSSED:
                 breaches.append(standing)
             elif standing["reason_kind"]:
@@ -61,11 +60,6 @@ class StandingLists:
             unsettled=texts(unsettled, MAX_UNSETTLED),
             n_undetermined=len(having(judged, status="undetermined")),
         )
-
-
-def _is_of_intersection(standing: Row) -> bool:
-    """Those mostly repeat what their parts say, so they come after them."""
-    return JOIN in (standing["attribute"] or "")
 
 
 def _may_be_past_limit(standing: Row) -> bool:

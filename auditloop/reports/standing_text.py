@@ -59,9 +59,14 @@ class StandingText:
         return self.standing["status"]
 
     @property
+    def story(self) -> str:
+        """All of it but the money."""
+        onset = "" if findings.change_tells_onset(self.standing) else self.onset
+        return in_a_row(self.figure, self.verdict, self.change, onset, self.state)
+
+    @property
     def message(self) -> str:
-        """All of it."""
-        return in_a_row(self.figure, self.verdict, self.change, self.onset, self.state, self.money)
+        return in_a_row(self.story, self.money)
 
 
 def in_a_row(*sentences: str) -> str:

@@ -22,6 +22,7 @@ class PooledEvidence:
     Args:
         totals: Of the series.
         start: By series and period, the period from which it is pooled: the date of its latest change, or 0.
+        onset: By series and period, the likeliest first period of its harm, given that there is one.
         has_row: By series and period, whether there is anything to say.
         rows: One for each of those, in that order, with columns of the monitor's table. Periods are indices.
             `recent_low` and `recent_high` are the interval of the periods after the last whose own run crossed a limit.
@@ -29,6 +30,7 @@ class PooledEvidence:
 
     totals: RunningTotals
     start: np.ndarray
+    onset: np.ndarray
     has_row: np.ndarray
     rows: pd.DataFrame
 
@@ -77,6 +79,7 @@ def pool_evidence(
     own_period = np.broadcast_to(totals.ends - 1, start.shape)
     identities = _identities(series)
     recent = _after_last_crossing(series, identities, totals, start, alpha) or ends
+    onset = totals.first_period(start)
     columns = {
         "period": own_period,
         "value": totals.point_estimate(start),
@@ -88,7 +91,7 @@ def pool_evidence(
         "n": totals.n_rows(start),
         "changed": start > 0,
         "pooled_from": totals.first_period(start),
-        "onset": totals.first_period(start),
+        "onset": onset,
         "recent_low": recent.low,
         "recent_high": recent.high,
     }
@@ -98,7 +101,7 @@ def pool_evidence(
     rows = identities.take(series_index).reset_index(drop=True)
     for name, by_period in columns.items():
         rows[name] = by_period[has_row]
-    return PooledEvidence(totals, start, has_row, rows)
+    return PooledEvidence(totals, start, onset, has_row, rows)
 
 
 def _after_last_crossing(

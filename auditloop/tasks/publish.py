@@ -13,7 +13,6 @@ from auditloop.core.spreadsheets import as_csv
 from auditloop.monitor.periods import MonitoredRun, period_of
 from auditloop.monitor.review import review
 from auditloop.reports.history import render_history
-from auditloop.reports.kit.view import Row
 from auditloop.reports.page import render_run
 from auditloop.store.disclosure.run import Disclosure, privacy_of
 from auditloop.store.disclosure.standings import without_small_groups
@@ -99,7 +98,7 @@ def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: st
         periods = [audited(run) for run in earlier]
         periods.append(MonitoredRun.of(manifest, read))
         manifest.monitor = review(periods)
-        statuses = {standing["pooled_status"] for standing in manifest.monitor.findings if _is_current(standing)}
+        statuses = {standing["status"] for standing in manifest.monitor.findings}
         manifest.monitor = without_small_groups(Disclosure(manifest, read), earlier)
     except Exception as error:
         cause = f"{type(error).__name__}."
@@ -111,11 +110,6 @@ def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: st
     if "fail" in statuses and manifest.exit_code == 0:
         manifest.exit_code = 3
     return earlier
-
-
-def _is_current(standing: Row) -> bool:
-    """Whether its evidence has this period's rows in it."""
-    return standing["period"] == standing["as_of"]
 
 
 def _earlier_runs(manifest: Manifest, home: str) -> list[Run]:

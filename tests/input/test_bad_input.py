@@ -82,7 +82,8 @@ def test_a_mistake_with_json_is_still_json(project):
 
 @pytest.mark.slow
 def test_check_estimates_the_work_without_importing_prefect(project):
-    project.write(WITH_MODEL + "[recourse]", loans_csv=FRAME, card_py=SCORECARD)
+    rule = '[[data.expectations]]\ntype = "expect_column_to_exist"\ncolumn = "debt"\n'
+    project.write(f"{WITH_MODEL}{rule}[recourse]", loans_csv=FRAME, card_py=SCORECARD)
     command = [sys.executable, "-X", "importtime", "-m", "auditloop", "check", project.config]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "subgroup-action pairs" in done.stdout

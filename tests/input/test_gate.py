@@ -1,13 +1,20 @@
-"""The user's own Great Expectations rules."""
+"""The user's own Great Expectations rules, and the built-in ones against that library."""
 
 import html
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from support import FAIRNESS, loans
 
 import auditloop
+from auditloop.data.config import DataConfig
+from auditloop.data.engine.partitions import Rows
+from auditloop.data.quality import rule_evaluation
+from auditloop.data.quality.rule_counts import evaluate_role_rule
+from auditloop.data.quality.rules import role_rules
 
 pytestmark = pytest.mark.quick
 
@@ -56,3 +63,28 @@ def test_a_condition_may_name_another_column(project, condition):
         f"{(own['debt'] > 19).sum()} of {len(own)} rows break it"
         in with_rule(project, f"{BETWEEN}, {condition}").refusal()
     )
+
+
+CELLS = {
+    "clean": pd.Series([0, 1]),
+    "floats": pd.Series([0.0, 0.5, 0.5, 1.0, -1.0, 7.0, np.inf, -np.inf, np.nan, np.nan]),
+    "nullable": pd.Series([0, 1, 1, 2, -3, None], dtype="Int64"),
+    "booleans": pd.Series([True, False, None], dtype="boolean"),
+    "text": pd.Series(["1", " 2.5 ", "-3", "yes", "yes", "1e3", None], dtype="string"),
+    "categories": pd.Series(["1", "no", "no", "maybe", None], dtype="category"),
+    "empty": pd.Series([np.nan, np.nan]),
+}
+
+
+@pytest.mark.parametrize("cells", CELLS.values(), ids=CELLS)
+def test_the_built_in_rules_count_what_great_expectations_counts(cells):
+    frame = pd.DataFrame(dict.fromkeys(["sex", "repaid", "id", "weight", "chance"], cells))
+    config = DataConfig(protected=["sex"], label="repaid", favourable=1, id="id", weight="weight")
+    with rule_evaluation._batch_definition() as definition:
+        for rule in role_rules(Rows.of(frame), config, ["chance"], [], None):
+            seen = rule_evaluation._frame_for(rule, frame, config)
+            expectation = rule_evaluation._expectation(rule.expectation, rule.arguments)
+            validation = definition.get_batch({"dataframe": seen}).validate(expectation, result_format="BASIC")
+            theirs, ours = rule_evaluation._as_result(validation), evaluate_role_rule(rule, seen)
+            for figure in ("success", "observed", "n_rows", "n_unexpected"):
+                assert getattr(ours, figure) == getattr(theirs, figure), (rule, figure)

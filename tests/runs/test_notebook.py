@@ -134,7 +134,7 @@ from auditloop.cli import app
 auditloop.audit(pandas.read_csv("loans.csv"), "audit.toml").save()
 for command in ("run audit.toml", "backfill audit.toml --from 2023-01 --to 2023-03"):
     assert app([*command.split(), "--no-prefect"], standalone_mode=False) == 0
-assert "great_expectations" in sys.modules and "prefect" not in sys.modules
+assert "pandas" in sys.modules and not {"prefect", "great_expectations"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

@@ -1,4 +1,4 @@
-"""The Great Expectations gate: every rule is evaluated, and a broken one stops the run or becomes a finding."""
+"""The gate: every rule is evaluated, and a broken one stops the run or becomes a finding."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,8 @@ from auditloop.core.result import Table
 from auditloop.data.config import DataConfig
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.quality import messages
-from auditloop.data.quality.rule_evaluation import RuleResult, evaluate_rules
+from auditloop.data.quality.rule_counts import RuleResult
+from auditloop.data.quality.rule_evaluation import evaluate_rules
 from auditloop.data.quality.rules import GateRule, configured_rules, role_rules
 
 VALIDATION = Table(

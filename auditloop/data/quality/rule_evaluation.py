@@ -1,10 +1,9 @@
-"""Evaluating the gate's rules with Great Expectations, a partition at a time where a rule allows it."""
+"""Evaluating the gate's rules, a partition at a time where a rule allows it."""
 
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import compress
 from operator import itemgetter
@@ -19,21 +18,10 @@ from auditloop.core.libraries import ignoring
 from auditloop.data.config import DataConfig
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.quality.rule_coercion import coerce
+from auditloop.data.quality.rule_counts import RuleResult, evaluate_role_rule, from_counts
 from auditloop.data.quality.rules import PERIOD_KEY, REFUND_KEY, GateRule
 
 _context_lock = threading.Lock()  # Great Expectations keeps its context in a global
-
-
-@dataclass(frozen=True)
-class RuleResult:
-    """A rule about a column as a whole has no `n_rows`, and its other counts are of distinct values."""
-
-    success: bool
-    was_evaluated: bool
-    observed: Any
-    n_rows: int | None
-    n_missing: int | None
-    n_unexpected: int | None
 
 
 def evaluate_rules(rules: list[GateRule], rows: Rows, config: DataConfig) -> list[RuleResult]:
@@ -58,6 +46,19 @@ def _evaluate_and_combine(rules: list[GateRule], rows: Rows, config: DataConfig)
     return list(map(_combine, rules, by_rule))
 
 
+def _evaluate_partition(rules: list[GateRule], config: DataConfig, frame: pd.DataFrame) -> list[RuleResult]:
+    needs_library = any(rule.source == "config" for rule in rules)
+    results = []
+    with _batch_definition() if needs_library else nullcontext() as definition:
+        for rule in rules:
+            cells = _frame_for(rule, frame, config)
+            if rule.source == "config":
+                results.append(_ask_library(rule, cells, config, definition))
+            else:
+                results.append(evaluate_role_rule(rule, cells))
+    return results
+
+
 def _combine(rule: GateRule, results: Sequence[RuleResult]) -> RuleResult:
     """The result for all rows, from those of the partitions."""
     if len(results) == 1:
@@ -73,14 +74,7 @@ def _combine(rule: GateRule, results: Sequence[RuleResult]) -> RuleResult:
         n_rows += result.n_rows or 0
         n_missing += result.n_missing or 0
         n_unexpected += result.n_unexpected or 0
-    n_judged = n_rows - n_missing
-    success = True
-    if n_judged:
-        share_kept = (n_judged - n_unexpected) / n_judged
-        success = share_kept >= rule.arguments.get("mostly", 1)
-    return RuleResult(
-        success, was_evaluated=True, observed=None, n_rows=n_rows, n_missing=n_missing, n_unexpected=n_unexpected
-    )
+    return from_counts(rule, n_rows, n_missing, n_unexpected)
 
 
 # What a rule sees
@@ -112,10 +106,6 @@ def _frame_for(rule: GateRule, frame: pd.DataFrame, config: DataConfig) -> pd.Da
         if config.time_from:
             return header.drop(columns=[config.time])
         return header
-    if rule.source == "role" and rule.expectation.endswith("values_to_not_be_null"):
-        is_missing = frame[rule.column].isna()
-        placeholders = np.where(is_missing, np.nan, 1)
-        return pd.DataFrame({rule.column: placeholders})
     columns = [name for name in _columns_read(rule, frame) if name in frame]
     if not columns:
         return frame.iloc[:, :1]
@@ -161,23 +151,15 @@ def _refund_keys(ids: np.ndarray, periods: np.ndarray | int, paid: np.ndarray) -
     return keys
 
 
-# The library
+# The library, which is imported only for the user's own rules
 
 
-def _evaluate_partition(rules: list[GateRule], config: DataConfig, frame: pd.DataFrame) -> list[RuleResult]:
-    results = []
-    with _batch_definition() as definition:
-        for rule in rules:
-            expectation_type = rule.expectation
-            arguments = rule.arguments
-            cells = _frame_for(rule, frame, config)
-            if rule.source == "config":
-                expectation_type, arguments, cells = coerce(expectation_type, arguments, cells, config)
-            batch = definition.get_batch({"dataframe": cells})
-            expectation = _expectation(expectation_type, arguments)
-            validation = batch.validate(expectation, result_format="BASIC")
-            results.append(_as_result(validation))
-    return results
+def _ask_library(rule: GateRule, frame: pd.DataFrame, config: DataConfig, definition: Any) -> RuleResult:
+    coerced = coerce(rule.expectation, rule.arguments, frame, config)
+    batch = definition.get_batch({"dataframe": coerced.frame})
+    expectation = _expectation(coerced.expectation, coerced.arguments)
+    validation = batch.validate(expectation, result_format="BASIC")
+    return _as_result(validation)
 
 
 def _as_result(validation: Any) -> RuleResult:

@@ -1,3 +1,4 @@
+import html
 import os
 import shutil
 import tempfile
@@ -17,6 +18,7 @@ os.environ.pop("PREFECT_API_URL", None)
 from support import Project, cli, require  # noqa: E402
 
 from auditloop.core.libraries import turn_off_prefect_telemetry  # noqa: E402
+from auditloop.reports.kit import svg  # noqa: E402
 
 turn_off_prefect_telemetry()
 
@@ -31,6 +33,21 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "server" in item.fixturenames:
             item.add_marker("slow")
+
+
+def labels_only(spec):
+    """Stands in for a drawing, which is slow. It has every text of the chart's data, for tests that search a page."""
+    points = [point for points in spec["datasets"].values() for point in points]
+    labels = dict.fromkeys(cell for point in points for cell in point.values() if isinstance(cell, str))
+    return "<svg>" + "".join(f"<text>{html.escape(label, quote=False)}</text>" for label in labels) + "</svg>"
+
+
+@pytest.hookimpl(wrapper=True)  # and no fixture, so that it holds for fixtures of any scope
+def pytest_runtest_protocol(item):
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("real_charts") and "demo" not in item.fixturenames:
+            patch.setattr(svg.RENDERER, "to_svg", labels_only)
+        return (yield)
 
 
 def pytest_unconfigure():

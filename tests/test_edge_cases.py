@@ -27,6 +27,7 @@ def recourse(frame=FRAME, model=CARD, roles=ROLES, **settings):
     return audit_recourse(frame, RecourseConfig(**settings), roles=roles, model=model)
 
 
+@pytest.mark.real_charts
 def test_empty_protected_cells_are_counted_as_unknown_in_tables_and_charts(project):
     run = project.write(FAIRNESS, loans_csv=FRAME.assign(sex=FRAME["sex"].mask(FRAME.index < 45))).run()
     groups = run.table("fairness_groups")

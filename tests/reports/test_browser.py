@@ -10,7 +10,7 @@ from support import FAIRNESS, loans
 
 import auditloop
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.real_charts]
 HOSTILE = ['<script>alert(1)</script>"', "=cmd|'/c calc'!A1", "</svg><img src=x onerror=alert(2)>", "{{ 7*7 }} [a.b]"]
 PLAN = "Blue Cross Blue Shield Medicare Advantage Preferred Plan of "
 STATES = dict(zip("ABCDEF", ["Alabama", "Michigan", "Minnesota", "Montana", "Ohio", "Texas"], strict=True))

@@ -14,6 +14,7 @@ from support import FAIRNESS, is_gone, months, wait_until
 import auditloop
 from auditloop.reports.kit import charts, svg
 
+pytestmark = pytest.mark.real_charts
 NOT_DRAWN = "could not be drawn"
 
 

@@ -17,7 +17,7 @@ from auditloop.core.wording.names import coloured
 from auditloop.reports.kit import charts
 from auditloop.reports.templating import environment
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.real_charts]
 of_the_demo = pytest.mark.xdist_group("demo")
 COPIED = """table => { getSelection().selectAllChildren(table); return getSelection().toString(); }"""
 

@@ -33,6 +33,7 @@ class PeriodEntry:
     link: str | None
     counts: Counter[str]  # of its findings, by status
     n_other_runs: int
+    predates: str | None  # an earlier period that was audited after this one's report was drawn
 
 
 def render_history(
@@ -167,6 +168,7 @@ def _entries(
     listed = periods[::-1]
     if ALL in by_period:
         listed.insert(0, ALL)
+    predated = _predated(periods, by_period)
     entries = []
     for period in listed[:MAX_LISTED]:
         entry = PeriodEntry(
@@ -175,9 +177,22 @@ def _entries(
             link=links.get(period),
             counts=_by_status(findings.get(period, [])),
             n_other_runs=n_runs[period] - 1,
+            predates=predated.get(period),
         )
         entries.append(entry)
     return entries
+
+
+def _predated(periods: list[str], by_period: dict[str, Run]) -> dict[str, str]:
+    """A report never changes, so it lacks any earlier period that came late or was corrected."""
+    predated = {}
+    last_made = None
+    for run in filter(None, map(by_period.get, periods)):
+        if last_made and last_made.run_id > run.run_id:
+            predated[run.period] = last_made.period
+        else:
+            last_made = run
+    return predated
 
 
 def _by_status(findings: list[Row]) -> Counter[str]:

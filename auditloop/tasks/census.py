@@ -12,6 +12,7 @@ from auditloop.core.privacy import CENSUS, MIN_CELL
 from auditloop.core.roles import Roles
 from auditloop.data.engine.grouping import Categories, Grouper
 from auditloop.data.engine.partitions import Rows
+from auditloop.reports.kit.view import is_group
 from auditloop.tasks.job import Job
 from auditloop.tasks.period_inputs import PeriodInputs
 
@@ -77,7 +78,7 @@ def _attributes(roles: Roles, tables: Mapping[str, pa.Table]) -> list[str]:
             named.update(attributes.unique().to_pylist())
     if "reading" in tables:
         for row in tables["reading"].to_pylist():
-            if row["meaning"].startswith("group"):
+            if is_group(row):
                 named.add(row["column"])
     protected = set(roles.protected)
     return sorted(name for name in named if protected.issuperset(roles.parts(name)))

@@ -70,3 +70,12 @@ def test_a_change_of_basis_is_marked_and_clears_nothing_until_the_past_is_audite
 
     project.backfill("2023-01", "2023-04")
     assert KEY not in on_the_history(project)
+
+
+def test_the_history_marks_the_reports_that_a_corrected_month_has_overtaken(project):
+    project.write(FAIRNESS, loans_csv=months([0.99, 0.5, 0.99], rows=2000)).backfill("2023-01", "2023-03")
+    project.write(FAIRNESS, loans_csv=months([0.99, 0.99, 0.99], rows=2000)).backfill("2023-02", "2023-02")
+    history = (project.store / "loans" / "index.html").read_text()
+    rows = re.findall(r'(?s)<tr><td class="name" data-label="Period"><a [^>]*>([\d-]+)</a>(.*?)</tr>', history)
+    assert [period for period, cells in rows if "before the run of 2023-02" in cells] == ["2023-03"]
+    assert KEY not in on_the_history(project)

@@ -19,7 +19,7 @@ import auditloop
 from auditloop.audits.fairness import audit_fairness
 from auditloop.reports.kit import charts
 from auditloop.store.disclosure.run import Disclosure
-from auditloop.store.disclosure.stored import pools_of
+from auditloop.store.disclosure.standings import StandingDisclosure
 from auditloop.store.manifest import Manifest
 
 MARKER = "Zebedee Quill 555-0199"
@@ -250,8 +250,9 @@ def test_a_withheld_finding_of_the_monitor_keeps_no_figure_in_its_parameters(pro
     project.write(FAIRNESS, loans_csv=pd.concat(frames)).backfill("2023-01", "2023-05")
     store = auditloop.open_store(project.store)
     (stored,) = [row for row in store.current[-1].record.monitor.findings if row["group"] == "F"]
-    (shown,) = pools_of(store.runs).disclosed([stored])
-    befores = [json.loads(row["params"])["then"][-1]["params"]["before"] for row in (stored, shown)]
+    (shown,) = StandingDisclosure(store.runs, min_cell=11).disclosed([stored])
+    sequels = [sequel for row in (stored, shown) for sequel in json.loads(row["params"])["then"]]
+    befores = [sequel["params"]["before"] for sequel in sequels if sequel["kind"] == "monitor.changed"]
     assert befores == [stored["before"], round(stored["before"], 3)]
     assert befores[0] != befores[1]
 

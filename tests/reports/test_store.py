@@ -93,6 +93,13 @@ def test_what_an_earlier_format_left_implicit_is_worked_out(folder):
     assert run.record.min_cell == 11
 
 
+@pytest.mark.parametrize("folder", [FORMAT_2, FORMAT_3], ids=["2", "3"])
+def test_a_columns_type_is_worked_out_from_its_summary(folder):
+    reading = auditloop.open_store(folder).current[-1].table("reading")
+    types = reading.dropna(subset="column_type").set_index("column")["column_type"]
+    assert types[["id", "income", "branch"]].tolist() == ["names", "numbers", "names"]
+
+
 def test_an_observed_feedback_run_with_no_pooled_tables_gets_those_of_its_last_period(project, tmp_path):
     """No fixture is of observed mode, so a run is stripped of what early ones lacked."""
     config = FAIRNESS.replace("[fairness]", "") + 'label = "repaid"\n[feedback]\nmode = "observed"\ntaxonomy = false'

@@ -19,6 +19,7 @@ _QUANTILES = np.array([0.01, 0.5, 0.99])
 
 @dataclass(frozen=True)
 class ColumnSummary:
+    column_type: str
     description: str
     n_known: int
 
@@ -94,14 +95,13 @@ def summarize_columns(table: Rows, columns: list[str], identifiers: Collection[o
     summaries = {}
     for name in columns:
         sketch = sketches[name]
-        if not sketch.n_known:
-            description = ""
-        elif name in amounts:
-            description = _describe_amounts(sketch)
-        else:
-            is_identifier = name in identifiers
-            description = _describe_others(sketch, table.head[name], is_identifier)
-        summaries[name] = ColumnSummary(description, sketch.n_known)
+        column_type = _column_type(table.head[name], is_amount=name in amounts, is_identifier=name in identifiers)
+        description = column_type
+        if sketch.n_known and name in amounts:
+            description += f", {_describe_amounts(sketch)}"
+        elif sketch.n_known and column_type != "dates":
+            description += f", {_describe_distinct(sketch)}"
+        summaries[name] = ColumnSummary(column_type, description, sketch.n_known)
     return summaries
 
 
@@ -127,7 +127,7 @@ def _to_four_digits(numbers: np.ndarray) -> np.ndarray:
 
 def _describe_amounts(sketch: _AmountSketch) -> str:
     low, median, high = sketch.quantiles()
-    description = f"numbers, mostly {low:,.6g} to {high:,.6g}, median {median:,.6g}"
+    description = f"mostly {low:,.6g} to {high:,.6g}, median {median:,.6g}"
     codes = special_codes(sketch.outermost)
     if len(codes):
         listed = ", ".join(map(values.show, codes))
@@ -135,17 +135,19 @@ def _describe_amounts(sketch: _AmountSketch) -> str:
     return description
 
 
-def _describe_others(sketch: _DistinctSketch, column: pd.Series, is_identifier: bool) -> str:
+def _column_type(column: pd.Series, is_amount: bool, is_identifier: bool) -> str:
+    if is_amount:
+        return "numbers"
     if column.dtype.kind == "M":
         return "dates"
     if is_bool_dtype(column):
-        content = "yes or no"
-    elif is_identifier:
-        content = "names"
-    else:
-        content = "categories"
+        return "yes or no"
+    return "names" if is_identifier else "categories"
+
+
+def _describe_distinct(sketch: _DistinctSketch) -> str:
     n_distinct = len(sketch.smallest_hashes)
     if n_distinct < MAX_EXACT:
-        return f"{content}, {n_distinct:,} different"
+        return f"{n_distinct:,} different"
     to_two_digits = float(f"{sketch.estimate():.2g}")
-    return f"{content}, about {to_two_digits:,.0f} different"
+    return f"about {to_two_digits:,.0f} different"

@@ -27,6 +27,7 @@ READING = Table(
     meaning="text: how it was interpreted; for a whole column, its type, and its 1st to 99th percentiles and median "
     "or its number of distinct values",
     n="int: its rows. Labels that had not arrived, or had not reached label maturity, count as empty",
+    column_type="text: for a whole column, `numbers`, `dates`, `yes or no`, `names` or `categories`",
 )
 EMPTY = "(empty)"
 MAX_VALUES = 50  # that are listed one by one
@@ -37,6 +38,7 @@ class _ReadingEntry(NamedTuple):
     value: str | None
     meaning: str
     n: int
+    column_type: str | None = None
 
 
 def describe(table: Rows, roles: Roles, names: Sequence[str] = ()) -> list[Row]:
@@ -88,6 +90,7 @@ def _as_rows(role: str, column: str, entries: Iterable[_ReadingEntry]) -> list[R
             "value": entry.value,
             "meaning": entry.meaning,
             "n": int(entry.n),
+            "column_type": entry.column_type,
         }
         rows.append(row)
     return rows
@@ -154,7 +157,7 @@ def _summary_rows(table: Rows, roles: Roles, names: Sequence[str], listed: set[s
     for column, summary in summaries.items():
         n_empty = len(table) - summary.n_known
         entries = [
-            _ReadingEntry(None, summary.description, summary.n_known),
+            _ReadingEntry(None, summary.description, summary.n_known, summary.column_type),
             _ReadingEntry(EMPTY, "missing", n_empty),
         ]
         role = role_of.get(column, "other")

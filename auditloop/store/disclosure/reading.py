@@ -36,7 +36,7 @@ def disclosed(table: pa.Table, suppression: Suppression, periods_are_withheld: b
 
         if value is None:
             # How many different ids there are says how many rows.
-            column_type = _column_type(row)
+            column_type = row["column_type"]
             if is_rare or (is_withheld and column_type != "numbers"):
                 row["meaning"] = column_type
         elif is_rare and value != EMPTY and not is_period:
@@ -47,9 +47,3 @@ def disclosed(table: pa.Table, suppression: Suppression, periods_are_withheld: b
             rare_meanings.add(meaning)
         rows.append(row)
     return READING.build(rows)
-
-
-def _column_type(row: Row) -> str:
-    """The summary of a whole column begins with its type, such as `numbers` or `names`."""
-    column_type, _, _ = row["meaning"].partition(",")
-    return column_type

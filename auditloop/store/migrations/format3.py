@@ -1,4 +1,8 @@
-"""From format 3 to 4. Its findings lack the side of their limit, and its monitor has pooled rows and no standings."""
+"""From format 3 to 4.
+
+Its findings lack the side of their limit, its `reading` has a column's type only in words, and its monitor has pooled
+rows and no standings.
+"""
 
 import copy
 from typing import Any
@@ -8,6 +12,7 @@ import pyarrow as pa
 from auditloop.audits import registry
 from auditloop.core.findings import CROSSED
 from auditloop.core.result import FINDINGS
+from auditloop.data.quality.reading import READING
 from auditloop.monitor.standing import BREACH_COLUMNS
 from auditloop.monitor.table import MONITOR
 
@@ -34,8 +39,23 @@ def upgrade_manifest(stored: Row) -> Row:
 
 def upgrade_table(name: str, table: pa.Table) -> pa.Table:
     """It has all of today's columns."""
-    if name != FINDINGS.name:
-        return table
+    if name == FINDINGS.name:
+        return _with_limit_sides(table)
+    if name == READING.name:
+        return _with_column_types(table)
+    return table
+
+
+def _with_column_types(table: pa.Table) -> pa.Table:
+    """The summary of a whole column begins with its type."""
+    rows = table.to_pylist()
+    for row in rows:
+        if row["value"] is None:
+            row["column_type"], _, _ = row["meaning"].partition(",")
+    return pa.Table.from_pylist(rows, table.schema)
+
+
+def _with_limit_sides(table: pa.Table) -> pa.Table:
     findings = table.to_pylist()
     for finding in findings:
         if finding["limit"] is not None:

@@ -1,0 +1,3 @@
+from years.teams import fraud, lender, payer
+
+YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR)

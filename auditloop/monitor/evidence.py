@@ -9,10 +9,12 @@ import pandas as pd
 
 from auditloop.monitor.methods.change_point import ChangePoint, segment
 from auditloop.monitor.methods.confidence_sequence import SequenceEnds, confidence_sequence
+from auditloop.monitor.methods.onset import HarmLimit, estimate_onset
 from auditloop.monitor.methods.pooling import PooledComparison, RunningTotals
 from auditloop.monitor.series import WatchedSeries, so_far
 
 MIN_ROWS = 30  # so far, for any verdict
+ORDINARY_SHARE = 0.5  # honest agents differ, so one whose excess has doubled is taken to have begun then
 FIGURES = ("value", "low", "high", "before", "period_value", "recent_low", "recent_high")
 
 
@@ -78,8 +80,9 @@ def pool_evidence(
     n_periods = totals.n_periods(start, totals.ends)
     own_period = np.broadcast_to(totals.ends - 1, start.shape)
     identities = _identities(series)
-    recent = _after_last_crossing(series, identities, totals, start, alpha) or ends
-    onset = totals.first_period(start)
+    is_crossed = _is_crossed(series, identities)
+    recent = _after_last_crossing(is_crossed, totals, start, alpha) or ends
+    onset = estimate_onset(totals, segments, _harm_limit(series), is_crossed)
     columns = {
         "period": own_period,
         "value": totals.point_estimate(start),
@@ -104,17 +107,31 @@ def pool_evidence(
     return PooledEvidence(totals, start, onset, has_row, rows)
 
 
+def _harm_limit(series: WatchedSeries) -> HarmLimit:
+    bound = [watched.limit.bound if watched else np.nan for watched in series.watched]
+    return HarmLimit(
+        bound=np.array(bound, dtype=float),
+        side=series.latest.limit.side,
+        ordinary_share=ORDINARY_SHARE if series.peers else 0,
+    )
+
+
+def _is_crossed(series: WatchedSeries, identities: pd.DataFrame) -> np.ndarray:
+    """By series and period, whether the period's own run found it past its limit."""
+    is_crossed = np.zeros(series.is_present.shape, dtype=bool)
+    for period, watched in enumerate(series.watched):
+        if watched and watched.crossed_keys:
+            is_crossed[:, period] = identities["key"].isin(watched.crossed_keys)
+    return is_crossed
+
+
 def _after_last_crossing(
-    series: WatchedSeries, identities: pd.DataFrame, totals: RunningTotals, start: np.ndarray, alpha: np.ndarray
+    is_crossed: np.ndarray, totals: RunningTotals, start: np.ndarray, alpha: np.ndarray
 ) -> SequenceEnds | None:
     """A good past may dilute a harm that has just begun, so only the periods after a crossing can rule it out.
 
     The ends are NaN where there is no such period yet. It gives None if no period's own run crossed a limit.
     """
-    is_crossed = np.zeros(start.shape, dtype=bool)
-    for period, watched in enumerate(series.watched):
-        if watched and watched.crossed_keys:
-            is_crossed[:, period] = identities["key"].isin(watched.crossed_keys)
     if not is_crossed.any():
         return None
     after_crossing = np.maximum.accumulate(is_crossed * totals.ends, axis=1)

@@ -6,6 +6,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 
 from auditloop.monitor.methods.change_point import segment
 from auditloop.monitor.methods.confidence_sequence import RHO, confidence_sequence
+from auditloop.monitor.methods.onset import HarmLimit, estimate_onset
 from auditloop.monitor.methods.pooling import Observations, Panel, RunningTotals, mantel_haenszel_weight
 
 N_PERIODS = 36
@@ -53,3 +54,68 @@ def test_a_change_is_found_and_dated_and_none_is_made_up(shift):
         assert (np.abs(dates - 18) <= 1).mean() > 0.9
     else:
         assert 0 < (dates > 0).mean() <= 0.05
+
+
+def binomial_side(rng, rates, n):
+    """300 series."""
+    n = np.full((300, len(rates)), n)
+    return Observations(rng.binomial(n, rates) / n, 1 / n, 0.0 * n, n)
+
+
+def onsets(panel, limit):
+    n_periods = panel.weight.shape[1]
+    totals = RunningTotals(panel, np.eye(n_periods))
+    segments = segment(totals, np.full(n_periods, 0.002), [True] * n_periods, lambda change, period: True)
+    return estimate_onset(totals, segments, limit, np.zeros(panel.weight.shape, dtype=bool))
+
+
+def ratio_onsets(ratios):
+    rng = np.random.default_rng(0)
+    focal = binomial_side(rng, 0.4 * np.array(ratios), 250)
+    reference = binomial_side(rng, [0.4] * len(ratios), 250)
+    panel = Panel(focal, reference, focal.n / 2, "proportion", is_ratio=True)
+    return onsets(panel, HarmLimit(np.full(len(ratios), 0.8), "min"))
+
+
+@pytest.mark.parametrize(
+    ("ratios", "truth"),
+    [
+        pytest.param([0.65] * 12, 0, id="steady"),
+        pytest.param([1] * 6 + [0.65] * 6, 6, id="mid-year"),
+        pytest.param([1] * 2 + [0.65] * 10, 2, id="early"),
+        pytest.param([0.65] * 6 + [0.3] * 6, 0, id="steady, then worse"),
+        pytest.param([0.55] * 6 + [1] * 6, 0, id="steady, then fixed"),
+        pytest.param([1] * 3 + [0.55] * 5 + [1] * 4, 3, id="begun, then fixed"),
+        pytest.param([0.55] * 4 + [1] * 4 + [0.55] * 4, 8, id="fixed, then begun again"),
+    ],
+)
+def test_the_onset_of_a_groups_harm_is_found_within_a_period(ratios, truth):
+    error = np.abs(ratio_onsets(ratios)[:, -1] - truth)
+    assert (error <= min(truth, 1)).mean() >= 0.85
+
+
+@pytest.mark.parametrize("truth", [0, 5])
+@pytest.mark.parametrize(("expected", "before", "after"), [(0.1, 0.1, 2), (1, 1, 5), (200, 230, 300)])
+def test_the_onset_of_an_agents_excess_is_found_for_rare_codes_and_after_an_ordinary_excess(
+    expected, before, after, truth
+):
+    rng = np.random.default_rng(0)
+    reports = np.where(np.arange(12) < truth, before, after)
+    focal = binomial_side(rng, reports / 2000, 2000)
+    peers = binomial_side(rng, [expected / 2000] * 12, 40_000)
+    found = onsets(Panel(focal, peers, focal.n, "count"), HarmLimit(np.zeros(12), "max", ordinary_share=0.5))
+    error = np.abs(found[:, -1] - truth)
+    assert (error <= min(truth, 1)).mean() >= 0.8
+
+
+def test_an_onset_rests_on_no_later_period():
+    def onsets_of(means):
+        totals = totals_of(means)
+        segments = segment(totals, ALPHA, [True] * N_PERIODS, lambda change, period: True)
+        return estimate_onset(totals, segments, HarmLimit(np.zeros(N_PERIODS), "max"), means > 2)
+
+    means = noise()[:100] + 2 * (np.arange(N_PERIODS) >= 6)
+    found = onsets_of(means)
+    means[:, 12:] *= -3
+    assert (found[:, :12] == onsets_of(means)[:, :12]).all()
+    assert (found <= np.arange(N_PERIODS)).all()

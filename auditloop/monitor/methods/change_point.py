@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, rel_entr
 
 from auditloop.monitor.methods.confidence_sequence import RHO
 from auditloop.monitor.methods.pooling import Panel, PooledComparison, PooledMean, RunningTotals
@@ -46,7 +46,8 @@ class Segments:
     """By series and period, as known in that period."""
 
     start: np.ndarray  # the date of the latest change, or 0
-    before: np.ndarray  # the figure before it, or NaN
+    previous_start: np.ndarray  # of the change before that, or 0
+    before: np.ndarray  # the figure between the two, or NaN
 
 
 def segment(
@@ -66,6 +67,7 @@ def segment(
     shape = totals.panel.weight.shape
     segments = Segments(
         start=np.zeros(shape, dtype=int),
+        previous_start=np.zeros(shape, dtype=int),
         before=np.zeros(shape),
     )
     n_series, n_periods = shape
@@ -79,17 +81,17 @@ def segment(
             threshold = -np.log(alpha[period])
             is_significant = change.log_bayes_factor >= threshold
             is_new = is_significant & is_material(change, period)
-            if start.any():
-                last = likeliest_change(totals, previous_start, end)
-                has_changed = start > 0
+            changed = np.flatnonzero((start > 0) & ~is_new)
+            if len(changed):
+                last = likeliest_change(totals.take(changed), previous_start[changed], end)
                 has_date = np.isfinite(last.log_bayes_factor)
-                is_redated = has_changed & has_date & ~is_new
-                start = np.where(is_redated, last.date, start)
-                before = np.where(is_redated, last.before, before)
+                start[changed[has_date]] = last.date[has_date]
+                before[changed[has_date]] = last.before[has_date]
             previous_start = np.where(is_new, start, previous_start)
             start = np.where(is_new, change.date, start)
             before = np.where(is_new, change.before, before)
         segments.start[:, period] = start
+        segments.previous_start[:, period] = previous_start
         segments.before[:, period] = before
     return segments
 
@@ -109,7 +111,28 @@ class _CutStretch:
         return self.weight_before + self.weight_after
 
 
-def likeliest_change(totals: RunningTotals, start: np.ndarray, end: int) -> ChangePoint:
+@dataclass(frozen=True)
+class DateScan:
+    """The score test of a change at each date. Arrays are by series and date.
+
+    Args:
+        before: The periods before the date.
+        after: Those from it on.
+        z2: The score statistic.
+        information: On the change, in units of one period's.
+        n_periods_before: Those that add anything.
+        is_possible: Whether a change could be dated there.
+    """
+
+    before: PooledComparison
+    after: PooledComparison
+    z2: np.ndarray
+    information: np.ndarray
+    n_periods_before: np.ndarray
+    is_possible: np.ndarray
+
+
+def scan_dates(totals: RunningTotals, start: np.ndarray, end: int) -> DateScan:
     """Among the periods from each series' `start` to `end`."""
     start = start[:, None]
     dates = np.maximum(np.arange(end), start)
@@ -122,32 +145,39 @@ def likeliest_change(totals: RunningTotals, start: np.ndarray, end: int) -> Chan
     )
     z2 = _score_statistic(split, totals.panel)
     period_weight = share(split.weight, totals.n_periods(start, end))
-    r = share(
-        split.weight_before * split.weight_after,
-        split.weight * period_weight * RHO,
-    )
-    fit = z2 * r / (1 + r)
-    log_factor = (fit - np.log1p(r)) / 2
-
     has_earlier_periods = split.weight_before > 0
-    is_counted = totals.panel.weight[:, :end] > 0
-    is_possible = has_earlier_periods & is_counted & np.isfinite(log_factor)
-    log_factor = np.where(is_possible, log_factor, -np.inf)
-    log_prior = _log_prior(totals.n_periods(start, dates))
+    return DateScan(
+        before=split.before,
+        after=split.after,
+        z2=z2,
+        information=share(split.weight_before * split.weight_after, split.weight * period_weight),
+        n_periods_before=totals.n_periods(start, dates),
+        is_possible=has_earlier_periods & totals.is_counted[:, :end] & np.isfinite(z2),
+    )
+
+
+def likeliest_change(totals: RunningTotals, start: np.ndarray, end: int) -> ChangePoint:
+    """Among the periods from each series' `start` to `end`."""
+    scan = scan_dates(totals, start, end)
+    r = scan.information / RHO
+    fit = scan.z2 * r / (1 + r)
+    log_factor = (fit - np.log1p(r)) / 2
+    log_factor = np.where(scan.is_possible, log_factor, -np.inf)
+    log_prior = _log_prior(scan.n_periods_before)
 
     date = log_factor.argmax(axis=1)
     at_date = (np.arange(len(date)), date)
     max_bias = (
-        split.before.focal.max_bias
-        + split.before.reference.max_bias
-        + split.after.focal.max_bias
-        + split.after.reference.max_bias
+        scan.before.focal.max_bias
+        + scan.before.reference.max_bias
+        + scan.after.focal.max_bias
+        + scan.after.reference.max_bias
     )
     return ChangePoint(
         log_bayes_factor=logsumexp(log_factor + log_prior, axis=1),
         date=date,
-        before=split.before.figure[at_date],
-        after=split.after.figure[at_date],
+        before=scan.before.figure[at_date],
+        after=scan.after.figure[at_date],
         max_bias=max_bias[at_date],
     )
 
@@ -181,7 +211,11 @@ def _score_statistic(split: _CutStretch, panel: Panel) -> np.ndarray:
     score = split.weight_after * residual
 
     def residual_variance(part: PooledComparison) -> np.ndarray:
-        focal = _null_variance(part.focal, whole.focal, panel)
+        if panel.scale == "count":
+            rate = _null_rate(part, whole)
+            focal = part.focal.variance * rate * (1 - rate)
+        else:
+            focal = _null_variance(part.focal, whole.focal, panel)
         reference = _null_variance(part.reference, whole.reference, panel)
         return focal + slope**2 * reference
 
@@ -189,7 +223,10 @@ def _score_statistic(split: _CutStretch, panel: Panel) -> np.ndarray:
     coefficient_after = split.weight_after * (1 - leverage)
     variance_before = coefficient_before**2 * residual_variance(split.before)
     variance_after = coefficient_after**2 * residual_variance(after)
-    return share(score**2, variance_before + variance_after)
+    z2 = share(score**2, variance_before + variance_after)
+    if panel.scale == "count":
+        return z2 * _deviance_per_pearson(split)
+    return z2
 
 
 def _null_variance(part: PooledMean, whole: PooledMean, panel: Panel) -> np.ndarray:
@@ -201,3 +238,29 @@ def _null_variance(part: PooledMean, whole: PooledMean, panel: Panel) -> np.ndar
         whole.value * (1 - whole.value),
     )
     return part.variance * binomial_variance
+
+
+def _null_rate(part: PooledComparison, whole: PooledComparison) -> np.ndarray:
+    """Of a count, with no change: the whole stretch's, and more where the peers' rate was higher."""
+    rise_of_reference = part.reference.value - whole.reference.value
+    rate = whole.focal.value + rise_of_reference.clip(min=0)
+    return rate.clip(max=1)
+
+
+def _deviance_per_pearson(split: _CutStretch) -> np.ndarray:
+    """What turns a count's z² into a likelihood ratio: the binomial deviance of the two parts, over Pearson's X².
+
+    The score test alone takes a few reports for a change, and makes too little of many periods with none.
+    """
+    deviance = np.zeros(split.weight.shape)
+    pearson = np.zeros(split.weight.shape)
+    for part in (split.before, split.after):
+        expected = _null_rate(part, split.whole)
+        observed = expected + part.figure - split.whole.figure
+        observed = observed.clip(0, 1)
+        divergence = rel_entr(observed, expected) + rel_entr(1 - observed, 1 - expected)
+        squares = share((observed - expected) ** 2, expected * (1 - expected))
+        deviance += share(2 * divergence, part.focal.variance)
+        pearson += share(squares, part.focal.variance)
+    ratio = share(deviance, pearson)
+    return np.nan_to_num(ratio, nan=1).clip(min=0)

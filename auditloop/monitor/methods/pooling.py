@@ -12,6 +12,7 @@ With `mantel_haenszel_weight`, that is the estimator of Mantel and Haenszel (195
 Arrays are by series and period. A stretch runs from `start` up to, and not including, `end`.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -146,6 +147,17 @@ class RunningTotals:
         block_sums = correlation.cumsum(axis=0).cumsum(axis=1)
         self._correlation = np.pad(block_sums, (1, 0))
 
+    def take(self, series: np.ndarray) -> "RunningTotals":
+        """Of some series. It shares the sums, and `panel` stays whole."""
+        taken = copy(self)
+        taken._series = self._series[series]
+        return taken
+
+    @property
+    def is_counted(self) -> np.ndarray:
+        """By series and period, whether it adds anything."""
+        return self.panel.weight[self._series[:, 0]] > 0
+
     def weight(self, start: np.ndarray, end: End) -> np.ndarray:
         return self._between(self._weight, start, end)
 
@@ -205,8 +217,7 @@ class RunningTotals:
 
     def first_period(self, start: np.ndarray) -> np.ndarray:
         """The first that adds anything. A change point is always dated to one that does."""
-        is_counted = self.panel.weight > 0
-        first_of_all = is_counted.argmax(axis=1, keepdims=True)
+        first_of_all = self.is_counted.argmax(axis=1, keepdims=True)
         return np.maximum(start, first_of_all)
 
     def first_weight(self, start: np.ndarray) -> np.ndarray:

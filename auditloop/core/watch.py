@@ -15,22 +15,24 @@ class Reading:
     Args:
         about: As in the finding on the same question, so that the two have one key.
         value: A share or a mean.
-        n: Its rows, by which periods are weighted.
+        n: Its rows, by which periods are weighted. None if they are unknown, which weights periods equally.
         size: For a share, its effective sample size.
         error: For a mean, its standard error.
         slack: Its greatest bias: how far from `value` the truth could be at any sample size, as with missing labels.
         group: Its name, where `about` is of all the groups of an attribute.
         is_reference: Whether the others were compared with it in this period.
+        robust: The value and standard error by a second method with weaker assumptions, which must bear out the first.
     """
 
     about: About
     value: float
-    n: int
+    n: int | None
     size: float | None = None
     error: float | None = None
     slack: float = 0.0
     group: str | None = None
     is_reference: bool = False
+    robust: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Watch:
         check: One of the audit's checks.
         measure: What the figure is, such as "impact ratio".
         form: How the figure comes from the readings. It is each one's `level`, or its `ratio` to or `difference` from
-            the reference's. An `outlier` is a level that must also exceed the between-agent variation.
+            the reference's. A `shortfall` is that difference with the other sign, and a `distance` is its size.
+            An `outlier` is a level that must also exceed the between-agent variation.
         readings: The figures. Either all have a `size`, or all an `error`.
         is_fixed: Whether the user named the reference. If not, it is the best group.
         as_percent: Whether the figure is shown as a percentage.
@@ -51,6 +54,10 @@ class Watch:
         matters: For an outlier under a limit of 0, the level that must be ruled out for it to be `ok`.
         excesses: For outliers, a table in place of `readings`.
         unit: Of the figure, as in its finding. By default a `share`, a `ratio` or a `number`.
+        is_log: Whether the readings of a level or a ratio are logarithms, which are pooled as such.
+        limit_scale: What a limit of 1 comes to in the figure's unit, if the limit is in standard deviations.
+        min_rows: The fewest rows of a group, over all periods, on which the audit would give a verdict.
+        is_judged: Whether the run asked this question. If not, it is watched only once an earlier run has.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -60,7 +67,7 @@ class Watch:
 
     check: str
     measure: str
-    form: Literal["level", "ratio", "difference", "outlier"]
+    form: Literal["level", "ratio", "difference", "shortfall", "distance", "outlier"]
     readings: Sequence[Reading]
     is_fixed: bool = False
     as_percent: bool = False
@@ -70,6 +77,10 @@ class Watch:
     matters: float = 0.0
     excesses: Excesses | None = None
     unit: FigureUnit | None = None
+    is_log: bool = False
+    limit_scale: float | None = None
+    min_rows: int = 0
+    is_judged: bool = True
 
     @property
     def attribute(self) -> str | None:

@@ -6,29 +6,90 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditloop.monitor.evidence import FIGURES, RowLimits, pool_evidence, status_of
+from auditloop.core.watch import Watch
+from auditloop.monitor.evidence import FIGURES, PooledEvidence, RowLimits, pool_evidence, status_of
 from auditloop.monitor.methods.change_point import ChangePoint
 from auditloop.monitor.periods import WatchWithLimit
+from auditloop.monitor.robustness import checked_rows
 from auditloop.monitor.series import WatchedSeries
 
 LEAST_CHANGE_OF_RATIO = 0.05  # as a share of the ratio
 LEAST_CHANGE_OF_LIMIT = 0.1  # of any other figure, as a share of its limit
+MAX_LOG = 50
 
 
 def group_rows(series: WatchedSeries, correlation: np.ndarray, alpha: np.ndarray) -> pd.DataFrame:
     """One for each key and period. `alpha` is by period."""
     latest = series.latest
     evidence = pool_evidence(series, correlation, alpha, partial(_is_material, series))
-    rows = _worst_by_key(evidence.rows, latest.limit.side)
+    rows = evidence.rows
+    if series.robust:
+        rows = checked_rows(evidence, series.robust, correlation, alpha)
+    if series.panel.is_ratio and series.panel.scale == "mean":
+        rows = _unbounded_unless_positive(rows, evidence)
+    rows = _as_figures(rows, latest.watch)
+    rows = _worst_by_key(rows, latest.limit.side)
     is_of_all_groups = series.abouts[0].group is None
     for name in FIGURES:
         rows[name] = _clipped(rows[name], latest, is_of_all_groups)
     limits = RowLimits.of(series, rows)
+    status = status_of(rows, limits, latest.limit.side)
+    has_enough_rows = rows["n"] >= _min_rows(series)[rows["period"]]
     return rows.assign(
+        n=rows["n"] if _has_counts(series) else None,
         limit=limits.bound,
-        status=status_of(rows, limits, latest.limit.side),
+        status=np.where(has_enough_rows, status, "undetermined"),
         as_percent=latest.watch.as_percent,
     )
+
+
+def _min_rows(series: WatchedSeries) -> np.ndarray:
+    """By period."""
+    return np.array([watched.watch.min_rows if watched else 0 for watched in series.watched])
+
+
+def _has_counts(series: WatchedSeries) -> bool:
+    for watched in filter(None, series.watched):
+        if any(reading.n is None for reading in watched.watch.readings):
+            return False
+    return True
+
+
+def _unbounded_unless_positive(rows: pd.DataFrame, evidence: PooledEvidence) -> pd.DataFrame:
+    """The interval of a ratio of means is on the log scale. An estimate, as of a rate by proxy, can be 0 or less."""
+    pooled = evidence.pooled
+    is_positive = evidence.by_row((pooled.focal.value > 0) & (pooled.reference.value > 0))
+    has_reference = evidence.by_row(pooled.reference.value > 0)
+    return rows.assign(
+        value=rows["value"].clip(lower=0).where(has_reference),
+        period_value=rows["period_value"].clip(lower=0),
+        low=rows["low"].where(is_positive, 0),
+        high=rows["high"].where(is_positive, np.inf),
+    )
+
+
+def _as_figures(rows: pd.DataFrame, watch: Watch) -> pd.DataFrame:
+    """From the scale on which they were pooled to that of the finding."""
+    rows = rows.copy()
+    if watch.is_log:
+        for name in FIGURES:
+            rows[name] = _as_figure(rows[name], watch)
+    elif watch.form == "distance":
+        for name in ("value", "before", "period_value"):
+            rows[name] = _as_figure(rows[name], watch)
+        # In the direction of the estimate, so that an end under 0 says that the gap could run the other way.
+        for low, high in (("low", "high"), ("recent_low", "recent_high")):
+            is_negative = rows[low] + rows[high] < 0
+            rows.loc[is_negative, [low, high]] = -rows.loc[is_negative, [high, low]].to_numpy()
+    return rows
+
+
+def _as_figure(pooled: Any, watch: Watch) -> Any:
+    if watch.is_log:
+        return np.exp(np.clip(pooled, -MAX_LOG, MAX_LOG))
+    if watch.form == "distance":
+        return np.abs(pooled)
+    return pooled
 
 
 def _worst_by_key(rows: pd.DataFrame, side: str) -> pd.DataFrame:
@@ -72,14 +133,16 @@ def _is_material(series: WatchedSeries, change: ChangePoint, period: int) -> np.
     """With enough rows, every season is significant. A change must be of some size, or take a figure past its limit."""
     watched = series.watched[period]
     assert watched
-    before = _clipped(change.before, watched)
-    after = _clipped(change.after, watched)
+    before = _clipped(_as_figure(change.before, watched.watch), watched)
+    after = _clipped(_as_figure(change.after, watched.watch), watched)
     bound = watched.limit.bound
     if watched.watch.form == "ratio":
         least = LEAST_CHANGE_OF_RATIO * before
     else:
         least = LEAST_CHANGE_OF_LIMIT * (bound or watched.watch.matters)
     size = np.abs(after - before) - change.max_bias
+    if watched.watch.form == "distance":  # it may have changed sides
+        size = np.abs(change.after - change.before) - change.max_bias
     is_large = size > least
     if bound == 0:
         return is_large

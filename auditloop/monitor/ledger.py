@@ -262,14 +262,18 @@ def _unlike_settings(breach: Breach, run: MonitoredRun) -> tuple[str, ...]:
 
 def _passes_only_a_looser_limit(breach: Breach, run: MonitoredRun, verdict: Evidence | None) -> bool:
     audit, check, _ = breach.crossing.question
-    if run.period is None or not _is_looser(run.limit(audit, check), breach.limit):
+    limit = run.limit(audit, check)
+    if run.period is None or not _is_looser(limit, breach.limit):
         return False
     assert breach.limit
     if verdict is None or verdict.row["low"] is None or verdict.row["high"] is None:
         return True
     if verdict.status != "ok":
         return False
-    return breach.limit.crossed(verdict.row["low"], verdict.row["high"]) is not False
+    scale = 1
+    if verdict.row["unit"] == "amount" and verdict.row["limit"] and limit:  # its limit may be in standard deviations
+        scale = limit.bound / verdict.row["limit"]
+    return breach.limit.crossed(scale * verdict.row["low"], scale * verdict.row["high"]) is not False
 
 
 def _is_looser(limit: Limit | None, than: Limit | None) -> bool:

@@ -41,6 +41,7 @@ class WatchedSeries:
         is_present: By series and period, whether the period has a row for it.
         n_comparisons: By period, how many there could have been so far.
         peers: Only for agents.
+        robust: The same figures by a second method, if there is one.
     """
 
     watched: WatchByPeriod
@@ -50,6 +51,7 @@ class WatchedSeries:
     is_present: np.ndarray
     n_comparisons: np.ndarray
     peers: PeerContext | None = None
+    robust: Panel | None = None
 
     @property
     def latest(self) -> WatchWithLimit:

@@ -113,6 +113,8 @@ def standing_row(standing: Standing, as_of: MonitoredRun) -> Row:
     breach = standing.breach
     for name in BREACH_COLUMNS:
         row[name] = getattr(breach, name) if breach else None
+    if breach and breach.crossing.row["unit"] != row["unit"]:  # one run gives an amount in standard deviations
+        row["breach_value"] = None
     row.update(
         audit="monitor",
         watched_audit=evidence.row["audit"],

@@ -96,7 +96,7 @@ def test_each_audits_figures_are_watched_under_their_findings_keys(project, audi
     assert both["period_value"].tolist() == pytest.approx(both["value_x"].tolist())
 
 
-@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+@pytest.mark.parametrize("folder", ["format-1", "format-2", "format-3"])
 def test_runs_of_earlier_formats_are_watched_too(folder):
     store = auditloop.open_store(ROOT / "tests" / "stores" / folder)
     both = store.table("findings").merge(store.monitor(), left_on=["key", "run_period"], right_on=["key", "period"])

@@ -16,7 +16,7 @@ from auditloop.audits.fairness.inputs.request import FairnessRequest
 from auditloop.audits.fairness.inputs.scores import ScoreColumn
 from auditloop.audits.fairness.inputs.training_rows import find_in_sample_fit
 from auditloop.audits.fairness.methods.contrast import GroupContrast
-from auditloop.audits.fairness.rows import RowsByTable, blank_disputed
+from auditloop.audits.fairness.rows import RowsByTable, blank_disputed, extend
 from auditloop.audits.fairness.tables import TABLES
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
@@ -92,7 +92,7 @@ def audit_fairness(
     _note_score_codes(findings, rows, request)
     notes.note_training_rows(findings, error_rates=in_sample.decisions, calibration=in_sample.score)
     if audited.contrasts and model is not None and model_rows is not None:
-        by_table |= explanations.explain_from_model(model_rows, request, model, audited.contrasts, findings)
+        extend(by_table, explanations.explain_from_model(model_rows, request, model, audited.contrasts, findings))
         if not rows.is_in_memory and len(model_rows) < len(rows):
             notes.note_model_sample(findings, len(model_rows))
     notes.note_unjudged_limits(findings, request.limits)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.fairness import rows, tables
+from auditloop.audits.fairness import readings, rows, tables
 from auditloop.audits.fairness.findings import notes
 from auditloop.audits.fairness.findings.adjusted import judge_adjusted_gap
 from auditloop.audits.fairness.findings.calibration import judge_calibration
@@ -23,7 +23,7 @@ from auditloop.audits.fairness.methods.matched_pairs import matched_pairs
 from auditloop.audits.fairness.methods.predictability import group_auc
 from auditloop.audits.fairness.methods.proxy_estimators import compare_proxied
 from auditloop.audits.fairness.methods.shapley import GapDecomposer, groups_to_explain
-from auditloop.audits.fairness.rows import RowsByTable
+from auditloop.audits.fairness.rows import RowsByTable, extend
 from auditloop.core import selective_labels, values
 from auditloop.core.errors import InputError, ModelFailedError
 from auditloop.core.findings import Findings
@@ -54,16 +54,16 @@ def explain_from_rows(
     favoured = rule.of(frame) if rule else None
     by_table: RowsByTable = {}
     if favoured is not None:
-        by_table |= _audit_proxies(frame, request, favoured, findings)
+        extend(by_table, _audit_proxies(frame, request, favoured, findings))
     if not contrasts:
         return by_table
     if request.config.controls or request.config.amounts:
-        by_table |= _adjust_for_controls(frame, request, favoured, contrasts, findings)
+        extend(by_table, _adjust_for_controls(frame, request, favoured, contrasts, findings))
     scores = logged_scores(frame, roles)
     if scores and roles.score:
         is_a_decision = roles.score.cutoff is not None or request.basis == "model"
         decided = favoured if is_a_decision else None
-        by_table |= _audit_score(frame, request, scores, decided, contrasts, findings)
+        extend(by_table, _audit_score(frame, request, scores, decided, contrasts, findings))
     return by_table
 
 
@@ -110,6 +110,7 @@ def _audit_proxies(
 ) -> RowsByTable:
     roles = request.roles
     proxied = []
+    poolable = []
     for attribute, columns in roles.proxies.items():
         probabilities = group_probabilities(frame, attribute, columns)
         reference = fixed_reference(attribute, probabilities, request.config)
@@ -117,7 +118,8 @@ def _audit_proxies(
         judge_proxied(findings, attribute, comparison)
         if comparison:
             proxied += rows.proxied_rows(attribute, comparison)
-    return {tables.PROXIED: proxied}
+            poolable += readings.proxied_readings(attribute, comparison)
+    return {tables.PROXIED: proxied, tables.READINGS: poolable}
 
 
 @one_thread_each()
@@ -139,9 +141,12 @@ def _adjust_for_controls(
     adjuster = GapAdjuster(controls, request.roles.sampling(frame), request.seed)
 
     gaps = []
+    poolable = []
     for outcome in outcomes:
         for contrast in contrasts:
-            gaps += adjuster.gaps(contrast, outcome)
+            of_contrast = adjuster.gaps(contrast, outcome)
+            gaps += of_contrast
+            poolable += readings.adjusted_readings(of_contrast)
     adjusted = []
     for gap, q_value in zip(gaps, adjusted_q_values(gaps), strict=True):
         adjusted += rows.adjusted_rows(gap, q_value)
@@ -152,7 +157,7 @@ def _adjust_for_controls(
         for contrast in contrasts:
             by_group = matched_pairs(controls, contrast, favoured, request.seed)
             pairs += rows.pair_rows(contrast, by_group, frame, config.controls, request.roles.id)
-    return {tables.ADJUSTED: adjusted, tables.PAIRS: pairs}
+    return {tables.ADJUSTED: adjusted, tables.PAIRS: pairs, tables.READINGS: poolable}
 
 
 def _decision_column(request: FairnessRequest) -> str:
@@ -185,6 +190,7 @@ def _audit_score(
     label = _true_labels(frame, request, decided)
     cutoffs = []
     calibration = []
+    poolable = []
     for contrast in contrasts:
         rates = sweep_cutoffs(contrast, scores, sampling)
         cutoffs += rows.cutoff_rows(contrast.attribute, rates)
@@ -193,9 +199,11 @@ def _audit_score(
         bands = calibration_bands(contrast, scores.values, label, sampling)
         calibration += rows.calibration_rows(contrast.attribute, bands)
         lacks_labels = np.isnan(label).mean() > selective_labels.MAX_UNLABELLED
-        for gap in calibration_gaps(contrast, scores.values, label, sampling, request.seed):
+        gaps = calibration_gaps(contrast, scores.values, label, sampling, request.seed)
+        poolable += readings.calibration_readings(contrast, gaps)
+        for gap in gaps:
             judge_calibration(findings, contrast, gap, lacks_labels)
-    return {tables.CUTOFFS: cutoffs, tables.CALIBRATION: calibration}
+    return {tables.CUTOFFS: cutoffs, tables.CALIBRATION: calibration, tables.READINGS: poolable}
 
 
 def _true_labels(frame: pd.DataFrame, request: FairnessRequest, decided: np.ndarray | None) -> np.ndarray | None:

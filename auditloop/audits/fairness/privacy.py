@@ -12,4 +12,5 @@ PRIVACY = {
     "fairness_cutoffs": Privacy(comparisons=_RATIO, exact=("cutoff",), overall=("overall_rate",)),
     "fairness_calibration": Privacy(series=("attribute", "group")),
     "fairness_pairs": Privacy(has_ids=True),
+    "fairness_readings": Privacy(is_internal=True),
 }

@@ -41,6 +41,11 @@ _FIGURES_OF_CHECK: dict[str, dict[Table, tuple[str, ...]]] = {
 }
 
 
+def extend(by_table: RowsByTable, further: RowsByTable) -> None:
+    for table, rows in further.items():
+        by_table.setdefault(table, []).extend(rows)
+
+
 def group_rows(comparison: RateComparison, basis: str, favourable: str, min_share: float) -> list[Row]:
     rows = []
     for rate in comparison.rates:

@@ -141,4 +141,20 @@ PROXIED = Table(
     **_RATIO,
     reason="text: why a value is null",
 )
-TABLES = (GROUPS, ERRORS, ADJUSTED, PAIRS, CUTOFFS, CALIBRATION, DRIVERS, PREDICTABILITY, PROXIED)
+READINGS = Table(
+    "fairness_readings",
+    "check and group whose figure is from a regression; for the monitor, and not exported",
+    check="text: `adjusted_odds_ratio`, `amount_gap`, `calibration`, or `impact_ratio` for groups by proxy",
+    attribute="text: the attribute",
+    amount="text: the column of the amount",
+    group="text: its group",
+    n="int: the group's rows that the figure rests on",
+    n_groups="int: the groups that the audit compares",
+    is_reference="bool: whether the others were compared with it",
+    value="float: its log odds, amount or calibration less the reference group's; by proxy, its selection rate",
+    standard_error="float: such that any two groups can be compared as if they were independent",
+    flexible="float: the doubly robust estimate of `value`",
+    flexible_error="float: its standard error, likewise",
+    standard_deviation="float: of the amount, within groups",
+)
+TABLES = (GROUPS, ERRORS, ADJUSTED, PAIRS, CUTOFFS, CALIBRATION, DRIVERS, PREDICTABILITY, PROXIED, READINGS)

@@ -86,7 +86,7 @@ def _size(finding: Row) -> float:
     if finding["limit_side"] == "min":
         return 1 - _mildest(finding, "high") / max(limit or 1, 1)
     figure = _mildest(finding, "low")
-    if limit is not None and limit > 1:
+    if limit is not None and limit > 1 and finding["unit"] != "amount":
         return 1 - 1 / max(figure, 1)
     if figure <= 0:
         return 0

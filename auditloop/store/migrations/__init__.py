@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from auditloop.store.manifest import FORMAT_VERSION
-from auditloop.store.migrations import format1, format2, format2_manifest, format3, schema
+from auditloop.store.migrations import format1, format2, format2_manifest, format3, format3_readings, schema
 
 
 def current_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -31,6 +31,8 @@ def current_table(name: str, manifest: dict[str, Any], read: Callable[[str], pa.
     is_stored = f"{name}.parquet" in manifest["outputs"]
     if declared and not is_stored:
         read_current = partial(current_table, manifest=manifest, read=read)
+        if name == format3_readings.NAME:
+            return declared.build(format3_readings.derived_rows(manifest["config"], read_current))
         return format2.missing_table(declared, read_current)
     table = read(name)
     if version <= 1:

@@ -20,13 +20,12 @@ def judge_proxied(findings: Findings, attribute: str, comparison: ProxiedCompari
             _judge_group(findings, attribute, proxied, comparison.reference)
 
 
+def about_proxied(attribute: str, group: str) -> About:
+    return About(f"{attribute} = {group}, by proxy", attribute, group, PROXIED)
+
+
 def _judge_group(findings: Findings, attribute: str, proxied: ProxiedGroup, reference: str) -> None:
-    about = About(
-        subject=f"{attribute} = {proxied.group}, by proxy",
-        attribute=attribute,
-        group=proxied.group,
-        detail=PROXIED,
-    )
+    about = about_proxied(attribute, proxied.group)
     ratio = proxied.linear.ratio
     if ratio is None or np.isnan(ratio.value):
         message = messages.no_proxied_ratio(reference=reference, reason=proxied.linear.reason)

@@ -35,6 +35,7 @@ class CalibrationGap:
     n: int
     reference_n: int
     difference: Estimate | None  # its rate of the favourable label less the reference's, at the same score
+    effect: GroupEffect | None  # that it is from
 
 
 def calibration_bands(
@@ -97,10 +98,9 @@ def calibration_gaps(
     alpha = ALPHA / len(contrast.others)
     gaps = []
     for code in contrast.others:
-        difference = None
-        if code in effects and n[code] >= MIN_ROWS:
-            difference = effects[code].difference.interval(alpha)
-        gaps.append(CalibrationGap(contrast.names[code], n[code], reference_n, difference))
+        effect = effects.get(code) if n[code] >= MIN_ROWS else None
+        difference = effect.difference.interval(alpha) if effect else None
+        gaps.append(CalibrationGap(contrast.names[code], n[code], reference_n, difference, effect))
     return gaps
 
 

@@ -32,6 +32,16 @@ class ProxyRates:
     def standard_error(self) -> np.ndarray:
         return np.sqrt(self.covariance.diagonal())
 
+    def independent_errors(self, groups: list[int]) -> np.ndarray:
+        """Standard errors with which any two of these groups can be compared as if they were independent.
+
+        With -r their least correlation, var(t1 - R t2) <= (1 + r) (v11 + R² v22).
+        """
+        scale = self.standard_error[groups].clip(min=1e-150)
+        correlation = self.covariance[np.ix_(groups, groups)] / np.outer(scale, scale)
+        r = max(-correlation.min(), 0)
+        return self.standard_error * np.sqrt(1 + r)
+
     @property
     def is_impossible(self) -> bool:
         """Whether some rate is significantly under 0 or over 1, which refutes the estimator's assumption."""
@@ -58,6 +68,9 @@ class ProxiedGroup:
     n: int  # expected: the sum of its probabilities
     weighted: ProxyEstimate
     linear: ProxyEstimate
+    poolable: (
+        tuple[float, float] | None
+    )  # the linear rate, not held to 0 and 1, and its independent error
 
 
 @dataclass(frozen=True)
@@ -163,11 +176,15 @@ def compare_proxied(
     alpha = ALPHA / n_tests
     groups = []
     for code in compared:
+        poolable = None
+        if linear is not None and not linear.is_impossible:
+            poolable = (linear.rates[code], linear.independent_errors(compared)[code])
         group = ProxiedGroup(
             group=names[code],
             n=round(expected_n[code]),
             weighted=_estimate(weighted, code, reference, alpha),
             linear=_estimate(linear, code, reference, alpha),
+            poolable=poolable,
         )
         groups.append(group)
     n_left_out = len(favoured) - len(y)

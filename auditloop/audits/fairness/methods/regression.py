@@ -48,6 +48,7 @@ class GroupEffect:
 
     difference: WaldStatistic  # in the rate, or in the mean amount
     log_odds: WaldStatistic | None = None  # of a yes/no outcome
+    shared: float = 0.0  # the part of its variance, from 0 to 1, that it has in common with every other group's effect
 
     @property
     def coefficient(self) -> WaldStatistic:
@@ -107,6 +108,7 @@ def regress(
     fit = _fit_glm(outcome, matrix, sampling, is_binary, is_robust)
 
     n_reference = sampling.take(codes == reference).n_people
+    least_covariance = _least_covariance(fit, len(others))
     effects = {}
     for index, code in enumerate(others):
         beta = fit.beta[index]
@@ -119,12 +121,22 @@ def regress(
             dof = np.inf
         variance = fit.covariance[index, index]
         coefficient = WaldStatistic(beta, np.sqrt(variance), dof)
+        shared = min(least_covariance / variance, 1) if variance > 0 else 0
         if is_binary:
             difference = _average_marginal_effect(fit, index, len(others), dof)
-            effects[code] = GroupEffect(difference, log_odds=coefficient)
+            effects[code] = GroupEffect(difference, log_odds=coefficient, shared=shared)
         else:
-            effects[code] = GroupEffect(difference=coefficient)
+            effects[code] = GroupEffect(difference=coefficient, shared=shared)
     return effects
+
+
+def _least_covariance(fit: _GlmFit, n_indicators: int) -> float:
+    """Of any two groups' effects, and at least 0. It is about the sampling variance of the reference group."""
+    identified = np.flatnonzero(fit.is_identified[:n_indicators])
+    if len(identified) < 2:
+        return 0.0
+    covariance = fit.covariance[np.ix_(identified, identified)]
+    return max(float(covariance.min()), 0.0)
 
 
 def _fit_glm(outcome: np.ndarray, matrix: np.ndarray, sampling: Sampling, is_binary: bool, is_robust: bool) -> _GlmFit:

@@ -58,7 +58,7 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
     columns = attribute.split(JOIN)
     is_score = groups[0]["basis"] == "score"
     rate_name = "Scoring rate" if is_score else "Selection rate"
-    groups = _with_verdicts(groups, findings)
+    groups = _with_verdicts(source, groups, findings)
     n_unknown = None
     if attribute not in source.incomplete:
         n_unknown = _count_unknown(groups)
@@ -77,12 +77,12 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
     }
 
 
-def _with_verdicts(groups: list[Row], findings: list[Row]) -> list[Row]:
+def _with_verdicts(source: Source, groups: list[Row], findings: list[Row]) -> list[Row]:
     """If there are too many to chart, the unknown and the worst off come first."""
     verdicts = {}
     for finding in having(findings, audit="fairness", detail=None):
         if finding["group"]:
-            verdicts[finding["group"]] = finding
+            verdicts[finding["group"]] = finding | {"status": source.status_of(finding)}
     shown = []
     for group in groups:
         verdict = verdicts.get(group["group"])

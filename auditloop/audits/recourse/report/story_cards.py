@@ -37,7 +37,7 @@ def story_cards(source: Source, attribute: str, most: int) -> list[StoryCard]:
     """Of the stories whose findings may be shown."""
     statuses = {}
     for finding in source.rows("findings"):
-        statuses[finding["key"]] = finding["status"]
+        statuses[finding["key"]] = source.status_of(finding)
     stories = []
     for story in top_stories(source, attribute, most):
         if story.key in statuses:

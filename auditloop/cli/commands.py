@@ -131,7 +131,7 @@ def backfill(
         outcomes = launch.run_backfill(
             config, first, last, out=out, force=force, dask=dask, at_once=parallel, prefect=not no_prefect
         )
-    finish(outcomes, as_json)
+    finish(outcomes, as_json, with_standings=True)
 
 
 @app.command()

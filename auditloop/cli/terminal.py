@@ -17,10 +17,10 @@ from auditloop.core import progress
 from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
 
 if TYPE_CHECKING:
-    from auditloop.tasks.outcome import JobOutcome
+    from auditloop.tasks.outcome import History, JobOutcome
 
 SHOWN_FINDINGS = 3
-ABOUT_THE_INPUT = ("data", "model")
+SHOWN_BREACHES = 10
 GRAVEST_FIRST = (1, 2, 3, 0)  # exit codes
 
 
@@ -91,8 +91,11 @@ def _progress_bars() -> Iterator[None]:
         progress.listeners.remove(update)
 
 
-def finish(outcomes: "list[JobOutcome]", as_json: bool) -> None:
+def finish(outcomes: "list[JobOutcome]", as_json: bool, with_standings: bool = False) -> None:
     """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
+    from auditloop.core.findings import ABOUT_THE_INPUT  # it brings in SciPy, which --help does without
+
+    history = outcomes[-1].history if with_standings else None
     code = _gravest_code(outcomes)
     is_alone = len(outcomes) == 1
     runs = []
@@ -109,17 +112,27 @@ def finish(outcomes: "list[JobOutcome]", as_json: bool) -> None:
             say(f"Warning: {damage}")
 
         lines.append(_summary_line(outcome))
-        findings = _new_input_warnings(outcome, warned)
-        if outcome is outcomes[-1]:
-            findings += _leading_findings(outcome, only_monitor=not is_alone)
+        on_input = [finding for finding in outcome.attention if finding["audit"] in ABOUT_THE_INPUT]
+        findings = _new_warnings(on_input, warned)
+        if outcome is outcomes[-1] and not history:
+            others = [finding for finding in outcome.attention if finding["audit"] not in ABOUT_THE_INPUT]
+            if not is_alone:
+                others = [finding for finding in others if finding["audit"] == "monitor"]
+            findings += others[:SHOWN_FINDINGS]
         for finding in findings:
             lines.append(f"  {finding['status']}: {finding['message']}")
         report = None
         if outcome.location:
             report = f"{outcome.location}/report.html"
             lines.append(f"  {report}")
-        runs.append(asdict(outcome) | {"report": report})
-    emit({"exit_code": code, "runs": runs}, lines, as_json)
+        run = asdict(outcome) | {"report": report}
+        del run["history"]
+        runs.append(run)
+    summary: dict[str, Any] = {"exit_code": code, "runs": runs}
+    if history:
+        summary.update(as_of=history.as_of, open=history.open_breaches, history=history.page)
+        lines += _standing_lines(history)
+    emit(summary, lines, as_json)
     raise typer.Exit(code)
 
 
@@ -137,19 +150,25 @@ def _summary_line(outcome: "JobOutcome") -> str:
     return ", ".join(parts)
 
 
-def _new_input_warnings(outcome: "JobOutcome", warned: set[str]) -> list[dict[str, Any]]:
+def _new_warnings(on_input: list[dict[str, Any]], warned: set[str]) -> list[dict[str, Any]]:
     """A warning about the data or the model is always printed, and once. Its key is added to `warned`."""
     findings = []
-    for finding in outcome.attention:
-        is_warning = finding["audit"] in ABOUT_THE_INPUT and finding["status"] == "warn"
-        if is_warning and finding["key"] not in warned:
+    for finding in on_input:
+        if finding["status"] == "warn" and finding["key"] not in warned:
             findings.append(finding)
             warned.add(finding["key"])
     return findings
 
 
-def _leading_findings(outcome: "JobOutcome", only_monitor: bool) -> list[dict[str, Any]]:
-    findings = [finding for finding in outcome.attention if finding["audit"] not in ABOUT_THE_INPUT]
-    if only_monitor:
-        findings = [finding for finding in findings if finding["audit"] == "monitor"]
-    return findings[:SHOWN_FINDINGS]
+def _standing_lines(history: "History") -> list[str]:
+    breaches = history.open_breaches
+    lines = [""]
+    if history.as_of:
+        lines.append(f"Open as of {history.as_of}: {len(breaches) or 'no'} breach(es).")
+    for breach in breaches[:SHOWN_BREACHES]:
+        lines.append(f"  {breach['status']} since {breach['onset']}, {breach['subject']}: {breach['message']}")
+    n_more = len(breaches) - SHOWN_BREACHES
+    if n_more > 0:
+        lines.append(f"  and {n_more:,} more")
+    lines.append(f"History: {history.page}")
+    return lines

@@ -76,26 +76,36 @@ def stages_of(config: Config) -> dict[str, Stage]:
 
 
 def attempt(stage: Stage, job: Job, *arguments: Any) -> StageResult:
-    """Do a stage once. This is the one place where what it raises becomes a failed stage."""
+    """Do a stage once."""
+    with progress.watching(job.label, stage.name):
+        return result_of(stage.work, job, *arguments)
+
+
+def result_of(work: Callable[..., Any], *arguments: Any) -> StageResult:
+    """This is the one place where what is raised becomes a failed stage."""
     start = time.perf_counter()
     try:
-        with progress.watching(job.label, stage.name):
-            value = stage.work(job, *arguments)
+        value = work(*arguments)
         result = StageResult(StageRecord(status="succeeded"), value)
     except UpToDate as stop:
         record = StageRecord(status="skipped", error="up to date")
         result = StageResult(record, error=stop.with_traceback(None))
-    except InputError as error:
-        record = StageRecord(status="failed", error=error.without_cells)
-        result = StageResult(record, error=error, detail=error.cells)
-    except (UnreachableError, ModelFailedError) as error:
-        record = StageRecord(status="failed", error=str(error))
-        result = StageResult(record, error=error)
     except Exception as error:
-        result = lost(error)
+        result = failure(error)
     seconds = time.perf_counter() - start
     result.record.seconds = round(seconds, 3)
     return result
+
+
+def failure(error: Exception) -> StageResult:
+    """Its record quotes no cell."""
+    if isinstance(error, InputError):
+        record = StageRecord(status="failed", error=error.without_cells)
+        return StageResult(record, error=error, detail=error.cells)
+    if isinstance(error, UnreachableError | ModelFailedError):
+        record = StageRecord(status="failed", error=str(error))
+        return StageResult(record, error=error)
+    return lost(error)
 
 
 def perform(stage: Stage, job: Job, before: Mapping[str, StageResult]) -> StageResult:

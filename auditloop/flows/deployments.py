@@ -7,6 +7,7 @@ from typing import Any
 from auditloop.config import Config, load_config
 from auditloop.core.errors import InputError, listing, suggest
 from auditloop.core.libraries import PREFECT_TELEMETRY_OFF
+from auditloop.flows.failures import reporting_failure
 from auditloop.flows.schedule import check_before_scheduling, timetable
 from auditloop.flows.server import configured_server, prefect_server
 from auditloop.tasks.job import Location, store_of
@@ -23,14 +24,20 @@ class Deployed:
 
 def serve(paths: Sequence[Location], cron: str | None, out: str | None, port: int, say: Callable[[str], None]) -> None:
     """Run until interrupted."""
-    configs = [load_config(path) for path in paths]
+    configs = []
+    timetables = []
+    for path in paths:
+        with reporting_failure([path], out):
+            configs.append(load_config(path))
+            timetables.append(timetable(configs[-1], cron))
     names = [config.name for config in configs]
-    if len(set(names)) < len(names):
-        raise InputError(f"Each config needs a name of its own, and these have {listing(names)}.")
-    timetables = [timetable(config, cron) for config in configs]
+    with reporting_failure(paths, out):
+        if len(set(names)) < len(names):
+            raise InputError(f"Each config needs a name of its own, and these have {listing(names)}.")
     for config in configs:
-        check_before_scheduling(config, store_of(config, out))
-    with prefect_server(scheduling=True, port=port) as address:
+        with reporting_failure([config.path], out):
+            check_before_scheduling(config, store_of(config, out))
+    with reporting_failure(paths, out), prefect_server(scheduling=True, port=port) as address:
         import prefect
 
         if address:

@@ -2,17 +2,19 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from joblib import cpu_count
 
 from auditloop.config import Config, load_config
-from auditloop.core.errors import InputError, NoRowsError, UnreachableError, import_extra
+from auditloop.core.errors import InputError, NoRowsError, import_extra
 from auditloop.core.libraries import turn_off_prefect_telemetry
-from auditloop.core.periods import Period
+from auditloop.core.periods import ALL, Period
 from auditloop.data.engine.on_dask import OnDask
+from auditloop.flows.dask_cluster import on_cluster
+from auditloop.flows.failures import reporting_failure
 from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.flows.runner import InProcess, run_jobs
 from auditloop.flows.server import configured_server, prefect_server, quiet
@@ -72,7 +74,7 @@ def run_configs(
     dask: str | None = None,
 ) -> list[JobOutcome]:
     """All are checked before any is run. With `dask`, the stages stay here and their partitions go to the cluster."""
-    with _connected(dask) if dask else nullcontext() as client:
+    with reporting_failure(configs, out, ALL if period is None else period), on_cluster(dask) as client:
         cluster = OnDask(client) if client else None
         jobs = [prepare(config, period, out, cluster) for config in configs]
         return run_audits(jobs, prefect)
@@ -105,32 +107,39 @@ def run_backfill(
     at_once: int | None,
     prefect: bool,
 ) -> list[JobOutcome]:
-    if dask and not prefect:
-        raise InputError("--dask runs Prefect's tasks on the cluster, so it cannot go with --no-prefect.")
-    settings = load_config(config)
-    store = store_of(settings, out)
-    periods = _periods(settings, first, last)
-    jobs = [Job(settings, period, store, skip_if_current=not force) for period in periods]
+    with reporting_failure([config], out):
+        if dask and not prefect:
+            raise InputError("--dask runs Prefect's tasks on the cluster, so it cannot go with --no-prefect.")
+        settings = load_config(config)
+        store = store_of(settings, out)
+        periods = _periods(settings, first, last)
+        jobs = [Job(settings, period, store, skip_if_current=not force) for period in periods]
+        jobs[0].withdraw_if_empty = force and len(jobs) == 1
+        return _backfill(jobs, dask, at_once, prefect)
+
+
+def _backfill(jobs: Sequence[Job], dask: str | None, at_once: int | None, prefect: bool) -> list[JobOutcome]:
     if dask:
         for job in jobs:
             job.is_on_workers = True
     else:
         share_reading(jobs)
-    check_outlets(settings, store)
+    check_outlets(jobs[0].config, jobs[0].out)
     _check_and_share_spellings(jobs)
     task_runner = None
     slots = min(cpu_count(), 4)
     if not prefect:
         return run_jobs(InProcess(), jobs, at_once or slots)
-    if dask:
-        task_runner, slots = _on_dask(dask)
-        for job in jobs:
-            job.checked.clear()  # workers read their own rows
-    warm_up = partial(_warm_up, jobs[:1])
-    with prefect_server(meanwhile=warm_up), quiet(), _reaching_prefect(dask):
-        from auditloop.flows.on_prefect import run_as_flow
+    with on_cluster(dask) as client:
+        if dask:
+            task_runner, slots = _on_dask(dask, client)
+            for job in jobs:
+                job.checked.clear()  # workers read their own rows
+        warm_up = partial(_warm_up, jobs[:1])
+        with prefect_server(meanwhile=warm_up), quiet(), _reaching_prefect(client):
+            from auditloop.flows.on_prefect import run_as_flow
 
-        return run_as_flow("auditloop-backfill", jobs, at_once or slots, task_runner)
+            return run_as_flow("auditloop-backfill", jobs, at_once or slots, task_runner)
 
 
 def _warm_up(jobs: Sequence[Job]) -> None:
@@ -167,31 +176,22 @@ def _check_and_share_spellings(jobs: Sequence[Job]) -> None:
             job.spellings = spellings
 
 
-def _on_dask(address: str) -> tuple[Any, int]:
+def _on_dask(address: str, client: Any) -> tuple[Any, int]:
     """A task runner, and how many periods keep the cluster busy."""
     turn_off_prefect_telemetry()
     prefect_dask = import_extra("prefect_dask", "dask", "--dask")
     task_runner = prefect_dask.DaskTaskRunner(address=address)
-    with _connected(address) as client:
-        n_threads = sum(client.nthreads().values())
+    n_threads = sum(client.nthreads().values())
     return task_runner, max(1, n_threads) + 1
 
 
 @contextmanager
-def _reaching_prefect(dask: str | None) -> Iterator[None]:
+def _reaching_prefect(client: Any) -> Iterator[None]:
     """Lets the cluster's workers, if there are any, reach a server on loopback from behind a proxy."""
-    if not dask:
+    if client is None:
         yield
         return
     from auditloop.flows.worker_proxies import workers_bypassing_proxy
 
-    with _connected(dask) as client, workers_bypassing_proxy(client, str(configured_server())):
+    with workers_bypassing_proxy(client, str(configured_server())):
         yield
-
-
-def _connected(address: str) -> Any:
-    distributed = import_extra("distributed", "dask", "--dask")
-    try:
-        return distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UnreachableError(f"No Dask scheduler answers at {address}: {error}") from None

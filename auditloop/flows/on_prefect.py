@@ -17,8 +17,8 @@ from auditloop.flows import dag
 from auditloop.flows.dag import Stage
 from auditloop.flows.runner import run_jobs
 from auditloop.tasks.job import Job
-from auditloop.tasks.notify import listed_findings
 from auditloop.tasks.outcome import JobOutcome, StageResult
+from auditloop.tasks.payload import MAX_LISTED, listed
 from auditloop.tasks.sharing import shareable
 
 
@@ -79,7 +79,8 @@ class OnPrefect:
             outcome = shareable(outcome)
             errors = [{"status": "error", **blank, "message": error} for error in outcome.errors]
             summary = f"{len(outcome.attention)} finding(s) need attention in period {outcome.period}."
-            findings = listed_findings(job, outcome.attention)
+            min_cell = job.config.settings.report.min_cell
+            findings = [listed(finding, min_cell) for finding in outcome.attention[:MAX_LISTED]]
             create_table_artifact(errors + findings, key, summary)
         except Exception as error:  # the run is stored, and the webhook must still hear of it
             get_run_logger().warning("The findings could not be shown as an artifact: %s", error)

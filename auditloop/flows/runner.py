@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any, Protocol
 
 from auditloop.core import progress
+from auditloop.core.errors import InputError, UnreachableError
 from auditloop.flows import dag
 from auditloop.flows.dag import Stage
 from auditloop.tasks.job import Job
-from auditloop.tasks.notify import is_news, still_owed
 from auditloop.tasks.outcome import JobOutcome, StageResult
+from auditloop.tasks.publish import precedes_stored_period
 
 
 class Runner(Protocol):
@@ -34,7 +35,7 @@ class InProcess:
         results: dict[str, StageResult] = {}
         for stage in dag.stages_of(job.config).values():
             work = partial(dag.perform, stage, job, results)
-            results[stage.name] = _with_retries(work)
+            results[stage.name] = with_retries(work)
         return results
 
     def audit(self, job: Job, wait_for_turn: Callable[[], Any]) -> StageResult:
@@ -43,13 +44,13 @@ class InProcess:
         return self.call(dag.STORE, job, stages)
 
     def call(self, stage: Stage, job: Job, *arguments: Any) -> StageResult:
-        return _with_retries(partial(dag.attempt, stage, job, *arguments))
+        return with_retries(partial(dag.attempt, stage, job, *arguments))
 
     def show(self, job: Job, outcome: JobOutcome) -> None:
         """The command prints them at its end."""
 
 
-def _with_retries(work: Callable[[], StageResult]) -> StageResult:
+def with_retries(work: Callable[[], StageResult]) -> StageResult:
     result = work()
     for delay in dag.RETRY_DELAYS:
         if not dag.worth_retrying(result):
@@ -62,51 +63,69 @@ def _with_retries(work: Callable[[], StageResult]) -> StageResult:
 def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[JobOutcome]:
     """Only `at_once` periods are in memory at a time. The history is drawn once, at the end."""
     newest = jobs[-1]
-    webhook_error = _send_owed_calls(runner, newest)
+    _try_to_notify(newest)  # of what a killed command left, before a later period can close it
     outcomes = []
+    posted: list[list[str]] = []
     for job, outcome in _in_order(runner, jobs, at_once):
-        outcome = _announce(runner, job, outcome, newest=job is newest)
+        # An empty period is news only if it is the newest, which is expected to have rows.
+        is_failure = outcome.status == "failed" or (outcome.status == "empty" and job is newest)
+        if is_failure or outcome.status in ("succeeded", "partial"):
+            runner.show(job, outcome)
+        if is_failure and outcome.errors not in posted:
+            posted.append(outcome.errors)
+            outcome = _notify(runner, job, outcome, failure=outcome)
         outcomes.append(outcome)
         progress.tell("", "periods", len(outcomes) / len(jobs))
-    last = outcomes.pop()
-    if webhook_error and webhook_error not in last.errors:
-        last = last.with_error(webhook_error)
-    if last.location or any(outcome.location for outcome in outcomes):
+    has_history = any(outcome.location or outcome.status == "withdrawn" for outcome in outcomes)
+    last = _notify(runner, newest, outcomes.pop())
+    if has_history:
         last = _draw_history(runner, newest, last)
     return [*outcomes, last]
 
 
 def _draw_history(runner: Runner, job: Job, outcome: JobOutcome) -> JobOutcome:
-    """The outcome, with what went wrong or was found damaged."""
+    """The outcome, with the history or with what went wrong."""
     history = runner.call(dag.HISTORY, job)
-    if not history.succeeded:
-        return outcome.with_error(f"index.html: {history.record.error}", history.detail)
-    if history.value:
-        return replace(outcome, damaged=history.value)
-    return outcome
+    if history.succeeded:
+        return replace(outcome, damaged=history.value.damaged, history=history.value)
+    message = f"index.html: {history.record.error}"
+    failure = JobOutcome(outcome.name, outcome.period, "failed", 1, errors=[message])
+    return _notify(runner, job, outcome.with_error(message, history.detail), failure)
 
 
-def _send_owed_calls(runner: Runner, job: Job) -> str | None:
-    """Make the webhook calls that earlier commands could not. Gives the error, if it is still down."""
-    for outcome in still_owed(job):
-        call = runner.call(dag.NOTIFY, job, outcome)
-        if not call.succeeded:
-            return f"webhook: {call.record.error}"
-    return None
+def _notify(runner: Runner, job: Job, outcome: JobOutcome, failure: JobOutcome | None = None) -> JobOutcome:
+    """Make the calls that are owed, or that of a failure. Gives the outcome, with the error if they were not made."""
+    if not job.config.settings.schedule.webhook_env:
+        return outcome
+    call = runner.call(dag.NOTIFY, job, failure)
+    if call.succeeded:
+        return outcome
+    message = f"webhook: {call.record.error}"
+    if failure is None and not isinstance(call.error, UnreachableError | InputError):  # it was not the receiver
+        runner.call(dag.NOTIFY, job, JobOutcome(outcome.name, outcome.period, "failed", 1, errors=[message]))
+    if message in outcome.errors:
+        return outcome
+    return outcome.with_error(message, call.detail)
+
+
+def _try_to_notify(job: Job) -> None:
+    """Once. What stays owed is tried again, and reported, at the command's end."""
+    if job.config.settings.schedule.webhook_env:
+        dag.result_of(dag.NOTIFY.work, job)
 
 
 def _in_order(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tuple[Job, JobOutcome]]:
     """Periods are audited side by side and stored in order, so that the monitor has the earlier ones for each."""
     if at_once == 1:
         for job in jobs:
-            yield job, _audit(runner, job)
+            yield job, _audit(runner, job, job is jobs[-1])
         return
     pool = ThreadPoolExecutor(at_once)
     try:
         running: list[Future] = []
         for job in jobs:
             previous = running[-1:]
-            future = pool.submit(copy_context().run, _audit, runner, job, previous)
+            future = pool.submit(copy_context().run, _audit, runner, job, job is jobs[-1], previous)
             running.append(future)
         for job, future in zip(jobs, running, strict=True):
             yield job, future.result()
@@ -114,22 +133,17 @@ def _in_order(runner: Runner, jobs: Sequence[Job], at_once: int) -> Iterator[tup
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _audit(runner: Runner, job: Job, before: Sequence[Future] = ()) -> JobOutcome:
+def _audit(runner: Runner, job: Job, is_last: bool, before: Sequence[Future] = ()) -> JobOutcome:
+    """The webhook hears of a period before the next is stored.
+
+    An old period's call waits, since the standing may swing while only some of the old ones have been audited again.
+    """
     stored = runner.audit(job, partial(wait, before))
     job.checked.clear()
-    if stored.succeeded:
-        return stored.value
-    failed = JobOutcome(job.config.name, job.label, "failed", 1)
-    return failed.with_error(f"the run could not be stored: {stored.record.error}", stored.detail)
-
-
-def _announce(runner: Runner, job: Job, outcome: JobOutcome, newest: bool) -> JobOutcome:
-    """An empty period is news only if it is the newest, which is expected to have rows."""
-    if outcome.status == "up_to_date" or (outcome.status == "empty" and not newest):
-        return outcome
-    runner.show(job, outcome)
-    if is_news(job, outcome):
-        call = runner.call(dag.NOTIFY, job, outcome)
-        if not call.succeeded:
-            return outcome.with_error(f"webhook: {call.record.error}", call.detail)
-    return outcome
+    if not stored.succeeded:
+        failed = JobOutcome(job.config.name, job.label, "failed", 1)
+        return failed.with_error(f"the run could not be stored: {stored.record.error}", stored.detail)
+    is_news = stored.value.status in ("succeeded", "partial") and not is_last
+    if is_news and job.config.settings.schedule.webhook_env and not precedes_stored_period(job):
+        _try_to_notify(job)
+    return stored.value

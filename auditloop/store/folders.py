@@ -8,6 +8,8 @@ from typing import Any
 from auditloop.store import manifest as manifests
 
 MARKER = "unfinished"  # the file that a run folder has until its manifest is there
+WEBHOOK = "webhook"  # the folder of an audit's journal
+WITHDRAWN = ".withdrawn"  # the ending of the empty file, beside a period's runs, that withdraws the earlier ones
 RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
 
 
@@ -27,6 +29,12 @@ def _subfolders(fs: Any, path: str) -> list[str]:
         if entry["type"] == "directory" or entry.get("islink"):
             folders.append(entry["name"])
     return sorted(folders)
+
+
+def withdrawals_in(fs: Any, period_folder: str) -> list[str]:
+    """Their ids, oldest first. They sort by time among those of runs."""
+    names = [PurePosixPath(path).name for path in fs.ls(period_folder, detail=False)]
+    return sorted(name.removesuffix(WITHDRAWN) for name in names if name.endswith(WITHDRAWN))
 
 
 def files_in(fs: Any, folder: str) -> dict[str, dict]:

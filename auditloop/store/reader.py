@@ -3,9 +3,9 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
-from posixpath import dirname
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache, partial
+from posixpath import basename, dirname
 from typing import Any
 
 import pandas as pd
@@ -19,7 +19,8 @@ from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.standing import Assessment, assess, standing_table
 from auditloop.store import manifest as manifests
 from auditloop.store import migrations
-from auditloop.store.folders import MARKER, files_in, run_folders
+from auditloop.store.folders import MARKER, WEBHOOK, files_in, run_folders, withdrawals_in
+from auditloop.store.migrations.webhook_notes import made_its_own_call
 from auditloop.store.verify import Damage, damaged_files
 
 
@@ -31,6 +32,7 @@ class Run:
         location: The folder.
         manifest: Its manifest.json, as a dict. docs/store.md lists the keys.
         damaged: Those of its files that are missing or changed.
+        withdrawal: If the source has since lost its period's rows, the id of the note that took it off the record.
 
     Example:
         >>> run = open_store("results").current[-1]
@@ -41,6 +43,7 @@ class Run:
     location: str
     manifest: dict[str, Any] = field(repr=False)
     damaged: tuple[str, ...] = field(default=(), compare=False)
+    withdrawal: str | None = field(default=None, compare=False)
 
     @cached_property
     def record(self) -> manifests.Manifest:
@@ -121,7 +124,14 @@ def audited(run: Run) -> MonitoredRun:
 
 def assessment_of(runs: Iterable[Run]) -> Assessment:
     """What the monitor makes of one audit's runs, of which it takes the current ones that can be read."""
-    return assess([audited(run) for run in readable(runs)])
+    versions = [(run.location, run.manifest[manifests.HASH_KEY]) for run in readable(runs)]
+    return _assessment(tuple(versions))
+
+
+@lru_cache(maxsize=1)
+def _assessment(versions: tuple[tuple[str, str], ...]) -> Assessment:
+    """The webhook, the history and the terminal ask for the same one in turn."""
+    return assess([_audited(*version) for version in versions])
 
 
 @lru_cache(maxsize=1000)
@@ -142,7 +152,12 @@ def inspect_runs(location: str, thorough: bool = False) -> tuple[list[Run], list
     fs, root = filesystem(location)
     runs = []
     damaged = []
+    withdrawals = cache(partial(withdrawals_in, fs))
     for folder in run_folders(fs, root):
+        withdrawal = None
+        if folder != root:  # a run that is named by its own folder is read as it is
+            later = [note for note in withdrawals(dirname(folder)) if note > basename(folder)]
+            withdrawal = min(later, default=None)
         run_location = folder
         if is_url(location):
             run_location = location.rstrip("/") + folder.removeprefix(root)
@@ -150,13 +165,14 @@ def inspect_runs(location: str, thorough: bool = False) -> tuple[list[Run], list
         try:
             manifest = _manifest_in(fs, folder, files)
         except manifests.ChangedError:
-            damaged.append(Damage(run_location, (manifests.NAME,)))
+            if not withdrawal:
+                damaged.append(Damage(run_location, (manifests.NAME,)))
             continue
         if manifest is None:
             continue
         bad_files = damaged_files(fs, folder, files, manifest["outputs"], thorough)
-        runs.append(Run(run_location, manifest, bad_files))
-        if bad_files:
+        runs.append(Run(run_location, manifest, bad_files, withdrawal))
+        if bad_files and not withdrawal:
             damaged.append(Damage(run_location, bad_files))
     runs.sort(key=_order)
     return runs, damaged
@@ -197,13 +213,28 @@ def readable(runs: Iterable[Run]) -> list[Run]:
 
 
 def current(runs: Iterable[Run]) -> list[Run]:
-    """Of each period, the newest run in which every stage succeeded or, failing that, the newest."""
+    """Of each period, the newest run in which every stage succeeded or, failing that, the newest. None is withdrawn."""
     best: dict[tuple[str, str], Run] = {}
     for run in runs:
+        if run.withdrawal:
+            continue
         period = (run.name, run.period)
         rival = best.get(period, run)
         best[period] = max(run, rival, key=_merit)
     return list(best.values())
+
+
+def withdrawn_periods(runs: Sequence[Run]) -> dict[str, str]:
+    """Of one audit, those that have had no run since, each with the id of its latest withdrawal."""
+    withdrawn = {run.period: run.withdrawal for run in runs}  # by its newest run
+    return {period: withdrawal for period, withdrawal in withdrawn.items() if withdrawal}
+
+
+def told_without_a_journal(home: str, runs: Sequence[Run]) -> list[Run]:
+    """Those of an audit's runs that an earlier release has told the webhook of, as they were then."""
+    fs, folder = filesystem(f"{home}/{WEBHOOK}")
+    files = set(map(basename, fs.find(folder)))
+    return [replace(run, withdrawal=None) for run in runs if made_its_own_call(run.manifest, files)]
 
 
 def _merit(run: Run) -> tuple:
@@ -225,8 +256,9 @@ class Store:
     """The runs under a folder, as they were when it was opened.
 
     Attributes:
-        runs: Every complete run, by name, period and time.
-        current: Of each period, the newest run in which every stage succeeded or, failing that, the newest.
+        runs: Every complete run, by name, period and time, the withdrawn ones too.
+        current: Of each period that is not withdrawn, the newest run in which every stage succeeded or, failing
+            that, the newest.
         damaged: The folders with a missing or changed file, for whose period no later run makes up.
     """
 
@@ -306,6 +338,8 @@ def open_store(location: str | os.PathLike[str]) -> Store:
         raise InputError(str(store.damaged[0]))
     if not runs:
         raise InputError(f"{location} holds no complete run.")
+    if not store.current:
+        raise InputError(f"Every run in {location} is withdrawn. To read one all the same, name its own folder.")
     for damage in store.damaged:
         warnings.warn(str(damage), stacklevel=2)
     return store

@@ -1,43 +1,63 @@
-"""Telling the user's webhook of crossed limits and failed runs."""
+"""Making the calls that the user's webhook is owed: each at least once, and in order."""
 
 import logging
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import PurePosixPath
+from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
+from auditloop.config import Config
 from auditloop.core.errors import InputError, UnreachableError
-from auditloop.core.locations import filesystem
-from auditloop.reports.kit.view import shown_message
-from auditloop.store.reader import find_runs
-from auditloop.store.writer import replace_file
+from auditloop.store.journal import Call, Entry, Journal, journal_lock
+from auditloop.tasks.alerts import next_entry
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import JobOutcome
-from auditloop.tasks.publish import outcome_of
-from auditloop.tasks.sharing import shareable
+from auditloop.tasks.payload import call_of_failure
 
-MAX_LISTED = 100  # findings in an artifact or a webhook call
 MAX_REDIRECTS = 5
-_LISTED_COLUMNS = ("status", "audit", "check", "subject", "key", "onset", "amount")
-OWED = "webhook"  # the folder of the notes
-_NEWS = {"new": "New", "ongoing": "Going on from earlier periods", "cleared": "Cleared"}
+_ABOUT_THE_BODY = (400, 413, 422)  # HTTP statuses
 # Teams's Workflows take an Adaptive Card, and nothing else.
 _TEAMS = (".logic.azure.com", ".powerplatform.com", ".powerautomate.com", ".flow.microsoft.com")
 
 
-def listed_findings(job: Job, findings: list[dict]) -> list[dict]:
-    """Those of a `shareable` outcome, as a webhook or an artifact lists them."""
-    min_cell = job.config.settings.report.min_cell
-    listed = []
-    for finding in findings[:MAX_LISTED]:
-        item = {column: finding[column] for column in _LISTED_COLUMNS}
-        item["message"] = shown_message(finding, min_cell)
-        listed.append(item)
-    return listed
+class BodyRefusedError(UnreachableError):
+    """The receiver is up, and will not take this one call."""
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """
+    Args:
+        name: The audit's.
+        variable: The environment variable that holds the URL.
+        home: The audit's folder in the store; None if the config is too broken to say.
+        min_cell: The fewest people whose figures may be told.
+    """
+
+    name: str
+    variable: str
+    home: str | None
+    min_cell: int = 0
+
+    @classmethod
+    def of(cls, config: Config, store: str) -> "Webhook | None":
+        variable = config.settings.schedule.webhook_env
+        if not variable:
+            return None
+        return cls(config.name, variable, f"{store}/{config.name}", config.settings.report.min_cell)
+
+    def send(self, call: Call) -> None:
+        url = webhook_url(self.variable)
+        # The URL is a secret, and httpx quotes it in its errors.
+        try:
+            with _unlogged():
+                _post(httpx.URL(url), call)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise UnreachableError(f"The webhook could not be reached ({type(error).__name__}).") from None
 
 
 def webhook_url(variable: str) -> str:
@@ -47,33 +67,75 @@ def webhook_url(variable: str) -> str:
     return url
 
 
-def is_news(job: Job, outcome: JobOutcome) -> bool:
-    if not job.config.settings.schedule.webhook_env:
-        return False
-    with suppress(Exception):  # a store that cannot be read is reported by the call itself
-        outcome = shareable(outcome)
-    return bool(outcome.exit_code or _crossed(outcome) or outcome.n_news.get("cleared"))
+def notify(job: Job, failure: JobOutcome | None = None) -> None:
+    """Tell of all that has been stored or withdrawn, by whichever command; or else of a failure that is not stored."""
+    webhook = Webhook.of(job.config, job.out)
+    assert webhook
+    if failure:
+        notify_of_failure(webhook, failure)
+    else:
+        _catch_up(webhook, job.home)
 
 
-def notify(job: Job, outcome: JobOutcome) -> None:
-    """A note in the store says that the call is owed, until it has been made."""
-    owed = None
-    if outcome.location:
-        run_id = outcome.location.rpartition("/")[2]
-        owed = f"{job.home}/{OWED}/{outcome.period}_{run_id}"
-        with suppress(Exception):  # the call matters more than the note
-            replace_file(owed, b"")
-    variable = job.config.settings.schedule.webhook_env
-    url = webhook_url(str(variable))
-    body = _body(job, shareable(outcome))
-    # The URL is a secret, and httpx quotes it in its errors.
+def notify_of_failure(webhook: Webhook, outcome: JobOutcome) -> None:
+    """The store may be what failed, so the call goes into the journal only if it cannot be made."""
+    call = call_of_failure(outcome)
     try:
-        with _unlogged():
-            _post(httpx.URL(url), body)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise UnreachableError(f"The webhook could not be reached ({type(error).__name__}).") from None
-    if owed:
-        _strike_off(owed)
+        webhook.send(call)
+    except UnreachableError:
+        if webhook.home:
+            with suppress(Exception), journal_lock(webhook.home):
+                _keep(Journal(webhook.home), call)
+        raise
+    if webhook.home:
+        with suppress(Exception), journal_lock(webhook.home):
+            _strike_off(Journal(webhook.home), call)
+        with suppress(Exception):  # a command that cannot start still makes the calls of one that was killed
+            _catch_up(webhook, webhook.home)
+
+
+def _keep(journal: Journal, call: Call) -> None:
+    if call not in journal.owed:
+        journal.append(Entry(calls=[call]))
+
+
+def _strike_off(journal: Journal, call: Call) -> None:
+    """An earlier try may have left it there."""
+    if call in journal.owed:
+        journal.mark_sent(call)
+
+
+def _catch_up(webhook: Webhook, home: str) -> None:
+    with journal_lock(home):
+        journal, unrecorded = _record_news(webhook, home)
+        refusals = []
+        for call in journal.owed + unrecorded:
+            try:
+                webhook.send(call)
+            except BodyRefusedError as error:  # it stays owed, and must not hold back the others for ever
+                refusals.append(error)
+            else:
+                journal.mark_sent(call)
+    if refusals:
+        raise refusals[0]
+
+
+def _record_news(webhook: Webhook, home: str) -> tuple[Journal, list[Call]]:
+    """With the calls that the journal could not take, as on a full disk. They are made all the same."""
+    while True:
+        journal = Journal(home)
+        entry = next_entry(home, journal, webhook.min_cell)
+        if entry is None:
+            return journal, []
+        try:
+            journal.append(entry)
+        except FileExistsError:
+            if Journal(home).n_entries > journal.n_entries:
+                continue  # another command was first
+            return journal, entry.calls
+        except OSError:
+            return journal, entry.calls
+        return journal, []
 
 
 @contextmanager
@@ -90,69 +152,6 @@ def _unlogged() -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(is_another_threads)
-
-
-def still_owed(job: Job) -> list[JobOutcome]:
-    """The stored runs that the webhook has not been told of, unless their period has had a newer one since."""
-    if not job.config.settings.schedule.webhook_env:
-        return []
-    outcomes = []
-    with suppress(Exception):  # a store that cannot be read is reported by the steps that need it
-        for note in _open_notes(job):
-            period, _, run_id = note.rpartition("_")
-            runs = find_runs(f"{job.home}/{period}")
-            if not runs:
-                continue
-            newest = runs[-1]
-            if newest.run_id == run_id and newest.has_its_tables:
-                outcomes.append(outcome_of(newest))
-    return outcomes
-
-
-def _open_notes(job: Job) -> list[str]:
-    fs, folder = filesystem(f"{job.home}/{OWED}")
-    names = {PurePosixPath(path).name for path in fs.find(folder)}
-    notes = []
-    for name in sorted(names):
-        if not name.endswith(".sent") and f"{name}.sent" not in names:
-            notes.append(name)
-    return notes
-
-
-def _strike_off(note: str) -> None:
-    fs, path = filesystem(note)
-    try:
-        fs.rm_file(path)
-    except OSError:  # write-once storage
-        with suppress(OSError):
-            replace_file(f"{note}.sent", b"")
-
-
-def _body(job: Job, outcome: JobOutcome) -> dict[str, Any]:
-    crossed = _crossed(outcome)
-    body: dict[str, Any] = {
-        "name": outcome.name,
-        "period": outcome.period,
-        "status": outcome.status,
-        "exit_code": outcome.exit_code,
-        "location": outcome.location,
-        "errors": outcome.errors,
-        "n_findings": len(crossed),
-        "findings": listed_findings(job, crossed),
-    }
-    text = f"auditloop {outcome.name}, period {outcome.period}: {outcome.status}, {len(crossed)} limit(s) crossed."
-    for kind, heading in _NEWS.items():
-        breaches = outcome.news.get(kind, [])
-        listed = listed_findings(job, breaches)
-        for item, breach in zip(listed, breaches, strict=True):
-            item["began"] = breach["opened"]
-        count = outcome.n_news.get(kind, 0)
-        body[kind] = listed
-        body[f"n_{kind}"] = count
-        if count:
-            text += f" {heading}: {count:,}."
-    body["text"] = text
-    return body
 
 
 def _as_teams_card(text: str) -> dict[str, Any]:
@@ -178,6 +177,8 @@ def _post(url: httpx.URL, body: dict[str, Any]) -> None:
         response = httpx.post(url, json=body, timeout=20)
         if response.is_success:
             return
+        if response.status_code in _ABOUT_THE_BODY:
+            raise BodyRefusedError(f"The webhook answered {response.status_code} to the call {body['id']}.")
         if not response.has_redirect_location:
             raise UnreachableError(f"The webhook answered {response.status_code}.")
         target = url.join(response.headers["location"])
@@ -188,7 +189,3 @@ def _post(url: httpx.URL, body: dict[str, Any]) -> None:
         f"The webhook answered {response.status_code}, a redirect that is not followed. "
         "Put its final address in the variable that schedule.webhook_env names."
     )
-
-
-def _crossed(outcome: JobOutcome) -> list[dict]:
-    return [row for row in outcome.attention if row["status"] != "undetermined"]

@@ -48,12 +48,22 @@ def unforeseen(error: BaseException) -> StageRecord:
 
 
 @dataclass(frozen=True)
+class History:
+    """An audit's store as a command leaves it."""
+
+    page: str
+    as_of: str | None  # the latest period
+    open_breaches: list[dict[str, Any]]  # the most pressing first
+    damaged: list[str]  # a sentence on each run that is
+
+
+@dataclass(frozen=True)
 class JobOutcome:
     """What became of a job."""
 
     name: str
     period: str
-    status: str  # succeeded, partial, up_to_date, empty or failed
+    status: str  # succeeded, partial, up_to_date, withdrawn, empty or failed
     exit_code: int
     location: str | None = None
     errors: list[str] = field(default_factory=list)
@@ -62,6 +72,7 @@ class JobOutcome:
     n_news: dict[str, int] = field(default_factory=dict)  # how many of each there are
     damaged: list[str] = field(default_factory=list)  # a sentence on each of the store's runs that is
     details: list[str] = field(default_factory=list)  # of the errors; for the terminal alone, as they may quote cells
+    history: History | None = None  # on a command's last outcome
 
     def with_error(self, message: str, detail: str = "") -> "JobOutcome":
         details = [*self.details, detail] if detail else self.details

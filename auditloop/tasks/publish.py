@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -17,14 +18,23 @@ from auditloop.reports.page import render_run
 from auditloop.store.disclosure.run import Disclosure, privacy_of
 from auditloop.store.disclosure.standings import without_small_groups
 from auditloop.store.manifest import Manifest, StageRecord
-from auditloop.store.reader import Run, assessment_of, audited, current, inspect_runs, read_table, readable, unmended
+from auditloop.store.reader import (
+    Run,
+    assessment_of,
+    audited,
+    current,
+    find_runs,
+    inspect_runs,
+    read_table,
+    readable,
+    unmended,
+)
 from auditloop.store.writer import as_parquet, new_run_id, replace_file, writing
 from auditloop.tasks.assemble import Draft, assemble
 from auditloop.tasks.attention import attention_of, news_of
 from auditloop.tasks.job import Job
-from auditloop.tasks.outcome import JobOutcome, StageResult, UpToDate, unforeseen
-
-RECENT_RUNS = 24
+from auditloop.tasks.outcome import History, JobOutcome, StageResult, UpToDate, unforeseen
+from auditloop.tasks.present import RECENT_RUNS, Present, by_timeline, timeline_of
 
 
 def publish(job: Job, stages: Mapping[str, StageResult]) -> JobOutcome:
@@ -79,15 +89,28 @@ def _sheets(draft: Draft) -> dict[str, pa.Table]:
     return sheets
 
 
-def draw_history(job: Job) -> list[str]:
-    """Gives a sentence on each run that is damaged."""
+def draw_history(job: Job) -> History:
     runs, damaged = inspect_runs(job.home)
     damaged = unmended(damaged, runs)
     assessment = assessment_of(runs)
     replace_file(f"{job.home}/monitor.parquet", as_parquet(assessment.monitor))
     page = render_history(runs, damaged, assessment)
     replace_file(f"{job.home}/index.html", page.encode())
-    return [str(damage) for damage in damaged]
+    of_timeline = by_timeline(runs).get(timeline_of(job.period), [])
+    present = Present.of(of_timeline)
+    return History(
+        page=f"{job.home}/index.html",
+        as_of=present.latest.period if present.latest else None,
+        open_breaches=present.open_items(),
+        damaged=[str(damage) for damage in damaged],
+    )
+
+
+def precedes_stored_period(job: Job) -> bool:
+    with suppress(Exception):  # a store that cannot be read is reported by the steps that need it
+        runs = by_timeline(current(find_runs(job.home)))[timeline_of(job.period)]
+        return runs[-1].period != job.label
+    return False
 
 
 def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: str) -> list[Run]:

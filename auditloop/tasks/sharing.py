@@ -5,13 +5,13 @@ from dataclasses import replace
 from auditloop.store.disclosure.standings import disclosed_manifest
 from auditloop.store.disclosure.stored import disclosure_of, runs_beside
 from auditloop.store.reader import find_runs
-from auditloop.tasks.attention import attention_of, news_of
+from auditloop.tasks.attention import attention_of
 from auditloop.tasks.outcome import JobOutcome
 
 
 def shareable(outcome: JobOutcome) -> JobOutcome:
     """With its findings as the run's page has them. Those on too few people are neither listed nor counted."""
-    outcome = replace(outcome, details=[])
+    outcome = replace(outcome, details=[], news={}, n_news={})
     if outcome.location is None:
         return outcome
     (run,) = find_runs(outcome.location)
@@ -24,6 +24,4 @@ def shareable(outcome: JobOutcome) -> JobOutcome:
         outcome,
         errors=[disclosure.without_totals(error) for error in outcome.errors],
         attention=attention_of(findings, monitor),
-        news=news_of(monitor),
-        n_news=monitor.counts if monitor else {},
     )

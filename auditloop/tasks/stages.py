@@ -104,8 +104,9 @@ def _require_two_groups(inputs: PeriodInputs, attribute: str) -> None:
     groups = grouper.groups(attribute).rows.categories
     if len(groups) >= 2:
         return
-    has = f"only the group {groups[0]!r}" if len(groups) else "no group"
-    raise InputError(f"The protected column {attribute!r} has {has}, so there is nothing to compare.")
+    message = f"The protected column {attribute!r} has fewer than two groups, so there is nothing to compare."
+    cells = f"It has only the group {groups[0]!r}." if len(groups) else ""
+    raise InputError(message, cells=cells)
 
 
 def _require_favourable_label(job: Job, inputs: PeriodInputs) -> None:

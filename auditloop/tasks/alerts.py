@@ -1,0 +1,198 @@
+"""The calls that bring a receiver from what it was last told to the store's present standing.
+
+They follow from the store and the journal alone. So any command can make those that a killed one could not.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from auditloop.core.findings import CROSSED
+from auditloop.core.periods import chronological
+from auditloop.reports.kit.view import Row
+from auditloop.store.journal import Call, Entry, Journal, OpenBreaches
+from auditloop.store.reader import Run, inspect_runs, read_table, readable, told_without_a_journal
+from auditloop.tasks.outcome import JobOutcome
+from auditloop.tasks.payload import call_of, listed, stable_id
+from auditloop.tasks.present import Present, by_timeline
+from auditloop.tasks.publish import outcome_of
+from auditloop.tasks.sharing import shareable
+
+_REMEMBERED = ("id", "key", "audit", "check", "subject", "onset", "began")  # of an open breach
+_GONE = {
+    "withdrawn": "It has left the record, since rows that it rested on were withdrawn from the source.",
+    "corrected": "It has left the record, since the periods that it rested on no longer show it.",
+}
+
+
+@dataclass
+class Event:
+    """A stored run or a withdrawal that the journal does not account for yet.
+
+    Args:
+        id: That of the run, or of the withdrawal.
+        outcome: What may be shared of it.
+        is_reported: Whether it is told of even if it opens and clears nothing.
+        new: The breaches that its call tells as new.
+        cleared: Those that it tells as cleared.
+    """
+
+    id: str
+    outcome: JobOutcome
+    is_reported: bool
+    new: list[Row] = field(default_factory=list)
+    cleared: list[Row] = field(default_factory=list)
+
+
+def next_entry(home: str, journal: Journal, min_cell: int) -> Entry | None:
+    """None if nothing has been stored or withdrawn since the last."""
+    runs, damaged = inspect_runs(home)
+    lacking = {damage.period for damage in damaged} - {run.period for run in readable(runs)}
+    told = told_without_a_journal(home, runs)
+    accounted_for = journal.events | {run.run_id for run in told}
+    entry = Entry()
+    for timeline, of_timeline in by_timeline(runs).items():
+        events = _events(of_timeline, accounted_for)
+        if not events:
+            continue
+        known = journal.open_breaches.get(timeline)
+        if known is None:
+            known = _known_from(by_timeline(told).get(timeline, []), min_cell)
+        news = Reconciliation(events, Present.of(of_timeline), known, min_cell)
+        news.assign_new()
+        news.assign_cleared(lacking)
+        entry.events += [event.id for event in events]
+        entry.open_breaches[timeline] = news.open_breaches
+        entry.calls += news.calls()
+    return entry if entry.events else None
+
+
+class Reconciliation:
+    """Of one timeline: the breaches that the receiver knows of, against those that are open."""
+
+    def __init__(self, events: list[Event], present: Present, known: OpenBreaches, min_cell: int) -> None:
+        self.events = events
+        self.present = present
+        self.known = known
+        self.min_cell = min_cell
+        self.items = present.disclosed_items(min_cell)
+        self.open_breaches = dict(known)
+
+    def assign_new(self) -> None:
+        """A breach of too few people is not told, until it has enough."""
+        for key in self.present.open_keys:
+            if key not in self.items:
+                continue
+            if key in self.known:
+                item = self._item(key, self.known[key]["id"])
+            else:
+                event = self._event_of(self.items[key]["opened"]) or self.events[-1]
+                item = self._item(key, stable_id(event.id, key))
+                event.new.append(item)
+            self.open_breaches[key] = _remembered(item)
+
+    def assign_cleared(self, lacking: set[str]) -> None:
+        """`lacking` are the periods that cannot be read. Losing the evidence for a breach does not clear it."""
+        still_open = set(self.present.open_keys)
+        withdrawals = [event for event in self.events if event.outcome.status == "withdrawn"]
+        for key, breach in self.known.items():
+            if key in still_open:
+                continue
+            standing = self.present.breaches.get(key)
+            began = chronological(breach["began"])
+            if standing and chronological(standing["closed"]) >= began:
+                event = self._event_of(standing["closed"]) or self.events[-1]
+                item = _without_figures(breach, standing["ending"], "It is no longer open.")
+                if key in self.items:
+                    item = self._item(key, breach["id"])
+            elif any(chronological(period) >= chronological(breach["onset"]) for period in lacking):
+                continue
+            else:
+                event = (withdrawals or self.events)[-1]
+                ending = "withdrawn" if withdrawals else "corrected"
+                item = _without_figures(breach, ending, _GONE[ending])
+            event.cleared.append(item)
+            del self.open_breaches[key]
+
+    def calls(self) -> list[Call]:
+        latest = self.present.latest
+        as_of = latest.period if latest else None
+        open_items = [key for key in self.present.open_keys if key in self.items]
+        told = set(self.known)
+        calls = []
+        for event in self.events:
+            if not (event.is_reported or event.new or event.cleared):
+                continue
+            ongoing = [self._item(key, self.open_breaches[key]["id"]) for key in open_items if key in told]
+            news = {"new": event.new, "ongoing": ongoing, "cleared": event.cleared}
+            findings = self._findings(event.outcome, as_of)
+            calls.append(call_of(stable_id(event.id), event.outcome, findings, news, as_of))
+            told.update(item["key"] for item in event.new)
+        return calls
+
+    def _findings(self, outcome: JobOutcome, as_of: str | None) -> list[Row]:
+        """The limits that a run crossed, each with its present standing. The latest run keeps its own sentence."""
+        findings = []
+        for finding in _crossed(outcome):
+            standing = self.items.get(finding["key"], finding)
+            if outcome.period == as_of:
+                standing = finding | {name: standing[name] for name in ("status", "onset", "amount")}
+            findings.append(listed(standing, self.min_cell))
+        return findings
+
+    def _item(self, key: str, breach_id: str) -> Row:
+        return _breach_item(self.items[key], breach_id, self.min_cell)
+
+    def _event_of(self, period: str) -> Event | None:
+        for event in self.events:
+            if event.outcome.period == period and event.outcome.location:
+                return event
+        return None
+
+
+def _events(runs: Sequence[Run], accounted_for: set[str]) -> list[Event]:
+    """In order of period. A run that was made with no webhook is told of only for what it opens or clears."""
+    events = {}
+    for run in runs:
+        if run.withdrawal and run.withdrawal not in accounted_for:
+            outcome = JobOutcome(run.name, run.period, "withdrawn", 0)
+            events[run.withdrawal] = Event(run.withdrawal, outcome, is_reported=True)
+        if run.run_id in accounted_for or run.withdrawal or not run.has_its_tables:
+            continue
+        outcome = shareable(outcome_of(run))
+        had_webhook = "webhook_env" in run.record.config.get("schedule", {})
+        is_news = bool(outcome.exit_code or _crossed(outcome))
+        events[run.run_id] = Event(run.run_id, outcome, is_reported=had_webhook and is_news)
+    return list(events.values())
+
+
+def _known_from(told: Sequence[Run], min_cell: int) -> OpenBreaches:
+    """The open breaches of runs that made their own calls, but for those that only today's monitor finds in them."""
+    crossed = set()
+    for run in readable(told):
+        findings = read_table(run, "findings").to_pylist()
+        if run.record.monitor:
+            findings += run.record.monitor.findings
+        crossed.update(finding["key"] for finding in findings if finding["status"] in CROSSED)
+    known = {}
+    for key, item in Present.of(told).disclosed_items(min_cell).items():
+        if key in crossed and item["status"] in CROSSED:
+            breach_id = stable_id(told[0].run_id, key)
+            known[key] = _remembered(_breach_item(item, breach_id, min_cell))
+    return known
+
+
+def _crossed(outcome: JobOutcome) -> list[Row]:
+    return [finding for finding in outcome.attention if finding["status"] in CROSSED]
+
+
+def _breach_item(item: Row, breach_id: str, min_cell: int) -> Row:
+    return listed(item, min_cell) | {"id": breach_id, "began": item["opened"], "ending": item["ending"]}
+
+
+def _remembered(item: Row) -> Row:
+    return {name: item[name] for name in _REMEMBERED}
+
+
+def _without_figures(breach: Row, ending: str, message: str) -> Row:
+    """A cleared breach, from what the receiver was told of it. With no evidence left, it is not `ok`."""
+    return breach | {"status": "undetermined", "amount": None, "ending": ending, "message": message}

@@ -1,0 +1,73 @@
+"""The body of a webhook call. docs/production.md says what each field holds."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from auditloop.reports.kit.view import Row, shown_message
+from auditloop.store.journal import Call
+from auditloop.tasks.outcome import JobOutcome
+
+MAX_LISTED = 100  # findings in an artifact, or in each list of a call
+_LISTED_COLUMNS = ("status", "audit", "check", "subject", "key", "onset", "amount")
+_NEWS = {"new": "New", "ongoing": "Going on from earlier periods", "cleared": "Cleared"}
+
+
+def stable_id(*parts: object) -> str:
+    text = json.dumps(parts)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def listed(finding: Row, min_cell: int) -> Row:
+    """A disclosed item of `attention`, as a webhook or an artifact lists it."""
+    item = {column: finding[column] for column in _LISTED_COLUMNS}
+    item["message"] = shown_message(finding, min_cell)
+    return item
+
+
+def call_of(
+    call_id: str, outcome: JobOutcome, findings: Sequence[Row], news: Mapping[str, list[Row]], as_of: str | None
+) -> Call:
+    """`findings` and `news` are `listed` already."""
+    call: Call = {
+        "id": call_id,
+        "name": outcome.name,
+        "period": outcome.period,
+        "as_of": as_of,
+        "status": outcome.status,
+        "exit_code": outcome.exit_code,
+        "location": outcome.location,
+        "errors": outcome.errors,
+        "n_findings": len(findings),
+        "findings": findings[:MAX_LISTED],
+    }
+    sentences = [_summary(outcome, len(findings))]
+    if as_of not in (None, outcome.period) and any(news.values()):
+        sentences.append(f"The breaches are as of {as_of}.")
+    for kind, heading in _NEWS.items():
+        breaches = news.get(kind, [])
+        call[kind] = breaches[:MAX_LISTED]
+        call[f"n_{kind}"] = len(breaches)
+        if breaches:
+            sentences.append(f"{heading}: {len(breaches):,}.")
+    call["text"] = " ".join(sentences)
+    return call
+
+
+def call_of_failure(outcome: JobOutcome) -> Call:
+    """Of one that no stored run records. The same failure has the same id all day."""
+    today = datetime.now(UTC).date()
+    call_id = stable_id(outcome.name, outcome.period, outcome.errors, str(today))
+    return call_of(call_id, outcome, [], {}, as_of=None)
+
+
+def _summary(outcome: JobOutcome, n_crossed: int) -> str:
+    subject = f"auditloop {outcome.name}"
+    if outcome.period:
+        subject += f", period {outcome.period}"
+    if outcome.status == "withdrawn":
+        return f"{subject}: withdrawn, since the source no longer has its rows."
+    if outcome.location is None:
+        return " ".join([f"{subject}: {outcome.status}.", *outcome.errors])
+    return f"{subject}: {outcome.status}, {n_crossed} limit(s) crossed."

@@ -11,27 +11,28 @@ from auditloop.monitor.evidence import PooledEvidence, RowLimits, pool_evidence,
 from auditloop.monitor.innocent_reasons import reasons_not_to_warn
 from auditloop.monitor.methods import funnel
 from auditloop.monitor.methods.change_point import ChangePoint
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.series import PeerContext, WatchedSeries
 
 LEAST_CHANGE = 0.1  # of the excess that matters
 
 
 def agent_rows(
-    series: WatchedSeries, correlation: np.ndarray, alpha: np.ndarray, lists_all: np.ndarray
+    series: WatchedSeries, correlation: np.ndarray, levels: Levels, lists_all: np.ndarray
 ) -> pd.DataFrame:
     """
     Args:
         series: Of agents.
         correlation: Between periods.
-        alpha: By period, the level of one series.
+        levels: Of one series.
         lists_all: By period, whether an agent that has never stood out gets a row too.
     """
     peers = series.peers
     assert peers
     is_material = partial(_is_material, series)
-    evidence = pool_evidence(series, correlation, alpha, is_material)
+    evidence = pool_evidence(series, correlation, levels, is_material)
     rows = evidence.rows
-    funnels = _funnels(evidence, peers, alpha)
+    funnels = _funnels(evidence, peers, levels.interval)
     configured = RowLimits.of(series, rows)
     limits = _control_limits(evidence, peers, funnels, configured)
     status = status_of(rows, limits, series.latest.limit.side)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from auditloop.monitor.methods.change_point import ChangePoint, segment
 from auditloop.monitor.methods.confidence_sequence import SequenceEnds, confidence_sequence
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.methods.onset import HarmLimit, estimate_onset
 from auditloop.monitor.methods.pooling import PooledComparison, RunningTotals
 from auditloop.monitor.series import WatchedSeries, so_far
@@ -68,20 +69,20 @@ class PooledEvidence:
 def pool_evidence(
     series: WatchedSeries,
     correlation: np.ndarray,
-    alpha: np.ndarray,
+    levels: Levels,
     is_material: Callable[[ChangePoint, int], np.ndarray],
 ) -> PooledEvidence:
-    """Find each series' change points, and pool the periods since the latest. The arguments are as in `segment`."""
+    """Find each series' change points, and pool the periods since the latest. `is_material` is as in `segment`."""
     totals = RunningTotals(series.panel, correlation)
     is_tested = [watched is not None for watched in series.watched]
-    segments = segment(totals, alpha, is_tested, is_material)
+    segments = segment(totals, levels.change, is_tested, is_material)
     start = segments.start
-    ends = confidence_sequence(totals, start, alpha)
+    ends = confidence_sequence(totals, start, levels)
     n_periods = totals.n_periods(start, totals.ends)
     own_period = np.broadcast_to(totals.ends - 1, start.shape)
     identities = _identities(series)
     is_crossed = _is_crossed(series, identities)
-    recent = _after_last_crossing(is_crossed, totals, start, alpha) or ends
+    recent = _after_last_crossing(is_crossed, totals, start, levels) or ends
     onset = estimate_onset(totals, segments, _harm_limit(series), is_crossed)
     columns = {
         "period": own_period,
@@ -126,7 +127,7 @@ def _is_crossed(series: WatchedSeries, identities: pd.DataFrame) -> np.ndarray:
 
 
 def _after_last_crossing(
-    is_crossed: np.ndarray, totals: RunningTotals, start: np.ndarray, alpha: np.ndarray
+    is_crossed: np.ndarray, totals: RunningTotals, start: np.ndarray, levels: Levels
 ) -> SequenceEnds | None:
     """A good past may dilute a harm that has just begun, so only the periods after a crossing can rule it out.
 
@@ -137,7 +138,7 @@ def _after_last_crossing(
     after_crossing = np.maximum.accumulate(is_crossed * totals.ends, axis=1)
     recent_start = np.maximum(start, after_crossing)
     is_empty = totals.n_periods(recent_start, totals.ends) == 0
-    ends = confidence_sequence(totals, np.where(is_empty, start, recent_start), alpha)
+    ends = confidence_sequence(totals, np.where(is_empty, start, recent_start), levels)
     return SequenceEnds(
         low=np.where(is_empty, np.nan, ends.low),
         high=np.where(is_empty, np.nan, ends.high),

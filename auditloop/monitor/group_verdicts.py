@@ -8,6 +8,7 @@ import pandas as pd
 
 from auditloop.monitor.evidence import FIGURES, RowLimits, pool_evidence, status_of
 from auditloop.monitor.methods.change_point import ChangePoint
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.periods import WatchWithLimit
 from auditloop.monitor.series import WatchedSeries
 
@@ -15,10 +16,10 @@ LEAST_CHANGE_OF_RATIO = 0.05  # as a share of the ratio
 LEAST_CHANGE_OF_LIMIT = 0.1  # of any other figure, as a share of its limit
 
 
-def group_rows(series: WatchedSeries, correlation: np.ndarray, alpha: np.ndarray) -> pd.DataFrame:
-    """One for each key and period. `alpha` is by period."""
+def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -> pd.DataFrame:
+    """One for each key and period."""
     latest = series.latest
-    evidence = pool_evidence(series, correlation, alpha, partial(_is_material, series))
+    evidence = pool_evidence(series, correlation, levels, partial(_is_material, series))
     rows = _worst_by_key(evidence.rows, latest.limit.side)
     is_of_all_groups = series.abouts[0].group is None
     for name in FIGURES:

@@ -35,7 +35,7 @@ MONITOR = Table(
     as_percent="bool: whether it is shown as a percentage",
     value="float: the estimate, pooled over all periods so far or those since the change; null where missing labels "
     "or case mix leave it unidentified",
-    low="float: the low end of its confidence sequence, which holds at 95% in all periods and for all keys at once",
+    low="float: the low end of its confidence sequence, which holds at 95% in all periods at once",
     high="float: its high end",
     limit="float: the limit; for an agent, raised by the between-agent variation",
     status="text: `ok`, `warn`, `fail` or `undetermined`, on the pooled rows",
@@ -86,13 +86,13 @@ def _rows(runs: list[MonitoredRun]) -> Iterator[pd.DataFrame]:
     multiplicity = Multiplicity(all_series, len(runs))
     labels = np.array([run.label for run in runs], dtype=object)
     for series in all_series:
-        alpha = multiplicity.alpha(series)
+        levels = multiplicity.levels(series)
         if series.peers:
             lists_all = multiplicity.n_comparisons(series) <= MAX_AGENT_ROWS
-            rows = agent_rows(series, correlation, alpha, lists_all)
+            rows = agent_rows(series, correlation, levels, lists_all)
             rows = rows.assign(reason=rows["reason_kind"].map(REASONS))
         else:
-            rows = group_rows(series, correlation, alpha)
+            rows = group_rows(series, correlation, levels)
         yield _labelled(rows, series, labels)
 
 

@@ -6,7 +6,10 @@ the information on the change divided by rho, the normal mixture of Robbins (197
     log B(k) = (z² r / (1 + r) - log(1 + r)) / 2
 
 A date with m periods before it has the prior weight H / ((m + H - 1) (m + H)); these add up to 1. A change is declared
-when the weighted sum of B(k) reaches 1 / alpha, which by Ville's inequality bounds false alarms over all periods.
+when the weighted sum of B(k) reaches c / alpha. With c = 1, Ville's inequality would bound false alarms over all periods.
+That bound is loose, since the sum overshoots it and the periods before a date limit what can be learnt. So c is
+calibrated by simulation, for normal errors: at alpha = 5%, a steady figure shows a change in about 1% of first years, 3%
+in 36 periods and 4% in 120. Lower levels are more conservative.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,11 +18,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, rel_entr
 
-from auditloop.monitor.methods.confidence_sequence import RHO
 from auditloop.monitor.methods.pooling import Panel, PooledComparison, PooledMean, RunningTotals
 from auditloop.stats.proportions import share
 
-HORIZON = 12  # H: half the prior weight is on this many first dates
+HORIZON = 6  # H: half the prior weight is on this many first dates
+RHO = 0.3  # in units of one period's information
+CALIBRATION = 0.3  # c
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def segment(
         if is_tested[period]:
             end = period + 1
             change = likeliest_change(totals, start, end)
-            threshold = -np.log(alpha[period])
+            threshold = np.log(CALIBRATION / alpha[period])
             is_significant = change.log_bayes_factor >= threshold
             is_new = is_significant & is_material(change, period)
             changed = np.flatnonzero((start > 0) & ~is_new)

@@ -1,15 +1,15 @@
 """A confidence sequence: intervals that cover the true figure in all periods at once.
 
-It is the normal mixture of Robbins (1970); see also Howard, Ramdas, McAuliffe and Sekhon (2021). With I the pooled
-information (1 / variance) and rho the precision of the mixing distribution, the half-width is
+They are the repeated confidence intervals of Jennison and Turnbull (1989). Each side of a comparison gets its usual
+interval at the critical value of `alpha_spending`, and MOVER combines the two.
 
-    sqrt((I + rho) log((I + rho) / (rho alpha²))) / I
+The end that can show a harm has 75% of the level, and the other end 15%. So, as far as the normal approximation holds,
+a steady figure is ever outside its interval with probability under alpha, however long it is watched. In any one
+period, the critical value is above that of a single interval at the same level.
 
-In standard errors, and with r = I / rho, that is the critical value
-
-    z = sqrt((1 + 1 / r) log((1 + r) / alpha²))
-
-Each side gets its usual interval at this z, and MOVER combines the two.
+The last 10% is for pools that start at a false change point. The data chose their start, which favours an extreme
+figure. So a pool since a change has a lower level, the more so the likelier a false change is. That allowance is
+measured by simulation, and not proved.
 """
 
 from dataclasses import dataclass, replace
@@ -17,13 +17,19 @@ from functools import partial
 
 import numpy as np
 from scipy.stats import norm
+from statsmodels.stats.proportion import proportion_confint
 
+from auditloop.monitor.methods.alpha_spending import critical_value
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.methods.pooling import FigureScale, Panel, PooledMean, RunningTotals
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.mover import mover_difference_interval, mover_ratio_interval
 from auditloop.stats.proportions import share, wilson_estimate
 
-RHO = 0.75  # in units of one period's information
+# Shares of the level.
+HARM_SHARE = 0.75  # for the end that can show a harm
+HARMLESS_SHARE = 0.15
+SHARE_AFTER_CHANGE = 0.15  # the most for either end, if change points have the level of intervals
 MAX_POISSON_RATE = 0.2  # under which a count is taken as Poisson, and not binomial
 MAX_EXPONENT = 50
 
@@ -36,44 +42,36 @@ class SequenceEnds:
     high: np.ndarray
 
 
-def confidence_sequence(totals: RunningTotals, start: np.ndarray, alpha: np.ndarray) -> SequenceEnds:
-    """For the stretch from `start` to each period. `alpha` is by period.
-
-    Each end takes both sides' possible bias in its own direction.
-    """
-    r = _relative_information(totals, start)
-    z = mixture_critical_value(r, alpha)
+def confidence_sequence(totals: RunningTotals, start: np.ndarray, levels: Levels) -> SequenceEnds:
+    """For the stretch from `start` to each period. Each end takes both sides' possible bias in its own direction."""
+    z_low, z_high = _critical_values(totals, start, levels)
     panel = totals.panel
     pooled = totals.pool(start, totals.ends)
-    interval = partial(_side_interval, panel=panel, z=z)
+    interval = partial(_side_interval, panel=panel)
     mover = mover_ratio_interval if panel.is_ratio else mover_difference_interval
     low, _ = mover(
-        interval(pooled.focal, bias_sign=-1),
-        interval(pooled.reference, bias_sign=1),
+        interval(pooled.focal, z=z_low, bias_sign=-1),
+        interval(pooled.reference, z=z_low, bias_sign=1),
     )
     _, high = mover(
-        interval(pooled.focal, bias_sign=1),
-        interval(pooled.reference, bias_sign=-1),
+        interval(pooled.focal, z=z_high, bias_sign=1),
+        interval(pooled.reference, z=z_high, bias_sign=-1),
     )
     return SequenceEnds(low, high)
 
 
-def _relative_information(totals: RunningTotals, start: np.ndarray) -> np.ndarray:
-    """r = I / rho, with I in units of the information of the stretch's first period."""
-    end = totals.ends
-    weight = totals.weight(start, end)
-    first_weight = totals.first_weight(start)
-    inflation = totals.variance_inflation(start, end)
-    information = share(weight, first_weight) / inflation
-    return np.maximum(information, 1) / RHO
-
-
-def mixture_critical_value(r: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """z, for r = I / rho."""
-    penalty = (1 + r) / alpha**2
-    widening = 1 + 1 / r
-    z2 = widening * np.log(penalty)
-    return np.sqrt(z2)
+def _critical_values(totals: RunningTotals, start: np.ndarray, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
+    """Of the low end and the high end. A period that adds nothing is no new look."""
+    look = totals.n_periods(start, totals.ends).clip(min=1)
+    equivalent_look = share(totals.weight(start, totals.ends), totals.latest_weight)
+    equivalent_look = np.nan_to_num(equivalent_look, nan=1)
+    after_change = SHARE_AFTER_CHANGE * levels.interval / levels.change
+    most = np.where(start > 0, after_change, 1)
+    z_harm = critical_value(look, equivalent_look, np.minimum(HARM_SHARE, most) * levels.interval)
+    z_harmless = critical_value(look, equivalent_look, np.minimum(HARMLESS_SHARE, most) * levels.interval)
+    if levels.side == "max":
+        return z_harm, z_harmless
+    return z_harmless, z_harm
 
 
 def byar_interval(count: np.ndarray, size: np.ndarray, z: np.ndarray) -> Estimate:
@@ -140,19 +138,32 @@ def bounded_exp(exponent: np.ndarray) -> np.ndarray:
 
 
 def _proportion_interval(side: PooledMean, z: np.ndarray, scale: FigureScale) -> Estimate:
-    """Wilson's interval, or Byar's for a rare count. A side with no sampling error is a point."""
+    """Jeffreys's interval; for a count, Wilson's, or Byar's if it is rare. A side with no sampling error is a point."""
     p = side.value
     effective_n = share(1, side.variance)
     count = p.clip(0, 1) * effective_n
     alpha = 2 * norm.sf(z)
-    estimate = wilson_estimate(count, effective_n, alpha)
     if scale == "count":
-        poisson = byar_interval(count, effective_n, z)
-        is_rare = p < MAX_POISSON_RATE
-        estimate = _either(is_rare, poisson, estimate)
+        estimate = _either(
+            p < MAX_POISSON_RATE,
+            byar_interval(count, effective_n, z),
+            wilson_estimate(count, effective_n, alpha),
+        )
+    else:
+        estimate = _jeffreys_interval(count, effective_n, alpha)
     is_random = side.variance > 0
     point = Estimate(p, p, p)
     return _either(is_random, estimate, point)
+
+
+def _jeffreys_interval(count: np.ndarray, size: np.ndarray, alpha: np.ndarray) -> Estimate:
+    """Quantiles of Beta(count + 1/2, size - count + 1/2). Unlike Wilson's, each of its ends has the nominal tail.
+
+    See Cai (2005), "One-sided confidence intervals in discrete distributions".
+    """
+    p = count / size
+    low, high = proportion_confint(count, size, alpha, method="jeffreys")
+    return Estimate(p, np.minimum(low, p), np.maximum(high, p))
 
 
 def _either(condition: np.ndarray, if_true: Estimate, if_false: Estimate) -> Estimate:

@@ -158,6 +158,12 @@ class RunningTotals:
         """By series and period, whether it adds anything."""
         return self.panel.weight[self._series[:, 0]] > 0
 
+    @property
+    def latest_weight(self) -> np.ndarray:
+        """By series and period, that of the latest period that added anything."""
+        latest = np.maximum.accumulate(self.is_counted * (self.ends - 1), axis=1)
+        return self.panel.weight[self._series, latest]
+
     def weight(self, start: np.ndarray, end: End) -> np.ndarray:
         return self._between(self._weight, start, end)
 
@@ -219,10 +225,6 @@ class RunningTotals:
         """The first that adds anything. A change point is always dated to one that does."""
         first_of_all = self.is_counted.argmax(axis=1, keepdims=True)
         return np.maximum(start, first_of_all)
-
-    def first_weight(self, start: np.ndarray) -> np.ndarray:
-        first = self.first_period(start)
-        return self.panel.weight[self._series, first]
 
     def total(self, by_period: np.ndarray, start: np.ndarray) -> np.ndarray:
         """The sum of any other array, without its NaN."""

@@ -9,6 +9,7 @@ import pandas as pd
 from auditloop.core.watch import Watch
 from auditloop.monitor.evidence import FIGURES, PooledEvidence, RowLimits, pool_evidence, status_of
 from auditloop.monitor.methods.change_point import ChangePoint
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.periods import WatchWithLimit
 from auditloop.monitor.robustness import checked_rows
 from auditloop.monitor.series import WatchedSeries
@@ -18,13 +19,13 @@ LEAST_CHANGE_OF_LIMIT = 0.1  # of any other figure, as a share of its limit
 MAX_LOG = 50
 
 
-def group_rows(series: WatchedSeries, correlation: np.ndarray, alpha: np.ndarray) -> pd.DataFrame:
-    """One for each key and period. `alpha` is by period."""
+def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -> pd.DataFrame:
+    """One for each key and period."""
     latest = series.latest
-    evidence = pool_evidence(series, correlation, alpha, partial(_is_material, series))
+    evidence = pool_evidence(series, correlation, levels, partial(_is_material, series))
     rows = evidence.rows
     if series.robust:
-        rows = checked_rows(evidence, series.robust, correlation, alpha)
+        rows = checked_rows(evidence, series.robust, correlation, levels)
     if series.panel.is_ratio and series.panel.scale == "mean":
         rows = _unbounded_unless_positive(rows, evidence)
     rows = _as_figures(rows, latest.watch)

@@ -11,15 +11,16 @@ from scipy.stats import norm
 
 from auditloop.monitor.evidence import PooledEvidence
 from auditloop.monitor.methods.confidence_sequence import confidence_sequence
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.methods.pooling import Panel, PooledComparison, RunningTotals
 from auditloop.stats.estimate import ALPHA
 
 
-def checked_rows(evidence: PooledEvidence, robust: Panel, correlation: np.ndarray, alpha: np.ndarray) -> pd.DataFrame:
+def checked_rows(evidence: PooledEvidence, robust: Panel, correlation: np.ndarray, levels: Levels) -> pd.DataFrame:
     """`evidence.rows`, whose figure is a difference, after the check."""
     totals = RunningTotals(robust, correlation)
     pooled = totals.pool(evidence.start, totals.ends)
-    ends = confidence_sequence(totals, evidence.start, alpha)
+    ends = confidence_sequence(totals, evidence.start, levels)
     robust_low = evidence.by_row(ends.low)
     robust_high = evidence.by_row(ends.high)
 

@@ -1,12 +1,13 @@
 """What an audit tells the monitor of its agents in one period."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import pandas as pd
 
 from auditloop.core.findings import About
+from auditloop.core.reviews import Review
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,9 @@ class Excesses:
         are_counts: Whether `value` is the rate of a code, with a `size`. Otherwise it is an excess, with an `error`.
         min_reports: Of a code among peers, in all periods so far, for it to be watched.
         is_complete: Whether an agent with no row for a code did not report it.
+        is_share: Whether `value` is an estimate of a share of its reports, which may lie outside 0 to 1.
+        reviews: All that the run was given, of whichever period.
+        total_check: That of the run's finding which only adds up the others' money, and so has no breach of its own.
     """
 
     COLUMNS: ClassVar[list[str]] = [
@@ -39,6 +43,14 @@ class Excesses:
         "false_error",
         "cheaper",  # 1 if the outcome costs less than what it would replace, and 0 if not
         "withheld",  # of a flag: 1 if its finding is no warning, and 0 if it is
+        "relative_q",  # of a flag: its q-value, over the highest that is flagged
+        "rate",  # what it reports, of which `value` is the excess; not for counts
+        "cases",  # its rows, or their weight, in the run's own period, without those of a lookback
+        "cases_rate",  # what it reported in those
+        "cases_expected",  # what its peers would have
+        "uplift",  # what one excess report was paid beyond what was due
+        "uplift_low",
+        "uplift_high",
     ]
 
     attribute: str | None
@@ -47,3 +59,6 @@ class Excesses:
     are_counts: bool = False
     min_reports: int = 0
     is_complete: bool = False
+    is_share: bool = False
+    reviews: Sequence[Review] = ()
+    total_check: str | None = None

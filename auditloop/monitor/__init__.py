@@ -4,9 +4,11 @@ periods, segments  a stored run -> its watches, each in a stretch of like period
 group_series       watches -> series of groups; agent_series, agent_batches and code_rates do the same for agents
 methods/           pooling, confidence intervals, change points and funnel plots
 evidence           series -> pooled estimates, with correlation and multiplicity allowed for
-group_verdicts     estimates -> statuses; agent_verdicts and innocent_reasons do the same for agents
+group_verdicts     estimates -> statuses; agent_verdicts does the same for agents, with innocent_reasons,
+                   agent_reviews and chance_flags
 table              all of that, as the monitor's table
 ledger             those rows and each run's own findings -> breaches
+agent_amounts      an agent's breach -> the money at stake since its onset
 standing           a key's one status, onset and amount
 findings           a standing -> a finding; messages and agent_messages have the wording
 review             what a run's manifest records

@@ -1,6 +1,6 @@
 """Agents' stored rows over all periods, in batches of outcomes. There may be a million, so they stay in arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,9 +20,11 @@ class AgentRoster:
 
     names: np.ndarray  # as first spelt
     peer_group_names: np.ndarray
-    peer_group: np.ndarray
+    peer_group: np.ndarray  # in a period without the agent, its last
     n: np.ndarray
     imbalance: np.ndarray
+    cases: np.ndarray
+    n_flags: np.ndarray
 
     @property
     def n_periods(self) -> int:
@@ -144,14 +146,18 @@ class _NameIndex:
         )
 
 
-def outcome_batches(tables: Sequence[PeriodExcesses], n_periods: int) -> Iterator[OutcomeBatch]:
-    """Of one check. `table`, in the rows and the pairs, is an index into `tables`."""
+def outcome_batches(
+    tables: Sequence[PeriodExcesses], n_periods: int, outcomes: Collection[str] | None = None
+) -> Iterator[OutcomeBatch]:
+    """Of one check, and by default of all its outcomes. `table`, in rows and pairs, is an index into `tables`."""
     rows = _stack(tables)
     agents = _NameIndex.of(rows["agent"])
     peer_groups = _NameIndex.of(rows["peer_group"])
     rows["agent"] = agents.index
     rows["peer_group"] = peer_groups.index
     roster = _roster(rows, agents, peer_groups, n_periods)
+    if outcomes is not None:
+        rows = rows[rows["outcome"].isin(outcomes)].copy()
 
     latest = tables[-1].excesses
     if latest.are_counts:
@@ -218,7 +224,8 @@ def _pair_keys(frame: pd.DataFrame) -> pd.MultiIndex:
 
 def _roster(rows: pd.DataFrame, agents: _NameIndex, peer_groups: _NameIndex, n_periods: int) -> AgentRoster:
     by_agent = rows.groupby(["agent", "period"], as_index=False)
-    firsts = by_agent[["peer_group", "n", "imbalance"]].first()
+    firsts = by_agent[["peer_group", "n", "imbalance", "cases"]].first()
+    n_flags = by_agent["withheld"].count()["withheld"]
     cells = (firsts["agent"], firsts["period"])
     shape = (len(agents.names), n_periods)
 
@@ -228,12 +235,17 @@ def _roster(rows: pd.DataFrame, agents: _NameIndex, peer_groups: _NameIndex, n_p
         return array
 
     imbalance = firsts["imbalance"].fillna(UNKNOWN_IMBALANCE)
+    is_present = by_agent_and_period(firsts["n"].notna(), bool)
+    last_present = np.maximum.accumulate(is_present * np.arange(n_periods), axis=1)
+    peer_group = by_agent_and_period(firsts["peer_group"], int)
     return AgentRoster(
         names=agents.names,
         peer_group_names=peer_groups.names,
-        peer_group=by_agent_and_period(firsts["peer_group"], int),
+        peer_group=np.take_along_axis(peer_group, last_present, axis=1),
         n=by_agent_and_period(firsts["n"], float),
         imbalance=by_agent_and_period(imbalance, float),
+        cases=by_agent_and_period(firsts["cases"], float),
+        n_flags=by_agent_and_period(n_flags, int),
     )
 
 

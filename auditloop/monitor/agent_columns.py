@@ -6,14 +6,15 @@ PEERS = {
 }
 REASON = {
     "reason": "text: why an agent that stands out is not warned of, in words",
-    "reason_kind": "text: the same as `cheaper_code`, `unrecorded_case_mix`, `never_warned` or `few_people`",
+    "reason_kind": "text: the same as `clean_review`, `cheaper_code`, `unrecorded_case_mix`, `never_warned`, "
+    "`few_people`, `unconfirmed_flag` or `not_repeated`",
 }
 # A key's standing takes these from its latest row.
 RUNNING_TOTALS = {
-    "amount": "float: for an agent, the money at stake from `amount_from` to `amount_to`",
+    "amount": "float: for an agent with a breach, the money at stake in all periods from `amount_from` to `amount_to`",
     "amount_low": "float: the low end of its 95% confidence interval",
     "amount_high": "float: its high end",
-    "amount_from": "text: the first period of `amount`",
+    "amount_from": "text: the first period of `amount`, which is the onset of the breach",
     "amount_to": "text: its last period",
     "n_reviewed": "int: the agent's cases that have been reviewed so far",
     "n_overpaid": "int: how many of those were overpaid",
@@ -21,6 +22,6 @@ RUNNING_TOTALS = {
     "overpaid_low": "float: its one-sided 90% lower confidence bound",
 }
 COLUMNS = PEERS | REASON | RUNNING_TOTALS
-PERIODS = ("amount_from", "amount_to")  # those that are indices of periods, until the table names them
+AMOUNTS = ("amount", "amount_low", "amount_high", "amount_from", "amount_to")  # those that rest on the onset
 # Those that give away as much as the agent's figure does.
-FIGURES = tuple(name for name in RUNNING_TOTALS if name not in PERIODS)
+FIGURES = tuple(name for name in RUNNING_TOTALS if name not in ("amount_from", "amount_to"))

@@ -1,6 +1,6 @@
 """Series of agents. An agent and an outcome are one series, whichever peer group the agent is in at the time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,23 @@ import pandas as pd
 
 from auditloop.core.excesses import Excesses
 from auditloop.core.findings import About
+from auditloop.core.values import fold
 from auditloop.core.watch import Reading, Watch
 from auditloop.monitor.agent_batches import OutcomeBatch, PeriodExcesses, outcome_batches
+from auditloop.monitor.agent_reviews import has_new_verdicts, reviews_so_far
 from auditloop.monitor.code_rates import observed_and_expected
 from auditloop.monitor.group_series import name_of
 from auditloop.monitor.methods.pooling import Observations, Panel
 from auditloop.monitor.periods import MonitoredRun
-from auditloop.monitor.series import PeerContext, WatchByPeriod, WatchedSeries, is_first_of_its_period, so_far
+from auditloop.monitor.series import (
+    PeerContext,
+    ReviewsByPeriod,
+    WatchByPeriod,
+    WatchedSeries,
+    is_first_of_its_period,
+    latest_of,
+    so_far,
+)
 from auditloop.stats.proportions import share
 
 SEVERAL_PEOPLE = 2.5  # effective reports in one period, which one or two people cannot make
@@ -30,9 +40,30 @@ class _AgentQuestion:
 
 def agent_series(runs: Sequence[MonitoredRun]) -> Iterator[WatchedSeries]:
     """Of every watch of outliers."""
+    for _, series in batches_of_series(runs):
+        yield series
+
+
+def batches_of_series(
+    runs: Sequence[MonitoredRun], outcomes: Collection[str] | None = None
+) -> Iterator[tuple[OutcomeBatch, WatchedSeries]]:
+    """The same with the rows that they are made of, and perhaps only for some outcomes."""
     for question in _questions(runs):
-        for batch in outcome_batches(question.tables, len(runs)):
-            yield _series(batch, question, runs)
+        attribute = question.tables[-1].excesses.attribute
+        reviews = reviews_so_far(runs, latest_of(question.watched).audit, attribute)
+        for batch in outcome_batches(question.tables, len(runs), outcomes):
+            yield batch, _series(batch, question, runs, _by_series(reviews, batch))
+
+
+def _by_series(reviews: dict[tuple[str, str], ReviewsByPeriod], batch: OutcomeBatch) -> dict[int, ReviewsByPeriod]:
+    if not reviews:
+        return {}
+    by_series = {}
+    names = batch.pairs[["spelling", "outcome"]]
+    for index, (agent, outcome) in enumerate(names.itertuples(index=False)):
+        if (fold(agent), outcome) in reviews:
+            by_series[index] = reviews[fold(agent), outcome]
+    return by_series
 
 
 def _questions(runs: Sequence[MonitoredRun]) -> list[_AgentQuestion]:
@@ -97,7 +128,9 @@ def _standard_error(reading: Reading) -> float:
     return np.sqrt(variance)
 
 
-def _series(batch: OutcomeBatch, question: _AgentQuestion, runs: Sequence[MonitoredRun]) -> WatchedSeries:
+def _series(
+    batch: OutcomeBatch, question: _AgentQuestion, runs: Sequence[MonitoredRun], reviews: dict[int, ReviewsByPeriod]
+) -> WatchedSeries:
     latest = question.tables[-1].excesses
     is_counted = is_first_of_its_period(question.watched, runs)
     if latest.are_counts:
@@ -113,15 +146,37 @@ def _series(batch: OutcomeBatch, question: _AgentQuestion, runs: Sequence[Monito
         is_an_amount = batch.column("as_percent") == 0
         as_percent = ~so_far(is_an_amount)
 
+    # Verdicts may come back when the agent has no more cases.
+    is_watched = [watched is not None for watched in question.watched]
+    has_been_present = so_far(is_present)
+    for index, by_period in reviews.items():
+        is_present[index] |= has_been_present[index] & has_new_verdicts(by_period) & is_watched
+
     abouts = _abouts(batch, question)
+    peers = PeerContext(
+        comparison=_comparison(batch),
+        peer_group=batch.roster.peer_group_names[batch.peer_group],
+        as_percent=as_percent,
+        matters=batch.column("matters"),
+        false_rate=batch.column("false_rate"),
+        false_error=batch.column("false_error"),
+        cheaper=batch.column("cheaper"),
+        withheld=batch.column("withheld"),
+        relative_q=batch.column("relative_q"),
+        rate=batch.column("rate"),
+        is_share=latest.is_share,
+        reviews=reviews,
+        labels=[run.label for run in runs],
+        has_several_people=has_several_people,
+    )
     return WatchedSeries(
         watched=question.watched,
         abouts=abouts,
         reference_groups=[None] * len(abouts),
         panel=panel,
         is_present=is_present,
-        n_comparisons=so_far(is_present).sum(axis=0),
-        peers=_peer_context(batch, as_percent, has_several_people),
+        n_comparisons=has_been_present.sum(axis=0),
+        peers=peers,
     )
 
 
@@ -144,23 +199,10 @@ def _abouts(batch: OutcomeBatch, question: _AgentQuestion) -> list[About]:
     return abouts
 
 
-def _peer_context(batch: OutcomeBatch, as_percent: np.ndarray, has_several_people: np.ndarray) -> PeerContext:
-    peer_group = batch.peer_group
+def _comparison(batch: OutcomeBatch) -> np.ndarray:
     if "watch" in batch.rows:
-        comparison = batch.column("watch")
-    else:
-        comparison = batch.outcome_index * batch.roster.n_peer_groups + peer_group
-    return PeerContext(
-        comparison=comparison,
-        peer_group=batch.roster.peer_group_names[peer_group],
-        as_percent=as_percent,
-        matters=batch.column("matters"),
-        false_rate=batch.column("false_rate"),
-        false_error=batch.column("false_error"),
-        cheaper=batch.column("cheaper"),
-        withheld=batch.column("withheld"),
-        has_several_people=has_several_people,
-    )
+        return batch.column("watch")
+    return batch.outcome_index * batch.roster.n_peer_groups + batch.peer_group
 
 
 def _has_several_people(observed: Observations, runs: Sequence[MonitoredRun]) -> np.ndarray:

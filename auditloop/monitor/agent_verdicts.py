@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.findings import CROSSED
-from auditloop.monitor.evidence import PooledEvidence, RowLimits, pool_evidence, status_of
+from auditloop.monitor.agent_reviews import ReviewEvidence
+from auditloop.monitor.evidence import FIGURES, PooledEvidence, RowLimits, pool_evidence, status_of
 from auditloop.monitor.innocent_reasons import reasons_not_to_warn
 from auditloop.monitor.methods import funnel
 from auditloop.monitor.methods.change_point import ChangePoint
+from auditloop.monitor.methods.pooling import FigureScale, PooledComparison
 from auditloop.monitor.series import PeerContext, WatchedSeries
 
 LEAST_CHANGE = 0.1  # of the excess that matters
@@ -31,12 +33,13 @@ def agent_rows(
     is_material = partial(_is_material, series)
     evidence = pool_evidence(series, correlation, alpha, is_material)
     rows = evidence.rows
-    funnels = _funnels(evidence, peers, alpha)
+    funnels = funnels_of(peers, evidence.has_row, alpha)
     configured = RowLimits.of(series, rows)
     limits = _control_limits(evidence, peers, funnels, configured)
     status = status_of(rows, limits, series.latest.limit.side)
 
-    reason_kind = reasons_not_to_warn(evidence, peers, status)
+    reviews = ReviewEvidence.of(peers.reviews, evidence, peers.labels)
+    reason_kind = reasons_not_to_warn(series, evidence, reviews, status)
     has_reason = pd.notna(reason_kind)
     status[has_reason] = "undetermined"
 
@@ -47,6 +50,7 @@ def agent_rows(
             rows["changed"],
             has_reason,
             ~np.isnan(withheld),  # its own run flagged it
+            evidence.by_row(reviews.totals["n_reviewed"] > 0),
         ]
     )
     has_stood_out = evidence.so_far(stands_out)
@@ -59,17 +63,39 @@ def agent_rows(
         peer_group=evidence.by_row(peers.peer_group),
         as_percent=evidence.by_row(peers.as_percent),
     )
+    if peers.is_share:
+        figures = list(FIGURES)
+        rows[figures] = rows[figures].clip(0, 1)
+    else:
+        for column, by_period in reviews.totals.items():
+            rows[column] = evidence.by_row(by_period)
     return rows[is_listed]
 
 
-def _funnels(evidence: PooledEvidence, peers: PeerContext, alpha: np.ndarray) -> funnel.Funnels:
+def funnels_of(peers: PeerContext, has_row: np.ndarray, alpha: np.ndarray) -> funnel.Funnels:
     """One for each comparison in each period."""
-    periods = evidence.periods
-    comparison = evidence.by_row(peers.comparison)
-    by_funnel = evidence.rows.groupby([periods, comparison])
+    _, periods = np.nonzero(has_row)
+    by_funnel = pd.Series(periods).groupby([periods, peers.comparison[has_row]])
     return funnel.Funnels(
         funnel=by_funnel.ngroup().to_numpy(),
         alpha=alpha[periods],
+    )
+
+
+def between_agent_margin(
+    funnels: funnel.Funnels, pooled: PooledComparison, has_row: np.ndarray, scale: FigureScale
+) -> np.ndarray:
+    """By row, how far an honest agent's true figure may lie from its peers'."""
+    excess = pooled.figure[has_row]
+    variance = pooled.focal.variance[has_row]
+    if scale != "count":
+        return funnel.additive_margin(funnels, excess, variance)
+    reference = pooled.reference
+    return funnel.multiplicative_margin(
+        funnels,
+        excess,
+        expected=reference.value[has_row].clip(min=1e-12),
+        inverse_size=variance + reference.variance[has_row],
     )
 
 
@@ -80,25 +106,16 @@ def _control_limits(
     by_row = evidence.by_row
     pooled = evidence.pooled
     excess = by_row(pooled.figure)
-    variance = by_row(pooled.focal.variance)
-    if evidence.totals.panel.scale == "count":
-        reference = pooled.reference
-        expected = by_row(reference.value).clip(min=1e-12)
-        between_agent_margin = funnel.multiplicative_margin(
-            funnels,
-            excess,
-            expected,
-            inverse_size=variance + by_row(reference.variance),
-        )
-        material_excess = funnel.excess_at_double_odds(expected)
-    else:
-        between_agent_margin = funnel.additive_margin(funnels, excess, variance)
-        material_excess = by_row(peers.matters)
+    scale = evidence.totals.panel.scale
+    between_agents = between_agent_margin(funnels, pooled, evidence.has_row, scale)
+    material_excess = by_row(peers.matters)
+    if scale == "count":
+        material_excess = funnel.excess_at_double_odds(by_row(pooled.reference.value))
 
     sampling_margin = excess - evidence.low
     bound = np.maximum.reduce(
         [
-            funnel.control_limit(sampling_margin, between_agent_margin),
+            funnel.control_limit(sampling_margin, between_agents),
             limits.least - sampling_margin,
             limits.bound,
         ]

@@ -118,7 +118,8 @@ class Ledger:
         """`monitored` are the monitor's rows of that period."""
         own: dict[str, Evidence] = {}
         for finding in sorted(run.findings, key=severity_rank):
-            own.setdefault(finding["key"], Evidence(finding, run.label, is_pooled=False))
+            if run.parts_of(finding) is None:
+                own.setdefault(finding["key"], Evidence(finding, run.label, is_pooled=False))
         pooled = {row["key"]: Evidence(row, run.label, is_pooled=True) for row in monitored}
         before = {key: standing for key, standing in self.standings.items() if standing.breach}
         for key in pooled:

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from auditloop.audits import registry
 from auditloop.core.definition import Definition, RunSettings
-from auditloop.core.findings import Limit
+from auditloop.core.findings import CROSSED, Limit
 from auditloop.core.periods import ALL, Period
 from auditloop.core.watch import Watch
-from auditloop.reports.kit.view import Row, Source
+from auditloop.reports.kit.view import Row, Source, having
 from auditloop.store.manifest import Manifest
 
 
@@ -65,6 +65,15 @@ class MonitoredRun:
             watched=_watches(source, ran) if period else [],
             settings=RunSettings(manifest.config, manifest.hashes, _model_of(manifest, period)),
         )
+
+    def parts_of(self, finding: Row) -> list[Row] | None:
+        """If it only adds up the money of other findings, those that crossed their limits."""
+        for watched in self.watched:
+            excesses = watched.watch.excesses
+            if excesses and (watched.audit, excesses.total_check) == (finding["audit"], finding["check"]):
+                parts = having(self.findings, audit=watched.audit, check=watched.watch.check)
+                return [part for part in parts if part["status"] in CROSSED]
+        return None
 
     def definition(self, audit_name: str, check: str, attribute: str | None) -> Definition:
         """Empty for a finding on the data or the model, and for an audit that is not installed."""

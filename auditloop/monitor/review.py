@@ -47,10 +47,19 @@ def review(runs: Sequence[MonitoredRun]) -> MonitorRecord:
     listed = worth_showing(standings.values())
     record.findings = [worded(standing) for standing in with_trails(listed, monitored)]
     for finding in last_run.findings:
-        status = standings[finding["key"]]["status"]
+        status = _status_of(finding, last_run, standings)
         if status != finding["status"]:
             record.statuses[finding["key"]] = status
     return record
+
+
+def _status_of(finding: Row, run: MonitoredRun, standings: dict[str, Row]) -> str:
+    """A total of other findings has no standing. It holds as long as all of those do."""
+    parts = run.parts_of(finding)
+    if parts is None:
+        return standings[finding["key"]]["status"]
+    all_hold = all(standings[part["key"]]["status"] in CROSSED for part in parts)
+    return finding["status"] if all_hold else "undetermined"
 
 
 def worth_showing(standings: Iterable[Row]) -> list[Row]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditloop.core.findings import About
+from auditloop.core.reviews import Review
 from auditloop.monitor.methods.pooling import Panel
 from auditloop.monitor.periods import MonitoredRun, WatchWithLimit
 
 WatchByPeriod = list[WatchWithLimit | None]  # None in a period whose run gave no such watch
+ReviewsByPeriod = list[list[Review]]  # all that had come back by then
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class PeerContext:
     false_error: np.ndarray
     cheaper: np.ndarray
     withheld: np.ndarray
+    relative_q: np.ndarray
+    rate: np.ndarray
+    is_share: bool
+    reviews: dict[int, ReviewsByPeriod]  # by series, of those that have any
+    labels: list[str]  # by period
     has_several_people: np.ndarray  # whether the reports so far are known not to be of one or two people
 
 

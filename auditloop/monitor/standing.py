@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from auditloop.core.result import Table
 from auditloop.monitor import agent_columns
+from auditloop.monitor.agent_amounts import add_amounts
 from auditloop.monitor.findings import without_infinity, worded
 from auditloop.monitor.ledger import Ledger, Standing
 from auditloop.monitor.periods import MonitoredRun
@@ -80,16 +81,22 @@ def assess(runs: Sequence[MonitoredRun]) -> Assessment:
     ledgers = []
     for timeline in timelines(runs):
         ledger = Ledger()
+        breaches = []
         for run in timeline:
             of_period = by_period.get(run.label, [])
             ledger.advance(run, of_period)
             for row in of_period:
-                row["standing"] = ledger.standings[row["key"]].status
+                standing = ledger.standings[row["key"]]
+                row["standing"] = standing.status
+                if standing.breach:
+                    breaches.append((row, standing.breach))
+        add_amounts(timeline, breaches)
         ledgers.append((ledger, timeline[-1]))
-    column = table.schema.field("standing")
-    statuses = pa.array([row["standing"] for row in rows], column.type)
-    position = table.schema.get_field_index("standing")
-    return Assessment(table.set_column(position, column, statuses), ledgers)
+    for name in ("standing", *agent_columns.AMOUNTS):
+        column = table.schema.field(name)
+        cells = pa.array([row[name] for row in rows], column.type)
+        table = table.set_column(table.schema.get_field_index(name), column, cells)
+    return Assessment(table, ledgers)
 
 
 def standing_row(standing: Standing, as_of: MonitoredRun) -> Row:

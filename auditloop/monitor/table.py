@@ -109,9 +109,8 @@ def _labelled(rows: pd.DataFrame, series: WatchedSeries, labels: np.ndarray) -> 
     latest = series.latest
     rows = rows.drop(columns=["recent_low", "recent_high"])
     rows = rows.sort_values("period", kind="stable")
-    for column in ("period", "pooled_from", "onset", *agent_columns.PERIODS):
-        if column in rows:
-            rows[column] = rows[column].map(pd.Series(labels))
+    for column in ("period", "pooled_from", "onset"):
+        rows[column] = rows[column].map(pd.Series(labels))
     return rows.assign(
         since=rows["pooled_from"].where(rows["changed"]),
         unit=_unit(latest.watch, rows["as_percent"]),

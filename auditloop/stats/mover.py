@@ -48,3 +48,23 @@ def _lower_ratio_limit(numerator: Estimate, denominator: Estimate) -> Numbers:
     discriminant = b**2 - a * c
     root = c / (b + np.sqrt(discriminant))
     return np.where(t1 == 0, 0.0, root)[()]
+
+
+def mover_product(first: Estimate, second: Estimate) -> Estimate:
+    """Of two independent estimates, by the delta method. On each side, their margins are added in quadrature."""
+    product = first.value * second.value
+    first_below, first_above = _margins(first, second.value)
+    second_below, second_above = _margins(second, first.value)
+    return Estimate(
+        value=product,
+        low=product - np.hypot(first_below, second_below),
+        high=product + np.hypot(first_above, second_above),
+    )
+
+
+def _margins(estimate: Estimate, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the estimate times a factor, which may be negative."""
+    value, low, high = (end * factor for end in estimate)
+    lower_end = np.fmin(low, high)
+    upper_end = np.fmax(low, high)
+    return value - lower_end, upper_end - value

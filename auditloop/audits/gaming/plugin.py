@@ -60,7 +60,7 @@ class Gaming(Audit):
             side_tables[verdicts.KEY] = SideTable(
                 path=config.verdicts,
                 key="sample",
-                names=verdicts.NAMES,
+                names=verdicts.NAMES + verdicts.PERIODS,
                 numbers=verdicts.NUMBERS,
                 is_sheet=True,
             )

@@ -29,7 +29,9 @@ PRIVACY = {
             "paid",
             "found",
             "estimate",
+            "least_estimate",
             "lower_bound",
+            "sampling_fraction",
         ),
     ),
 }

@@ -16,6 +16,15 @@ _MONEY_ENDS = {
     "payment_low": "float: the low end of the 95% confidence interval of `excess_payment`",
     "payment_high": "float: the high end",
 }
+_LATEST = {
+    "latest_n": "float: its rows, or their weight, in the last period of the audited rows",
+    "latest_observed_rate": "float: `observed_rate` in those",
+}
+_UPLIFT = {
+    "uplift": "float: what one excess case, or unit, was paid beyond what was due",
+    "uplift_low": "float: the low end of its 95% confidence interval",
+    "uplift_high": "float: the high end",
+}
 _REASON = {"reason": "text: why a value is null"}
 
 SUMMARY = Table(
@@ -93,16 +102,18 @@ AGENTS = Table(
     niche_cases="float: the share of its cases that meet it",
     niche_excess="float: the share of its excess that they hold",
     explained="bool: whether `gaming.downstream` shows that sicker cases are the likelier cause of a flag",
-    uplift="float: what one excess case, or unit, was paid beyond what was due",
-    uplift_low="float: the low end of its 95% confidence interval",
-    uplift_high="float: the high end",
+    **_UPLIFT,
     cheaper="bool: whether the report pays less than what it would replace, so that an excess of it is not flagged",
     leans_true="bool: whether `gaming.downstream` favours true reports over false ones, even if short of `explained`",
-    withheld="bool: whether a flag is undetermined: for either of those, or as one of a crowd that may be another kind",
+    withheld="bool: whether a flag is undetermined: for either of those, for `clean_review`, or as one of a crowd",
     observed_effective_n="float: the effective sample size on which the observed rate's interval rests",
     niche_covariate="text: the covariate of `niche`",
     niche_relation="text: `under`, `at least`, `equals` or `missing`",
     niche_value="text: the value of `niche`",
+    clean_review="bool: whether reviews of these rows found nothing overpaid, in enough cases to rule out the excess",
+    excess_factor="float: the factor in `excess_cases` for added lines, which raise the expected count too; else 1",
+    **_LATEST,
+    latest_expected_rate="float: `expected_rate` in those",
 )
 SUSPECTS = Table(
     "gaming_suspects",
@@ -216,6 +227,7 @@ REVIEW = Table(
     uplift="float: what the case was overpaid if its report is false, which is what a verdict of yes counts",
     uplift_low="float: the least that this is, which is what a yes counts in the lower bound",
     stratum_uplift_low="float: the sum of that over the whole stratum",
+    periods="text: the first and the last period of the cases that the sample was drawn from",
     overpaid="float: empty, for the reviewer",
 )
 OVERPAYMENT = Table(
@@ -235,6 +247,11 @@ OVERPAYMENT = Table(
     confirmed="bool: whether a case was overpaid, and underpayments do not outweigh it",
     reason="text: what the review still lacks",
     n_overpaid_low="int: the one-sided 90% lower confidence bound on the overpaid cases in all `n`",
+    drawn_from="text: the first period of those `n` cases",
+    drawn_to="text: their last",
+    in_total="bool: whether it counts in the agent's total, as it does unless it shares a period with one that does",
+    least_estimate="float: `estimate`, with each verdict counted as in `lower_bound`",
+    sampling_fraction="float: the least share of a stratum that was drawn; null until every case has a verdict",
 )
 RARE_CODES = Table(
     "gaming_rare_codes",
@@ -244,6 +261,8 @@ RARE_CODES = Table(
     **_N,
     observed_rate=_RATES["observed_rate"],
     effective_reports="float: the effective number of its reports (Kish), where a patient has several",
+    **_LATEST,
+    **_UPLIFT,
 )
 ROWS = Table("gaming_rows", "kind of row that is no case of its own", what="text: the kind", n_rows="int: how many")
 TABLES = (

@@ -1,5 +1,6 @@
-"""What the monitor adds up of the gaming audit: each agent's excess, on every outcome or code."""
+"""What the monitor adds up of the gaming audit: each agent's excess and false reports, on every outcome or code."""
 
+from dataclasses import fields
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,11 @@ from auditloop.audits.gaming.inputs.scopes import MIN_CODE_LINES
 from auditloop.audits.gaming.methods.intervals import Z
 from auditloop.audits.gaming.methods.power import material_excess
 from auditloop.core.excesses import Excesses
+from auditloop.core.findings import Limit
+from auditloop.core.reviews import Review
 from auditloop.core.watch import Watch
 from auditloop.reports.kit.view import Source
+from auditloop.stats.estimate import ALPHA
 
 _FLAG = ["outcome", "agent"]
 _SCOPE = ["outcome", "peer_group"]
@@ -21,30 +25,54 @@ def watches(source: Source) -> list[Watch]:
     settings = source.config["gaming"]
     column = settings["agent"]
     about = partial(about_agent, column)
-    agents = _with_innocent_causes(_compared(source, "gaming_agents"), source)
-    if "codes" in settings:
-        rare = _compared(source, "gaming_rare_codes")
-        parts = [_of_audited_codes(agents), _of_rare_codes(rare)]
-        excesses = Excesses(
-            column,
-            about,
-            rows=pd.concat(parts, ignore_index=True),
-            are_counts=True,
-            min_reports=MIN_CODE_LINES,
-            is_complete=source.has("gaming_rare_codes"),
-        )
-    else:
-        summaries = source.read("gaming_summary").to_pandas()
-        excesses = Excesses(column, about, _of_outcomes(agents, summaries))
-    watch = Watch(
+    agents = _compared(source, "gaming_agents")
+    shares = source.read("gaming_misreporting").to_pandas()
+    of_run = partial(Excesses, column, about, reviews=_reviews(source))
+    excess = Watch(
         check="excess",
         measure="excess over its peers",
         form="outlier",
         readings=[],
         least=settings.get("min_excess") or 0.0,
-        excesses=excesses,
+        excesses=_excesses(source, of_run, agents, shares),
     )
-    return [watch]
+    misreporting = Watch(
+        check="misreporting",
+        measure="estimated share of false reports",
+        form="outlier",
+        readings=[],
+        limit=Limit(max=0),
+        excesses=of_run(rows=_of_false_reports(agents, shares), is_share=True),
+    )
+    return [excess, misreporting]
+
+
+def _excesses(source: Source, of_run: partial[Excesses], agents: pd.DataFrame, shares: pd.DataFrame) -> Excesses:
+    settings = source.config["gaming"]
+    agents = _with_money(_with_innocent_causes(agents, shares))
+    agents["relative_q"] = agents["q_value"] / settings.get("false_discovery_rate", ALPHA)
+    if "codes" not in settings:
+        summaries = source.read("gaming_summary").to_pandas()
+        return of_run(rows=_of_outcomes(agents, summaries), total_check="at_stake")
+    rare = _compared(source, "gaming_rare_codes")
+    parts = [_of_audited_codes(agents), _of_rare_codes(rare)]
+    return of_run(
+        rows=pd.concat(parts, ignore_index=True),
+        are_counts=True,
+        min_reports=MIN_CODE_LINES,
+        is_complete=source.has("gaming_rare_codes"),
+        total_check="at_stake",
+    )
+
+
+def _reviews(source: Source) -> list[Review]:
+    table = source.read("gaming_overpayment")
+    names = [field.name for field in fields(Review)]
+    reviews = []
+    for row in table.select(names).to_pylist():
+        known = {name: cell for name, cell in row.items() if cell is not None}
+        reviews.append(Review(**known))
+    return reviews
 
 
 def _compared(source: Source, table: str) -> pd.DataFrame:
@@ -55,9 +83,8 @@ def _compared(source: Source, table: str) -> pd.DataFrame:
     return rows[rows["n"] > 0]
 
 
-def _with_innocent_causes(agents: pd.DataFrame, source: Source) -> pd.DataFrame:
+def _with_innocent_causes(agents: pd.DataFrame, shares: pd.DataFrame) -> pd.DataFrame:
     """With what could show that an excess is innocent."""
-    shares = source.read("gaming_misreporting").to_pandas()
     shares = shares[_FLAG].assign(
         false_share=shares["estimate"],
         false_share_error=shares["standard_error"],
@@ -71,6 +98,35 @@ def _with_innocent_causes(agents: pd.DataFrame, source: Source) -> pd.DataFrame:
         cheaper=agents["cheaper"].astype(float),
         withheld=is_withheld.astype(float).where(agents["flagged"]),
     )
+
+
+def _with_money(agents: pd.DataFrame) -> pd.DataFrame:
+    factor = agents["excess_factor"].fillna(1)
+    return agents.assign(
+        cases=agents["latest_n"],
+        cases_rate=agents["latest_observed_rate"],
+        cases_expected=agents["latest_expected_rate"],
+        uplift=agents["uplift"] * factor,
+        uplift_low=agents["uplift_low"] * factor,
+        uplift_high=agents["uplift_high"] * factor,
+    )
+
+
+def _of_false_reports(agents: pd.DataFrame, shares: pd.DataFrame) -> pd.DataFrame:
+    """The share that matters is that of an agent with twice its peers' odds of a report, which is (1 - p) / 2."""
+    peers = agents[[*_FLAG, "peer_group", "expected_rate"]]
+    shares = shares.dropna(subset="estimate").merge(peers, on=_FLAG)
+    relative_q = shares["q_value"] / ALPHA
+    rows = shares.assign(
+        value=shares["estimate"],
+        error=shares["standard_error"],
+        as_percent=True,
+        matters=(1 - shares["expected_rate"]) / 2,
+        withheld=np.where(relative_q <= 1, 0, np.nan),
+        relative_q=relative_q,
+        rate=1.0,
+    )
+    return rows.reindex(columns=Excesses.COLUMNS)
 
 
 def _of_outcomes(agents: pd.DataFrame, summaries: pd.DataFrame) -> pd.DataFrame:
@@ -87,6 +143,7 @@ def _of_outcomes(agents: pd.DataFrame, summaries: pd.DataFrame) -> pd.DataFrame:
     rows = agents.assign(
         value=agents["own_excess"].where(on_own_cases, agents["excess"]),
         error=agents["own_error"].where(on_own_cases, agents["standard_error"]),
+        rate=agents["observed_rate"].where(on_own_cases, agents["adjusted_rate"]),
     )
     return rows.dropna(subset="value").reindex(columns=Excesses.COLUMNS)
 
@@ -110,5 +167,10 @@ def _of_audited_codes(agents: pd.DataFrame) -> pd.DataFrame:
 
 def _of_rare_codes(rare: pd.DataFrame) -> pd.DataFrame:
     rate = rare["observed_rate"]
-    rows = rare.assign(value=rate, size=rare["effective_reports"] / rate)
+    rows = rare.assign(
+        value=rate,
+        size=rare["effective_reports"] / rate,
+        cases=rare["latest_n"],
+        cases_rate=rare["latest_observed_rate"],
+    )
     return rows.reindex(columns=Excesses.COLUMNS)

@@ -77,7 +77,9 @@ def _add_flag(findings: Findings, flag: Flag, message: Message, config: GamingCo
         "low": np.clip(excess.value - margin, 0, largest),
         "high": np.clip(excess.value + margin, 0, largest),
     }
-    if flag.is_explained:
+    if flag.has_clean_review:
+        findings.add("excess", about, message.then(messages.clean_review()), None, **counts)
+    elif flag.is_explained:
         findings.add("excess", about, message.then(messages.explained()), None, **figures)
     elif flag.leans_true:
         findings.add("excess", about, message.then(messages.leans_true()), None, **counts)

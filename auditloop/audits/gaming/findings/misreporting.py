@@ -7,6 +7,7 @@ import numpy as np
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.findings.about import about_agent, about_outcome
+from auditloop.audits.gaming.methods.flags import AgentOutcome
 from auditloop.audits.gaming.methods.intervals import pick
 from auditloop.audits.gaming.methods.misreporting import MisreportedShares, NoShare
 from auditloop.audits.gaming.methods.results import ScopeResult
@@ -22,6 +23,7 @@ class _AgentShare:
     n: int
     share: Estimate
     crossed: bool | None
+    has_clean_review: bool
 
 
 def add_misreporting(findings: Findings, results: Sequence[ScopeResult], config: GamingConfig) -> None:
@@ -40,10 +42,13 @@ def add_misreporting(findings: Findings, results: Sequence[ScopeResult], config:
                 shares += _of_interest(result, position, of_outcome)
     shares.sort(key=lambda of_agent: -of_agent.share.value)
     for of_agent in shares:
+        message = messages.misreported_share(codes=config.codes, downstream=config.downstream)
+        if of_agent.has_clean_review:
+            message = messages.false_reports_not_found(codes=config.codes, downstream=config.downstream)
         findings.add(
             "misreporting",
             about_agent(config.agent, of_agent.agent, of_agent.outcome),
-            messages.misreported_share(codes=config.codes, downstream=config.downstream),
+            message,
             of_agent.crossed,
             value=of_agent.share.value,
             low=of_agent.share.low,
@@ -76,8 +81,9 @@ def _of_interest(result: ScopeResult, outcome: int, shares: MisreportedShares) -
     is_significant = result.misreporting_q_value[:, outcome] <= ALPHA
     is_known_flag = evidence.is_flagged[:, outcome] & ~np.isnan(shares.estimate)
     for agent in np.flatnonzero(is_significant | is_known_flag):
+        has_clean_review = result.clean_reviews.rules_out(shares.estimate[agent], AgentOutcome(agent, outcome))
         crossed = None
-        if is_significant[agent]:
+        if is_significant[agent] and not has_clean_review:
             crossed = True
         elif evidence.is_explained[agent, outcome]:
             crossed = False
@@ -87,4 +93,5 @@ def _of_interest(result: ScopeResult, outcome: int, shares: MisreportedShares) -
             n=shares.n[agent],
             share=pick(shares.share, (agent,)),
             crossed=crossed,
+            has_clean_review=has_clean_review,
         )

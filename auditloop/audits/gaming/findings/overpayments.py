@@ -10,6 +10,10 @@ from auditloop.audits.gaming.findings.about import about_agent
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment
 from auditloop.audits.gaming.report import messages
 from auditloop.core.findings import About, Findings
+from auditloop.core.periods import chronological
+from auditloop.core.reviews import ReviewTotal, without_overlap
+from auditloop.core.values import fold
+from auditloop.core.wording.templates import Message
 from auditloop.stats.proportions import wilson_estimate
 
 
@@ -19,11 +23,10 @@ def add_overpayments(
     config: GamingConfig,
     currency: str | None,
 ) -> None:
-    """`samples` have the largest first."""
     by_question = defaultdict(list)
     for sample in samples:
         if sample.n_reviewed:
-            by_question[sample.outcome, sample.agent].append(sample)
+            by_question[sample.outcome, fold(sample.agent)].append(sample)
     for question in sorted(by_question):
         _add_overpayment(findings, by_question[question], config, currency)
     _add_confirmed_share(findings, samples, About.column(config.agent))
@@ -35,41 +38,63 @@ def _add_overpayment(
     config: GamingConfig,
     currency: str | None,
 ) -> None:
-    """Of the largest of an agent's samples on one outcome."""
-    sample = samples[0]
-    estimate = sample.estimate
-    bound = sample.lower_bound
+    """The total of an agent's samples on one outcome."""
+    names = {review.sample for review in without_overlap(samples)}
+    counted = [sample for sample in samples if sample.sample in names]
+    total = ReviewTotal.of(counted)
+    estimate = total.estimate
+    bound = total.lower_bound
+    is_confirmed = any(sample.confirmed for sample in counted) and not bound < 0
     message = messages.reviewed(
         codes=config.codes,
-        n_reviewed=sample.n_reviewed,
-        n_overpaid=sample.n_overpaid,
+        n_reviewed=total.n_reviewed,
+        n_overpaid=total.n_overpaid,
     )
-    if sample.confirmed and bound > 0:
+    if is_confirmed and bound > 0:
         message = message.then(messages.extrapolated(currency=currency))
-    elif sample.confirmed:
-        message = message.then(messages.extrapolated_cases(n_overpaid_low=sample.n_overpaid_low))
+    elif is_confirmed:
+        message = message.then(messages.extrapolated_cases(n_overpaid_low=total.n_overpaid_low))
         estimate = np.nan
         bound = np.nan
-    elif sample.n_overpaid:
+    elif total.n_overpaid:
         message = message.then(messages.offset_by_underpayments())
-    if sample.strata_without_verdict:
-        message = message.then(messages.strata_not_reviewed(strata=sample.strata_without_verdict))
-    elif sample.n_without_verdict:
-        message = message.then(messages.cases_not_reviewed(n_cases=sample.n_without_verdict))
-    if len(samples) > 1:
-        message = message.then(messages.largest_sample(n_samples=len(samples)))
-    is_settled = sample.confirmed or sample.is_complete
+    message = message.then(*_what_is_lacking(counted), *_which_samples(counted, len(samples)))
+    is_complete = all(sample.is_complete for sample in counted)
+    is_contradicted = any(sample.confirmed for sample in samples if sample.sample not in names)
+    is_settled = is_confirmed or (is_complete and not is_contradicted)
     findings.add(
         "overpayment",
-        about_agent(config.agent, sample.agent, sample.outcome),
+        about_agent(config.agent, counted[0].agent, counted[0].outcome),
         message,
-        crossed=sample.confirmed if is_settled else None,
+        crossed=is_confirmed if is_settled else None,
         value=estimate,
         low=bound,
         unit="amount",
-        n=sample.n,
-        affected=sample.n,
+        n=total.n,
+        affected=total.n,
     )
+
+
+def _what_is_lacking(samples: Sequence[Overpayment]) -> list[Message]:
+    if len(samples) == 1 and samples[0].strata_without_verdict:
+        return [messages.strata_not_reviewed(strata=samples[0].strata_without_verdict)]
+    n_without_verdict = sum(sample.n_without_verdict for sample in samples)
+    if n_without_verdict:
+        return [messages.cases_not_reviewed(n_cases=n_without_verdict)]
+    return []
+
+
+def _which_samples(counted: Sequence[Overpayment], n_samples: int) -> list[Message]:
+    said = []
+    periods = []
+    for sample in counted:
+        periods += filter(None, [sample.drawn_from, sample.drawn_to])
+    periods.sort(key=chronological)
+    if periods:
+        said.append(messages.sampled_periods(n_samples=len(counted), first_period=periods[0], last_period=periods[-1]))
+    if len(counted) < n_samples:
+        said.append(messages.overlapping_samples(n_samples=n_samples - len(counted)))
+    return said
 
 
 def _add_confirmed_share(findings: Findings, samples: Sequence[Overpayment], about: About) -> None:

@@ -1,15 +1,20 @@
 """Reading a review sample that came back with `overpaid` filled in."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, require_columns
+from auditloop.core.periods import chronological
 from auditloop.core.spreadsheets import unguarded
 from auditloop.core.text import TEXT
 
 KEY = "gaming.verdicts"
 NAMES = ["sample", "outcome", "agent"]
+PERIODS = ["periods", "period"]  # of the cases that a sample was drawn from, and of one case; a sheet may lack them
+UNTIL = " to "  # between the two ends of `periods`, which also keeps a spreadsheet from making a date of it
 COUNTS = ["row", "stratum", "strata", "stratum_size", "stratum_drawn"]
 AMOUNTS = ["stratum_paid", "paid"]
 UPLIFTS = ["uplift", "uplift_low", "stratum_uplift_low"]  # a sheet may lack them, and then a yes has no amount
@@ -20,13 +25,15 @@ _CASE = ["sample", "row"]
 _IDENTIFYING = NAMES + COUNTS
 _REQUIRED = _IDENTIFYING + AMOUNTS + ["overpaid", "flagged"]
 _YES_AND_NO = ("0", "1")  # as `values.meaning` gives them
+_PERIOD = re.compile(r"-?\d+|\d{4}-(\d\d(-\d\d)?|W\d\d|Q[1-4])")
 _DIGITS = ("0", "1", "0.0", "1.0")
 
 
 def read_verdicts(sheet: pd.DataFrame) -> pd.DataFrame:
     """One row a case. `overpaid` is NaN where it is not reviewed yet.
 
-    Where `is_yes_or_no`, it is 1 or 0. Elsewhere it is an amount.
+    Where `is_yes_or_no`, it is 1 or 0. Elsewhere it is an amount. `drawn_from` and `drawn_to` are None where the
+    sheet does not say which periods its sample is of.
     """
     table = _typed(sheet)
     is_filled = table[_IDENTIFYING].notna()
@@ -41,13 +48,37 @@ def read_verdicts(sheet: pd.DataFrame) -> pd.DataFrame:
     table = table.sort_values([*_CASE, "overpaid"])
     table = table.drop_duplicates(_CASE)
     _refuse_scrambled_rows(table)
-    return table
+    return _with_periods(table)
+
+
+def _with_periods(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.reset_index(drop=True)
+    ends = np.full((len(table), 2), None)
+    for _, cases in table.groupby("sample"):
+        periods = _periods_of_sample(cases)
+        if periods:
+            ends[cases.index] = periods[0], periods[-1]
+    return table.assign(
+        drawn_from=pd.Series(ends[:, 0], dtype=object),
+        drawn_to=pd.Series(ends[:, 1], dtype=object),
+    )
+
+
+def _periods_of_sample(cases: pd.DataFrame) -> list[str]:
+    """In order. Without `periods`, those of the cases that were drawn."""
+    for column in PERIODS:
+        periods = set()
+        for cell in cases[column].dropna():
+            periods.update(cell.split(UNTIL))
+        if periods and all(map(_PERIOD.fullmatch, periods)):
+            return sorted(periods, key=chronological)
+    return []
 
 
 def _typed(sheet: pd.DataFrame) -> pd.DataFrame:
     sheet = sheet.rename(columns=values.fold)
     require_columns(sheet, _REQUIRED, f"{KEY} must keep the columns of review.csv, and")
-    names = sheet[NAMES].astype(object)
+    names = sheet.reindex(columns=NAMES + PERIODS).astype(object)
     table = names.map(_name, na_action="ignore")
     for name in COUNTS + AMOUNTS + UPLIFTS:
         if name in sheet:

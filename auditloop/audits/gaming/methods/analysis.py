@@ -1,6 +1,6 @@
 """The order of the steps. Each takes the typed results of those before it, and gives one for each scope.
 
-    fit and sum -> compare -> flag -> date -> count the excess -> price -> drill down -> withhold
+    fit and sum -> compare -> flag -> date -> count the excess -> price -> drill down -> weigh reviews -> withhold
 
 Flagging, dating and withholding see all scopes at once, since false discoveries are controlled over all of them.
 """
@@ -19,7 +19,9 @@ from auditloop.audits.gaming.methods.comparison import ScopeComparison, compare
 from auditloop.audits.gaming.methods.drilldown import Drilldown, DrilldownTargets, drill_down
 from auditloop.audits.gaming.methods.e_values import e_values
 from auditloop.audits.gaming.methods.flags import Flags, date_onsets, pooled_q_values, raise_flags
+from auditloop.audits.gaming.methods.latest_period import latest_period
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake, money_at_stake
+from auditloop.audits.gaming.methods.money.clean_reviews import weigh_reviews
 from auditloop.audits.gaming.methods.money.excess_cases import count_excess
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment, overpayments
 from auditloop.audits.gaming.methods.money.review_sample import ReviewSample, choose_for_review, review_sample
@@ -67,11 +69,9 @@ def analyse(
     seed: int,
 ) -> GamingAnalysis:
     """`limit` is the user's on the excess, or 0."""
-    scopes, crowd = _analyse_scopes(table, baseline, seed)
+    reviewed = _reviews_so_far(inputs)
+    scopes, crowd = _analyse_scopes(table, baseline, reviewed, seed)
     flags = flags_by_money(scopes)
-    reviewed = []
-    if inputs.verdicts is not None:
-        reviewed = overpayments(inputs.verdicts)
     correlations = {}
     if inputs.attributes is not None:
         comparisons = [scope.comparison for scope in scopes]
@@ -89,9 +89,19 @@ def analyse(
     )
 
 
+def _reviews_so_far(inputs: ValidatedInputs) -> list[Overpayment]:
+    """A period that is audited again is not told of the samples of later ones."""
+    if inputs.verdicts is None:
+        return []
+    periods = inputs.encoder.timeline.periods
+    last_period = periods[-1] if periods else None
+    return [sample for sample in overpayments(inputs.verdicts) if not sample.begins_after(last_period)]
+
+
 def _analyse_scopes(
     table: EncodedTable,
     baseline: BaselinePopulations,
+    reviewed: Sequence[Overpayment],
     seed: int,
 ) -> tuple[list[ScopeResult], Crowd | None]:
     comparisons, robustness = _estimate(table, baseline, seed)
@@ -107,6 +117,14 @@ def _analyse_scopes(
     for position, scope in enumerate(flagged):
         drilldown = drilldowns[position]
         withholding = withholdings[position]
+        clean_reviews = weigh_reviews(
+            scope.comparison.scope,
+            reviewed,
+            reports=drilldown.reports,
+            onset_step=scope.onset_step,
+            excess_cases=scope.money.excess_cases.value,
+        )
+        is_withheld = withholding.is_withheld | (scope.flags.is_flagged & clean_reviews.rules_out_excess)
         result = ScopeResult(
             comparison=scope.comparison,
             pairs=_pairs(scope.comparison),
@@ -116,12 +134,14 @@ def _analyse_scopes(
             is_cleared=scope.is_cleared,
             e_values=e_values(scope.comparison, scope.flags),
             onset_step=scope.onset_step,
-            money=scope.money.withheld(withholding.is_withheld),
+            money=scope.money.withheld(is_withheld),
             niches=drilldown.niches,
             downstream=evidence[position],
             misreporting_q_value=withholding.misreporting_q_value,
-            is_withheld=withholding.is_withheld,
+            clean_reviews=clean_reviews,
+            is_withheld=is_withheld,
             review=_review_samples(scope, drilldown, seed),
+            latest=latest_period(scope.comparison),
         )
         results.append(result)
     return results, crowd

@@ -9,7 +9,9 @@ from auditloop.audits.gaming.methods.common_population.pairs import PairwiseEffe
 from auditloop.audits.gaming.methods.comparison import ScopeComparison
 from auditloop.audits.gaming.methods.e_values import EValues
 from auditloop.audits.gaming.methods.flags import AgentOutcome, Flags
+from auditloop.audits.gaming.methods.latest_period import LatestPeriod
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake
+from auditloop.audits.gaming.methods.money.clean_reviews import CleanReviews
 from auditloop.audits.gaming.methods.money.review_sample import ReviewSample
 from auditloop.audits.gaming.methods.own_cases.niche import Niche
 from auditloop.audits.gaming.methods.robustness.checks import RobustnessChecks
@@ -32,8 +34,15 @@ class ScopeResult:
     niches: dict[AgentOutcome, Niche]
     downstream: DownstreamEvidence
     misreporting_q_value: np.ndarray
+    clean_reviews: CleanReviews
     is_withheld: np.ndarray
     review: list[ReviewSample]
+    latest: LatestPeriod
+
+    @property
+    def has_clean_review(self) -> np.ndarray:
+        """Of a flag: whether reviews rule out its excess."""
+        return self.flags.is_flagged & self.clean_reviews.rules_out_excess
 
     @property
     def scope(self) -> Scope:

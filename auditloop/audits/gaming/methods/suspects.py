@@ -42,6 +42,7 @@ class Flag:
     payment: Estimate
     is_explained: bool
     leans_true: bool
+    has_clean_review: bool
     is_withheld: bool
 
 
@@ -111,6 +112,7 @@ def _flag(result: ScopeResult, cell: AgentOutcome, agent: str) -> Flag:
         payment=pick(result.money.payment, cell),
         is_explained=bool(result.downstream.is_explained[cell]),
         leans_true=bool(result.downstream.leans_true[cell]),
+        has_clean_review=bool(result.has_clean_review[cell]),
         is_withheld=bool(result.is_withheld[cell]),
     )
 

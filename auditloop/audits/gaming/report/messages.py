@@ -117,6 +117,11 @@ def leans_true(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
+def clean_review(finding: Finding, names: Names) -> str:
+    return "But a review found nothing overpaid, in enough of these cases to rule out that the excess is false reports."
+
+
+@TEMPLATES.add
 def one_of_a_crowd(finding: Finding, names: Names) -> str:
     return "But many other agents stand out too, so it may be a different kind of agent from those it is compared with."
 
@@ -170,6 +175,15 @@ def misreported_share(finding: Finding, names: Names, *, codes: str | None, down
     if finding.status == "ok":
         return f"{statement} It is too small to account for the agent's excess."
     return f"{statement} Allowing for the number of agents tested, it is not significantly above zero."
+
+
+@TEMPLATES.add
+def false_reports_not_found(finding: Finding, names: Names, *, codes: str | None, downstream: Sequence[str]) -> str:
+    return (
+        f"The {phrases.later_outcomes(names, downstream)} of the cases in which {_agent(finding, names)} reports "
+        f"{_outcome(finding, names, codes)} are unlike those of its peers' cases. But a review found nothing overpaid, "
+        "in enough of them to rule out false reports as the cause."
+    )
 
 
 @TEMPLATES.add
@@ -233,8 +247,16 @@ def cases_not_reviewed(finding: Finding, names: Names, *, n_cases: int) -> str:
 
 
 @TEMPLATES.add
-def largest_sample(finding: Finding, names: Names, *, n_samples: int) -> str:
-    return f"Of its {n_samples} reviewed samples, this one shows the most."
+def sampled_periods(finding: Finding, names: Names, *, n_samples: int, first_period: str, last_period: str) -> str:
+    periods = phrases.periods(first_period, last_period)
+    if n_samples == 1:
+        return f"The sample is of its cases of {periods}."
+    return f"That is the total of {n_samples:,} samples, from {periods}."
+
+
+@TEMPLATES.add
+def overlapping_samples(finding: Finding, names: Names, *, n_samples: int) -> str:
+    return f"It leaves out {counted(n_samples, 'further sample')} that may be of the same cases."
 
 
 @TEMPLATES.add

@@ -102,6 +102,12 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}s"
 
 
+def periods(first: str, last: str) -> str:
+    if first == last:
+        return first
+    return f"{first} to {last}"
+
+
 def show_rate(value: float, binary: bool) -> str:
     if binary:
         decimals = 2 if 0 < value < 0.01 else 1

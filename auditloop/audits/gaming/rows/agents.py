@@ -112,6 +112,9 @@ def _observed_and_expected(result: ScopeResult) -> Columns:
         "expected_high": expected.high,
         "own_excess": comparison.own.excess,
         "own_error": comparison.own.standard_error,
+        "latest_n": result.latest.weight,
+        "latest_observed_rate": result.latest.observed_rate,
+        "latest_expected_rate": result.latest.expected_rate,
     }
 
 
@@ -160,6 +163,7 @@ def _flags(result: ScopeResult) -> Columns:
         "onset": steps[onset_step.astype(int)],
         "explained": result.downstream.is_explained,
         "leans_true": result.downstream.leans_true,
+        "clean_review": result.has_clean_review,
         "withheld": result.is_withheld,
     }
 
@@ -191,6 +195,7 @@ def _money(result: ScopeResult) -> Columns:
         "excess_cases": cases.value,
         "excess_cases_low": cases.low,
         "excess_cases_high": cases.high,
+        "excess_factor": uplift.volume,
         "uplift": uplift.amount.value,
         "uplift_low": uplift.amount.low,
         "uplift_high": uplift.amount.high,

@@ -59,6 +59,11 @@ def rare_code_columns(reports: RareCodeReports | None, encoder: CaseEncoder) -> 
         "n": reports.n,
         "observed_rate": reports.rate,
         "effective_reports": reports.effective_reports,
+        "latest_n": reports.latest_weight,
+        "latest_observed_rate": reports.latest_rate,
+        "uplift": reports.uplift.value,
+        "uplift_low": reports.uplift.low,
+        "uplift_high": reports.uplift.high,
     }
 
 

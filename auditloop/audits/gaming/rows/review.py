@@ -1,17 +1,20 @@
 """`gaming_review`, which is review.csv, and `gaming_overpayment`, which is what came back."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
 
 from auditloop.audits.gaming.inputs.columns import ID, PERIOD
+from auditloop.audits.gaming.inputs.verdicts import UNTIL
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment
 from auditloop.audits.gaming.methods.money.review_sample import ReviewSample
 from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.rows.columns import Row, text_array
 from auditloop.core import values
+from auditloop.core.reviews import without_overlap
 from auditloop.data.engine.origins import Origins
 from auditloop.data.engine.partitions import DRAW
 
@@ -37,6 +40,7 @@ def review_frames(result: ScopeResult, origins: Origins | None) -> list[pd.DataF
             id=ids,
             source=ids if has_ids else _lines(cases.index, origins),
             period=periods[cases[PERIOD]],
+            periods=_periods(sample),
             reported=cases["reported"].to_numpy(),
             paid=sample.paid,
             uplift=sample.uplift,
@@ -44,6 +48,12 @@ def review_frames(result: ScopeResult, origins: Origins | None) -> list[pd.DataF
         )
         frames.append(frame.assign(sample=_sample_name(frame, sample)))
     return frames
+
+
+def _periods(sample: ReviewSample) -> str | None:
+    if not sample.periods:
+        return None
+    return sample.periods[0] + UNTIL + sample.periods[-1]
 
 
 def _ids(cases: pd.DataFrame) -> list[str | None]:
@@ -67,6 +77,12 @@ def _sample_name(frame: pd.DataFrame, sample: ReviewSample) -> str:
 
 
 def overpayment_rows(samples: Sequence[Overpayment]) -> list[Row]:
+    by_question = defaultdict(list)
+    for sample in samples:
+        by_question[values.fold(sample.agent), sample.outcome].append(sample)
+    in_totals = set()
+    for of_question in by_question.values():
+        in_totals.update(review.sample for review in without_overlap(of_question))
     rows = []
     for sample in samples:
         row = {
@@ -85,6 +101,11 @@ def overpayment_rows(samples: Sequence[Overpayment]) -> list[Row]:
             "lower_bound": sample.lower_bound,
             "confirmed": sample.confirmed,
             "reason": _what_is_lacking(sample),
+            "drawn_from": sample.drawn_from,
+            "drawn_to": sample.drawn_to,
+            "in_total": sample.sample in in_totals,
+            "least_estimate": sample.least_estimate,
+            "sampling_fraction": sample.sampling_fraction,
         }
         rows.append(row)
     return rows

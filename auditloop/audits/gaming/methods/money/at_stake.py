@@ -13,6 +13,7 @@ from auditloop.audits.gaming.methods.money.excess_cases import ScopeExcess
 from auditloop.audits.gaming.methods.money.outcome_uplift import outcome_uplifts
 from auditloop.audits.gaming.methods.money.uplift import Uplift
 from auditloop.stats.estimate import Estimate
+from auditloop.stats.mover import mover_product
 from auditloop.stats.proportions import share
 
 
@@ -97,30 +98,10 @@ def _net_of_refunds(uplift: Uplift, excess: ScopeExcess) -> Uplift:
 
 def _priced(excess: ScopeExcess, uplift: Uplift) -> MoneyAtStake:
     cases = scaled(excess.cases, uplift.volume)
-    payment = _product(cases, uplift.amount)
+    payment = mover_product(cases, uplift.amount)
     least = np.where(excess.is_flagged, 0, -np.inf)
     payment = Estimate(*np.maximum(payment, least))
     return MoneyAtStake(cases, uplift, payment)
-
-
-def _product(first: Estimate, second: Estimate) -> Estimate:
-    """Of two independent estimates. On each side, their margins are added in quadrature."""
-    product = first.value * second.value
-    first_below, first_above = _margins(first, second.value)
-    second_below, second_above = _margins(second, first.value)
-    return Estimate(
-        value=product,
-        low=product - np.hypot(first_below, second_below),
-        high=product + np.hypot(first_above, second_above),
-    )
-
-
-def _margins(estimate: Estimate, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of the estimate times a factor, which may be negative."""
-    value, low, high = scaled(estimate, factor)
-    lower_end = np.fmin(low, high)
-    upper_end = np.fmax(low, high)
-    return value - lower_end, upper_end - value
 
 
 def _capped_at_reports(money: MoneyAtStake, excess: ScopeExcess) -> MoneyAtStake:

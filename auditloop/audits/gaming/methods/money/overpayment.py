@@ -11,27 +11,18 @@ import pandas as pd
 from scipy.stats import beta
 from scipy.stats import t as student
 
-CONFIDENCE = 0.9  # one-sided
+from auditloop.core.reviews import CONFIDENCE, Review
 
 
-@dataclass(frozen=True)
-class Overpayment:
+@dataclass(frozen=True, kw_only=True)
+class Overpayment(Review):
     """Of one sample. An amount that is not known is NaN."""
 
-    sample: str
-    outcome: str
-    agent: str
     flagged: bool
-    n: int  # the cases that it was drawn from
     n_drawn: int
-    n_reviewed: int
-    n_overpaid: int
     strata_without_verdict: tuple[int, ...] = ()
-    n_overpaid_low: int | None = None  # in all `n`
     paid: float = np.nan
     found: float = np.nan  # in the cases reviewed
-    estimate: float = np.nan
-    lower_bound: float = np.nan
     confirmed: bool | None = None  # a case was overpaid, and underpayments do not outweigh it
 
     @property
@@ -72,6 +63,8 @@ def _overpayment(cases: pd.DataFrame) -> Overpayment:
         sample=first["sample"],
         outcome=first["outcome"],
         agent=first["agent"],
+        drawn_from=first.get("drawn_from"),
+        drawn_to=first.get("drawn_to"),
         flagged=bool(first["flagged"]),
         n=int(size.sum()),
         n_drawn=int(strata["stratum_drawn"].sum()),
@@ -89,6 +82,9 @@ def _overpayment(cases: pd.DataFrame) -> Overpayment:
         n_overpaid_low=max(int(n_low), counted.n_overpaid),
         paid=strata["stratum_paid"].sum(min_count=1),
     )
+    if counted.is_complete:
+        fractions = strata["stratum_drawn"] / size
+        counted = replace(counted, sampling_fraction=fractions.min())
     return _with_money(counted, cases, strata)
 
 
@@ -102,6 +98,7 @@ def _with_money(counted: Overpayment, cases: pd.DataFrame, strata: pd.DataFrame)
     certain = 0 if any_underpaid else amounts.least.sum()
     bound = lower_bound(amounts.least, stratum, strata, amounts.ceiling)
     bound = max(bound, certain)
+    least_means = amounts.least.groupby(stratum).sum() / strata["stratum_drawn"]
     found = np.nan
     estimate = np.nan
     is_priced = amounts.overpaid[is_overpaid].notna().all()
@@ -116,6 +113,7 @@ def _with_money(counted: Overpayment, cases: pd.DataFrame, strata: pd.DataFrame)
         counted,
         found=found,
         estimate=estimate,
+        least_estimate=least_means @ strata["stratum_size"],
         lower_bound=bound,
         confirmed=bool(bound > 0 or only_overpaid),
     )

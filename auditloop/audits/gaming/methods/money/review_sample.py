@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.gaming.config import GamingConfig
-from auditloop.audits.gaming.inputs.columns import PAID
+from auditloop.audits.gaming.inputs.columns import PAID, PERIOD
 from auditloop.audits.gaming.inputs.scopes import Scope
 from auditloop.audits.gaming.methods.flags import AgentOutcome, cells_where
 from auditloop.audits.gaming.methods.money.uplift import Uplift
@@ -24,6 +24,7 @@ class ReviewSample:
 
     cell: AgentOutcome
     cases: pd.DataFrame  # their encoded rows, with what was `reported`
+    periods: list[str]  # of all the cases that they were drawn from, in order
     strata: pd.DataFrame  # as `draw_stratified` gives them
     paid: np.ndarray
     uplift: np.ndarray  # what a verdict of yes counts
@@ -76,9 +77,11 @@ def review_sample(
     if not has_money:
         strata["stratum_paid"] = np.nan
     drawn = strata.index
+    periods = np.unique(reports[PERIOD])
     return ReviewSample(
         cell=cell,
         cases=reports.iloc[drawn],
+        periods=[scope.timeline.periods[period] for period in periods if period >= 0],
         strata=strata,
         paid=paid[drawn],
         uplift=of_yes[drawn],

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.interval_watches import interval_watches
 from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.findings import Limit, Limits
 from auditloop.core.privacy import Privacy
@@ -278,8 +279,12 @@ class Audit(ABC):
 
     @classmethod
     def watches(cls, source: "Source") -> Sequence[Watch]:
-        """The figures of a stored run that the monitor adds up over periods."""
-        return ()
+        """The figures of a stored run that the monitor adds up over periods.
+
+        By default they are its findings that have an estimate, a confidence interval and a limit.
+        """
+        titles = {name: check.title for name, check in cls.checks.items()}
+        return interval_watches(source.rows("findings", audit=[cls.name]), titles)
 
     @classmethod
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:

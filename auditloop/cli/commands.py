@@ -50,13 +50,12 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path("auditloop-demo"),
     as_json: Json = False,
 ) -> None:
-    """Write three example projects, run them offline, and print where the reports are."""
+    """Write three example projects, run them offline, backfill a year of one, and print where the pages are."""
     with session(as_json):
-        from auditloop.cli.demo import write_projects
-        from auditloop.flows import launch
+        from auditloop.cli.demo import run_demo
 
-        outcomes = launch.run_configs(write_projects(out), None, out / "results")
-    finish(outcomes, as_json)
+        outcomes, history = run_demo(out)
+    finish(outcomes, as_json, history)
 
 
 @app.command()
@@ -131,7 +130,7 @@ def backfill(
         outcomes = launch.run_backfill(
             config, first, last, out=out, force=force, dask=dask, at_once=parallel, prefect=not no_prefect
         )
-    finish(outcomes, as_json, with_standings=True)
+    finish(outcomes, as_json, outcomes[-1].history)
 
 
 @app.command()

@@ -91,11 +91,10 @@ def _progress_bars() -> Iterator[None]:
         progress.listeners.remove(update)
 
 
-def finish(outcomes: "list[JobOutcome]", as_json: bool, with_standings: bool = False) -> None:
+def finish(outcomes: "list[JobOutcome]", as_json: bool, history: "History | None" = None) -> None:
     """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
     from auditloop.core.findings import ABOUT_THE_INPUT  # it brings in SciPy, which --help does without
 
-    history = outcomes[-1].history if with_standings else None
     code = _gravest_code(outcomes)
     is_alone = len(outcomes) == 1
     runs = []

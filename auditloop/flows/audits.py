@@ -12,9 +12,9 @@ from prefect.runtime import flow_run
 
 from auditloop.config import load_config
 from auditloop.core.errors import UnreachableError
+from auditloop.flows.due import due
 from auditloop.flows.failures import report_failure, reporting_failure
 from auditloop.flows.on_prefect import RunFailedError, run_in_this_flow
-from auditloop.flows.schedule import due
 from auditloop.tasks.job import Job, one_job, store_of
 from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.outcome import JobOutcome

@@ -19,6 +19,7 @@ from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.flows.runner import InProcess, run_jobs
 from auditloop.flows.server import configured_server, prefect_server, quiet
 from auditloop.store.reader import Run, find_runs
+from auditloop.tasks.corrections import is_stored
 from auditloop.tasks.job import Job, Location, one_job, share_reading, store_of
 from auditloop.tasks.model import ending_model_processes
 from auditloop.tasks.outcome import JobOutcome
@@ -49,6 +50,10 @@ def run(config: Location, *, period: str | int | None = None, out: Location | No
     if not isinstance(config, str) and not hasattr(config, "__fspath__"):
         raise TypeError("run takes the path of an audit.toml. For a DataFrame, call auditloop.audit(frame, config).")
     (outcome,) = run_configs([config], period, out, prefect)
+    if outcome.status == "withdrawn":
+        raise NoRowsError(f"Period {outcome.period} has no rows any more, so its runs are withdrawn.")
+    if outcome.status == "empty":
+        raise NoRowsError(" ".join([*outcome.errors, *outcome.details]))
     if outcome.location is None:
         raise RuntimeError("; ".join([*outcome.errors, *outcome.details]))
     for detail in outcome.details:
@@ -62,7 +67,12 @@ def prepare(config: Location, period: str | int | None, out: Location | None, cl
     job.cluster = cluster
     check_outlets(job.config, job.out)
     job.spellings = stored_spellings(job.home)
-    return check_before_start([job])
+    try:
+        return check_before_start([job])
+    except NoRowsError:
+        if is_stored(job):
+            return job  # its run may have to be withdrawn
+        raise
 
 
 @ending_model_processes()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,10 +41,10 @@ def reviews_so_far(
 
 def has_new_verdicts(reviews: ReviewsByPeriod) -> np.ndarray:
     """By period."""
-    tallies = [set()]
+    tallies: list[set] = [set()]
     for so_far in reviews:
         tallies.append({(review.sample, review.n_reviewed, review.n_overpaid) for review in so_far})
-    return np.array([tally != before for before, tally in zip(tallies, tallies[1:], strict=False)])
+    return np.array([tally != before for before, tally in pairwise(tallies)])
 
 
 @dataclass(frozen=True)

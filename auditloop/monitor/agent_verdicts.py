@@ -19,9 +19,7 @@ from auditloop.monitor.series import PeerContext, WatchedSeries
 LEAST_CHANGE = 0.1  # of the excess that matters
 
 
-def agent_rows(
-    series: WatchedSeries, correlation: np.ndarray, levels: Levels, lists_all: np.ndarray
-) -> pd.DataFrame:
+def agent_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels, lists_all: np.ndarray) -> pd.DataFrame:
     """
     Args:
         series: Of agents.

@@ -17,7 +17,8 @@ from auditloop.reports.standing_lists import StandingLists
 from auditloop.reports.templating import render
 from auditloop.store.disclosure.standings import StandingDisclosure
 from auditloop.store.disclosure.stored import disclosure_of
-from auditloop.store.reader import Run, newest, readable
+from auditloop.store.folders import day_of
+from auditloop.store.reader import Run, newest, readable, withdrawn_periods
 from auditloop.store.verify import Damage
 
 MAX_CHARTED = 8
@@ -52,7 +53,8 @@ def render_history(
         min_cell: In place of the `report.min_cell` of the run that was made last.
     """
     by_period = {run.period: run for run in readable(runs)}
-    periods = _timeline(by_period)
+    withdrawn = withdrawn_periods(runs)
+    periods = _timeline([run for run in runs if run.period in by_period or run.period in withdrawn])
     audited = [by_period[period] for period in periods if period in by_period]
     last_made = newest(by_period.values() or runs)
     source = _source(last_made, audited, min_cell)
@@ -77,7 +79,9 @@ def render_history(
         name=last_made.name,
         damaged=damaged,
         periods=periods,
-        gaps=_gaps(periods, by_period, damaged),
+        as_of=audited[-1].period if audited else None,
+        gaps=_gaps(periods, [*by_period, *withdrawn], damaged),
+        withdrawn={period: day_of(withdrawal) for period, withdrawal in withdrawn.items()},
         n_audited=len(audited),
         partial=[run.period for run in by_period.values() if run.partial],
         changes=_changes(audited, assessment),
@@ -108,10 +112,10 @@ def _source(last_made: Run, audited: list[Run], min_cell: int | None) -> Source:
     return replace(disclosure.source(), config=config)
 
 
-def _timeline(by_period: dict[str, Run]) -> list[str]:
+def _timeline(runs: list[Run]) -> list[str]:
     """Every period from the first stored to the last, so that the missing ones show."""
     by_unit: dict[str | None, list[Period]] = {}
-    for run in by_period.values():
+    for run in runs:
         period = period_of(run.record)
         if period:
             by_unit.setdefault(period.unit, []).append(period)
@@ -123,9 +127,9 @@ def _timeline(by_period: dict[str, Run]) -> list[str]:
     return labels
 
 
-def _gaps(periods: list[str], by_period: dict[str, Run], damaged: list[Damage]) -> list[str]:
+def _gaps(periods: list[str], known: list[str], damaged: list[Damage]) -> list[str]:
     stored = {damage.period for damage in damaged}
-    stored.update(by_period)
+    stored.update(known)
     return [period for period in periods if period not in stored]
 
 

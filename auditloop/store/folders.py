@@ -2,15 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from pathlib import PurePosixPath
 from typing import Any
 
+from auditloop.core.locations import filesystem
 from auditloop.store import manifest as manifests
 
 MARKER = "unfinished"  # the file that a run folder has until its manifest is there
 WEBHOOK = "webhook"  # the folder of an audit's journal
 WITHDRAWN = ".withdrawn"  # the ending of the empty file, beside a period's runs, that withdraws the earlier ones
+AWAITED = "awaited"  # the empty file of a schedule's first period, if that had no rows
 RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
+
+
+def day_of(run_id: str) -> date:
+    """On which it was made, in UTC. A withdrawal has such an id too."""
+    return date.fromisoformat(run_id[:8])
 
 
 def run_folders(fs: Any, path: str, depth: int = 3) -> Iterator[str]:
@@ -35,6 +43,14 @@ def withdrawals_in(fs: Any, period_folder: str) -> list[str]:
     """Their ids, oldest first. They sort by time among those of runs."""
     names = [PurePosixPath(path).name for path in fs.ls(period_folder, detail=False)]
     return sorted(name.removesuffix(WITHDRAWN) for name in names if name.endswith(WITHDRAWN))
+
+
+def awaited_periods(home: str) -> list[str]:
+    fs, path = filesystem(home)
+    if not fs.isdir(path):
+        return []
+    folders = [PurePosixPath(folder) for folder in _subfolders(fs, path)]
+    return [folder.name for folder in folders if fs.exists(f"{folder}/{AWAITED}")]
 
 
 def files_in(fs: Any, folder: str) -> dict[str, dict]:

@@ -36,6 +36,16 @@ class RowCounts(BaseModel):
     periods: list[str] | None  # the first and the last
 
 
+class PeriodChecksum(BaseModel):
+    """Of the period's own rows, in any order. A schedule sees by it that they were corrected."""
+
+    n_rows: int
+    first_time: str
+    columns: list[str]
+    cells: str  # of those columns
+    labels: str  # of those and the labels
+
+
 class ModelRecord(BaseModel):
     description: str
     rows: int
@@ -74,6 +84,7 @@ class Manifest(BaseModel):
     fingerprint: str | None = None
     hashes: dict[str, str] = {}
     inputs: dict[str, str] = {}
+    checksum: PeriodChecksum | None = None
     rows: RowCounts | None = None
     notes: list[str] = []
     spellings: dict[str, list[str]] = {}

@@ -152,6 +152,7 @@ def _versions() -> dict[str, str]:
 def _record_inputs(manifest: Manifest, inputs: PeriodInputs) -> None:
     manifest.fingerprint = inputs.fingerprint
     manifest.hashes = inputs.hashes
+    manifest.checksum = inputs.checksum
     manifest.spellings = inputs.spellings
     ingested = inputs.ingested
     if ingested is None:

@@ -1,7 +1,7 @@
 """What one period's rows cannot show of their source: who repeats, when it was taken, and how long labels take."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -144,14 +144,18 @@ def _timing(job: Job, data: DataConfig, latest: pd.Timestamp, window: Window | N
     return LabelTiming(taken, inferred_maturity(rows, data, taken, stated))
 
 
-def _dates_and_labels(job: Job, data: DataConfig, window: Window | None) -> Rows:
-    names = [*data.time_from, data.time]
-    if data.label_time:
-        names += [data.label, data.label_time, *data.protected]
+def read_times(job: Job, data: DataConfig, window: Window | None, others: Sequence[str | None] = ()) -> Rows:
+    """The time column, and no more than these others."""
+    names = [*data.time_from, data.time, *others]
     required = {name: "[data]" for name in names if name}
     columns = Columns(required, only_named=True, numbers=list(data.bins), lenient=True, in_partitions=True)
     narrow = data.model_copy(update={"categorical": []})
-    rows = ingest(narrow, job.config.folder, columns, window, given=job.frame, cluster=job.cluster).rows
+    return ingest(narrow, job.config.folder, columns, window, given=job.frame, cluster=job.cluster).rows
+
+
+def _dates_and_labels(job: Job, data: DataConfig, window: Window | None) -> Rows:
+    labels = [data.label, data.label_time, *data.protected] if data.label_time else []
+    rows = read_times(job, data, window, labels)
     column = data.label_time
     if column and len(rows.counts(column)):
         is_dates = rows.head[column].dtype.kind == "M"

@@ -13,24 +13,27 @@ from auditloop.core.errors import InputError, ModelFailedError
 from auditloop.core.usercode import source_file
 from auditloop.models.decider import Decider
 from auditloop.models.sources import model_sha256
-from auditloop.store.reader import Run, current, inspect_runs, unmended
+from auditloop.store.reader import current, inspect_runs, unmended
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import UpToDate
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.users_model import users_model
 
 
-def hash_user_code(job: Job, inputs: PeriodInputs) -> None:
-    """Add the hashes of `data.prepare`, of the model's file and of its predictions."""
+def hash_preparation(job: Job, inputs: PeriodInputs) -> None:
     config = job.config
     if config.data and config.data.prepare:
         file = source_file(config.data.prepare, config.folder, "data.prepare")
         inputs.hashes["prepare"] = _sha256(file.read_bytes())
+
+
+def hash_model(job: Job, inputs: PeriodInputs) -> None:
+    """Add the hashes of the model's file and of its predictions."""
     source = job.model_source
     if source is None:
         return
     if job.model is None:
-        inputs.hashes["model"] = model_sha256(source, config.folder)
+        inputs.hashes["model"] = model_sha256(source, job.config.folder)
     if inputs.model_failure:
         return
     try:
@@ -77,22 +80,8 @@ def stop_if_up_to_date(job: Job, inputs: PeriodInputs) -> None:
     if unmended(damaged, runs):
         return
     for run in current(runs):
-        if run.partial:
-            continue
-        if run.record.fingerprint == inputs.fingerprint:
+        if not run.partial and run.record.fingerprint == inputs.fingerprint:
             raise UpToDate(run)
-        if job.only_for_late_rows and not _has_late_rows(job, inputs, run):
-            raise UpToDate(run)
-
-
-def _has_late_rows(job: Job, inputs: PeriodInputs, run: Run) -> bool:
-    """Labels that are still maturing change the rows every day. They get their own run, once all are mature."""
-    mature_at = job.labels_mature_at
-    counts = run.record.rows
-    if mature_at and job.local_now < mature_at and counts:
-        return counts.used != len(inputs.rows)
-    stored_hash = run.record.hashes.get("rows")
-    return stored_hash != inputs.hashes.get("rows")
 
 
 def _sha256(data: bytes) -> str:

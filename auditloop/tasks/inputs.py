@@ -19,8 +19,9 @@ from auditloop.data.quality.people import sketch, sketch_sums
 from auditloop.data.selection import Columns, Window
 from auditloop.stats.label_maturity import IMMATURE
 from auditloop.tasks.columns import columns_needed
+from auditloop.tasks.corrections import checksum_of
 from auditloop.tasks.extract import LabelTiming, finding_person, label_timing, repeated_person
-from auditloop.tasks.fingerprint import fingerprint, hash_user_code, stop_if_up_to_date
+from auditloop.tasks.fingerprint import fingerprint, hash_model, hash_preparation, stop_if_up_to_date
 from auditloop.tasks.job import Job
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.spellings import spellings_for
@@ -32,15 +33,19 @@ def load_inputs(job: Job) -> PeriodInputs:
     if data is None:
         inputs = PeriodInputs(job.config.roles)
     else:
-        inputs = _read(job, data)
-        hash_user_code(job, inputs)
+        inputs = read_source(job)
+        hash_model(job, inputs)
     inputs.fingerprint = fingerprint(job, inputs.hashes)
     if job.skip_if_current:
         stop_if_up_to_date(job, inputs)
+    if job.period and data:
+        inputs.checksum = checksum_of(job, inputs)
     return inputs
 
 
-def _read(job: Job, data: DataConfig) -> PeriodInputs:
+def read_source(job: Job) -> PeriodInputs:
+    data = job.config.data
+    assert data
     columns, model_failure = _columns_to_read(job)
     person = repeated_person(job, data, columns)
     if person:
@@ -75,6 +80,7 @@ def _read(job: Job, data: DataConfig) -> PeriodInputs:
     inputs.hashes["rows"] = digest(ingested.rows)
     _add_baseline(job, data, columns, timing, inputs)
     _add_side_tables(job, data, inputs)
+    hash_preparation(job, inputs)
     return inputs
 
 

@@ -55,7 +55,7 @@ class Job:
         self.first_period = period  # of them
         self.cluster: OnDask | None = None  # whose workers read and reduce the partitions
         self.is_on_workers = False  # whether its stages are sent to other processes, and its rows with them
-        self.only_for_late_rows = False  # whether it is up to date as long as its rows are the same
+        self.is_scheduled = False  # whether its rows are looked for again, if it has none yet
         self.withdraw_if_empty = False  # whether the user vouches that a period with no rows was taken back
         self.checked: dict[str, StageResult] = {}  # the stages that the checks before the start have already done
 

@@ -12,6 +12,7 @@ from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.scan import is_large
 from auditloop.data.ingest import Ingested
 from auditloop.data.quality.reading import describe
+from auditloop.store.manifest import PeriodChecksum
 
 
 @dataclass
@@ -29,6 +30,7 @@ class PeriodInputs:
     spellings: dict[str, list[str]] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
+    checksum: PeriodChecksum | None = None
     model_failure: str | None = None  # for the model stage to raise, without waiting for it a second time
 
     @property

@@ -17,6 +17,7 @@ from auditloop.reports.history import render_history
 from auditloop.reports.page import render_run
 from auditloop.store.disclosure.run import Disclosure, privacy_of
 from auditloop.store.disclosure.standings import without_small_groups
+from auditloop.store.folders import AWAITED
 from auditloop.store.manifest import Manifest, StageRecord
 from auditloop.store.reader import (
     Run,
@@ -29,9 +30,10 @@ from auditloop.store.reader import (
     readable,
     unmended,
 )
-from auditloop.store.writer import as_parquet, new_run_id, replace_file, writing
+from auditloop.store.writer import as_parquet, new_run_id, replace_file, withdraw, writing
 from auditloop.tasks.assemble import Draft, assemble
 from auditloop.tasks.attention import attention_of, news_of
+from auditloop.tasks.corrections import is_stored, is_taken_back
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import History, JobOutcome, StageResult, UpToDate, unforeseen
 from auditloop.tasks.present import RECENT_RUNS, Present, by_timeline, timeline_of
@@ -41,7 +43,7 @@ def publish(job: Job, stages: Mapping[str, StageResult]) -> JobOutcome:
     """It comes after all the other stages, however they ended."""
     stopped = stages["ingest"].error
     if isinstance(stopped, NoRowsError):
-        return JobOutcome(job.config.name, job.label, "empty", 2, errors=[str(stopped)])
+        return _without_rows(job, stopped)
     if isinstance(stopped, UpToDate):
         return outcome_of(stopped.run, "up_to_date")
     draft = assemble(job, stages)
@@ -56,6 +58,24 @@ def publish(job: Job, stages: Mapping[str, StageResult]) -> JobOutcome:
         if stage.detail:
             details.append(f"{name}: {stage.detail}")
     return replace(outcome_of(run), details=details + draft.details)
+
+
+def _without_rows(job: Job, error: NoRowsError) -> JobOutcome:
+    """A stored period whose rows were taken back leaves the record."""
+    folder = f"{job.home}/{job.label}"
+    empty = JobOutcome(job.config.name, job.label, "empty", 2, errors=[str(error)])
+    if not is_stored(job):
+        if job.is_scheduled and not find_runs(job.home):
+            replace_file(f"{folder}/{AWAITED}", b"")
+        return empty
+    if job.withdraw_if_empty or is_taken_back(job):
+        withdraw(folder)
+        return JobOutcome(job.config.name, job.label, "withdrawn", 0)
+    kept = (
+        f"The run of {job.label} is kept, since the source may only have dropped its oldest rows. "
+        f"If they were a mistake, withdraw it: backfill --from {job.label} --to {job.label} --force"
+    )
+    return replace(empty, details=[kept])
 
 
 def store(draft: Draft, out: str) -> Run:

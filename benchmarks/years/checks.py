@@ -1,6 +1,6 @@
 """What a played year is held to. Each check yields a sentence for each thing that is wrong.
 
-The `MONTHLY` checks hold on every seed. Those of `AT_THE_END` rest on estimates, so a right product fails some by chance.
+The `MONTHLY` checks hold on every seed. Those of `AT_THE_END` rest on estimates, so a few seeds fail by chance.
 """
 
 import math
@@ -51,7 +51,7 @@ def the_report_agrees_with_the_history(year: Year, month: Month) -> Problems:
         yield "the report shows none of the open breaches"
     for key, item in month.report.items():
         if key not in breaches:
-            if not _sums_up_agents(key, month):
+            if not _is_a_total(key):
                 yield f"{key} needs attention in the report, and not in the history"
             continue
         breach = breaches[key]
@@ -236,8 +236,9 @@ def _tells_amount(text: str, amount: float) -> bool:
     return False
 
 
-def _sums_up_agents(key: str, month: Month) -> bool:
-    return False
+def _is_a_total(key: str) -> bool:
+    """Of the money of a report's flags, each of which is a breach of its own."""
+    return key.startswith("gaming.at_stake")
 
 
 def _reviews_of(row: dict, reviews: pd.DataFrame) -> pd.DataFrame:

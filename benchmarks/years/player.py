@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 import auditloop
 from auditloop.cli import app
 from auditloop.config import load_config
+from auditloop.flows.due import due
 from auditloop.flows.runner import InProcess, run_jobs
-from auditloop.flows.schedule import due
 from auditloop.reports.kit import svg
 from auditloop.store.reader import Run
 from auditloop.tasks.model import ending_model_processes

@@ -13,8 +13,9 @@ from support import FAIRNESS, cli, is_gone, loans, months, process, wait_until
 
 from auditloop.config import load_config
 from auditloop.flows import dag, on_prefect
+from auditloop.flows.due import due
 from auditloop.flows.launch import run_audits
-from auditloop.flows.schedule import due, known_cron
+from auditloop.flows.schedule import known_cron
 from auditloop.store.reader import find_runs
 
 HOOKED = '\n[schedule]\nwebhook_env = "HOOK"\n'

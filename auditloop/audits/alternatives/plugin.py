@@ -1,6 +1,6 @@
 """The alternatives audit, as the rest of auditloop sees it."""
 
-from auditloop.audits import Audit, Check, Inputs, Needs, Project
+from auditloop.audits import Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.alternatives.audit import audit_alternatives
 from auditloop.audits.alternatives.config import LIMITS, AlternativesConfig
 from auditloop.audits.alternatives.inputs import candidate_features, searched_attribute
@@ -63,3 +63,8 @@ class Alternatives(Audit):
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         definition = settings.decider() | settings.coding("label") | settings.keys("alternatives.max_auc_loss")
         return definition | settings.groups(attribute) | settings.rows()
+
+    @classmethod
+    def watches(cls, source: Source) -> list[Watch]:
+        """Each period's search finds another model, so there is nothing to pool."""
+        return []

@@ -1,4 +1,4 @@
-"""What the monitor pools of the recourse audit: each group's mean cost."""
+"""What the monitor pools of the recourse audit: each group's mean cost, and its recourse rate."""
 
 from dataclasses import replace
 
@@ -14,15 +14,40 @@ EXACT = 0.01  # bounds on a mean that are closer than this, for their size, are 
 
 
 def watches(source: Source) -> list[Watch]:
-    rows = []
-    for row in source.rows("recourse_burden"):
-        if row["group"] and row["standard_error"]:
-            rows.append(row)
-    by_attribute = []
-    for attribute in distinct(rows, "attribute"):
-        readings = _readings(having(rows, attribute=attribute))
-        by_attribute.append(Watch("burden", "ratio of the cost of recourse", "ratio", readings))
-    return by_attribute
+    all_groups = [row for row in source.rows("recourse_burden") if row["group"]]
+    watched = []
+    for attribute in distinct(all_groups, "attribute"):
+        groups = having(all_groups, attribute=attribute)
+        costed = [row for row in groups if row["standard_error"]]
+        if costed:
+            watched.append(Watch("burden", "ratio of the cost of recourse", "ratio", _readings(costed)))
+        watched.append(Watch("reach", "lowest ratio of recourse rates", "ratio", _recourse_rates(groups)))
+    return watched
+
+
+def _recourse_rates(groups: list[Row]) -> list[Reading]:
+    """A search may miss an action, so a rate is taken midway between its bounds. The reference has the highest."""
+    readings = []
+    for row in groups:
+        if not row["reach_n"] or row["reach"] is None:
+            continue
+        low = row["reach"]
+        high = max(low, row["reach_high"] or 0)
+        reading = Reading(
+            about=About.column(row["attribute"]),
+            value=(low + high) / 2,
+            n=row["n"],
+            size=row["reach_n"],
+            slack=(high - low) / 2 if high - low > EXACT else 0.0,
+            group=row["group"],
+        )
+        readings.append(reading)
+    if len(readings) < 2 or not any(reading.value for reading in readings):
+        return []
+    enough = min(MIN_PEOPLE, max(reading.size or 0 for reading in readings))
+    candidates = [reading for reading in readings if (reading.size or 0) >= enough]
+    highest = max(candidates, key=lambda reading: reading.value)
+    return [replace(reading, is_reference=reading is highest) for reading in readings]
 
 
 def _readings(rows: list[Row]) -> list[Reading]:

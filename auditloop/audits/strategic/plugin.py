@@ -1,6 +1,6 @@
 """The strategic audit, as the rest of auditloop sees it."""
 
-from auditloop.audits import Audit, Check, Inputs, Needs, Project
+from auditloop.audits import Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row
 from auditloop.audits.strategic.audit import audit_strategic, check_strategic
 from auditloop.audits.strategic.config import LIMITS, StrategicConfig
@@ -45,3 +45,8 @@ class Strategic(Audit):
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def watches(cls, source: Source) -> list[Watch]:
+        """Its figures follow from assumed costs, and are no estimates to pool."""
+        return []

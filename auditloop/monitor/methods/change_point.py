@@ -6,10 +6,10 @@ the information on the change divided by rho, the normal mixture of Robbins (197
     log B(k) = (z² r / (1 + r) - log(1 + r)) / 2
 
 A date with m periods before it has the prior weight H / ((m + H - 1) (m + H)); these add up to 1. A change is declared
-when the weighted sum of B(k) reaches c / alpha. With c = 1, Ville's inequality would bound false alarms over all periods.
-That bound is loose, since the sum overshoots it and the periods before a date limit what can be learnt. So c is
-calibrated by simulation, for normal errors: at alpha = 5%, a steady figure shows a change in about 1% of first years, 3%
-in 36 periods and 4% in 120. Lower levels are more conservative.
+when the weighted sum of B(k) reaches c / alpha. With c = 1, Ville's inequality would bound false alarms over all
+periods. That bound is loose, since the sum overshoots it and the periods before a date limit what can be learnt. So c
+is calibrated by simulation, for normal errors: at alpha = 5%, a steady figure shows a change in about 1% of first
+years, 3% in 36 periods and 4% in 120. Lower levels are more conservative.
 """
 
 from collections.abc import Callable, Sequence

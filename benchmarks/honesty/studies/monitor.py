@@ -5,13 +5,14 @@ import pandas as pd
 
 from auditloop import Limit
 from auditloop.audits import About, Reading, Watch
+from auditloop.audits.fairness import audit_fairness
 from auditloop.core.periods import Period
 from auditloop.data.quality.people import sketch, sketch_sums
 from auditloop.monitor.periods import MonitoredRun, WatchWithLimit
 from auditloop.monitor.table import monitor_table
 from auditloop.stats.sampling import Sampling
 from honesty.population import Population
-from honesty.trial import Trial
+from honesty.trial import Trial, findings_of
 
 ROWS_A_MONTH = 300
 MONTH_OF_FALL = 19
@@ -24,7 +25,8 @@ def steady_ratio(kind, seed, harm):
     """Any warning in 36 months at the limit, or by month 12 at 0.65. The interval must hold in every month."""
     ratio = 0.65 if harm else 0.8
     n_months = 12 if harm else 36
-    months = _monitor_impact_ratio(kind, seed, [ratio] * n_months)
+    population, frame = _months(kind, seed, [ratio] * n_months)
+    months = _monitored(population, frame)
     has_warning = months["status"] == "warn"
     is_miss = (months["low"] > ratio) | (months["high"] < ratio)
     has_interval = months["low"].notna().any()
@@ -32,7 +34,18 @@ def steady_ratio(kind, seed, harm):
         alarm=has_warning.any(),
         coverage=not is_miss.any() if has_interval else None,
     )
-    return {"Monitor: impact ratio, 0.65": trial}
+    return {
+        "Monitor: impact ratio, 0.65": trial,
+        "One test of the same 12 months": _single_test(population, frame, ratio),
+    }
+
+
+def _single_test(population, frame, ratio):
+    """The fairness audit of the first year's rows at once, which is as much power as the monitor could have."""
+    first_year = frame[frame["month"] <= 12].drop(columns="month")
+    result = audit_fairness(first_year, roles=population.roles(decision="accepted", favourable=1))
+    findings = findings_of(result, "impact_ratio").query("group == 'b'")
+    return Trial.of({"findings": findings}, "impact_ratio", ratio)
 
 
 def falling_ratio(kind, seed, harm):
@@ -104,7 +117,11 @@ def _fall(months_after):
 
 
 def _monitor_impact_ratio(kind, seed, ratios):
-    """Group b's rows of the monitor, from month 1. Where the data is clustered, people stay for several months."""
+    return _monitored(*_months(kind, seed, ratios))
+
+
+def _months(kind, seed, ratios):
+    """From month 1. Where the data is clustered, people stay for several months."""
     n_months = len(ratios)
     population = Population(kind, ROWS_A_MONTH * n_months, seed)
     month = np.arange(population.n) * n_months // population.n
@@ -114,7 +131,11 @@ def _monitor_impact_ratio(kind, seed, ratios):
     base_rate = 0.1 if population.is_skewed else 0.4
     row_ratios = np.array(ratios)[month]
     accepted = population.bernoulli(base_rate * population.factor_for_b(row_ratios))
-    frame = population.frame(thinned=accepted, accepted=accepted, month=month + 1)
+    return population, population.frame(thinned=accepted, accepted=accepted, month=month + 1)
+
+
+def _monitored(population, frame):
+    """Group b's rows of the monitor."""
     runs = []
     for number, rows in frame.groupby("month"):
         runs.append(_impact_ratio_run(number, rows, population.is_clustered))

@@ -68,9 +68,7 @@ class ProxiedGroup:
     n: int  # expected: the sum of its probabilities
     weighted: ProxyEstimate
     linear: ProxyEstimate
-    poolable: (
-        tuple[float, float] | None
-    )  # the linear rate, not held to 0 and 1, and its independent error
+    poolable: tuple[float, float] | None  # the linear rate, not held to 0 and 1, and its independent error
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,17 @@ def add_amounts(runs: Sequence[MonitoredRun], breaches: Sequence[tuple[Row, Brea
         for index, about in enumerate(series.abouts):
             for row, breach in by_key.get(about.key(latest.audit, latest.watch.check), ()):
                 start = labels.index(breach.onset)
-                end = labels.index(breach.closed) if breach.closed else labels.index(row["period"]) + 1
-                row.update(accounts.columns(index, start, end, labels))
+                row.update(accounts.columns(index, start, _end(row, breach, labels), labels))
+
+
+def _end(row: Row, breach: Breach, labels: list[str]) -> int:
+    """The period after the harm's last. That of a closed breach is its change point, if it has one."""
+    if not breach.closed:
+        return labels.index(row["period"]) + 1
+    closed = labels.index(breach.closed)
+    if row["since"] and labels.index(breach.onset) < labels.index(row["since"]) < closed:
+        return labels.index(row["since"])
+    return closed
 
 
 @dataclass(frozen=True)

@@ -23,5 +23,6 @@ RUNNING_TOTALS = {
 }
 COLUMNS = PEERS | REASON | RUNNING_TOTALS
 AMOUNTS = ("amount", "amount_low", "amount_high", "amount_from", "amount_to")  # those that rest on the onset
+REVIEWS = ("n_reviewed", "n_overpaid", "overpaid", "overpaid_low")
 # Those that give away as much as the agent's figure does.
 FIGURES = tuple(name for name in RUNNING_TOTALS if name not in ("amount_from", "amount_to"))

@@ -110,8 +110,11 @@ def pool_evidence(
 
 def _harm_limit(series: WatchedSeries) -> HarmLimit:
     bound = [watched.limit.bound if watched else np.nan for watched in series.watched]
+    watch = series.latest.watch
+    bounds = np.array(bound, dtype=float)
     return HarmLimit(
-        bound=np.array(bound, dtype=float),
+        bound=np.log(bounds.clip(min=1e-12)) if watch.is_log else bounds,
+        is_of_distance=watch.form == "distance",
         side=series.latest.limit.side,
         ordinary_share=ORDINARY_SHARE if series.peers else 0,
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from auditloop.core.definition import OF_THE_DECISIONS, Definition
-from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, Limit, severity_rank
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, About, Limit, severity_rank
 from auditloop.core.periods import chronological
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.segments import changed_measurement
@@ -19,7 +19,7 @@ from auditloop.reports.kit.view import Row
 _STAGES = {"data": "validate"}  # that must have succeeded for an audit's silence to mean anything
 
 OnsetKind = Literal["change", "new_model", "new_settings", "estimate", "first_period", "first_found"]
-Ending = Literal["within_limit", "explained", "no_longer_found"]
+Ending = Literal["within_limit", "explained", "cause_ended", "no_longer_found"]
 
 
 @dataclass(frozen=True)
@@ -126,17 +126,37 @@ class Ledger:
             self._first_periods.setdefault(key, run.label)
 
         self.standings = {}
-        self.news = BreachNews()
         for key in own | pooled | before:
+            self.standings[key] = self._next(run, before.get(key), own.get(key), pooled.get(key))
+        self._close_symptoms(run)
+
+        self.news = BreachNews()
+        for key, standing in self.standings.items():
             earlier = before.get(key)
-            standing = self._next(run, earlier, own.get(key), pooled.get(key))
-            self.standings[key] = standing
             was_open = earlier is not None and earlier.is_open
             if standing.is_open:
                 listed = self.news.ongoing if was_open else self.news.new
                 listed.append(key)
             elif was_open:
                 self.news.cleared.append(key)
+
+    def _close_symptoms(self, run: MonitoredRun) -> None:
+        """Those that have not crossed their limit since their cause ended."""
+        causes = {(watched.audit, watched.watch.check): watched.watch.closes_with for watched in run.watched}
+        for key, standing in self.standings.items():
+            audit, check, _ = standing.evidence.question
+            cause_check = causes.get((audit, check))
+            if not (cause_check and standing.is_open and standing.breach):
+                continue
+            row = standing.evidence.row
+            about = About(row["subject"], row["attribute"], row["group"], row["detail"])
+            cause = self.standings.get(about.key(audit, cause_check))
+            if cause is None or cause.breach is None or cause.breach.ending != "within_limit":
+                continue
+            last_crossed = standing.breach.crossing.period
+            if chronological(last_crossed) < chronological(str(cause.breach.closed)):
+                closed = replace(standing.breach, closed=run.label, ending="cause_ended", held_by=())
+                self.standings[key] = replace(standing, status="undetermined", breach=closed)
 
     def _next(
         self, run: MonitoredRun, earlier: Standing | None, own: Evidence | None, pooled: Evidence | None

@@ -22,6 +22,7 @@ _ONSETS = {
 _ENDINGS = {
     "within_limit": "It was shown to be back within its limit in {period}.",
     "explained": "The warning was lifted in {period}.",
+    "cause_ended": "The warning was lifted in {period}, since the harm behind it was shown to have ended.",
     "no_longer_found": "It was no longer found in {period}.",
 }
 _SETTINGS = {

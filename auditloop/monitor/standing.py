@@ -32,7 +32,7 @@ STANDING = Table(
     "or of `new_settings`, the `first_period` audited, or for a figure that is not pooled, `first_found`",
     opened="text: the period in which that breach was first found",
     closed="text: the period that closed it; null while it is open",
-    ending="text: `within_limit`, `explained` or `no_longer_found`",
+    ending="text: `within_limit`, `explained`, `cause_ended` or `no_longer_found`",
     held_by="text: the settings whose change keeps later periods from closing it, separated by spaces",
     breach_value="float: the estimate that last crossed the limit",
     value="float: the estimate that the status rests on",

@@ -101,7 +101,8 @@ def _unit(watch: Watch, as_percent: pd.Series) -> np.ndarray | str:
         return watch.unit
     if watch.form == "ratio":
         return "ratio"
-    return np.where(as_percent, "share", "number")
+    is_excess = watch.excesses is not None and not watch.excesses.is_share
+    return np.where(as_percent, "points" if is_excess else "share", "number")
 
 
 def _labelled(rows: pd.DataFrame, series: WatchedSeries, labels: np.ndarray) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, audit_of, severity_rank
 from auditloop.core.periods import ALL
+from auditloop.core.values import show_money
 from auditloop.reports.kit.headlines import Headline, folded, harm_of
 from auditloop.reports.kit.view import Row, Source
 from auditloop.reports.messages import check_of, for_page
@@ -77,7 +78,8 @@ def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest:
     for headline in headlines:
         lead = headline.findings[0]
         status = source.status_of(lead)
-        if (lead["status"] in CROSSED) != (status in CROSSED):
+        is_explained = source.standings.get(lead["key"], {}).get("reason_kind")
+        if is_explained or (lead["status"] in CROSSED) != (status in CROSSED):
             continue  # its standing tells it
         findings = [finding for finding in headline.findings if _still_holds(finding, source)]
         if status != lead["status"] and not headline.is_crossed:
@@ -86,6 +88,7 @@ def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest:
         told.append(_dated(replace(headline, findings=findings), source, manifest))
 
     told_keys = {key for headline in told for key in headline.keys}
+    lifted = set()
     breaches: dict[tuple, list[Row]] = {}  # an amount or a code is a harm of its own
     for key, standing in source.standings.items():
         if key in told_keys:
@@ -93,7 +96,10 @@ def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest:
         if standing["status"] in CROSSED and not _is_todays_doubt(standing):
             breaches.setdefault((audit_of(standing), standing["detail"]), []).append(standing)
         elif standing["reason_kind"] or standing["closed"] == manifest.period:
-            told.append(_of_no_warning(standing, source))
+            whose = (standing["attribute"], standing["group"], standing["detail"]) if standing["group"] else key
+            if whose not in lifted:
+                lifted.add(whose)
+                told.append(_of_no_warning(standing, source))
     for alike in breaches.values():
         for cluster in folded(alike):
             told.append(_of_breaches(cluster, source))
@@ -134,10 +140,17 @@ def _of_breaches(standings: list[Row], source: Source) -> Headline:
         sure=in_a_row(lead.verdict, lead.state).removesuffix("."),
         since=lead.onset.removesuffix("."),
         so_far=in_a_row(lead.change, lead.money),
-        next_step=check_of(lead.standing).next_step or "Read the history.",
+        next_step=_next_step(lead.standing),
         harm=harm_of(lead.standing),
         also=[f"{other.title}, since {other.standing['onset']}" for other in others],
     )
+
+
+def _next_step(standing: Row) -> str:
+    least = standing["overpaid_low"] or 0
+    if least > 0:
+        return f"Ask for at least {show_money(least, standing['currency'], down=True)} back, as its reviews show."
+    return check_of(standing).next_step or "Read the history."
 
 
 def _of_no_warning(standing: Row, source: Source) -> Headline:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from auditloop.core.findings import CROSSED
-from auditloop.reports.kit.headlines import estimate_is_past_limit
+from auditloop.audits import registry
+from auditloop.core.findings import CROSSED, audit_of, severity_rank
+from auditloop.core.groups import JOIN
+from auditloop.reports.kit.headlines import estimate_is_past_limit, folded
 from auditloop.reports.kit.view import Row, Source, having
 from auditloop.reports.standing_text import StandingText
 
@@ -13,22 +15,30 @@ MAX_UNSETTLED = 3
 
 
 @dataclass(frozen=True)
+class Story:
+    """One harm: its leading standing, and those that tell it by another measure or of some of the same people."""
+
+    lead: StandingText
+    related: list[StandingText]
+
+
+@dataclass(frozen=True)
 class StandingLists:
     """
     Args:
         open: The open breaches, gravest first.
-        n_open: How many there are, listed or not.
+        n_unlisted: How many more there are.
         explained: The agents that stand out for an innocent reason.
         closed: The other breaches that have closed.
         unsettled: The first of the groups whose pooled estimate is past its limit, while its interval is not.
         n_undetermined: Of all keys, those listed included.
     """
 
-    open: list[StandingText]
-    n_open: int
-    explained: list[StandingText]
-    closed: list[StandingText]
-    unsettled: list[StandingText]
+    open: list[Story]
+    n_unlisted: int
+    explained: list[Story]
+    closed: list[Story]
+    unsettled: list[Story]
     n_undetermined: int
 
     @classmethod
@@ -48,16 +58,16 @@ class StandingLists:
             elif _may_be_past_limit(standing):
                 unsettled.append(standing)
 
-        def texts(listed: list[Row], most: int = MAX_LISTED) -> list[StandingText]:
-            return [StandingText.of(standing, source) for standing in listed[:most]]
+        def stories(listed: list[Row], most: int = MAX_LISTED) -> list[Story]:
+            return [_story(cluster, source) for cluster in _by_harm(listed[:MAX_LISTED])[:most]]
 
         judged = [standing for standing in standings if not standing["n_peers"]]
         return cls(
-            open=texts(breaches),
-            n_open=len(breaches),
-            explained=texts(explained),
-            closed=texts(closed),
-            unsettled=texts(unsettled, MAX_UNSETTLED),
+            open=stories(breaches),
+            n_unlisted=len(breaches[MAX_LISTED:]),
+            explained=stories(explained),
+            closed=stories(closed),
+            unsettled=stories(unsettled, MAX_UNSETTLED),
             n_undetermined=len(having(judged, status="undetermined")),
         )
 
@@ -65,3 +75,30 @@ class StandingLists:
 def _may_be_past_limit(standing: Row) -> bool:
     is_pooled_group = not standing["finding"] and not standing["n_peers"]
     return is_pooled_group and estimate_is_past_limit(standing)
+
+
+def _by_harm(standings: list[Row]) -> list[list[Row]]:
+    """In their order. An amount or a code is a harm of its own, and so is a finding on no one group."""
+    alike: dict[tuple, list[Row]] = {}
+    for standing in standings:
+        question = standing["detail"] if standing["group"] else standing["key"]
+        alike.setdefault((audit_of(standing), question), []).append(standing)
+    clusters = []
+    for of_question in alike.values():
+        clusters += folded(of_question)
+    positions = {standing["key"]: position for position, standing in enumerate(standings)}
+    return sorted(clusters, key=lambda cluster: positions[cluster[0]["key"]])
+
+
+def _story(cluster: list[Row], source: Source) -> Story:
+    """It is led by the gravest, of the widest group, on the check that its audit lists first."""
+    checks = []
+    for audit in registry.in_order([audit_of(cluster[0])]):
+        checks = list(audit.checks)
+
+    def precedence(standing: Row) -> tuple:
+        position = checks.index(standing["check"]) if standing["check"] in checks else len(checks)
+        return severity_rank(standing), JOIN in (standing["attribute"] or ""), position
+
+    lead, *related = [StandingText.of(standing, source) for standing in sorted(cluster, key=precedence)]
+    return Story(lead, related)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from auditloop.core.findings import Finding
+from auditloop.core.wording.figures import in_unit, span
 from auditloop.core.wording.names import capital
 from auditloop.core.wording.templates import Message
 from auditloop.monitor import agent_messages, findings
@@ -13,11 +14,12 @@ from auditloop.reports.messages import check_of, for_page, subject_of
 
 @dataclass(frozen=True)
 class StandingText:
-    """Each part is whole sentences, or empty.
+    """Each part but the first two is whole sentences, or empty.
 
     Args:
         standing: What it tells.
         title: Who, and which figure.
+        brief: The estimate alone, with its interval and its periods.
         figure: The estimate, and which rows it is of.
         verdict: On that estimate.
         change: Why its pool begins where it does.
@@ -28,6 +30,7 @@ class StandingText:
 
     standing: Row
     title: str
+    brief: str
     figure: str
     verdict: str
     change: str
@@ -46,6 +49,7 @@ class StandingText:
         return cls(
             standing=standing,
             title=capital(f"{subject}: {measure[:1].lower()}{measure[1:]}"),
+            brief=_brief(standing),
             figure=_sentences([findings.evidence_of(named)], finding, source),
             verdict=_sentences(findings.verdict_of(named), finding, source),
             change=_sentences(findings.changes_of(named), finding, source),
@@ -67,6 +71,22 @@ class StandingText:
     @property
     def message(self) -> str:
         return in_a_row(self.story, self.money)
+
+
+def _brief(standing: Row) -> str:
+    if standing["value"] is None:
+        return ""
+    show = in_unit(standing["unit"], standing["limit"])
+    figure = show(standing["value"])
+    if None not in (standing["low"], standing["high"]):
+        figure += f" ({span(standing['low'], standing['high'], show)})"
+    first = standing["pooled_from"]
+    last = standing["period"]
+    if standing["finding"]:
+        return f"{figure} in the report of {last}"
+    if first == last:
+        return f"{figure} in {last}"
+    return f"{figure} over {first} to {last}"
 
 
 def in_a_row(*sentences: str) -> str:

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from auditloop.core.privacy import MIN_CELL
 from years.reading import OPEN, Month
 from years.script import MONTHS, Harm, Year, label
 
-FIRST_SCREEN = 6  # items
+FIRST_SCREEN = 4  # items, with the related warnings that each lists
 MONEY_TOLERANCE = 0.25  # of the truth
 
 Problems = Iterator[str]
@@ -95,6 +96,8 @@ def the_reviews_are_counted(year: Year, month: Month) -> Problems:
     for key, item in month.history.items.items():
         row = month.standing[key]
         cases = _reviews_of(row, month.reviews)
+        if row["check"] != "excess" or len(cases) < MIN_CELL:
+            continue
         truth = (len(cases), int((cases["overpaid"] > 0).sum()))
         told = (row["n_reviewed"] or 0, row["n_overpaid"] or 0)
         if told != truth:
@@ -128,6 +131,13 @@ def each_harm_is_found_and_dated(year: Year, months: Sequence[Month]) -> Problem
             yield f"{harm.name}: it is not on the first screen after {label(harm.last)}"
         if not is_dated(harm, months):
             yield f"{harm.name}: it began in {label(harm.first)}, and its onset is {_onset(harm, months)}"
+
+
+def nothing_is_dated_before_its_harm(year: Year, months: Sequence[Month]) -> Problems:
+    for key, item in months[-1].history.breaches.items():
+        for harm in year.planted_harms():
+            if harm.accounts_for(key) and harm.first > 2 and item.onset < label(harm.first - 1):
+                yield f"{key} is dated {item.onset}, and its harm began in {label(harm.first)}"
 
 
 def only_a_fix_clears_a_harm(year: Year, months: Sequence[Month]) -> Problems:
@@ -179,6 +189,7 @@ def the_money_is_near_the_truth(year: Year, months: Sequence[Month]) -> Problems
 AT_THE_END = (
     only_what_is_planted_warns,
     each_harm_is_found_and_dated,
+    nothing_is_dated_before_its_harm,
     only_a_fix_clears_a_harm,
     a_flawed_file_warns_until_it_is_gone,
     an_honest_outlier_is_explained,
@@ -204,8 +215,8 @@ def mistakes(year: Year, months: Sequence[Month]) -> list[str]:
 
 def is_on_first_screen(harm: Harm, months: Sequence[Month]) -> bool:
     """Of the history after its last month."""
-    breaches = months[harm.last - 1].history.breaches
-    return harm.key in list(breaches)[:FIRST_SCREEN]
+    breach = months[harm.last - 1].history.breaches.get(harm.key)
+    return breach is not None and breach.position < FIRST_SCREEN
 
 
 def is_dated(harm: Harm, months: Sequence[Month]) -> bool:

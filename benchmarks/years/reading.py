@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 OPEN = ("warn", "fail")
+_RELATED = r'(?s)<p class="related"([^>]*)>(.*?)</p>'
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Item:
     onset: str | None
     text: str
     links: tuple[str, ...]
+    position: int  # in its list; a related warning has that of the item which it stands in
 
 
 @dataclass(frozen=True)
@@ -88,17 +90,24 @@ def _within(markup: str, tag: str, attribute: str) -> str:
 
 def _items(markup: str) -> dict[str, Item]:
     items = {}
-    for tag, inner in re.findall(r"(?s)<li\b([^>]*)>(.*?)</li>", markup):
-        attributes = {name: html.unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', tag)}
-        key = attributes["data-key"]
-        items[key] = Item(
-            key=key,
-            status=attributes.get("data-status") or attributes["class"],
-            onset=attributes.get("data-onset") or None,
-            text=_text(inner),
-            links=tuple(re.findall(r'href="([^"]*)"', inner)),
-        )
+    for position, (tag, inner) in enumerate(re.findall(r"(?s)<li\b([^>]*)>(.*?)</li>", markup)):
+        related = re.findall(_RELATED, inner)
+        for part in [(tag, re.sub(_RELATED, "", inner)), *related]:
+            item = _item(*part, position)
+            items[item.key] = item
     return items
+
+
+def _item(tag: str, inner: str, position: int) -> Item:
+    attributes = {name: html.unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', tag)}
+    return Item(
+        key=attributes["data-key"],
+        status=attributes.get("data-status") or attributes["class"],
+        onset=attributes.get("data-onset") or None,
+        text=_text(inner),
+        links=tuple(re.findall(r'href="([^"]*)"', inner)),
+        position=position,
+    )
 
 
 def _text(markup: str) -> str:

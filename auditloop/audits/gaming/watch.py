@@ -42,6 +42,7 @@ def watches(source: Source) -> list[Watch]:
         form="outlier",
         readings=[],
         limit=Limit(max=0),
+        closes_with="excess",
         excesses=of_run(rows=_of_false_reports(agents, shares), is_share=True),
     )
     return [excess, misreporting]

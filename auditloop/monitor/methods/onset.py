@@ -23,13 +23,15 @@ CLEAR_Z = 1  # past the limit, for earlier periods to be part of the harm
 class HarmLimit:
     """
     Args:
-        bound: By period, the limit; NaN in a period with no readings.
+        bound: By period, the limit on the scale of the pool; NaN in a period with no readings.
         side: Whether it is a `min` or a `max`.
+        is_of_distance: Whether it holds for a difference of either sign.
         ordinary_share: An earlier excess of up to this share of the later one is no part of the harm.
     """
 
     bound: np.ndarray
     side: str
+    is_of_distance: bool = False
     ordinary_share: float = 0.0
 
 
@@ -42,7 +44,7 @@ class _Excess:
     max_bias: np.ndarray
 
     @classmethod
-    def of(cls, pooled: PooledComparison, panel: Panel, bound: np.ndarray | float, side: str) -> "_Excess":
+    def of(cls, pooled: PooledComparison, panel: Panel, bound: np.ndarray | float, limit: HarmLimit) -> "_Excess":
         focal = pooled.focal
         reference = pooled.reference
         slope = bound if panel.is_ratio else 1
@@ -54,9 +56,12 @@ class _Excess:
             p = focal.value
             focal_variance = focal_variance * np.maximum(p * (1 - p), at_limit * (1 - at_limit))
             reference_variance = reference_variance * reference.value * (1 - reference.value)
-        sign = 1 if side == "max" else -1
+        sign = 1 if limit.side == "max" else -1
+        beyond = focal.value - at_limit
+        if limit.is_of_distance:
+            beyond = np.abs(pooled.figure) - bound
         return cls(
-            value=sign * (focal.value - at_limit),
+            value=sign * beyond,
             standard_error=np.sqrt(focal_variance + slope**2 * reference_variance),
             max_bias=focal.max_bias + slope * reference.max_bias,
         )
@@ -85,7 +90,7 @@ def estimate_onset(totals: RunningTotals, segments: Segments, limit: HarmLimit, 
     """
 
     def excess(start: np.ndarray, end: np.ndarray) -> _Excess:
-        return _Excess.of(totals.pool(start, end), totals.panel, limit.bound, limit.side)
+        return _Excess.of(totals.pool(start, end), totals.panel, limit.bound, limit)
 
     start = segments.start
     own_period = np.broadcast_to(totals.ends - 1, start.shape)
@@ -117,8 +122,8 @@ def _likeliest_date(
     """By series, the likeliest admissible date after `start`, and its z². With none, they are `period` and 0."""
     scan = scan_dates(totals, start, period + 1)
     bound = limit.bound[period]
-    before = _Excess.of(scan.before, totals.panel, bound, limit.side)
-    after = _Excess.of(scan.after, totals.panel, bound, limit.side)
+    before = _Excess.of(scan.before, totals.panel, bound, limit)
+    after = _Excess.of(scan.after, totals.panel, bound, limit)
     is_admissible = scan.is_possible & (after.value > 0) & before.is_harmless_before(after, limit.ordinary_share)
     score = np.where(is_admissible, scan.z2, 0)
     date = np.where(is_admissible.any(axis=1), score.argmax(axis=1), period)

@@ -66,6 +66,8 @@ class PooledDisclosure:
         n = row["n"] or 0
         if precision.pooled == SMALL or 0 < n < self.min_cell:
             return None
+        if 0 < (row["n_reviewed"] or 0) < self.min_cell:
+            row = row | dict.fromkeys(agent_columns.REVIEWS)
         if row["reference_group"]:
             reference = cell._replace(group=row["reference_group"])
             of_reference = self._precision(reference, row)

@@ -21,6 +21,7 @@ SIGNALS = ("velocity", "device_risk", "email_risk")
 # By its first month, each model's weights on the signals.
 MODELS = {1: (0.6, 0.64, 0.48), 4: (0.64, 0.6, 0.48), 9: (0.64, 0.48, 0.6)}
 OLDER_BLOCKED = "a new model blocks older customers more"
+SETTLED = "older customers have held their addresses longer"
 CONFIG = """
 name = "fraud"
 
@@ -92,7 +93,8 @@ def simulate(seed: int, month: int, sizes: Mapping[str, float]) -> pd.DataFrame:
         rows[signal] = rng.normal(1.2 * is_fraud, 1)
     rows["velocity"] += sizes["good customers are blocked more"] + sizes["velocity counted twice"]
     rows = rows.round(dict.fromkeys(SIGNALS, 3))
-    rows["long_at_address"] = (rng.random(n) < np.where(age >= 50, 0.85, 0.1)).astype(int)
+    is_settled = rng.random(n) < 0.1 + sizes[SETTLED] * (age >= 50)
+    rows["long_at_address"] = is_settled.astype(int)
 
     live_since = max(since for since in MODELS if since <= month)
     score = sum(weight * rows[name] for name, weight in _weights(live_since, sizes).items())
@@ -112,6 +114,7 @@ YEAR = Year(
     schedule="backfill",
     files=model_files,
     harms=(
+        Harm(SETTLED, 0.75, "feedback.base_bias|age", ("feedback.*_bias|age",)),
         Harm(
             OLDER_BLOCKED,
             0.4,  # of the score: false positive rates of 8.1% and 4.5%, and 5.4% in all

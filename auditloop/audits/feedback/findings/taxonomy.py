@@ -8,6 +8,10 @@ from auditloop.audits.feedback.report import messages
 from auditloop.core.findings import About, Findings
 from auditloop.core.wording.templates import Message
 
+# Four conditions are tested, and a schedule tests them again with every period. At a false discovery rate of 5%, most
+# years would warn of something. So a warning takes a q-value of a tenth of that.
+CLEAR_Q_VALUE = 0.005
+
 
 def add_biases(findings: Findings, tests: list[BiasTest]) -> None:
     families = defaultdict(list)
@@ -49,7 +53,9 @@ def _verdict(condition: str, tests: list[BiasTest]) -> tuple[Message, bool | Non
             n_detected=len(detected),
             n_periods=len(tested),
         )
-        return message, True
+        if any(test.q_value <= CLEAR_Q_VALUE for test in tests):
+            return message, True
+        return messages.bias_weakly_detected(condition=condition, n_periods=len(tested)), None
     message = messages.bias_not_detected(condition=condition, n_periods=len(tested))
     power = taxonomy_power(tests)
     untested = power.untested

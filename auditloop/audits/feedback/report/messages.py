@@ -312,6 +312,13 @@ def bias_detected(finding: Finding, names: Names, *, condition: str, n_detected:
 
 
 @TEMPLATES.add
+def bias_weakly_detected(finding: Finding, names: Names, *, condition: str, n_periods: int) -> str:
+    when = _periods_tested(n_periods)
+    claim = _groups_differ(finding, names, condition)
+    return f"In {when}, there is a weak sign that {claim}. With so many tests it could be chance."
+
+
+@TEMPLATES.add
 def bias_not_detected(finding: Finding, names: Names, *, condition: str, n_periods: int) -> str:
     when = _periods_tested(n_periods)
     claim = _groups_differ(finding, names, condition)

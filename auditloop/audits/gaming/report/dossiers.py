@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from auditloop.audits.gaming.findings.about import about_agent
 from auditloop.audits.gaming.report.phrases import whole_percent
 from auditloop.audits.gaming.report.ranking_charts import point, rate_format
-from auditloop.audits.gaming.report.wording import GamingWording
+from auditloop.audits.gaming.report.wording import GamingWording, counted_reviews
 from auditloop.core.wording.figures import NOTHING, count, number, percent, ratio, span, text
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
@@ -88,7 +89,12 @@ def build_dossiers(wording: GamingWording, suspects: list[Row], is_binary: Mappi
         shares[share["agent"], share["outcome"]] = share
     for flag in flags:
         flag["misreported"] = shares.get((flag["agent"], flag["outcome"]))
-    reviews = source.rows("gaming_overpayment", agent=agents)
+        about = about_agent(source.config["gaming"]["agent"], flag["agent"], flag["outcome"])
+        standing = source.standings.get(about.key("gaming", "excess"), {})
+        flag["since"] = standing.get("onset") or flag["onset"]
+        flag["clean_review"] = flag["clean_review"] or standing.get("reason_kind") == "clean_review"
+        flag["reason_over_time"] = standing.get("reason")
+    reviews = counted_reviews(source)
     dossiers = []
     for position, suspect in enumerate(suspects):
         agent = suspect["agent"]
@@ -164,7 +170,7 @@ class _Dossier:
             "Stands out on": plain("outcome", self.wording.outcome),
             "It reports": partial(self._rate, "observed"),
             "Expected": partial(self._rate, "expected"),
-            "Since": plain("onset"),
+            "Since": plain("since"),
             "Excess": ranged("excess_cases", _excess_count),
             "Money at stake": partial(_money, self.wording),
             "False reports (estimated)": _misreported,

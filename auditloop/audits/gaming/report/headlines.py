@@ -8,7 +8,13 @@ from functools import cached_property
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.report.messages import TEMPLATES, reviewed
 from auditloop.audits.gaming.report.phrases import whole_percent
-from auditloop.audits.gaming.report.wording import REVIEW_FILE, GamingWording, money_interval, n_to_review
+from auditloop.audits.gaming.report.wording import (
+    REVIEW_FILE,
+    GamingWording,
+    counted_reviews,
+    money_interval,
+    n_to_review,
+)
 from auditloop.core.findings import CROSSED
 from auditloop.core.wording.figures import count, number, percent, span
 from auditloop.core.wording.names import capital
@@ -30,7 +36,7 @@ def build(source: Source) -> list[Headline]:
     flagged = [agent for agent, of_agent in by_agent.items() if having(of_agent, check="excess")]
     suspects = flagged[:MAX_SUSPECTS]
     flags = source.rows("gaming_agents", flagged=[True], agent=suspects)
-    reviews = [review for review in source.rows("gaming_overpayment") if review["n_reviewed"]]
+    reviews = counted_reviews(source)
     items = []
     for agent, of_agent in by_agent.items():
         if agent in suspects:
@@ -143,7 +149,7 @@ class _SuspectItem:
     wording: GamingWording
     findings: list[Row]  # those that are not `ok`
     flags: list[Row]  # of gaming_agents
-    reviews: list[Row]  # of gaming_overpayment, with some verdict; the largest first
+    reviews: list[Row]  # as `counted_reviews` gives them
 
     @cached_property
     def lead(self) -> Row:
@@ -268,7 +274,7 @@ class _SuspectItem:
         review = reviews[0]
         outcome = self.wording.quoted_outcome(review["outcome"])
         n_overpaid = review["n_overpaid"]
-        opening = f"The review of {outcome} found"
+        opening = f"The {'review' if review['n_samples'] == 1 else 'reviews'} of {outcome} found"
         cases = phrases.counted(review["n_reviewed"], "sampled case")
         if not n_overpaid:
             return f"{opening} no overpayment in {cases}."

@@ -90,6 +90,22 @@ def money_interval(low: float, high: float) -> str:
     return span(max(0, low), max(0, high), show_money)
 
 
+def counted_reviews(source: Source) -> list[Row]:
+    """One for each agent and outcome: its largest sample's row of gaming_overpayment, with the counts of its total."""
+    totals: dict[tuple, Row] = {}
+    for review in source.rows("gaming_overpayment"):
+        if not review["n_reviewed"] or review["in_total"] is False:
+            continue
+        first = review | {"n_samples": 0, "n_reviewed": 0, "n_overpaid": 0}
+        total = totals.setdefault((review["agent"], review["outcome"]), first)
+        total["n_samples"] += 1
+        total["n_reviewed"] += review["n_reviewed"]
+        total["n_overpaid"] += review["n_overpaid"] or 0
+        total["confirmed"] = total["confirmed"] or review["confirmed"]
+        total["reason"] = total["reason"] or review["reason"]
+    return list(totals.values())
+
+
 def n_to_review(source: Source) -> int:
     """The cases in the review file, which a run has if it has a list of suspects."""
     if not source.has("gaming_suspects"):

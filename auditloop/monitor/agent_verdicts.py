@@ -75,8 +75,10 @@ def funnels_of(peers: PeerContext, has_row: np.ndarray, alpha: np.ndarray) -> fu
     """One for each comparison in each period."""
     _, periods = np.nonzero(has_row)
     by_funnel = pd.Series(periods).groupby([periods, peers.comparison[has_row]])
+    by_peer_group = pd.Series(periods).groupby([periods, peers.peer_group[has_row]], dropna=False)
     return funnel.Funnels(
         funnel=by_funnel.ngroup().to_numpy(),
+        peer_group=by_peer_group.ngroup().to_numpy(),
         alpha=alpha[periods],
     )
 

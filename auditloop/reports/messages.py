@@ -36,6 +36,8 @@ def subject_of(finding: Row, source: Source) -> str:
     if finding["group"] is None:
         return f"the groups by {source.names.column(attribute)}"
     for audit in registry.in_order([audit_of(finding)]):
+        if audit.name not in source.config:  # its breach stays open when an audit is taken out
+            return ", on ".join(filter(None, [source.who(finding), finding.get("detail")]))
         subject = audit.subject(finding, source)
         if subject:
             return subject

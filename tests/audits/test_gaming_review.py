@@ -102,7 +102,10 @@ def test_verdicts_give_the_stratified_total_however_the_file_was_saved(project, 
     assert sample["overpaid"].sum() < table["lower_bound"]["007"] < by_hand
     assert findings.set_index("check")["value"]["confirmed"] == 0.5
     (overpaid,) = findings.query("check == 'overpayment' and status == 'warn'").to_dict("records")
-    assert params_of(overpaid)["then"] == [{"kind": "gaming.extrapolated", "params": {"currency": "EUR"}}]
+    assert params_of(overpaid)["then"] == [
+        {"kind": "gaming.extrapolated", "params": {"currency": "EUR"}},
+        {"kind": "gaming.sampled_periods", "params": {"n_samples": 1, "first_period": "1", "last_period": "2"}},
+    ]
     assert (overpaid["value"], overpaid["low"]) == (table["estimate"]["007"], table["lower_bound"]["007"])
 
     messy = pd.concat([sample, sample.head(3)]).sample(frac=1, random_state=0).iloc[:, ::-1].assign(remark="seen")

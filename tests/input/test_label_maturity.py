@@ -12,8 +12,8 @@ import auditloop
 from auditloop import Roles
 from auditloop.audits.fairness import audit_fairness
 from auditloop.config import load_config
+from auditloop.flows.due import due
 from auditloop.flows.launch import run_audits
-from auditloop.flows.schedule import due
 from auditloop.stats.label_maturity import lynden_bell
 
 pytestmark = pytest.mark.quick

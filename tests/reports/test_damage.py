@@ -9,8 +9,8 @@ from support import FAIRNESS, GAMING, Project, cli, loans
 
 import auditloop
 from auditloop.config import load_config
+from auditloop.flows.due import due
 from auditloop.flows.launch import run_audits
-from auditloop.flows.schedule import due
 
 pytestmark = pytest.mark.usefixtures("chart_specs")
 FILES = [

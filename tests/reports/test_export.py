@@ -10,6 +10,8 @@ from support import FAIRNESS, GAMING, cli, loans, require, snapshot
 AWKWARD = {"A": "=1+1", "B": "007", "C": "1/2", "D": 'Zürich; "Süd"', "E": "@home", "F": "12345678901234567890"}
 pytestmark = pytest.mark.usefixtures("chart_specs")
 
+INTERNAL = {"census", "fairness_readings"}
+
 
 @pytest.fixture
 def run(project):
@@ -42,7 +44,7 @@ def test_libreoffice_finds_the_workbooks_figures_and_text_intact(run, project, t
 
 def test_csv_files_hold_every_table_and_no_formula(run, project, tmp_path):
     assert cli("export", project.store, "--out", tmp_path / "tables", "--ids").exit_code == 0
-    assert {path.stem for path in (tmp_path / "tables").iterdir()} == set(run.tables) - {"census"}
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == set(run.tables) - INTERNAL
     agents = pd.read_csv(tmp_path / "tables" / "gaming_agents.csv", dtype={"agent": str})
     assert not agents["agent"].str.match("[=@+]").any()
     assert agents["observed_rate"].tolist() == pytest.approx(run.table("gaming_agents")["observed_rate"].tolist())

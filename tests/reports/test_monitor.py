@@ -72,7 +72,9 @@ def test_periods_that_share_rows_or_people_are_not_counted_as_new(project, tmp_p
     first, last = width("plain", "", frame)
     assert last < 0.6 * first
     assert width("lookback", "lookback = 3", frame)[1] >= 0.85 * last
-    assert width("panel", 'person = "who"', frame.assign(who=frame.index % 300))[1] == pytest.approx(first, rel=0.05)
+    # The same people four times are a quarter of the evidence, so their interval is twice as wide.
+    same_people = width("panel", 'person = "who"', frame.assign(who=frame.index % 300))
+    assert same_people[1] == pytest.approx(2 * last, rel=0.1)
     assert width("strangers", 'person = "who"', frame.assign(who=frame.index))[1] == pytest.approx(last, rel=0.1)
 
 
@@ -80,7 +82,7 @@ def test_periods_that_share_rows_or_people_are_not_counted_as_new(project, tmp_p
     ("audits", "checks"),
     [
         (GAMING + "sensitivity = false", {"wrongly_refused", "wrongly_accepted", "excess"}),
-        ('[recourse]\n[model]\npython = "model.py:model"', {"wrongly_refused", "wrongly_accepted", "burden"}),
+        ('[recourse]\n[model]\npython = "model.py:model"', {"wrongly_refused", "wrongly_accepted", "burden", "reach"}),
         ('[feedback]\nmode = "observed"\nlabel_verified = "seen"\ntaxonomy = false', {"fpr_true", "fpr_ratio"}),
     ],
     ids=["gaming", "recourse", "feedback"],

@@ -182,17 +182,19 @@ def test_common_denials_are_not_watched_since_no_run_judges_them():
 
 @pytest.mark.parametrize("ratio", [0.6, 1])
 def test_rates_by_proxy_are_added_up(ratio):
+    roles = Roles(protected=["race"], decision="approved", favourable=1, proxies={"origin": {"x": "p_x", "y": "p_y"}})
+    key = "fairness.impact_ratio|origin|x|proxied"
     months = []
-    for month in range(12):
+    for month in range(48):
         rng, frame = applicants(month)
         p_x = rng.beta(0.5, 0.5, len(frame))
         is_x = rng.random(len(frame)) < p_x
         months.append(frame.assign(p_x=p_x, p_y=1 - p_x, approved=rng.binomial(1, np.where(is_x, 0.5 * ratio, 0.5))))
-    roles = Roles(protected=["race"], decision="approved", favourable=1, proxies={"origin": {"x": "p_x", "y": "p_y"}})
-    year = fairness(months, roles)
-    key = "fairness.impact_ratio|origin|x|proxied"
-    assert year.breaches == ({key} if ratio < 1 else set())
-    assert_covers(year.rows.query("key == @key").iloc[-1], ratio)
+    years = [fairness(months[first : first + 12], roles) for first in range(0, 48, 12)]
+    assert all(year.breaches == ({key} if ratio < 1 else set()) for year in years)
+    ends = pd.DataFrame([year.rows[year.rows["key"] == key].iloc[-1] for year in years])
+    assert ((ends["low"] < ratio) & (ratio < ends["high"])).sum() >= 3
+    assert ends["value"].mean() == pytest.approx(ratio, abs=0.04)
 
 
 def approvals(n=1000, **rates):

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from statsmodels.stats.contingency_tables import StratifiedTable
 
+from auditloop.monitor.methods.alpha_spending import critical_value, spent_share
 from auditloop.monitor.methods.change_point import segment
-from auditloop.monitor.methods.confidence_sequence import RHO, confidence_sequence
+from auditloop.monitor.methods.confidence_sequence import confidence_sequence
+from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.methods.onset import HarmLimit, estimate_onset
 from auditloop.monitor.methods.pooling import Observations, Panel, RunningTotals, mantel_haenszel_weight
 
@@ -35,14 +37,20 @@ def test_a_pooled_ratio_is_mantel_and_haenszels():
     assert pooled[0, -1] == pytest.approx(StratifiedTable(strata).riskratio_pooled)
 
 
-def test_the_confidence_sequence_has_robbins_width_and_covers_in_all_periods_at_once():
+def test_a_random_walk_crosses_the_critical_values_as_often_as_alpha_is_spent():
+    looks = np.arange(1, N_PERIODS + 1)
+    alpha = 1 / 16
+    z = critical_value(looks[None], looks[None], np.full(N_PERIODS, alpha))
+    walks = np.random.default_rng(0).normal(size=(100_000, N_PERIODS)).cumsum(axis=1) / np.sqrt(looks)
+    has_crossed = np.maximum.accumulate(walks > z, axis=1)
+    assert has_crossed.mean(axis=0) == pytest.approx(alpha * spent_share(looks), abs=0.002)
+
+
+def test_the_confidence_sequence_covers_in_all_periods_at_once():
     means = noise()
-    ends = confidence_sequence(totals_of(means), np.zeros(means.shape, dtype=int), ALPHA)
-    information = np.arange(1, N_PERIODS + 1)
-    half_width = np.sqrt((information + RHO) * np.log((information + RHO) / (RHO * 0.05**2))) / information
-    assert (ends.high - ends.low)[0] / 2 == pytest.approx(half_width)
+    ends = confidence_sequence(totals_of(means), np.zeros(means.shape, dtype=int), Levels(ALPHA, ALPHA, "max"))
     always_covers = ((ends.low < 0) & (ends.high > 0)).all(axis=1)
-    assert 0.95 <= always_covers.mean() < 0.995
+    assert 0.95 <= always_covers.mean() < 0.975
 
 
 @pytest.mark.parametrize("shift", [0, 3])

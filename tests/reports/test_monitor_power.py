@@ -7,7 +7,7 @@ from honesty.studies import monitor
 def warning_rate(harm):
     warned = []
     for seed in range(60):
-        (trial,) = monitor.steady_ratio("plain", seed, harm).values()
+        trial = monitor.steady_ratio("plain", seed, harm)["Monitor: impact ratio, 0.65"]
         warned.append(trial.alarm)
     return np.mean(warned)
 

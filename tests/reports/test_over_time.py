@@ -14,7 +14,7 @@ from auditloop.monitor.standing import BREACH_COLUMNS
 from auditloop.monitor.table import MONITOR
 from auditloop.reports.kit import charts
 
-ROW = dict.fromkeys([*MONITOR.columns, *BREACH_COLUMNS, "finding"]) | {
+ROW = dict.fromkeys([*MONITOR.columns, *BREACH_COLUMNS, "finding", "currency"]) | {
     "period": "2024-09",
     "as_of": "2024-09",
     "unit": "ratio",

@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from markup import text_of
 from support import FAIRNESS, SCORECARD, cli, loans, snapshot
 
 import auditloop
@@ -81,8 +82,8 @@ def test_a_failed_rerun_does_not_displace_a_good_run(project):
 def test_the_history_says_when_a_breach_began_and_ended(project):
     fair = FRAME.assign(approved=1 - (FRAME["applied"].dt.month.isin([2, 3]) & (FRAME["sex"] == "female")))
     audited(project.write(FAIRNESS, loans_csv=fair))
-    words = " ".join((project.store / "loans" / "index.html").read_text().split())
-    assert "past its limit from 2023-02, and back within it in 2023-04" in words
+    words = text_of((project.store / "loans" / "index.html").read_text())
+    assert "began in 2023-02, closed in 2023-04" in words
 
 
 def test_a_range_must_run_forwards(project):

@@ -41,6 +41,7 @@ def test_when_each_month_replaces_the_file(project):
         project.write(FAIRNESS + GAMING, loans_csv=rows).run(period=f"2023-0{month}")
     assert_one_spelling(project)
     renamed = project.write(FAIRNESS + 'spellings = { sex = ["FeMale"] }').run(period="2023-03")
+    assert not renamed.partial  # though a breach of the gaming audit is still open
     assert renamed.table("fairness_groups")["group"].tolist() == ["FeMale", "Male"]
 
 

@@ -91,12 +91,11 @@ class Gaming(Audit):
 
     @classmethod
     def subject(cls, finding: Row, source: Source) -> str:
-        wording = GamingWording(source)
-        agent = wording.agent(finding["group"])
+        agent = source.names.agent(finding["attribute"], finding["group"])
         outcome = finding.get("detail")
         if outcome is None:
             return agent
-        return f"{agent}, on {wording.outcome(outcome)}"
+        return f"{agent}, on {GamingWording(source).outcome(outcome)}"
 
     @classmethod
     def headlines(cls, source: Source) -> list[Headline]:

@@ -24,6 +24,7 @@ from auditloop.stats.random_effects import MAD_EFFICIENCY
 
 MIN_AGENTS = 5  # with fewer, tau cannot be estimated
 MIN_COUNT_DOF = 7  # that a count's tau is granted, where there are that many peers
+MAX_RELATIVE_VARIANCE = 0.25  # of a count that says anything of tau: about four are expected
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,12 @@ class Funnels:
 
     Args:
         funnel: A number that such entries share.
+        peer_group: Likewise, for a peer group's funnels of all codes in one period.
         alpha: Each entry's level.
     """
 
     funnel: np.ndarray
+    peer_group: np.ndarray
     alpha: np.ndarray
 
     @cached_property
@@ -51,7 +54,9 @@ class Funnels:
 
 def additive_margin(funnels: Funnels, excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """t tau, where agents differ by a normal term."""
-    tau2 = _between_agent_variance(funnels, excess, variance, quantile=0.5)
+    implied_tau2 = _implied_variance(funnels, excess, variance, quantile=0.5)
+    by_funnel = implied_tau2.groupby(funnels.funnel)
+    tau2 = by_funnel.transform("quantile", 0.5, interpolation="lower").clip(lower=0).to_numpy()
     t = _t_quantile(funnels.alpha, MAD_EFFICIENCY * funnels.dof)
     return t * np.sqrt(tau2)
 
@@ -63,16 +68,29 @@ def multiplicative_margin(
 
     sigma² = log(1 + tau²), with tau² that of excess / expected. A quarter of the agents may be outliers, as in the
     gaming audit. `inverse_size` is the sum of both sides' 1 / effective sample size.
+
+    Sampling error often hides a code's own tau, and among many codes the agents at the top of those would stand out.
+    So the margin is at least that of the tau which the peer group's codes have in common.
     """
     relative_excess = excess / expected
     relative_variance = inverse_size * (1 - expected) / expected
-    tau2 = _between_agent_variance(funnels, relative_excess, relative_variance, quantile=0.75)
-    sigma = np.sqrt(np.log1p(tau2))
-    least_dof = np.minimum(funnels.dof, MIN_COUNT_DOF)
-    dof = np.maximum(MAD_EFFICIENCY * funnels.dof, least_dof)
-    t = _t_quantile(funnels.alpha, dof)
-    factor = bounded_exp(t * sigma)
+    implied_tau2 = _implied_variance(funnels, relative_excess, relative_variance, quantile=0.75)
+    own = _log_margin(implied_tau2, funnels.funnel, funnels)
+    informative_tau2 = implied_tau2.where(relative_variance <= MAX_RELATIVE_VARIANCE)
+    common = _log_margin(informative_tau2, funnels.peer_group, funnels)
+    factor = bounded_exp(np.fmax(own, common))
     return np.minimum(expected * (factor - 1), 1)
+
+
+def _log_margin(implied_tau2: pd.Series, by: np.ndarray, funnels: Funnels) -> np.ndarray:
+    """t sigma, from the entries that share a number in `by`. It is NaN where none of them has an implied tau²."""
+    grouped = implied_tau2.groupby(by)
+    tau2 = grouped.transform("quantile", 0.75, interpolation="lower").clip(lower=0)
+    sigma = np.sqrt(np.log1p(tau2.to_numpy()))
+    n_others = np.maximum(grouped.transform("count").to_numpy() - 1, funnels.dof)
+    least_dof = np.minimum(n_others, MIN_COUNT_DOF)
+    dof = np.maximum(MAD_EFFICIENCY * n_others, least_dof)
+    return _t_quantile(funnels.alpha, dof) * sigma
 
 
 def control_limit(sampling_margin: np.ndarray, between_agent_margin: np.ndarray) -> np.ndarray:
@@ -86,15 +104,15 @@ def excess_at_double_odds(rate: np.ndarray) -> np.ndarray:
     return doubled - rate
 
 
-def _between_agent_variance(funnels: Funnels, figure: np.ndarray, variance: np.ndarray, quantile: float) -> np.ndarray:
-    """The tau² at which this quantile of |figure - median| / sqrt(variance + tau²) is the normal's, or else 0."""
+def _implied_variance(funnels: Funnels, figure: np.ndarray, variance: np.ndarray, quantile: float) -> pd.Series:
+    """The tau² at which |figure - median| / sqrt(variance + tau²) is at this quantile of the normal's.
+
+    The same quantile of these is the estimate of tau².
+    """
     figures = pd.Series(figure)
     median = figures.groupby(funnels.funnel).transform("median")
     z = norm.ppf((1 + quantile) / 2)
-    implied_tau2 = ((figures - median) / z) ** 2 - variance
-    by_funnel = implied_tau2.groupby(funnels.funnel)
-    tau2 = by_funnel.transform("quantile", quantile, interpolation="lower")
-    return tau2.clip(lower=0).to_numpy()
+    return ((figures - median) / z) ** 2 - variance
 
 
 def _t_quantile(alpha: np.ndarray, dof: np.ndarray) -> np.ndarray:

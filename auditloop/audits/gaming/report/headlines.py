@@ -289,7 +289,7 @@ class _SuspectItem:
             return "Probably a real difference in its cases: their later outcomes are much like those of genuine ones."
         if flag["leans_true"]:
             return "Perhaps a real difference in its cases: their later outcomes are nearer those of genuine ones."
-        if flag["withheld"]:
+        if flag["withheld"] and not flag["clean_review"]:
             return "Many other agents stand out too, so it may be a different kind of agent from its peers."
         shares = having(self.findings, check="misreporting", status="warn", detail=flag["outcome"])
         if shares:

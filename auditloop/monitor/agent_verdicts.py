@@ -95,7 +95,7 @@ def between_agent_margin(
     return funnel.multiplicative_margin(
         funnels,
         excess,
-        expected=reference.value[has_row].clip(min=1e-12),
+        expected=reference.value[has_row].clip(min=funnel.LEAST_RATE),
         inverse_size=variance + reference.variance[has_row],
     )
 
@@ -110,13 +110,16 @@ def _control_limits(
     scale = evidence.totals.panel.scale
     between_agents = between_agent_margin(funnels, pooled, evidence.has_row, scale)
     material_excess = by_row(peers.matters)
-    if scale == "count":
-        material_excess = funnel.excess_at_double_odds(by_row(pooled.reference.value))
-
     sampling_margin = excess - evidence.low
+    control_limit = funnel.control_limit(sampling_margin, between_agents)
+    if scale == "count":
+        expected = by_row(pooled.reference.value).clip(min=funnel.LEAST_RATE)
+        material_excess = funnel.excess_at_double_odds(expected)
+        control_limit = funnel.log_control_limit(expected, excess, evidence.low, between_agents)
+
     bound = np.maximum.reduce(
         [
-            funnel.control_limit(sampling_margin, between_agents),
+            control_limit,
             limits.least - sampling_margin,
             limits.bound,
         ]

@@ -107,4 +107,4 @@ def test_a_schedule_audits_a_damaged_period_and_one_with_late_rows_again(project
     assert audited_at(project, "2023-05-01") == ["2023-02", "2023-03", "2023-04"]
     frame = loans(months=6)
     project.write(project.config.read_text() + "review = 2", loans_csv=frame.iloc[[0, 450, *range(len(frame))]])
-    assert audited_at(project, "2023-06-01") == ["2023-03", "2023-05"]
+    assert audited_at(project, "2023-06-01") == ["2023-01", "2023-03", "2023-05"]

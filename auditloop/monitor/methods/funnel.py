@@ -24,6 +24,9 @@ from auditloop.stats.random_effects import MAD_EFFICIENCY
 
 MIN_AGENTS = 5  # with fewer, tau cannot be estimated
 MIN_COUNT_DOF = 7  # that a count's tau is granted, where there are that many peers
+COUNT_QUANTILE = 0.75
+MIN_COMMON_ENTRIES = 100  # pairs of an agent and a code, for a tau that the codes have in common
+LEAST_RATE = 1e-12  # in place of 0
 MAX_RELATIVE_VARIANCE = 0.25  # of a count that says anything of tau: about four are expected
 
 
@@ -74,28 +77,46 @@ def multiplicative_margin(
     """
     relative_excess = excess / expected
     relative_variance = inverse_size * (1 - expected) / expected
-    implied_tau2 = _implied_variance(funnels, relative_excess, relative_variance, quantile=0.75)
-    own = _log_margin(implied_tau2, funnels.funnel, funnels)
+    implied_tau2 = _implied_variance(funnels, relative_excess, relative_variance, COUNT_QUANTILE)
+    own_tau2 = implied_tau2.groupby(funnels.funnel).transform("quantile", COUNT_QUANTILE, interpolation="lower")
+    least_dof = np.minimum(funnels.dof, MIN_COUNT_DOF)
+    dof = np.maximum(MAD_EFFICIENCY * funnels.dof, least_dof)
+    own_margin = _t_quantile(funnels.alpha, dof) * _log_sd(own_tau2)
+
     informative_tau2 = implied_tau2.where(relative_variance <= MAX_RELATIVE_VARIANCE)
-    common = _log_margin(informative_tau2, funnels.peer_group, funnels)
-    factor = bounded_exp(np.fmax(own, common))
+    common_tau2 = informative_tau2.groupby(funnels.peer_group).transform(_upper_bound_of_quantile)
+    common_margin = norm.isf(funnels.alpha) * _log_sd(common_tau2)
+    factor = bounded_exp(np.fmax(own_margin, common_margin))
     return np.minimum(expected * (factor - 1), 1)
 
 
-def _log_margin(implied_tau2: pd.Series, by: np.ndarray, funnels: Funnels) -> np.ndarray:
-    """t sigma, from the entries that share a number in `by`. It is NaN where none of them has an implied tau²."""
-    grouped = implied_tau2.groupby(by)
-    tau2 = grouped.transform("quantile", 0.75, interpolation="lower").clip(lower=0)
-    sigma = np.sqrt(np.log1p(tau2.to_numpy()))
-    n_others = np.maximum(grouped.transform("count").to_numpy() - 1, funnels.dof)
-    least_dof = np.minimum(n_others, MIN_COUNT_DOF)
-    dof = np.maximum(MAD_EFFICIENCY * n_others, least_dof)
-    return _t_quantile(funnels.alpha, dof) * sigma
+def _log_sd(tau2: pd.Series) -> np.ndarray:
+    log_variance = np.log1p(tau2.clip(lower=0))
+    return np.sqrt(log_variance.to_numpy())
+
+
+def _upper_bound_of_quantile(implied_tau2: pd.Series) -> float:
+    """One-sided at 90%, from the order statistics. It is NaN with too few of them."""
+    n = implied_tau2.count()
+    if n < MIN_COMMON_ENTRIES:
+        return np.nan
+    standard_error = np.sqrt(COUNT_QUANTILE * (1 - COUNT_QUANTILE) / n)
+    return implied_tau2.quantile(COUNT_QUANTILE + norm.isf(0.1) * standard_error)
 
 
 def control_limit(sampling_margin: np.ndarray, between_agent_margin: np.ndarray) -> np.ndarray:
     """What the low end of an agent's confidence interval must pass."""
     return np.hypot(sampling_margin, between_agent_margin) - sampling_margin
+
+
+def log_control_limit(
+    expected: np.ndarray, excess: np.ndarray, low: np.ndarray, between_agent_margin: np.ndarray
+) -> np.ndarray:
+    """The same for a count. Its two errors multiply, so they are combined on the logarithm of observed / expected."""
+    observed = np.maximum(expected + excess, LEAST_RATE)
+    observed_low = np.clip(expected + low, LEAST_RATE, observed)
+    log_limit = control_limit(np.log(observed / observed_low), np.log1p(between_agent_margin / expected))
+    return expected * np.expm1(log_limit)
 
 
 def excess_at_double_odds(rate: np.ndarray) -> np.ndarray:

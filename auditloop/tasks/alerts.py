@@ -167,7 +167,7 @@ def _events(runs: Sequence[Run], accounted_for: set[str]) -> list[Event]:
 
 def _known_from(told: Sequence[Run], min_cell: int) -> OpenBreaches:
     """The open breaches of runs that made their own calls, but for those that only today's monitor finds in them."""
-    crossed = set()
+    crossed: set[str] = set()
     for run in readable(told):
         findings = read_table(run, "findings").to_pylist()
         if run.record.monitor:

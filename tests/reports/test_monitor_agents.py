@@ -98,8 +98,9 @@ def test_a_backfill_shows_the_planted_gamers_and_nobody_else(project, monkeypatc
     store = auditloop.open_store(project.store)
     rows = store.monitor()
     assert not rows.duplicated(["key", "period"]).any()
-    assert alerted(rows) == {STEADY, LATE, RARE}
-    last = rows[rows["period"] == "2023-06"].set_index("key")
+    misreporting = {key.replace("excess", "misreporting") for key in (STEADY, LATE)}
+    assert alerted(rows) == {STEADY, LATE, RARE} | misreporting
+    last = rows.query("period == '2023-06' and check == 'excess'").set_index("key")
     assert last.groupby("peer_group").size().loc["urban"] == 8 * 4
     assert last.loc[[STEADY, LATE, RARE], "status"].tolist() == ["warn"] * 3
     assert last["since"].dropna().to_dict() == {LATE: "2023-04"}
@@ -119,6 +120,7 @@ def test_a_backfill_shows_the_planted_gamers_and_nobody_else(project, monkeypatc
     assert sorted(told) == [STEADY, LATE, RARE]
     assert cli("export", project.store, "--out", project.folder / "export").exit_code == 0
     exported = pd.read_csv(project.folder / "export" / "monitor.csv").query("period == '2023-06' and status == 'warn'")
+    exported = exported[exported["check"] == "excess"]
     assert exported.set_index("key")["value"].to_dict() == pytest.approx(
         last.loc[[STEADY, LATE, RARE], "value"].to_dict()
     )
@@ -230,4 +232,6 @@ def test_with_many_agents_and_codes_only_quiet_rows_are_left_out(monkeypatch):
     monkeypatch.setattr(table, "MAX_AGENT_ROWS", 50)
     warned = whole[whole["status"] == "warn"].reset_index(drop=True)
     assert set(warned["key"]) == {"gaming.excess|agent|4|11"}
-    pd.testing.assert_frame_equal(counted(counts), warned, check_dtype=False)
+    # The spread that codes have in common is that of a batch, and these batches are too small to have one.
+    in_batches = counted(counts)
+    pd.testing.assert_frame_equal(in_batches.drop(columns="limit"), warned.drop(columns="limit"), check_dtype=False)

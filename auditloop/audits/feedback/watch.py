@@ -33,7 +33,7 @@ def watches(source: Source) -> list[Watch]:
             everyone.append(reading)
             continue
         groups = by_attribute.setdefault(row["attribute"], [])
-        if row["group"] and reading.n >= MIN_GOOD:
+        if row["group"] and (reading.n or 0) >= MIN_GOOD:
             about = About.column(row["attribute"])
             groups.append(replace(reading, about=about, group=row["group"]))
     limits = built_in_limits(source.config["feedback"]["target_fpr"])

@@ -166,7 +166,7 @@ class PooledDisclosure:
 
     @cached_property
     def _attributes_with_hidden_groups(self) -> set[str | None]:
-        attributes = set()
+        attributes: set[str | None] = set()
         for suppression in self.by_period.values():
             attributes.update(cell.attribute for cell in suppression.withheld if cell.group)
         return attributes

@@ -81,7 +81,7 @@ def _of_interest(result: ScopeResult, outcome: int, shares: MisreportedShares) -
     is_significant = result.misreporting_q_value[:, outcome] <= ALPHA
     is_known_flag = evidence.is_flagged[:, outcome] & ~np.isnan(shares.estimate)
     for agent in np.flatnonzero(is_significant | is_known_flag):
-        has_clean_review = result.clean_reviews.rules_out(shares.estimate[agent], AgentOutcome(agent, outcome))
+        has_clean_review = result.clean_reviews.rules_out(shares.estimate[agent], AgentOutcome(int(agent), outcome))
         crossed = None
         if is_significant[agent] and not has_clean_review:
             crossed = True

@@ -86,7 +86,7 @@ def _what_is_lacking(samples: Sequence[Overpayment]) -> list[Message]:
 
 def _which_samples(counted: Sequence[Overpayment], n_samples: int) -> list[Message]:
     said = []
-    periods = []
+    periods: list[str] = []
     for sample in counted:
         periods += filter(None, [sample.drawn_from, sample.drawn_to])
     periods.sort(key=chronological)

@@ -80,7 +80,7 @@ def overpayment_rows(samples: Sequence[Overpayment]) -> list[Row]:
     by_question = defaultdict(list)
     for sample in samples:
         by_question[values.fold(sample.agent), sample.outcome].append(sample)
-    in_totals = set()
+    in_totals: set[str] = set()
     for of_question in by_question.values():
         in_totals.update(review.sample for review in without_overlap(of_question))
     rows = []

@@ -195,7 +195,8 @@ def _batches(pairs: pd.DataFrame, rows: pd.DataFrame, roster: AgentRoster) -> It
     by_outcome = pairs.groupby("outcome", sort=False)
     n_series = by_outcome.size()
     n_before = n_series.cumsum() - n_series
-    batch_of_outcome = n_before // BATCH_SIZE
+    n_batches = -(-len(pairs) // BATCH_SIZE)
+    batch_of_outcome = n_before * n_batches // max(len(pairs), 1)  # of about equal size
     batch_of_row = rows["outcome"].map(batch_of_outcome)
     batch_of_pair = pairs["outcome"].map(batch_of_outcome)
     rows_by_batch = rows.groupby(batch_of_row)

@@ -23,7 +23,8 @@ from auditloop.store.reader import Run, read_table
 FORMAT_1 = ROOT / "tests" / "stores" / "format-1"
 FORMAT_2 = FORMAT_1.with_name("format-2")
 FORMAT_3 = FORMAT_1.with_name("format-3")
-of_each_format = pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2, FORMAT_3], ids=["1", "2", "3"])
+FORMAT_4 = FORMAT_1.with_name("format-4")
+of_each_format = pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4], ids=["1", "2", "3", "4"])
 of_earlier_formats = pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["1", "2"])
 pytestmark = pytest.mark.usefixtures("chart_specs")
 FORMAT_1_CHECKS = "impact_ratio small_groups fpr_true fpr_ratio tpr_lost base_bias gap excess unranked subsidy_harm"

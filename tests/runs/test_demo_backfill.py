@@ -1,6 +1,7 @@
 """A backfill of each demo project that has periods."""
 
 import pytest
+from markup import text_of
 from support import FULL, Project
 
 import auditloop
@@ -8,14 +9,18 @@ from auditloop.cli.demo import write_projects
 
 
 @pytest.mark.slow
-def test_the_claims_history_watches_the_three_that_game_and_warns_of_no_other(tmp_path):
-    write_projects(tmp_path)
-    claims = Project(tmp_path / "claims")
-    assert list(claims.backfill("2023-01", "2023-12").values()) == ["succeeded"] * 12
-    december = auditloop.open_store(claims.store).monitor().query("period == '2023-12'")
-    warned = december.query("status == 'warn'").set_index("group")
-    assert sorted(warned.index) == ["H003", "H007", "H021"]
-    assert warned["since"].dropna().to_dict() == {"H003": "2023-06"}
+@pytest.mark.xdist_group("demo")
+def test_the_claims_history_names_the_three_that_game_and_explains_the_honest_outlier(demo, demo_pages):
+    home = demo_pages["claims"].parents[2]
+    assert str(home / "index.html") in demo.stdout
+    standing = auditloop.open_store(home).standing().query("check == 'excess'")
+    warned = standing.query("status == 'warn'").set_index("group")
+    assert warned["onset"].to_dict() == {"H003": "2023-06", "H007": "2023-01", "H021": "2023-01"}
+    assert (warned["amount"] > 0).all()
+    explained = standing.query("reason_kind == 'unrecorded_case_mix'")
+    assert explained["group"].tolist() == ["H012"]
+    words = text_of((home / "index.html").read_text())
+    assert all(plan in words for plan in ("H003", "H007", "H021", "H012"))
 
 
 @pytest.mark.skipif(not FULL, reason="it takes minutes; test_feedback_scope.py has a small log of the same kind")

@@ -1,13 +1,15 @@
 """Every finding on groups that can be pooled is, on planted truths over simulated months."""
 
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
-from auditloop import Limit, Roles
+from auditloop import AuditResult, Limit, Roles
+from auditloop.audits import About, Audit, Check, Findings
 from auditloop.audits.fairness import FairnessConfig, audit_fairness
 from auditloop.audits.fairness.plugin import Fairness
 from auditloop.core.definition import RunSettings
@@ -219,3 +221,21 @@ def test_a_group_in_breach_clears_as_the_reference_once_the_old_reference_has_go
     statuses = year.rows.query("key == 'fairness.impact_ratio|race|a'")["standing"].tolist()
     assert statuses == ["warn"] * 4 + ["ok"] * 2
     assert not year.breaches
+
+
+def test_a_plug_ins_findings_are_pooled_by_their_intervals():
+    class Waiting(Audit):
+        name = "waiting"
+        title = "Time to an answer"
+        checks: ClassVar = {"days": Check("Longest mean wait", Limit(max=30))}
+
+    results = []
+    for _ in range(12):
+        findings = Findings("waiting", {"days": Limit(max=30)}, {})
+        for group, mean in {"a": 33, "b": 27}.items():
+            findings.judge("days", About.one_group("race", group), "A wait.", mean, mean - 4, mean + 4)
+        results.append(AuditResult.of(findings, {}))
+    year = monitored(results, audit=Waiting)
+    assert set(year.findings["status"]) == {"undetermined"}
+    assert year.standing["status"].to_dict() == {"waiting.days|race|a": "warn", "waiting.days|race|b": "ok"}
+    assert year.standing["value"].tolist() == pytest.approx([33, 27])

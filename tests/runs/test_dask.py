@@ -1,9 +1,11 @@
 from contextlib import ExitStack
 
-from distributed import Client
+from distributed import Client, LocalCluster
 from support import FAIRNESS, FULL, SCORECARD, assert_same_tables, free_port, listens, loans, process, wait_until
 
 import auditloop
+from auditloop.core.errors import UnreachableError
+from auditloop.flows import dask_cluster
 from auditloop.store.reader import find_runs
 
 CONFIG = FAIRNESS + 'id = "id"\n[model]\npython = "card.py:model"\n[recourse]\ntop = 1\n'
@@ -45,3 +47,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(server, project):
         }
         stages = find_runs(str(project.store / "loans" / "2023-06"))[-1].manifest["stages"]
         assert (stages["validate"]["status"], stages["recourse"]["status"]) == ("failed", "skipped")
+
+
+def test_a_cluster_with_no_workers_is_named(monkeypatch, capsys):
+    monkeypatch.setattr(dask_cluster, "WORKER_SECONDS", 0.2)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        pytest.raises(UnreachableError, match=r"has no workers\. Start one with: dask worker"),
+        dask_cluster.on_cluster(cluster.scheduler_address),
+    ):
+        pass
+    assert "Waiting up to" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 from contextlib import ExitStack
 
+import pytest
 from distributed import Client, LocalCluster
 from support import FAIRNESS, FULL, SCORECARD, assert_same_tables, free_port, listens, loans, process, wait_until
 
@@ -52,7 +53,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(server, project):
 def test_a_cluster_with_no_workers_is_named(monkeypatch, capsys):
     monkeypatch.setattr(dask_cluster, "WORKER_SECONDS", 0.2)
     with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         pytest.raises(UnreachableError, match=r"has no workers\. Start one with: dask worker"),
         dask_cluster.on_cluster(cluster.scheduler_address),
     ):

@@ -65,7 +65,7 @@ def test_an_old_period_that_is_corrected_in_place_is_audited_again_and_its_breac
     project.write(HOOKED, loans_csv=months([0.2, 0.8, 0.8, 0.8, 0.8], rows=600)).backfill("2023-01", "2023-05")
     assert status(project) == "warn"
     project.write(loans_csv=months([1, 0.8, 0.8, 0.8, 0.8], rows=600).sample(frac=1, random_state=0))
-    assert scheduled(project, 6) == ["2023-01"]
+    assert scheduled(project, 6) == ["2023-01", "2023-05"]  # only the last goes by the order of its rows too
     assert status(project) == "undetermined"
     (new,), (cleared,) = told(calls, "new"), told(calls, "cleared")
     assert (cleared["id"], cleared["ending"]) == (new["id"], "corrected")

@@ -112,10 +112,11 @@ def test_a_backfill_shows_the_planted_gamers_and_nobody_else(project, monkeypatc
     assert {STEADY, LATE} <= set(store.table("findings")["key"])
     assert "implant" not in set(store.table("gaming_agents").query("run_period == '2023-01'")["outcome"])
 
+    named = ["R1", "R1", "U2", "U2", "U5"]  # for their excess, and two for misreporting
     page = (project.store / "clinics" / "index.html").read_text()
     titles = [card.partition("</h4>")[0] for card in page.split('<div class="story watched">')[1:]]
-    assert sorted(name for title in titles for name in set(frame["clinic"]) if name in title) == ["R1", "U2", "U5"]
-    assert len(titles) == 3
+    assert sorted(name for title in titles for name in set(frame["clinic"]) if name in title) == named
+    assert len(titles) == len(named)
     told = [row["key"] for call in calls for row in call["new"] if row["check"] == "excess"]
     assert sorted(told) == [STEADY, LATE, RARE]
     assert cli("export", project.store, "--out", project.folder / "export").exit_code == 0

@@ -198,7 +198,8 @@ def test_a_format_1_finding_gets_the_key_that_its_question_has_today():
 @pytest.mark.xdist_group("demo")
 def test_derived_keys_are_those_that_the_audits_give(demo):
     reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
-    for run in auditloop.open_store(reports[0].parents[3]).current:
+    for report in reports:
+        (run,) = auditloop.open_store(report.parent).current
         stored = read_table(run, "findings")
         stored = stored.filter(pc.field("check").isin(FORMAT_1_CHECKS.split()))
         named = ["key", "attribute", "group"]

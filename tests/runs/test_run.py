@@ -22,7 +22,7 @@ def test_the_manifest_records_the_run_and_prefect_has_its_tasks(server, project)
     (summary,) = json.loads(done.stdout)["runs"]
     folder = Path(summary["location"])
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert (done.exit_code, folder.parent, manifest["format_version"]) == (0, project.store / "loans" / "2023-02", 3)
+    assert (done.exit_code, folder.parent, manifest["format_version"]) == (0, project.store / "loans" / "2023-02", 4)
     assert list(manifest["stages"]) == ["ingest", "validate", "model", "fairness", "recourse", "report"]
     assert (manifest["rows"]["read"], manifest["rows"]["dropped"]) == (600, {"outside the period": 400})
     for recorded, file in (

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from years.script import Delivery, Effect, Harm, Year
-from years.teams.draws import dates_in, row_ids
+from years.teams.draws import dates_in
 
 N_APPLICATIONS = 20_000
 FRAUD_RATE = 0.015
@@ -88,7 +88,7 @@ def simulate(seed: int, month: int, sizes: Mapping[str, float]) -> pd.DataFrame:
     n = N_APPLICATIONS
     age = np.clip(rng.gamma(9, 4.7, n), 18, 90).round()
     is_fraud = rng.random(n) < FRAUD_RATE
-    rows = pd.DataFrame({"application": row_ids("S", month, n), "applied": dates_in(rng, month, n), "age": age})
+    rows = pd.DataFrame({"application": month * n + np.arange(n), "applied": dates_in(rng, month, n), "age": age})
     for signal in SIGNALS:
         rows[signal] = rng.normal(1.2 * is_fraud, 1)
     rows["velocity"] += sizes["good customers are blocked more"] + sizes["velocity counted twice"]

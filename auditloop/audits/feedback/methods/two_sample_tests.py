@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 import lightgbm as lgb
 import numpy as np
 from scipy.stats import fisher_exact, mannwhitneyu, norm
+from scipy.stats import t as student
 
 from auditloop.models.fitting.threads import REPRODUCIBLE
 from auditloop.stats.auc import delong_auc
-from auditloop.stats.estimate import Estimate
+from auditloop.stats.estimate import ALPHA, Estimate
 from auditloop.stats.proportions import newcombe_interval
 from auditloop.stats.sampling import Sampling
 from auditloop.stats.seeds import at_most
@@ -93,12 +94,22 @@ class ClassifierTest:
         return TwoSampleResult("auc", effect, float(p_value), standard_error)
 
     def auc_change(self, before: GroupAndRest, after: GroupAndRest) -> TwoSampleResult:
-        """One classifier is scored at both times, so that the noise of its training cancels."""
+        """One classifier is scored at both times, so that the noise of its training cancels.
+
+        DeLong's variance is itself uncertain in small samples, so the reference is Student's (Brunner and Munzel, 2000).
+        """
         auc_before, error_before = delong_auc(*self._scores(before))
         auc_after, error_after = delong_auc(*self._scores(after))
         standard_error = np.hypot(error_before, error_after)
-        change = _wald_test("auc", auc_after - auc_before, standard_error)
-        return replace(change, effect=_clipped(change.effect, -1, 1))
+        change = auc_after - auc_before
+        dof = min(map(len, (*before, *after))) - 1
+        margin = student.isf(ALPHA / 2, dof) * standard_error
+        return TwoSampleResult(
+            measure="auc",
+            effect=_clipped(Estimate(change, change - margin, change + margin), -1, 1),
+            p_value=2 * student.sf(abs(change) / standard_error, dof),
+            standard_error=standard_error,
+        )
 
     def _scores(self, samples: GroupAndRest) -> list[np.ndarray]:
         scores = []

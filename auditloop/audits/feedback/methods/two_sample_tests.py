@@ -96,7 +96,7 @@ class ClassifierTest:
     def auc_change(self, before: GroupAndRest, after: GroupAndRest) -> TwoSampleResult:
         """One classifier is scored at both times, so that the noise of its training cancels.
 
-        DeLong's variance is itself uncertain in small samples, so the reference is Student's (Brunner and Munzel, 2000).
+        DeLong's variance is uncertain in small samples, so the reference is Student's (Brunner and Munzel, 2000).
         """
         auc_before, error_before = delong_auc(*self._scores(before))
         auc_after, error_after = delong_auc(*self._scores(after))

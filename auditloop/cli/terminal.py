@@ -95,7 +95,7 @@ def finish(outcomes: "list[JobOutcome]", as_json: bool, history: "History | None
     """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
     from auditloop.core.findings import ABOUT_THE_INPUT  # it brings in SciPy, which --help does without
 
-    code = _gravest_code(outcomes)
+    code = _gravest_code(outcomes, history)
     is_alone = len(outcomes) == 1
     runs = []
     lines = []
@@ -135,9 +135,19 @@ def finish(outcomes: "list[JobOutcome]", as_json: bool, history: "History | None
     raise typer.Exit(code)
 
 
-def _gravest_code(outcomes: "list[JobOutcome]") -> int:
-    codes = [outcome.exit_code for outcome in outcomes if outcome.status != "empty"]
+def _gravest_code(outcomes: "list[JobOutcome]", history: "History | None") -> int:
+    """Where the periods reach the latest, a `fail` that an earlier command stored counts only while it is open."""
+    outcomes = [outcome for outcome in outcomes if outcome.status != "empty"]
+    codes = [outcome.exit_code for outcome in outcomes]
+    if history and history.as_of in [outcome.period for outcome in outcomes]:
+        codes = [0 if _is_old_breach(outcome) else outcome.exit_code for outcome in outcomes]
+        codes += [3 for breach in history.open_breaches if breach["status"] == "fail"]
     return min(codes, key=GRAVEST_FIRST.index, default=2)
+
+
+def _is_old_breach(outcome: "JobOutcome") -> bool:
+    has_failed = any(finding["status"] == "fail" for finding in outcome.attention)
+    return outcome.status == "up_to_date" and outcome.exit_code == 3 and has_failed
 
 
 def _summary_line(outcome: "JobOutcome") -> str:
@@ -163,7 +173,7 @@ def _standing_lines(history: "History") -> list[str]:
     breaches = history.open_breaches
     lines = [""]
     if history.as_of:
-        lines.append(f"Open as of {history.as_of}: {len(breaches) or 'no'} breach(es).")
+        lines.append(f"Open breaches as of {history.as_of}: {len(breaches) or 'none'}")
     for breach in breaches[:SHOWN_BREACHES]:
         lines.append(f"  {breach['status']} since {breach['onset']}, {breach['subject']}: {breach['message']}")
     n_more = len(breaches) - SHOWN_BREACHES

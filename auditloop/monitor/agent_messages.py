@@ -70,7 +70,7 @@ def overpaid(finding: Finding, names: Names, *, estimate: float | None, low: flo
     amount = f"at least {show_money(low, currency, down=True)} with 90% confidence"
     if estimate is not None:
         amount = f"about {show_money(estimate, currency)}, and {amount}"
-    return f"Over all the cases that they were drawn from, the overpayment is {amount}."
+    return f"In just the periods that were sampled, the overpayment is {amount}."
 
 
 @TEMPLATES.add

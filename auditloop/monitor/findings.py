@@ -125,13 +125,14 @@ def state_of(standing: Row) -> list[Message]:
     """Of a breach that the latest period does not confirm: what closed it, or why nothing has."""
     if standing["closed"]:
         return [messages.closed(period=standing["closed"], ending=standing["ending"], was=standing["breach_value"])]
-    if standing["held_by"]:
-        return [messages.held_open(settings=standing["held_by"].split())]
+    said = [messages.improved(period=standing["improved"])] if standing["improved"] else []
     is_latest = standing["period"] == standing["as_of"]
     is_crossing = bool(standing["finding"]) or standing["pooled_status"] in CROSSED
-    if standing["status"] in CROSSED and not (is_latest and is_crossing):
-        return [messages.still_open()]
-    return []
+    if standing["held_by"]:
+        said.append(messages.held_open(settings=standing["held_by"].split()))
+    elif standing["status"] in CROSSED and not (is_latest and is_crossing):
+        said.append(messages.still_open())
+    return said
 
 
 def direction_of_change(row: Row) -> str | None:

@@ -11,6 +11,7 @@ from typing import Literal
 from auditloop.core.definition import OF_THE_DECISIONS, Definition
 from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, About, Limit, severity_rank
 from auditloop.core.periods import chronological
+from auditloop.monitor.findings import direction_of_change
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.segments import changed_measurement
 from auditloop.reports.kit.headlines import estimate_is_past_limit
@@ -50,6 +51,7 @@ class Breach:
         limit: The strictest configured limit that it has crossed.
         definitions: Those of its check under which it has.
         held_by: The settings whose change keeps later evidence from closing it.
+        improved: The period of a significant change for the better since `crossing`, which has not closed it.
         closed: The period that closed it.
         ending: How.
         after: The period that closed the key's breach before this one.
@@ -62,6 +64,7 @@ class Breach:
     limit: Limit | None
     definitions: tuple[Definition, ...] = ()
     held_by: tuple[str, ...] = ()
+    improved: str | None = None
     closed: str | None = None
     ending: Ending | None = None
     after: str | None = None
@@ -235,7 +238,17 @@ def _of_open_breach(
     audit, check, _ = evidence.question
     limit = run.limit(audit, check)
     status = limit.severity if limit else earlier.status
-    return Standing(status, evidence, breach=replace(breach, held_by=held_by))
+    breach = replace(breach, held_by=held_by)
+    if pooled and evidence is not pooled and _has_improved(pooled.row, breach):
+        breach = replace(breach, improved=pooled.row["since"])
+    return Standing(status, evidence, breach=breach)
+
+
+def _has_improved(row: Row, breach: Breach) -> bool:
+    if not row["changed"] or breach.held_by:
+        return False
+    is_later = chronological(row["since"]) > chronological(breach.onset)
+    return is_later and direction_of_change(row) == "better"
 
 
 def _confirmed(breach: Breach, run: MonitoredRun, crossing: Evidence) -> Breach:
@@ -244,7 +257,7 @@ def _confirmed(breach: Breach, run: MonitoredRun, crossing: Evidence) -> Breach:
     if now.definitions[0] not in definitions:
         definitions += now.definitions
     limit = breach.limit if _is_looser(now.limit, breach.limit) else now.limit
-    return replace(breach, crossing=crossing, limit=limit, definitions=definitions, held_by=())
+    return replace(breach, crossing=crossing, limit=limit, definitions=definitions, held_by=(), improved=None)
 
 
 def _ending(run: MonitoredRun, earlier: Standing, verdict: Evidence | None) -> Ending | None:

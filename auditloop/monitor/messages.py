@@ -136,9 +136,14 @@ def still_open(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
+def improved(finding: Finding, names: Names, *, period: str) -> str:
+    return f"It improved in {period}, but was not shown to be back within its limit."
+
+
+@TEMPLATES.add
 def held_open(finding: Finding, names: Names, *, settings: list[str]) -> str:
     return (
-        f"It stays open: {settings_in_words(settings)} changed since, and that is no evidence that the harm has ended. "
+        f"It stays open: {settings_in_words(settings)} changed since, so later periods measure something else. "
         "To judge the earlier periods by the new settings, backfill them."
     )
 

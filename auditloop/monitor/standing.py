@@ -14,7 +14,7 @@ from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.table import MONITOR, monitor_table, timelines
 from auditloop.reports.kit.view import Row
 
-BREACH_COLUMNS = ("opened", "onset", "onset_kind", "closed", "ending", "held_by", "breach_value")
+BREACH_COLUMNS = ("opened", "onset", "onset_kind", "closed", "ending", "held_by", "improved", "breach_value")
 STANDING = Table(
     "standing",
     "finding key that the latest period speaks of, or that was ever past its limit",
@@ -34,6 +34,7 @@ STANDING = Table(
     closed="text: the period that closed it; null while it is open",
     ending="text: `within_limit`, `explained`, `cause_ended` or `no_longer_found`",
     held_by="text: the settings whose change keeps later periods from closing it, separated by spaces",
+    improved="text: the period of a change for the better since its figures, if that has not closed it",
     breach_value="float: the estimate that last crossed the limit",
     value="float: the estimate that the status rests on",
     low="float: the low end of its 95% confidence interval",

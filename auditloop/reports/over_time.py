@@ -122,7 +122,10 @@ def _dated(headline: Headline, source: Source, manifest: Manifest) -> Headline:
     if standing and standing["onset"]:
         text = StandingText.of(standing, source)
         pooled = "" if standing["finding"] else in_a_row(text.figure, text.change)
-        return replace(headline, since=text.onset.removesuffix("."), so_far=in_a_row(pooled, text.money))
+        money = text.money
+        if standing["amount_from"] == manifest.period:  # the headline has that amount
+            money = StandingText.of(standing | {"amount": None}, source).money
+        return replace(headline, since=text.onset.removesuffix("."), so_far=in_a_row(pooled, money))
     if headline.since:
         return headline
     if manifest.period == ALL or manifest.monitor is None:
@@ -149,7 +152,8 @@ def _of_breaches(standings: list[Row], source: Source) -> Headline:
 def _next_step(standing: Row) -> str:
     least = standing["overpaid_low"] or 0
     if least > 0:
-        return f"Ask for at least {show_money(least, standing['currency'], down=True)} back, as its reviews show."
+        amount = show_money(least, standing["currency"], down=True)
+        return f"Ask for at least {amount} back for the periods that were sampled."
     return check_of(standing).next_step or "Read the history."
 
 

@@ -104,7 +104,7 @@ def test_verdicts_give_the_stratified_total_however_the_file_was_saved(project, 
     (overpaid,) = findings.query("check == 'overpayment' and status == 'warn'").to_dict("records")
     assert params_of(overpaid)["then"] == [
         {"kind": "gaming.extrapolated", "params": {"currency": "EUR"}},
-        {"kind": "gaming.sampled_periods", "params": {"n_samples": 1, "first_period": "1", "last_period": "2"}},
+        {"kind": "gaming.sampled_periods", "params": {"spans": [["1", "2"]]}},
     ]
     assert (overpaid["value"], overpaid["low"]) == (table["estimate"]["007"], table["lower_bound"]["007"])
 

@@ -158,3 +158,10 @@ def test_an_open_breach_has_the_severity_that_is_configured_now():
 def test_the_monitors_table_has_the_standing_of_each_period():
     rows = assess(runs_of(month(GOOD), month(BAD), month(GOOD, rows=20))).monitor.to_pylist()
     assert [row["standing"] for row in rows] == ["ok", "warn", "warn"]
+
+
+def test_a_breach_that_is_held_open_still_tells_of_the_improvement_before():
+    year = [month(0.3)] * 4 + [month(0.82)] * 2 + [month(GOOD, fairness={"basis": "score"})]
+    row = standing(*year)
+    assert of(row, "status", "held_by", "improved") == ("warn", "fairness.basis", "5")
+    assert "It improved in 5" in row["message"]

@@ -156,3 +156,12 @@ def test_several_commands_at_once_call_a_breach_new_once(project, calls):
 def test_sigkill_at_a_random_moment_loses_no_alert(tmp_path):
     trials = kills.kill(2, tmp_path)
     assert [(trial.n_lost, trial.n_doubled) for trial in trials] == [(0, 0)] * 2
+
+
+def test_a_backfill_fails_while_a_breach_is_open_and_not_for_ever(project):
+    def exit_code(last):
+        return cli("backfill", project.config, "--from", "2023-01", "--to", last, "--no-prefect").exit_code
+
+    limit = '[limits]\n"fairness.impact_ratio" = { min = 0.8, severity = "fail" }'
+    project.write(FAIRNESS + limit, loans_csv=months([0.2, 1, 1], rows=6000))
+    assert [exit_code(last) for last in ("2023-01", "2023-01", "2023-03")] == [3, 3, 0]

@@ -232,7 +232,7 @@ REVIEW = Table(
 )
 OVERPAYMENT = Table(
     "gaming_overpayment",
-    "sample in `gaming.verdicts`",
+    "sample in `gaming.verdicts`. Every run that has the verdicts lists it, so do not add up over runs",
     **_AGENT,
     sample="text: its name in `gaming_review`",
     flagged="bool: whether the agent was flagged when it was drawn",

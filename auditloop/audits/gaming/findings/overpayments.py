@@ -86,12 +86,10 @@ def _what_is_lacking(samples: Sequence[Overpayment]) -> list[Message]:
 
 def _which_samples(counted: Sequence[Overpayment], n_samples: int) -> list[Message]:
     said = []
-    periods: list[str] = []
-    for sample in counted:
-        periods += filter(None, [sample.drawn_from, sample.drawn_to])
-    periods.sort(key=chronological)
-    if periods:
-        said.append(messages.sampled_periods(n_samples=len(counted), first_period=periods[0], last_period=periods[-1]))
+    spans = [[sample.drawn_from, sample.drawn_to] for sample in counted if sample.drawn_from and sample.drawn_to]
+    spans.sort(key=lambda span: chronological(span[0]))
+    if spans:
+        said.append(messages.sampled_periods(spans=spans))
     if len(counted) < n_samples:
         said.append(messages.overlapping_samples(n_samples=n_samples - len(counted)))
     return said

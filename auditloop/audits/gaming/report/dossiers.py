@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from auditloop.audits.gaming.findings.about import about_agent
-from auditloop.audits.gaming.report.phrases import whole_percent
+from auditloop.audits.gaming.report.phrases import periods, whole_percent
 from auditloop.audits.gaming.report.ranking_charts import point, rate_format
 from auditloop.audits.gaming.report.wording import GamingWording, counted_reviews
 from auditloop.core.wording.figures import NOTHING, count, number, percent, ratio, span, text
@@ -57,6 +57,12 @@ def _note(suspect: Row) -> str:
     return "its cases probably do differ" if suspect["explained"] else NOTHING
 
 
+def _sampled_periods(review: Row) -> str:
+    if review["drawn_from"] is None:
+        return NOTHING
+    return periods(review["drawn_from"], review["drawn_to"])
+
+
 def overpayment_grid(wording: GamingWording) -> Grid:
     def amount(value: float | None, down: bool = False) -> str:
         return NOTHING if value is None else wording.amount(value, down)
@@ -64,6 +70,7 @@ def overpayment_grid(wording: GamingWording) -> Grid:
     columns = {
         wording.heading: plain("agent", wording.listed),
         "On": plain("outcome", wording.outcome),
+        "Period": _sampled_periods,
         "Cases": plain("n", count),
         "Reviewed": _reviewed,
         "Found overpaid": plain("n_overpaid", count),

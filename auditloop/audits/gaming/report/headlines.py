@@ -139,7 +139,10 @@ def _recover(wording: GamingWording, overpayment: Row) -> str:
         return "Enter what each reviewed case was overpaid, to learn how much it is in all."
     amount = wording.amount(overpayment["low"], down=True)
     outcome = wording.quoted_outcome(overpayment["detail"])
-    return f"Ask for at least {amount} back: the overpayment on {outcome} is that or more, with 90% confidence."
+    return (
+        f"Ask for at least {amount} back: the overpayment on {outcome} in the periods that were sampled is that or "
+        "more, with 90% confidence. Any other period needs a review of its own."
+    )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from auditloop.audits.gaming.report.phrases import counted, show_excess, show_ra
 from auditloop.core.findings import CROSSED, Finding
 from auditloop.core.values import quoted, show_money
 from auditloop.core.wording.figures import count
-from auditloop.core.wording.names import Names
+from auditloop.core.wording.names import Names, joined
 from auditloop.core.wording.templates import Templates
 
 TEMPLATES = Templates("gaming")
@@ -104,7 +104,7 @@ def not_proof(finding: Finding, names: Names) -> str:
 def explained(finding: Finding, names: Names) -> str:
     return (
         "But the cases that it reports have much the same later outcomes as genuine ones, so they probably do differ, "
-        "in a way that the data does not record. A review of its sample would settle it."
+        "in a way that the data does not record. Only a review can show that for certain."
     )
 
 
@@ -247,11 +247,12 @@ def cases_not_reviewed(finding: Finding, names: Names, *, n_cases: int) -> str:
 
 
 @TEMPLATES.add
-def sampled_periods(finding: Finding, names: Names, *, n_samples: int, first_period: str, last_period: str) -> str:
-    periods = phrases.periods(first_period, last_period)
-    if n_samples == 1:
+def sampled_periods(finding: Finding, names: Names, *, spans: list[list[str]]) -> str:
+    """Each sample's first period and its last."""
+    periods = joined([phrases.periods(first, last) for first, last in spans])
+    if len(spans) == 1:
         return f"The sample is of its cases of {periods}."
-    return f"That is the total of {n_samples:,} samples, from {periods}."
+    return f"That is the total of the samples of {periods}."
 
 
 @TEMPLATES.add

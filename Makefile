@@ -17,7 +17,8 @@ $(BIN)/uv:
 demo: install
 	$(BIN)/auditloop demo
 
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+# The test processes already fill the cores.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 test: install
 	$(PYTEST) -m "not slow"

@@ -1,3 +1,4 @@
+import gc
 import html
 import os
 import shutil
@@ -33,6 +34,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "server" in item.fixturenames:
             item.add_marker("slow")
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))  # so that no worker is left with one at the end
+
+
+def pytest_collection_finish():
+    """The libraries' million objects last to the end, and need not be searched for garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def labels_only(spec):

@@ -58,8 +58,8 @@ class Watch:
         limit_scale: What a limit of 1 comes to in the figure's unit, if the limit is in standard deviations.
         min_rows: The fewest rows of a group, over all periods, on which the audit would give a verdict.
         is_judged: Whether the run asked this question. If not, it is watched only once an earlier run has.
-        closes_with: The check whose harm this one is a symptom of. When a breach of that is shown to have ended, so has
-            this one's of the same group and detail.
+        closes_with: The check whose harm this one is a symptom of. Its breach of the same group and detail begins
+            no earlier than that one's, and ends with it.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)

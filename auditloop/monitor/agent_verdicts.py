@@ -36,6 +36,8 @@ def agent_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels, l
     configured = RowLimits.of(series, rows)
     limits = _control_limits(evidence, peers, funnels, configured)
     status = status_of(rows, limits, series.latest.limit.side)
+    looks_harmful = rows["period_value"].to_numpy() > limits.harmless
+    status[(status == "ok") & looks_harmful] = "undetermined"  # a good past does not vouch for this period
 
     reviews = ReviewEvidence.of(peers.reviews, evidence, peers.labels)
     reason_kind = reasons_not_to_warn(series, evidence, reviews, status)

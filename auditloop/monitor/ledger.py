@@ -131,7 +131,7 @@ class Ledger:
         self.standings = {}
         for key in own | pooled | before:
             self.standings[key] = self._next(run, before.get(key), own.get(key), pooled.get(key))
-        self._close_symptoms(run)
+        self._follow_causes(run)
 
         self.news = BreachNews()
         for key, standing in self.standings.items():
@@ -143,23 +143,18 @@ class Ledger:
             elif was_open:
                 self.news.cleared.append(key)
 
-    def _close_symptoms(self, run: MonitoredRun) -> None:
-        """Those that have not crossed their limit since their cause ended."""
+    def _follow_causes(self, run: MonitoredRun) -> None:
         causes = {(watched.audit, watched.watch.check): watched.watch.closes_with for watched in run.watched}
         for key, standing in self.standings.items():
             audit, check, _ = standing.evidence.question
             cause_check = causes.get((audit, check))
-            if not (cause_check and standing.is_open and standing.breach):
+            if not (cause_check and standing.is_open):
                 continue
             row = standing.evidence.row
             about = About(row["subject"], row["attribute"], row["group"], row["detail"])
             cause = self.standings.get(about.key(audit, cause_check))
-            if cause is None or cause.breach is None or cause.breach.ending != "within_limit":
-                continue
-            last_crossed = standing.breach.crossing.period
-            if chronological(last_crossed) < chronological(str(cause.breach.closed)):
-                closed = replace(standing.breach, closed=run.label, ending="cause_ended", held_by=())
-                self.standings[key] = replace(standing, status="undetermined", breach=closed)
+            if cause and cause.breach:
+                self.standings[key] = _as_symptom(standing, cause.breach, run.label)
 
     def _next(
         self, run: MonitoredRun, earlier: Standing | None, own: Evidence | None, pooled: Evidence | None
@@ -183,6 +178,19 @@ class Ledger:
         if pooled and breach and standing.is_open:
             breach = _dated(breach, pooled.row, self._first_periods)
         return replace(standing, pooled=latest_row, breach=breach)
+
+
+def _as_symptom(standing: Standing, cause: Breach, period: str) -> Standing:
+    """It began no earlier than its cause, and ends with it unless it has crossed its limit since."""
+    breach = standing.breach
+    assert breach
+    if chronological(breach.onset) < chronological(cause.onset) <= chronological(breach.opened):
+        breach = replace(breach, onset=cause.onset, onset_kind="estimate")
+    last_crossed = chronological(breach.crossing.period)
+    if cause.ending == "within_limit" and last_crossed < chronological(str(cause.closed)):
+        closed = replace(breach, closed=period, ending="cause_ended", held_by=())
+        return replace(standing, status="undetermined", breach=closed)
+    return replace(standing, breach=breach)
 
 
 def _verdict(own: Evidence | None, pooled: Evidence | None) -> Evidence | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from auditloop.audits import registry
 from auditloop.core.findings import CROSSED, audit_of, severity_rank
 from auditloop.core.groups import JOIN
+from auditloop.monitor.findings import direction_of_change
 from auditloop.reports.kit.headlines import estimate_is_past_limit, folded
 from auditloop.reports.kit.view import Row, Source, having
 from auditloop.reports.standing_text import StandingText
@@ -30,7 +31,8 @@ class StandingLists:
         n_unlisted: How many more there are.
         explained: The agents that stand out for an innocent reason.
         closed: The other breaches that have closed.
-        unsettled: The first of the groups whose pooled estimate is past its limit, while its interval is not.
+        unsettled: The first of the groups whose pooled estimate is past its limit, while its interval is not,
+            and of the agents whose excess has risen.
         n_undetermined: Of all keys, those listed included.
     """
 
@@ -73,8 +75,12 @@ class StandingLists:
 
 
 def _may_be_past_limit(standing: Row) -> bool:
-    is_pooled_group = not standing["finding"] and not standing["n_peers"]
-    return is_pooled_group and estimate_is_past_limit(standing)
+    if standing["finding"]:
+        return False
+    if not standing["n_peers"]:
+        return estimate_is_past_limit(standing)
+    has_risen = bool(standing["changed"]) and direction_of_change(standing) == "worse"
+    return has_risen and standing["status"] == "undetermined"
 
 
 def _by_harm(standings: list[Row]) -> list[list[Row]]:

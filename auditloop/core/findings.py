@@ -129,13 +129,13 @@ class Finding:
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any], *templates: Templates) -> "Finding":
-        """A stored finding. If its template is not among these, as with a plug-in that is gone, it says what it did."""
+        """A stored finding. If its template is gone, or now takes other parameters, it says what it did."""
         by_kind = dict(common.TEMPLATES.by_kind)
         for further in templates:
             by_kind |= further.by_kind
         try:
             says = Message.load(row["kind"], params_of(row), by_kind)
-        except KeyError:
+        except (KeyError, TypeError):
             says = common.plain_text(text=row["message"])
         columns = {name: row[name] for name in _STORED_AS_THEY_ARE}
         return cls(says=says, **columns)

@@ -15,6 +15,7 @@ from support import FAIRNESS, ROOT, cli, loans, snapshot
 
 import auditloop
 from auditloop.audits import registry
+from auditloop.core.findings import Finding
 from auditloop.monitor.findings import finding_of
 from auditloop.store import manifest
 from auditloop.store.migrations import format1
@@ -220,3 +221,11 @@ def test_a_new_run_stands_beside_those_of_format_1(project):
     assert (store.table("findings")["key"] == "fairness.impact_ratio|sex|female").sum() == 3
     assert before.items() < snapshot(project.store).items()
     assert cli("verify", project.store).exit_code == 0
+
+
+def test_a_finding_whose_template_has_changed_keeps_its_stored_sentence():
+    row = read_table(auditloop.open_store(FORMAT_4).current[0], "findings").to_pylist()[0]
+    templates = [audit.templates for audit in registry.in_order([row["audit"]])]
+    assert Finding.of_row(row, *templates).kind == row["kind"]
+    changed = Finding.of_row(row | {"params": '{"gone": 1}'}, *templates)
+    assert (changed.kind, changed.message) == ("common.plain_text", row["message"])

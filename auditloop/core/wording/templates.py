@@ -1,5 +1,6 @@
 """What a finding says is a kind and its parameters. One template for each kind makes the sentence."""
 
+import inspect
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -24,6 +25,7 @@ class Template(Generic[Params]):
     def __init__(self, kind: str, write: Callable[Concatenate["Finding", Names, Params], str]) -> None:
         self.kind = kind
         self.write = write
+        self.signature = inspect.signature(write)
         update_wrapper(self, write)
 
     def __call__(self, *args: Params.args, **params: Params.kwargs) -> "Message":
@@ -74,12 +76,14 @@ class Message:
 
     @classmethod
     def load(cls, kind: str, stored: Mapping[str, Any], templates: Mapping[str, Template]) -> "Message":
-        """The inverse of `stored_params`. Raises KeyError for a kind that has no template."""
+        """The inverse of `stored_params`. Raises KeyError or TypeError if no template takes them."""
         params = dict(stored)
         sequels = []
         for sequel in params.pop(SEQUELS, ()):
             sequels.append(cls.load(sequel["kind"], sequel["params"], templates))
-        return cls(templates[kind], params, tuple(sequels))
+        template = templates[kind]
+        template.signature.bind(None, None, **params)
+        return cls(template, params, tuple(sequels))
 
     @property
     def kind(self) -> str:

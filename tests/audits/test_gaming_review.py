@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from gaming_suspects import bound_holds, cases, extrapolated
 from support import FULL, Project, cli, require
 
 from auditloop.audits.gaming.methods.money.review_sample import draw_stratified
+from auditloop.core.reviews import ReviewTotal, most_overpaid_share
 from auditloop.core.wording.templates import params_of
 
 CONFIG = """
@@ -183,3 +185,31 @@ def test_a_review_of_every_case_is_exact():
     sample = draw_stratified(np.arange(1.0, 8), 20, np.random.default_rng(0))
     overpayment = extrapolated(sample, sample.index % 2)
     assert overpayment.estimate == overpayment.lower_bound == 3
+
+
+def reviewed_months(seed, error_rate, n_months):
+    """Each month's review of 20 of 100 cases, and the true overpayment of them all."""
+    rng = np.random.default_rng(seed)
+    reviews, truth = [], 0
+    for month in map(str, range(n_months)):
+        paid = rng.lognormal(5, 1.5, 100)
+        overpaid = paid * (rng.random(100) < error_rate)
+        sample = draw_stratified(paid, 20, rng)
+        review = extrapolated(sample, overpaid[sample.index])
+        reviews.append(replace(review, sample=month, drawn_from=month, drawn_to=month))
+        truth += overpaid.sum()
+    return reviews, truth
+
+
+@pytest.mark.parametrize("error_rate", [0.05, 0.5, 0.95] if FULL else [0.05])  # the first is the hardest
+def test_the_lower_bound_of_several_months_total_holds(error_rate):
+    years = [reviewed_months(seed, error_rate, n_months=4) for seed in range(300)]
+    assert np.mean([ReviewTotal.of(reviews).lower_bound <= truth for reviews, truth in years]) >= 0.9
+
+
+def test_reviews_with_nothing_overpaid_demand_nothing_and_seldom_rule_out_a_true_share():
+    reviews, _ = reviewed_months(0, error_rate=0, n_months=4)
+    assert ReviewTotal.of(reviews).lower_bound <= 0
+    assert most_overpaid_share(reviews) < 0.1
+    bounds = [most_overpaid_share(reviewed_months(seed, 0.15, 1)[0]) for seed in range(300 if FULL else 40)]
+    assert np.mean(np.array(bounds) < 0.15) <= 0.1

@@ -17,6 +17,7 @@ from auditloop.audits.gaming.watch import watches
 from auditloop.core.periods import Period
 from auditloop.core.watch import Excesses
 from auditloop.monitor import agent_batches, table
+from auditloop.monitor.methods import funnel
 from auditloop.monitor.methods.confidence_sequence import byar_interval
 from auditloop.monitor.periods import MonitoredRun, WatchWithLimit
 from auditloop.monitor.table import monitor_table
@@ -228,11 +229,10 @@ def test_two_patients_who_come_every_month_are_no_finding(reports, status):
 def test_with_many_agents_and_codes_only_quiet_rows_are_left_out(monkeypatch):
     counts = np.random.default_rng(0).poisson(2, (6, 10, 12))
     counts[:, 4, 11] += 20
+    monkeypatch.setattr(funnel, "MIN_COMMON_ENTRIES", np.inf)  # that spread is a batch's own, and these are tiny
     whole = counted(counts)
     monkeypatch.setattr(agent_batches, "BATCH_SIZE", 25)
     monkeypatch.setattr(table, "MAX_AGENT_ROWS", 50)
     warned = whole[whole["status"] == "warn"].reset_index(drop=True)
     assert set(warned["key"]) == {"gaming.excess|agent|4|11"}
-    # The spread that codes have in common is that of a batch, and these batches are too small to have one.
-    in_batches = counted(counts)
-    pd.testing.assert_frame_equal(in_batches.drop(columns="limit"), warned.drop(columns="limit"), check_dtype=False)
+    pd.testing.assert_frame_equal(counted(counts), warned, check_dtype=False)

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from support import Rule
 
 from auditloop import AuditResult, Limit, Roles
 from auditloop.audits import About, Audit, Check, Findings
 from auditloop.audits.fairness import FairnessConfig, audit_fairness
 from auditloop.audits.fairness.plugin import Fairness
+from auditloop.audits.recourse import RecourseConfig, audit_recourse
+from auditloop.audits.recourse.plugin import Recourse
 from auditloop.core.definition import RunSettings
 from auditloop.core.findings import CROSSED
 from auditloop.core.periods import Period
@@ -239,3 +242,24 @@ def test_a_plug_ins_findings_are_pooled_by_their_intervals():
     assert set(year.findings["status"]) == {"undetermined"}
     assert year.standing["status"].to_dict() == {"waiting.days|race|a": "warn", "waiting.days|race|b": "ok"}
     assert year.standing["value"].tolist() == pytest.approx([33, 27])
+
+
+@pytest.mark.parametrize("ratio", [0.6, 1])
+def test_recourse_rates_are_added_up(ratio):
+    """Nobody may change their debt, so only those with little of it have any recourse."""
+    model = Rule(lambda rows: (rows["income"] >= 3) & (rows["debt"] < 1), ["income", "debt"])
+    results = []
+    for month in range(8):
+        rng, frame = applicants(month, n=400)
+        has_little_debt = rng.random(len(frame)) < np.where(frame["race"] == "a", 0.5 * ratio, 0.5)
+        frame = frame.assign(income=rng.integers(0, 4, len(frame)), debt=np.where(has_little_debt, 0, 2))
+        config = RecourseConfig(fixed=["debt"])
+        results.append(audit_recourse(frame, config, roles=Roles(protected=["race"], favourable=1), model=model))
+    year = monitored(results, audit=Recourse)
+    pooled = year.rows.query("check == 'reach'")
+    assert (pooled["status"] == "warn").any() == (ratio < 1)
+    # A quarter of those with little debt are accepted, and so are not among the refused.
+    refused_share = 0.75 * np.array([0.5 * ratio, 0.5])
+    reach = refused_share / (refused_share + 1 - refused_share / 0.75)
+    last = pooled.iloc[-1]
+    assert last["low"] < reach[0] / reach[1] <= last["high"]  # a lowest ratio is at most 1

@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from scipy.stats import norm
-
 from auditloop.core.findings import About, Limit
 from auditloop.core.watch import Reading, Watch
-from auditloop.stats.estimate import ALPHA
+from auditloop.stats.estimate import Z
 
-_Z = norm.isf(ALPHA / 2)
 _Finding = Mapping[str, Any]
 
 
@@ -47,4 +44,4 @@ def _reading(finding: _Finding) -> Reading:
     value = finding["value"]
     margin = max(value - finding["low"], finding["high"] - value)
     about = About(finding["subject"], finding["attribute"], finding["group"], finding["detail"])
-    return Reading(about, value, finding["n"], error=margin / _Z, group=finding["key"])
+    return Reading(about, value, finding["n"], error=margin / Z, group=finding["key"])

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from auditloop import __version__
-from auditloop.cli.terminal import emit, finish, say, seldom_collecting, session
+from auditloop.cli.terminal import emit, finish, seldom_collecting, session
 from auditloop.core.errors import InputError
+from auditloop.core.progress import say
 
 app = typer.Typer(
     help="Audit decision models that people react to.",

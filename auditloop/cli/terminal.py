@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 
 from auditloop.core import progress
 from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
+from auditloop.core.progress import say
 
 if TYPE_CHECKING:
     from auditloop.tasks.outcome import History, JobOutcome
@@ -22,10 +23,6 @@ if TYPE_CHECKING:
 SHOWN_FINDINGS = 3
 SHOWN_BREACHES = 10
 GRAVEST_FIRST = (1, 2, 3, 0)  # exit codes
-
-
-def say(text: str) -> None:
-    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # one write, since stages report side by side
 
 
 def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """How long-running work says how far it is, without knowing who listens."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -31,3 +32,7 @@ def advance(share_done: float) -> None:
     if running:
         period, stage = running
         tell(period, stage, min(share_done, 0.99))
+
+
+def say(text: str) -> None:
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # one write, since stages report side by side

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from auditloop.core.periods import chronological
+from auditloop.core.values import fold
 
 CONFIDENCE = 0.9  # one-sided
 
@@ -57,10 +59,21 @@ class Review:
         return not (self.begins_after(other.drawn_to) or self.ends_before(other.drawn_from))
 
 
+AnyReview = TypeVar("AnyReview", bound=Review)
+
+
 def _is_before(period: str | None, other: str | None) -> bool:
     if period is None or other is None:
         return False
     return chronological(period) < chronological(other)
+
+
+def by_question(reviews: Iterable[AnyReview]) -> dict[tuple[str, str], list[AnyReview]]:
+    """By outcome and folded agent."""
+    grouped: dict[tuple[str, str], list[AnyReview]] = {}
+    for review in reviews:
+        grouped.setdefault((review.outcome, fold(review.agent)), []).append(review)
+    return grouped
 
 
 def without_overlap(reviews: Iterable[Review]) -> list[Review]:

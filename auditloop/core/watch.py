@@ -56,7 +56,6 @@ class Watch:
         unit: Of the figure, as in its finding. By default a `share`, a `ratio` or a `number`.
         is_log: Whether the readings of a level or a ratio are logarithms, which are pooled as such.
         limit_scale: What a limit of 1 comes to in the figure's unit, if the limit is in standard deviations.
-        min_rows: The fewest rows of a group, over all periods, on which the audit would give a verdict.
         is_judged: Whether the run asked this question. If not, it is watched only once an earlier run has.
         closes_with: The check whose harm this one is a symptom of. Its breach of the same group and detail begins
             no earlier than that one's, and ends with it.
@@ -81,7 +80,6 @@ class Watch:
     unit: FigureUnit | None = None
     is_log: bool = False
     limit_scale: float | None = None
-    min_rows: int = 0
     is_judged: bool = True
     closes_with: str | None = None
 

@@ -1,12 +1,12 @@
 """Connecting to the user's Dask cluster, and saying so when it has no workers."""
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from auditloop.core.errors import UnreachableError, import_extra
+from auditloop.core.progress import say
 
 WORKER_SECONDS = 300.0  # for which a command waits for its first worker
 LOOK_SECONDS = 5.0
@@ -36,7 +36,7 @@ def on_cluster(address: str | None) -> Iterator[Any]:
 def _wait_for_a_worker(client: Any, address: str) -> None:
     if client.nthreads():
         return
-    _say(f"The Dask cluster at {address} has no workers. Waiting up to {WORKER_SECONDS:.0f} seconds for one.")
+    say(f"The Dask cluster at {address} has no workers. Waiting up to {WORKER_SECONDS:.0f} seconds for one.")
     task = client.submit(int, pure=False)  # an adaptive cluster starts a worker only once it has work
     try:
         task.result(timeout=WORKER_SECONDS)
@@ -52,9 +52,5 @@ def _watch_workers(client: Any, address: str, is_done: threading.Event) -> None:
         while not is_done.wait(LOOK_SECONDS):
             has_workers = bool(client.nthreads())
             if had_workers and not has_workers:
-                _say(f"The Dask cluster at {address} has no workers left. The work goes on when one joins.")
+                say(f"The Dask cluster at {address} has no workers left. The work goes on when one joins.")
             had_workers = has_workers
-
-
-def _say(text: str) -> None:
-    print(f"{text}\n", end="", file=sys.stderr, flush=True)

@@ -17,7 +17,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
 
 from auditloop.monitor.agent_batches import OutcomeBatch
 from auditloop.monitor.agent_series import batches_of_series
@@ -28,10 +27,8 @@ from auditloop.monitor.methods.pooling import Panel, RunningTotals
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.series import WatchedSeries
 from auditloop.reports.kit.view import Row
-from auditloop.stats.estimate import ALPHA, Estimate
+from auditloop.stats.estimate import ALPHA, Estimate, Z
 from auditloop.stats.mover import mover_product
-
-_Z = norm.isf(ALPHA / 2)
 
 
 def add_amounts(runs: Sequence[MonitoredRun], breaches: Sequence[tuple[Row, Breach]]) -> None:
@@ -147,7 +144,7 @@ class _Accounts:
         inflation = self.totals.variance_inflation(periods[0], periods[-1] + 1)
         variance = self.variance[cells] @ np.maximum(self.n_periods[periods], inflation)
         between_agents = self.cases[cells].sum() * self.between_agents[series, periods[-1]]
-        margin = np.hypot(_Z * np.sqrt(variance), between_agents)
+        margin = np.hypot(Z * np.sqrt(variance), between_agents)
         return Estimate(
             value=excess,
             low=excess - margin - self.max_bias[cells].sum(),

@@ -35,18 +35,12 @@ def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -
         rows[name] = _clipped(rows[name], latest, is_of_all_groups)
     limits = RowLimits.of(series, rows)
     status = status_of(rows, limits, latest.limit.side)
-    has_enough_rows = rows["n"] >= _min_rows(series)[rows["period"]]
     return rows.assign(
         n=rows["n"] if _has_counts(series) else None,
         limit=limits.bound,
-        status=np.where(has_enough_rows, status, "undetermined"),
+        status=status,
         as_percent=latest.watch.as_percent,
     )
-
-
-def _min_rows(series: WatchedSeries) -> np.ndarray:
-    """By period."""
-    return np.array([watched.watch.min_rows if watched else 0 for watched in series.watched])
 
 
 def _has_counts(series: WatchedSeries) -> bool:

@@ -10,11 +10,10 @@ from auditloop.monitor.agent_reviews import ReviewEvidence
 from auditloop.monitor.chance_flags import chance_flags
 from auditloop.monitor.evidence import PooledEvidence
 from auditloop.monitor.series import PeerContext, WatchedSeries
-from auditloop.stats.estimate import ALPHA
+from auditloop.stats.estimate import Z
 from auditloop.stats.proportions import share
 
 MIN_FALSE_SHARE = 0.5  # of an excess; if less of it looks false, unrecorded case mix is the likelier cause
-_Z = norm.isf(ALPHA / 2)
 _Z_ONE_SIDED_90 = norm.isf(0.1)
 
 
@@ -27,7 +26,7 @@ class _FalseReports:
 
     @property
     def may_be_none(self) -> np.ndarray:
-        return ~(self.rate > _Z * self.standard_error)
+        return ~(self.rate > Z * self.standard_error)
 
     def are_little_of(self, excess: np.ndarray) -> np.ndarray:
         """The estimate is under half of it, and all of it is ruled out at 90%."""

@@ -7,13 +7,12 @@ interval spans both, and where they disagree the estimate is the second's.
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from auditloop.monitor.evidence import PooledEvidence
 from auditloop.monitor.methods.confidence_sequence import confidence_sequence
 from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.methods.pooling import Panel, PooledComparison, RunningTotals
-from auditloop.stats.estimate import ALPHA
+from auditloop.stats.estimate import Z
 
 
 def checked_rows(evidence: PooledEvidence, robust: Panel, correlation: np.ndarray, levels: Levels) -> pd.DataFrame:
@@ -41,5 +40,5 @@ def _disagree(efficient: PooledComparison, robust: PooledComparison) -> np.ndarr
     efficient_variance = efficient.focal.variance + efficient.reference.variance
     robust_variance = robust.focal.variance + robust.reference.variance
     variance = np.maximum(robust_variance - efficient_variance, efficient_variance)
-    margin = norm.isf(ALPHA / 2) * np.sqrt(variance)
+    margin = Z * np.sqrt(variance)
     return np.abs(efficient.figure - robust.figure) > margin

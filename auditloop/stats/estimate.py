@@ -3,9 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import norm
 from scipy.stats import t as student
 
 ALPHA = 0.05
+Z = norm.isf(ALPHA / 2)  # standard errors in the margin of a normal interval
 Numbers = Any  # a number or an array of them
 
 

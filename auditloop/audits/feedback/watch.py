@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from scipy.stats import norm
-
 from auditloop.audits.feedback.config import built_in_limits
 from auditloop.audits.feedback.findings.observed import ABOUT_EVERYONE
 from auditloop.audits.feedback.findings.replay import about_arm
@@ -13,7 +11,7 @@ from auditloop.audits.feedback.report import stored
 from auditloop.core.findings import About
 from auditloop.core.watch import Reading, Watch
 from auditloop.reports.kit.view import Row, Source
-from auditloop.stats.estimate import ALPHA
+from auditloop.stats.estimate import Z
 
 
 class _FprReading(NamedTuple):
@@ -97,7 +95,7 @@ def _estimated(row: Row) -> Reading:
     low = row["ci_low"]
     high = row["ci_high"]
     margin = max(p - low, high - p)
-    standard_error = margin / norm.isf(ALPHA / 2)
+    standard_error = margin / Z
     least_variance = high * (1 - high) / 4  # for an estimate near 0
     unit_variance = max(p * (1 - p), least_variance, 1e-12)
     inverse_size = 1 / row["class_n"]

@@ -12,12 +12,11 @@ from typing import Any
 import pyarrow as pa
 from scipy.stats import norm
 
-from auditloop.stats.estimate import ALPHA
+from auditloop.stats.estimate import ALPHA, Z
 
 Row = dict[str, Any]
 NAME = "fairness_readings"
 MIN_OVERLAP = 0.5  # for a verdict
-_Z = norm.isf(ALPHA / 2)
 
 
 def derived_rows(config: Row, read: Callable[[str], pa.Table]) -> list[Row]:
@@ -65,7 +64,7 @@ def _reference(group: str, n: int) -> Row:
 
 def _effect(gap: Row) -> Row:
     scale = math.log if gap["measure"] == "odds_ratio" else float
-    standard_error = (scale(gap["ci_high"]) - scale(gap["ci_low"])) / (2 * _Z)
+    standard_error = (scale(gap["ci_high"]) - scale(gap["ci_low"])) / (2 * Z)
     judged = gap["flexible"] if gap["agrees"] is False else gap["estimate"]
     row = {
         "group": gap["group"],
@@ -126,7 +125,7 @@ def _proxied(stored: list[Row]) -> list[Row]:
             "n": row["n"],
             "is_reference": row["group"] == row["reference_group"],
             "value": rate,
-            "standard_error": math.sqrt(2) * margin / _Z,
+            "standard_error": math.sqrt(2) * margin / Z,
         }
         rows.append(reading)
     return rows

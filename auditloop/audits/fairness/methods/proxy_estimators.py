@@ -172,17 +172,18 @@ def compare_proxied(
         reference = compared[highest]
     n_tests = n_comparisons(len(compared), is_fixed)
     alpha = ALPHA / n_tests
+    poolable = {}
+    if linear is not None and not linear.is_impossible:
+        errors = linear.independent_errors(compared)
+        poolable = {code: (linear.rates[code], errors[code]) for code in compared}
     groups = []
     for code in compared:
-        poolable = None
-        if linear is not None and not linear.is_impossible:
-            poolable = (linear.rates[code], linear.independent_errors(compared)[code])
         group = ProxiedGroup(
             group=names[code],
             n=round(expected_n[code]),
             weighted=_estimate(weighted, code, reference, alpha),
             linear=_estimate(linear, code, reference, alpha),
-            poolable=poolable,
+            poolable=poolable.get(code),
         )
         groups.append(group)
     n_left_out = len(favoured) - len(y)

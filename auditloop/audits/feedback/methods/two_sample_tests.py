@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 
 import lightgbm as lgb
 import numpy as np
-from scipy.stats import fisher_exact, mannwhitneyu, norm
+from scipy.stats import fisher_exact, mannwhitneyu
 from scipy.stats import t as student
 
 from auditloop.models.fitting.threads import REPRODUCIBLE
 from auditloop.stats.auc import delong_auc
-from auditloop.stats.estimate import ALPHA, Estimate
+from auditloop.stats.estimate import Estimate
 from auditloop.stats.proportions import newcombe_interval
 from auditloop.stats.sampling import Sampling
 from auditloop.stats.seeds import at_most
@@ -101,15 +101,9 @@ class ClassifierTest:
         auc_before, error_before = delong_auc(*self._scores(before))
         auc_after, error_after = delong_auc(*self._scores(after))
         standard_error = np.hypot(error_before, error_after)
-        change = auc_after - auc_before
         dof = min(map(len, (*before, *after))) - 1
-        margin = student.isf(ALPHA / 2, dof) * standard_error
-        return TwoSampleResult(
-            measure="auc",
-            effect=_clipped(Estimate(change, change - margin, change + margin), -1, 1),
-            p_value=2 * student.sf(abs(change) / standard_error, dof),
-            standard_error=standard_error,
-        )
+        change = _wald_test("auc", auc_after - auc_before, standard_error, dof)
+        return replace(change, effect=_clipped(change.effect, -1, 1))
 
     def _scores(self, samples: GroupAndRest) -> list[np.ndarray]:
         scores = []
@@ -193,12 +187,12 @@ def _split(rows: np.ndarray, is_training: np.ndarray | None, rng: np.random.Gene
     return [rows[mask], rows[~mask]]
 
 
-def _wald_test(measure: EffectMeasure, value: float, standard_error: float) -> TwoSampleResult:
+def _wald_test(measure: EffectMeasure, value: float, standard_error: float, dof: float = np.inf) -> TwoSampleResult:
     z = abs(value) / standard_error
     return TwoSampleResult(
         measure=measure,
-        effect=Estimate.wald(value, standard_error),
-        p_value=2 * norm.sf(z),
+        effect=Estimate.wald(value, standard_error, dof=dof),
+        p_value=2 * student.sf(z, dof),
         standard_error=standard_error,
     )
 

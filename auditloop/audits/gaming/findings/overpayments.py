@@ -1,6 +1,5 @@
 """The findings on what the reviewers found."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,8 +10,7 @@ from auditloop.audits.gaming.methods.money.overpayment import Overpayment
 from auditloop.audits.gaming.report import messages
 from auditloop.core.findings import About, Findings
 from auditloop.core.periods import chronological
-from auditloop.core.reviews import ReviewTotal, without_overlap
-from auditloop.core.values import fold
+from auditloop.core.reviews import ReviewTotal, by_question, without_overlap
 from auditloop.core.wording.templates import Message
 from auditloop.stats.proportions import wilson_estimate
 
@@ -23,12 +21,9 @@ def add_overpayments(
     config: GamingConfig,
     currency: str | None,
 ) -> None:
-    by_question = defaultdict(list)
-    for sample in samples:
-        if sample.n_reviewed:
-            by_question[sample.outcome, fold(sample.agent)].append(sample)
-    for question in sorted(by_question):
-        _add_overpayment(findings, by_question[question], config, currency)
+    reviewed = by_question(sample for sample in samples if sample.n_reviewed)
+    for question in sorted(reviewed):
+        _add_overpayment(findings, reviewed[question], config, currency)
     _add_confirmed_share(findings, samples, About.column(config.agent))
 
 

@@ -1,7 +1,6 @@
 """`gaming_review`, which is review.csv, and `gaming_overpayment`, which is what came back."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
@@ -14,7 +13,7 @@ from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.rows.columns import Row, text_array
 from auditloop.core import values
-from auditloop.core.reviews import without_overlap
+from auditloop.core.reviews import by_question, without_overlap
 from auditloop.data.engine.origins import Origins
 from auditloop.data.engine.partitions import DRAW
 
@@ -77,11 +76,8 @@ def _sample_name(frame: pd.DataFrame, sample: ReviewSample) -> str:
 
 
 def overpayment_rows(samples: Sequence[Overpayment]) -> list[Row]:
-    by_question = defaultdict(list)
-    for sample in samples:
-        by_question[values.fold(sample.agent), sample.outcome].append(sample)
     in_totals: set[str] = set()
-    for of_question in by_question.values():
+    for of_question in by_question(samples).values():
         in_totals.update(review.sample for review in without_overlap(of_question))
     rows = []
     for sample in samples:

@@ -1,6 +1,5 @@
 """Reviews that found nothing overpaid, and how many false reports that rules out."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import pandas as pd
 from auditloop.audits.gaming.inputs.columns import WEIGHT
 from auditloop.audits.gaming.inputs.scopes import Scope
 from auditloop.audits.gaming.methods.flags import AgentOutcome
-from auditloop.core.reviews import Review, most_overpaid_share
+from auditloop.core.reviews import Review, by_question, most_overpaid_share
 from auditloop.core.values import fold
 
 
@@ -33,15 +32,13 @@ def weigh_reviews(
     excess_cases: np.ndarray,
 ) -> CleanReviews:
     """Only a sample of the audited rows since the onset counts. `reports` are those of the agents to review."""
-    by_question = defaultdict(list)
-    for review in reviews:
-        by_question[fold(review.agent), review.outcome].append(review)
+    reviewed = by_question(reviews)
     names = scope.names
     steps = scope.timeline.steps
     most_overpaid = scope.full(1.0)
     excess_share = scope.full(0.0)
     for cell, cases in reports.items():
-        samples = by_question[fold(names[cell.agent]), scope.outcomes[cell.outcome]]
+        samples = reviewed.get((scope.outcomes[cell.outcome], fold(names[cell.agent])), [])
         if steps:
             first_step = int(np.nan_to_num(onset_step[cell]))
             samples = [review for review in samples if not review.ends_before(steps[first_step])]

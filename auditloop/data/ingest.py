@@ -15,12 +15,11 @@ from auditloop.data.config import DataConfig
 from auditloop.data.engine.cluster import scan_on_cluster
 from auditloop.data.engine.on_dask import OnDask
 from auditloop.data.engine.origins import GIVEN, Origins
-from auditloop.data.engine.partitioned import typed_rows
-from auditloop.data.engine.partitions import Rows, hashes
+from auditloop.data.engine.partitioned import finished, typed_rows
+from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.scan import Scan, SharedScans
 from auditloop.data.preparation import SOURCE_FILE, prepare, without_the_future
 from auditloop.data.quality.duplicates import DELIVERED_TWICE, duplicate_rows
-from auditloop.data.quality.point_in_time import labels_as_of
 from auditloop.data.selection import Columns, Selection, Window
 from auditloop.data.sources.files import is_read_by_period, read_files, read_named
 from auditloop.data.sources.parts import SourcePart
@@ -67,17 +66,13 @@ def ingest(
     labels_unknown = Counter[str]()
     rows = _deduplicated_rows(scan, folder, as_of, labels_unknown)
     n_added = 0
-    if scan.is_in_memory:
+    if config.prepare:
         frame = rows.first()
-        if config.prepare:
-            if config.path and given is None:
-                frame[SOURCE_FILE] = _source_files(scan)
-            frame = without_the_future(frame, selection, as_of, labels_unknown)
-            frame, n_added = prepare(frame, selection, folder)
-        code_types = dict.fromkeys(config.categorical, "category")
-        frame = frame.astype(code_types)
-        frame = labels_as_of(frame, selection.dates, as_of, labels_unknown)
-        rows = Rows.of(frame)
+        if config.path and given is None:
+            frame[SOURCE_FILE] = _source_files(scan)
+        frame = without_the_future(frame, selection, as_of, labels_unknown)
+        frame, n_added = prepare(frame, selection, folder)
+        rows = Rows.of(finished(frame, selection.dates, as_of, labels_unknown))
     if config.time and not window:
         _note_untimed_rows(rows, config.time, selection)
 
@@ -120,7 +115,7 @@ def digest(table: pd.DataFrame | Rows) -> str:
     rows = Rows.of(table)
     header = repr(list(rows.head))
     sha256 = hashlib.sha256(header.encode())
-    for row_hashes in rows.each(hashes):
+    for row_hashes in rows.hashes(rows.head):
         sha256.update(row_hashes.tobytes())
     return sha256.hexdigest()
 
@@ -169,7 +164,7 @@ def _given_part(frame: pd.DataFrame, selection: Selection) -> SourcePart:
 
 def _deduplicated_rows(scan: Scan, folder: Path, as_of: pd.Timestamp | None, labels_unknown: Counter[str]) -> Rows:
     """The typed rows, without those that were delivered twice."""
-    rows = _typed(scan, as_of, labels_unknown)
+    rows = typed_rows(scan, as_of, labels_unknown)
     config = scan.selection.config
     location = resolve(config.path or "", folder)
     duplicates = duplicate_rows(rows, scan, partial(read_named, location))
@@ -177,15 +172,7 @@ def _deduplicated_rows(scan: Scan, folder: Path, as_of: pd.Timestamp | None, lab
         return rows
     scan.leave_out(duplicates, DELIVERED_TWICE)
     labels_unknown.clear()
-    return _typed(scan, as_of, labels_unknown)
-
-
-def _typed(scan: Scan, as_of: pd.Timestamp | None, labels_unknown: Counter[str]) -> Rows:
-    """Rows in memory still have every label, as `prepare` comes first."""
-    if not scan.is_in_memory:
-        return typed_rows(scan, as_of, labels_unknown)
-    parts = [scan.fetch(kept) for kept in scan.kept]
-    return Rows.of(scan.types.typed(parts))
+    return typed_rows(scan, as_of, labels_unknown)
 
 
 def _source_files(scan: Scan) -> pd.api.extensions.ExtensionArray:
@@ -196,7 +183,7 @@ def _source_files(scan: Scan) -> pd.api.extensions.ExtensionArray:
 
 
 def _note_untimed_rows(rows: Rows, time: str, selection: Selection) -> None:
-    n_untimed = rows.add_up(partial(_count_missing, time))
+    n_untimed = rows.select([time]).add_up(partial(_count_missing, time))
     if n_untimed:
         selection.note(f"{n_untimed:,} rows have no time, so whatever works period by period leaves them out.")
 

@@ -44,6 +44,7 @@ class PeriodChecksum(BaseModel):
     columns: list[str]
     cells: str  # of those columns
     labels: str  # of those and the labels
+    hash_version: str = ""  # checksums can be compared only if they have the same
 
 
 class ModelRecord(BaseModel):

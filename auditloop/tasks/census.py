@@ -1,6 +1,6 @@
 """How many people each group and agent has, where people have several rows. Small-cell suppression goes by this."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,7 +25,40 @@ class CensusGrouping:
 
     attribute: str | None
     names: list[str]
-    codes: Callable[[pd.DataFrame], np.ndarray]  # each row's place among `names`; -1 for none
+    of_cell: np.ndarray | None = None  # for each cell of the grouper, its place among `names`
+    agents: Categories | None = None
+
+
+@dataclass(frozen=True)
+class _Division:
+    grouper: Grouper
+    groupings: list[CensusGrouping]
+
+    @classmethod
+    def of(cls, rows: Rows, roles: Roles, attributes: list[str], agents: list[str]) -> "_Division":
+        columns = []
+        for attribute in attributes:
+            columns += roles.parts(attribute)
+        grouper = Grouper.of(rows, roles, columns)
+        groupings = [CensusGrouping(None, [])]
+        for attribute in attributes:
+            groups = grouper.groups(attribute).rows
+            groupings.append(CensusGrouping(attribute, list(groups.categories), of_cell=groups.codes))
+        for column in agents:
+            categories = Categories.of(rows, column, roles)
+            groupings.append(CensusGrouping(column, list(categories.names), agents=categories))
+        return cls(grouper, groupings)
+
+    def codes(self, frame: pd.DataFrame) -> Iterator[np.ndarray]:
+        """For each grouping, each row's place among its names; -1 for none."""
+        cells = self.grouper.cells(frame) if self.grouper.levels else None
+        for grouping in self.groupings:
+            if grouping.agents:
+                yield grouping.agents.codes(frame[grouping.attribute])
+            elif grouping.of_cell is not None:
+                yield grouping.of_cell[cells]
+            else:
+                yield np.full(len(frame), -1)
 
 
 def census(job: Job, inputs: PeriodInputs, tables: Mapping[str, pa.Table]) -> pa.Table:
@@ -36,7 +69,7 @@ def census(job: Job, inputs: PeriodInputs, tables: Mapping[str, pa.Table]) -> pa
     min_cell = job.config.settings.report.min_cell or MIN_CELL
     agents = _agent_columns(job)
     attributes = _attributes(roles, tables)
-    columns = [roles.person, *roles.protected, *agents]
+    columns = [*roles.protected, *agents]
     scopes = [(inputs.period_rows, False)]
     if roles.time:
         columns.append(roles.time)
@@ -44,13 +77,13 @@ def census(job: Job, inputs: PeriodInputs, tables: Mapping[str, pa.Table]) -> pa
 
     parts = []
     for rows, by_period in scopes:
-        groupings = list(_groupings(rows, roles, attributes, agents))
-        if len(rows.parts) > 1:
-            rows = rows.regrouped(dict.fromkeys(columns), roles.person, 0)
-        for grouping in groupings:
-            count_rows = partial(_largest_row_counts, roles, grouping, by_period, min_cell)
-            row_counts = rows.gather(count_rows)
-            parts.append(_census_rows(row_counts, grouping, min_cell))
+        rows = rows.by_person(columns, roles.person)
+        division = _Division.of(rows, roles, attributes, agents)
+        count_rows = partial(_largest_row_counts, roles, division, by_period, min_cell)
+        by_partition = rows.select([roles.person, *columns]).each(count_rows)
+        by_grouping = zip(*by_partition, strict=True)
+        for grouping, row_counts in zip(division.groupings, by_grouping, strict=True):
+            parts.append(_census_rows(pd.concat(row_counts), grouping, min_cell))
     return CENSUS.stack(parts)
 
 
@@ -84,48 +117,40 @@ def _attributes(roles: Roles, tables: Mapping[str, pa.Table]) -> list[str]:
     return sorted(name for name in named if protected.issuperset(roles.parts(name)))
 
 
-def _groupings(rows: Rows, roles: Roles, attributes: list[str], agents: list[str]) -> Iterator[CensusGrouping]:
-    yield CensusGrouping(None, [], _no_group)
-    columns = []
-    for attribute in attributes:
-        columns += roles.parts(attribute)
-    grouper = Grouper.of(rows, roles, columns)
-    for attribute in attributes:
-        groups = grouper.groups(attribute).rows
-        codes = partial(_group_codes, grouper, groups.codes)
-        yield CensusGrouping(attribute, list(groups.categories), codes)
-    for column in agents:
-        categories = Categories.of(rows, column, roles)
-        codes = partial(_agent_codes, categories, column)
-        yield CensusGrouping(column, list(categories.names), codes)
-
-
-def _no_group(frame: pd.DataFrame) -> np.ndarray:
-    return np.full(len(frame), -1)
-
-
-def _group_codes(grouper: Grouper, codes: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
-    return codes[grouper.cells(frame)]
-
-
-def _agent_codes(categories: Categories, column: str, frame: pd.DataFrame) -> np.ndarray:
-    return categories.codes(frame[column])
-
-
 def _largest_row_counts(
-    roles: Roles, grouping: CensusGrouping, by_period: bool, n_people: int, frame: pd.DataFrame
-) -> pd.DataFrame:
-    """In each cell, the row counts of the `n_people` who have most. A row with no person is a person of its own."""
+    roles: Roles, division: _Division, by_period: bool, n_people: int, frame: pd.DataFrame
+) -> list[pd.DataFrame]:
+    """For each grouping, and in each of its cells, the row counts of the `n_people` who have most."""
     person, _ = pd.factorize(frame[roles.person])
-    nobody_else = -1 - np.arange(len(frame))
-    cells = pd.DataFrame({"code": grouping.codes(frame)})
-    cells["period"] = roles.periods(frame) if by_period else ""
-    cells["person"] = np.where(person < 0, nobody_else, person)
-    by_person = cells.groupby([*_CELL, "person"], observed=True)
-    counts = by_person.size().reset_index(name="rows")
-    counts = counts.sort_values("rows", ascending=False)
-    largest = counts.groupby(_CELL, observed=True).head(n_people)
-    return largest.drop(columns="person").astype({"period": str})
+    is_nobody = person < 0  # and so a person of its own
+    person[is_nobody] = person.max(initial=0) + 1 + np.arange(is_nobody.sum())
+    period = np.zeros(len(frame), dtype=np.int64)
+    period_names = np.array([""])
+    if by_period:
+        periods = roles.periods(frame)
+        period = periods.codes.astype(np.int64)
+        period_names = periods.categories.to_numpy()
+    has_period = period >= 0
+    n_periods = max(1, len(period_names))
+    by_grouping = []
+    for codes in division.codes(frame):
+        cell = (codes.astype(np.int64) + 1) * n_periods + period
+        cell, n_rows = _largest_in_each_cell(cell[has_period], person[has_period], n_people)
+        counts = {"code": cell // n_periods - 1, "period": period_names[cell % n_periods], "rows": n_rows}
+        by_grouping.append(pd.DataFrame(counts))
+    return by_grouping
+
+
+def _largest_in_each_cell(cell: np.ndarray, person: np.ndarray, n_people: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cell and the number of rows of each of the `n_people` who have most rows in a cell."""
+    n_numbers = person.max(initial=0) + 1
+    pairs, n_rows = np.unique(cell * n_numbers + person, return_counts=True)
+    n_sizes = n_rows.max(initial=0) + 1
+    by_cell_and_size = np.sort(pairs // n_numbers * n_sizes + n_rows)
+    cell, n_rows = np.divmod(by_cell_and_size, n_sizes)
+    is_among_largest = np.ones(len(cell), dtype=bool)
+    is_among_largest[:-n_people] = cell[:-n_people] != cell[n_people:]
+    return cell[is_among_largest], n_rows[is_among_largest]
 
 
 def _census_rows(row_counts: pd.DataFrame, grouping: CensusGrouping, min_cell: int) -> pd.DataFrame:

@@ -5,13 +5,15 @@ A source that keeps only its recent rows loses the oldest first. That is no corr
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import NoRowsError
 from auditloop.core.periods import Period
-from auditloop.data.engine.partitions import hashes
+from auditloop.data.engine.partitions import Rows
+from auditloop.data.engine.queries import hash_version
 from auditloop.data.selection import Window
 from auditloop.monitor.periods import period_of
 from auditloop.store.manifest import PeriodChecksum
@@ -29,32 +31,33 @@ def checksum_of(job: Job, inputs: PeriodInputs, columns: Sequence[str] | None = 
     if columns is None:
         detected_person = None if data.person else inputs.roles.person
         columns = [name for name in inputs.rows.head if name not in (*labels, detected_person)]
-    window = Window(job.period, job.period)
-    sum_partition = partial(_sums, window, data.time, list(columns), labels)
-    sums = pd.DataFrame(inputs.rows.each(sum_partition))
+    rows = inputs.rows
+    times = rows.select([data.time])
+    masks, first_times = zip(*times.each(partial(_in_period, job.period)), strict=True)
+    cells = _sum_of_hashes(rows, columns, masks)
     return PeriodChecksum(
-        n_rows=sums["n_rows"].sum(),
-        first_time=str(sums["first_time"].dropna().min()),
+        n_rows=sum(mask.sum() for mask in masks),
+        first_time=str(pd.Series(first_times).dropna().min()),
         columns=list(columns),
-        cells=_as_text(sums["cells"]),
-        labels=_as_text(sums["labels"]),
+        cells=cells,
+        labels=_sum_of_hashes(rows, [*columns, *labels], masks) if labels else cells,
+        hash_version=hash_version(),
     )
 
 
-def _sums(window: Window, time: str, columns: list[str], labels: list[str], frame: pd.DataFrame) -> dict:
-    """A sum of the rows' hashes does not depend on their order."""
-    rows = frame[window.holds(frame[time])]
-    return {
-        "n_rows": len(rows),
-        "first_time": rows[time].min(),
-        "cells": hashes(rows[columns]).sum(),
-        "labels": hashes(rows[columns + labels]).sum(),
-    }
+def _in_period(period: Period, frame: pd.DataFrame) -> tuple[np.ndarray, Any]:
+    """Which rows are the period's, and the first of their times."""
+    times = frame.iloc[:, 0]
+    is_inside = Window(period, period).holds(times)
+    return is_inside, times[is_inside].min()
 
 
-def _as_text(by_partition: pd.Series) -> str:
-    total = by_partition.to_numpy(dtype=np.uint64).sum()
-    return f"{total:016x}"
+def _sum_of_hashes(rows: Rows, columns: Sequence[str], masks: Sequence[np.ndarray]) -> str:
+    """It does not depend on the order of the rows."""
+    total = 0
+    for hashes, mask in zip(rows.hashes(columns), masks, strict=True):
+        total += int(hashes[mask].sum())
+    return f"{total % 2**64:016x}"
 
 
 def is_corrected(job: Job, inputs: PeriodInputs, run: Run, has_earlier_rows: bool) -> bool:
@@ -72,7 +75,8 @@ def is_corrected(job: Job, inputs: PeriodInputs, run: Run, has_earlier_rows: boo
     if has_lost_its_oldest and not has_earlier_rows:
         return False
     is_prepared_alike = record.hashes.get("prepare") == inputs.hashes.get("prepare")
-    if not (has_its_columns and is_prepared_alike):
+    is_hashed_alike = present.hash_version == stored.hash_version
+    if not (has_its_columns and is_prepared_alike and is_hashed_alike):
         return _has_other_files(inputs, run) and present.n_rows != stored.n_rows
     if present.cells != stored.cells:
         return True

@@ -124,9 +124,10 @@ def _sketch_of_people(job: Job, inputs: PeriodInputs) -> str | None:
     person = inputs.roles.person
     if not person:
         return None
+    columns = [name for name in (person, inputs.roles.weight) if name]
     add_partition = partial(_sketch_sums, person, job.config.roles)
     with suppress(InputError):  # the gate reports a bad weight
-        sums = inputs.period_rows.add_up(add_partition)
+        sums = inputs.period_rows.select(columns).add_up(add_partition)
         return sketch(sums)
     return None
 
@@ -155,13 +156,14 @@ def _read_rows(job: Job, data: DataConfig, columns: Columns, as_of: pd.Timestamp
     ingested = _ingest(job, data, columns, window, as_of)
 
     time = str(data.time)
-    latest = max(ingested.rows.each(partial(_latest, time)))
+    times = ingested.rows.select([time])
+    latest = max(times.each(partial(_latest, time)))
     is_in_period = Window(period, period).holds(pd.Series([latest]))
     if not is_in_period.any():
         raise NoRowsError(f"Period {period} has no rows.", latest)
     if not needs_history:
         return ingested, _all_of(ingested.rows)
-    masks = ingested.rows.each(partial(_is_inside, with_lookback, time))
+    masks = times.each(partial(_is_inside, with_lookback, time))
     return ingested, np.concatenate(list(masks))
 
 

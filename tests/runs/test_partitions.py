@@ -23,7 +23,8 @@ from auditloop.audits.recourse.methods import evaluate
 from auditloop.config import load_config
 from auditloop.core.findings import Findings
 from auditloop.data.engine import on_dask, partitions, scan
-from auditloop.data.engine.partitions import DRAW, Rows
+from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.places import OnDisk
 from auditloop.data.sources import csv_files, delta, files, parquet, sql
 from auditloop.models.decider import Decider

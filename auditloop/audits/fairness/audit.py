@@ -111,9 +111,8 @@ def _audit_rule(rows: Rows, request: FairnessRequest, rule: FavourableRule | Non
     roles = request.roles
     findings = Findings("fairness", LIMITS, request.limits, n_rows=len(rows))
     columns = needed_columns(rows, request.config, roles)
-    if roles.person and len(rows.parts) > 1:
-        rows = rows.regrouped(columns, roles.person, request.seed)
-    contrasts, rates = audit_rates(rows, request, rule, findings)
+    clustered = rows.by_person(columns, roles.person) if roles.person else rows
+    contrasts, rates = audit_rates(clustered, request, rule, findings)
     by_table: RowsByTable = {table: [] for table in TABLES}
     by_table |= rates
     if explanations.needs_rows(request, rule, contrasts):

@@ -61,8 +61,7 @@ class Grouper:
                 levels[column] = rows.counts(column).index
         counts = pd.Series(dtype=int)
         if levels:
-            count_cells = partial(_count_cells, roles, levels)
-            counts = rows.add_up(count_cells)
+            counts = _contingency_table(rows, roles, levels)
         return cls(roles, levels, counts.index, counts.to_numpy())
 
     def groups(self, attribute: str) -> Groups:
@@ -112,7 +111,7 @@ def _band_levels(rows: Rows, column: str, edges: Sequence[float]) -> pd.Index:
     if not values.is_numeric(rows.head[column]):
         raise InputError(f"data.bins cuts {column!r}, which does not hold numbers.")
     find = partial(_partition_representatives, column, edges)
-    by_partition = list(rows.each(find))
+    by_partition = list(rows.select([column]).each(find))
     candidates = np.concatenate(by_partition)
     levels = _representatives(candidates, edges)
     return pd.Index(levels)
@@ -142,7 +141,9 @@ def _cell_keys(roles: Roles, levels: Levels, frame: pd.DataFrame) -> pd.MultiInd
         column = frame[name]
         locate = _band_positions if name in roles.bins else _positions
         by_column.append(locate(column_levels, column))
-    return pd.MultiIndex.from_arrays(by_column, names=list(levels))
+    positions = [pd.RangeIndex(-1, len(column_levels)) for column_levels in levels.values()]
+    codes = [found + 1 for found in by_column]
+    return pd.MultiIndex(positions, codes, names=list(levels), verify_integrity=False)
 
 
 def _band_positions(levels: pd.Index, column: pd.Series) -> np.ndarray:
@@ -151,6 +152,12 @@ def _band_positions(levels: pd.Index, column: pd.Series) -> np.ndarray:
     nearest_below = np.searchsorted(levels, numbers, side="right") - 1
     is_missing = np.isnan(numbers)
     return np.where(is_missing, -1, nearest_below)
+
+
+def _contingency_table(rows: Rows, roles: Roles, levels: Levels) -> pd.Series:
+    count = partial(rows.select(levels).add_up, partial(_count_cells, roles, levels))
+    edges = [tuple(roles.bins.get(column, ())) for column in levels]
+    return rows.once(("cells", *levels, *edges), count)
 
 
 def _count_cells(roles: Roles, levels: Levels, frame: pd.DataFrame) -> pd.Series:

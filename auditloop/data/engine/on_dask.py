@@ -3,17 +3,25 @@
 import operator
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import repeat
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from auditloop.core.errors import InputError
 from auditloop.core.libraries import ignoring
-from auditloop.data.engine.places import Held, InMemory, Work
+from auditloop.data.engine.places import Held, Place, Work, buckets, in_key_order
+from auditloop.data.engine.queries import KEY, ShuffleKey
 
 LOOK_SECONDS, STUCK_LOOKS = 5.0, 12  # a cluster that stands still for a minute is given up
 NEEDS = "Give each worker at least 1.3 GB of memory for each thread, and split any large text file."
+_BUCKET = "\0bucket"
+_POSITION = "\0position"
 
 
-class OnDask(InMemory):
+class OnDask(Place):
     """Whatever is held is the result of a task, so Dask works it out again if its worker is lost."""
 
     def __init__(self, client: Any) -> None:
@@ -49,11 +57,18 @@ class OnDask(InMemory):
         del both  # so that Dask may drop each as soon as it has been taken apart
         return kept, [self.fetch(each) for each in told]
 
-    def exchange(self, split: Work, parts: Sequence[Held], count: int, join: Work) -> list[Held]:
-        splits = self.keep([split] * len(parts), parts)
-        pieces = [[self._submit(operator.getitem, own, number) for number in range(count)] for own in splits]
-        shared = self.hold(join)
-        return [self._submit(operator.call, shared, [own[number] for own in pieces]) for number in range(count)]
+    def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
+        import dask.dataframe
+
+        bucketed = self.keep(repeat(partial(_with_buckets, key, list(head), count)), parts)
+        meta = head.assign(**{KEY: np.uint64(0), _BUCKET: 0, _POSITION: 0})
+        divisions = [*range(count), count - 1]
+        with dask.config.set({"dataframe.convert-string": False}):
+            frame = dask.dataframe.from_delayed(bucketed, meta=meta, verify_meta=False)
+            # Tasks, unlike its peer-to-peer method, take any type of column and redo only what a lost worker held.
+            frame = frame.set_index(_BUCKET, divisions=divisions, shuffle_method="tasks")
+            by_bucket = self.client.compute(frame.to_delayed())
+        return self.keep(repeat(_without_buckets), by_bucket)
 
     def _wait_for(self, held: Held) -> str | None:
         """Why it will never be done, if so. Dask itself waits for ever on workers that it has paused."""
@@ -75,3 +90,13 @@ class OnDask(InMemory):
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Held:
         return self.client.submit(function, *arguments, pure=False)
+
+
+def _with_buckets(key: ShuffleKey, columns: list[str], count: int, frame: pd.DataFrame) -> pd.DataFrame:
+    frame = key.added_to(columns, frame)
+    return frame.assign(**{_BUCKET: buckets(frame, count), _POSITION: frame.index})
+
+
+def _without_buckets(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.set_index(_POSITION).rename_axis(None)
+    return in_key_order(frame)

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from auditloop.core.text import TEXT
-from auditloop.data.engine.partitions import hashes, split_by
-from auditloop.data.engine.places import OnDisk
+from auditloop.data.engine.draws import hashes
+from auditloop.data.engine.partitions import Rows, without_rows
+from auditloop.data.engine.places import InDatabase
+from auditloop.data.engine.queries import ShuffleKey
 from auditloop.data.engine.scan import is_large
 from auditloop.data.quality.people import PROBE_ROWS
 from auditloop.data.selection import Selection
 from auditloop.data.sources.parts import FLOAT_EXACT_LIMIT, as_text, is_nested, with_inferred_type
 
 Convert = Callable[[pd.DataFrame], pd.DataFrame]
+_HASH = "\0hash"
 
 
 def in_fixed_order(
@@ -31,30 +36,37 @@ def in_fixed_order(
         if selection.columns.is_probe and n_rows >= PROBE_ROWS:
             break
         if selection.columns.in_partitions and not selection.config.prepare and is_large(n_rows, chunk.shape[1]):
-            return _through_a_file(chain(first, chunks), selection.part_rows(chunk.shape[1]), convert)
+            return _sorted_in_database(chain(first, chunks), convert)
     frame = convert(pd.concat(first, ignore_index=True))
     flat = {name: column.astype(TEXT) if is_nested(column) else column for name, column in frame.items()}
     return [_sorted_by(hashes(pd.DataFrame(flat, copy=False)), frame)]
 
 
-def _through_a_file(chunks: Iterable[pd.DataFrame], part_rows: int, convert: Convert) -> Iterator[pd.DataFrame]:
-    """Each part has one range of hashes."""
-    arrived, n_rows = OnDisk(), 0
+def _sorted_in_database(chunks: Iterable[pd.DataFrame], convert: Convert) -> Iterator[pd.DataFrame]:
+    place = InDatabase()
     held = []
+    heads = []
+    n_rows = 0
     for chunk in chunks:
-        held.append(arrived.hold(chunk.set_axis(_hashes_of_values(convert(chunk)))))
+        hashed = chunk.assign(**{_HASH: _hashes_of_values(convert(chunk))})
+        held.append(place.hold(hashed))
+        heads.append(without_rows(hashed))
         n_rows += len(chunk)
-    count, by_range = -(-n_rows // part_rows), OnDisk()
+    dtypes = {name: _common_type({head[name].dtype for head in heads}) for name in heads[0]}
+    for number, head in enumerate(heads):
+        if head.dtypes.to_dict() != dtypes:
+            (held[number],) = place.keep([methodcaller("astype", dtypes)], [held[number]])
+    rows = Rows(place, held, heads[0].astype(dtypes), n_rows)
+    columns = rows.head.columns.drop(_HASH)
+    in_order = rows.shuffled(ShuffleKey.given(_HASH), columns).select(columns)
+    return (convert(frame.reset_index(drop=True)) for frame in map(place.fetch, in_order.parts))
 
-    def split(chunk: pd.DataFrame) -> list[pd.DataFrame]:
-        ranges = (chunk.index.to_numpy() >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
-        return split_by(ranges, count, chunk)
 
-    def join(pieces: list[pd.DataFrame]) -> pd.DataFrame:
-        frame = pd.concat(pieces)
-        return convert(_sorted_by(frame.index.to_numpy(), frame))
-
-    return map(by_range.fetch, by_range.exchange(split, held, count, join))
+def _common_type(dtypes: set[Any]) -> Any:
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    are_numbers = all(isinstance(dtype, np.dtype) and dtype.kind in "if" for dtype in dtypes)
+    return np.result_type(*dtypes) if are_numbers else np.dtype(object)
 
 
 def _hashes_of_values(chunk: pd.DataFrame) -> np.ndarray:

@@ -3,48 +3,61 @@
 What is sent to a partition must be picklable, so it is a function or a `partial` of one, and never a lambda.
 """
 
-import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from auditloop.core.text import TEXT
-from auditloop.data.engine.places import Held, InMemory, Place
+from auditloop.data.engine import draws, queries
+from auditloop.data.engine.cells import from_stored_cells, has_own_cells
+from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.places import Held, Place
+from auditloop.data.engine.queries import KEY, Query, ShuffleKey
+from auditloop.data.engine.sums import added
 
-PARTITION_ROWS, PARTITION_CELLS = 400_000, 5_000_000
+PARTITION_ROWS = 400_000
+PARTITION_CELLS = 5_000_000
 SAMPLE_ROWS = 400_000  # for what has to be fitted
-DRAW = "\0draw"  # the column of each person's, or row's, random number from 0 to 1
 Reduce = Callable[[pd.DataFrame], Any]
+Fact = TypeVar("Fact")
+_COUNTS = "SELECT c0, count(*) FROM rows WHERE c0 IS NOT NULL GROUP BY c0 ORDER BY min(position)"
 
 
 def partition_rows(n_columns: int) -> int:
-    return min(PARTITION_ROWS, max(1000, PARTITION_CELLS // max(1, n_columns)))
+    affordable = PARTITION_CELLS // max(1, n_columns)
+    return min(PARTITION_ROWS, max(1000, affordable))
 
 
 class Rows:
     """Every partition has the columns and types of `head`, and is indexed by its rows' positions in the whole."""
 
     def __init__(self, place: Place, parts: Sequence[Held], head: pd.DataFrame, n_rows: int) -> None:
-        self.place, self.parts, self.head, self.n_rows = place, parts, head, n_rows
-        self._counts: dict[str, pd.Series] = {}
+        self.place = place
+        self.parts = parts
+        self.head = head
+        self.n_rows = n_rows
+        self._facts: dict[Hashable, Any] = {}
 
     @classmethod
     def of(cls, table: "pd.DataFrame | Rows") -> "Rows":
         """A frame is one partition."""
         if isinstance(table, Rows):
             return table
-        return cls(InMemory(), [table.reset_index(drop=True)], table.head(0), len(table))
+        return cls(Place(), [table.reset_index(drop=True)], table.head(0), len(table))
 
     def __len__(self) -> int:
         return self.n_rows
 
     @property
     def is_in_memory(self) -> bool:
-        return type(self.place) is InMemory
+        return type(self.place) is Place
+
+    # Work on frames
 
     def each(self, work: Callable[..., Any], *own: Iterable[Any]) -> Iterator[Any]:
         """What `work` makes of each partition. As with `map`, each of `own` gives it a further argument."""
@@ -57,77 +70,119 @@ class Rows:
         """The sum of what `work` makes of each partition. See `added`."""
         return reduce(added, self.each(work))
 
-    def counts(self, column: str) -> pd.Series:
-        """How many rows have each value that is not missing."""
-        if column not in self._counts:
-            self._counts[column] = self.add_up(partial(count_values, column))
-        return self._counts[column]
-
     def gather(self, choose: Reduce) -> pd.DataFrame:
         """The frames that `choose` makes of each partition, as one."""
         frames = list(self.each(choose))
         return frames[0] if len(frames) == 1 else pd.concat(frames)
 
     def whole(self, columns: Iterable[str] | None = None) -> pd.DataFrame:
-        return self.gather(partial(_take, None if columns is None else list(columns)))
+        rows = self if columns is None else self.select(columns)
+        return rows.gather(_itself)
+
+    def once(self, name: Hashable, find: Callable[[], Fact]) -> Fact:
+        """For a fact about these rows that several stages need."""
+        if name not in self._facts:
+            self._facts[name] = find()
+        return self._facts[name]
+
+    # Queries
+
+    def answers(self, query: Query, then: Callable[[pa.Table], Any]) -> Iterator[Any]:
+        """What `then` makes of the query's answer in each partition."""
+        return self.place.answers(query, then, self.parts)
+
+    def counts(self, column: str) -> pd.Series:
+        """How many rows have each value that is not missing, in the order of their first rows or of the categories."""
+        return self.once(("counts", column), partial(self._count_values, column))
+
+    def _count_values(self, column: str) -> pd.Series:
+        dtype = self.head[column].dtype
+        if self.is_in_memory or not has_own_cells(dtype):  # a small frame is counted before a query is planned
+            return self.select([column]).add_up(partial(_count_in_frame, column))
+        as_counts = partial(_as_counts, column, dtype)
+        return reduce(added, self.answers(Query(_COUNTS, [column]), as_counts))
+
+    def hashes(self, columns: Iterable[str], rounded: Sequence[str] = ()) -> Iterator[np.ndarray]:
+        """Of each partition's rows. See `queries.row_hashes`."""
+        query = queries.row_hashes(list(columns), rounded)
+        return self.answers(query, queries.first_column)
+
+    # Other tables
+
+    def select(self, columns: Iterable[str]) -> "Rows":
+        names = list(dict.fromkeys(columns))
+        return Rows(self.place, self.place.select(self.parts, names), self.head[names], self.n_rows)
 
     def changed(self, change: Reduce, head: pd.DataFrame) -> "Rows":
-        place = self.place.beside()
-        return Rows(place, place.keep(repeat(change), self.parts), head, self.n_rows)
+        return Rows(self.place, self.place.keep(repeat(change), self.parts), head, self.n_rows)
 
     def where(self, chosen: np.ndarray) -> "Rows":
         """Some of the rows, numbered afresh. `chosen` is a mask over all."""
-        masks = np.split(chosen, np.cumsum(list(self.each(len)))[:-1])
-        starts = np.cumsum([0, *(mask.sum() for mask in masks)]).tolist()
-        used = [number for number, mask in enumerate(masks) if mask.any()]
-        place, works = self.place.beside(), [partial(_chosen, masks[number], starts[number]) for number in used]
-        return Rows(place, place.keep(works, [self.parts[number] for number in used]), self.head, starts[-1])
+        sizes = list(self.select([]).each(len))
+        masks = np.split(chosen, np.cumsum(sizes)[:-1])
+        works = []
+        parts = []
+        n_rows = 0
+        for mask, part in zip(masks, self.parts, strict=True):
+            if mask.any():
+                works.append(partial(_chosen, mask, n_rows))
+                parts.append(part)
+                n_rows += int(mask.sum())
+        return Rows(self.place, self.place.keep(works, parts), self.head, n_rows)
+
+    def shuffled(self, key: ShuffleKey, columns: Iterable[str], n_parts: int | None = None) -> "Rows":
+        """These columns and KEY. Rows with the same key are next to each other, in one partition."""
+        head = self.head[list(dict.fromkeys(columns))]
+        n_parts = n_parts or self._n_parts(head.shape[1])
+        parts = self.place.shuffle(self.parts, key, head, n_parts)
+        return Rows(self.place, parts, head.assign(**{KEY: np.uint64(0)}), self.n_rows)
+
+    def by_person(self, columns: Iterable[str], person: str) -> "Rows":
+        """At least these columns, with a person's rows in one partition. The person's column may be a number."""
+        if len(self.parts) == 1:
+            return self
+        names = [name for name in columns if name != person]
+        earlier = self._facts.get(("by person", person))
+        if earlier is not None and set(names).issubset(earlier.head):
+            return earlier
+        shuffled = self.shuffled(ShuffleKey.person(person), names)
+        head = shuffled.head.rename(columns={KEY: person})
+        rows = Rows(self.place, self.place.rename(shuffled.parts, {KEY: person}), head, self.n_rows)
+        self._facts["by person", person] = rows
+        return rows
 
     def regrouped(
-        self, columns: Iterable[str], person: str | None, seed: int, together: Reduce | None = None
+        self, columns: Iterable[str], person: str | None, seed: int, together: draws.Together | None = None
     ) -> "Rows":
         """These columns and DRAW, in partitions that depend on the rows alone and not on their order or files.
 
         A person's rows are in one partition, and have one draw. So are other rows that are alike in the frame that
         `together` makes of them.
         """
-        names = sorted(dict.fromkeys(columns), key=str)
-        count = max(1, -(-self.n_rows // partition_rows(len(names))))
-        place, split = self.place.beside(), partial(_split, names, person, together, count)
-        parts = place.exchange(split, self.parts, count, partial(_join, person, seed))
-        return Rows(place, parts, self.head[names].assign(**{DRAW: 0.0}), self.n_rows)
+        rows = self.select(sorted(columns, key=str))
+        head = rows.head.assign(**{DRAW: 0.0})
+        n_parts = self._n_parts(rows.head.shape[1])
+        add_hashes = partial(draws.with_hashes, person, together)
+        rows = rows.changed(add_hashes, add_hashes(rows.head))
+        kept = rows.head.columns.drop(draws.TOGETHER)
+        rows = rows.shuffled(ShuffleKey.given(draws.TOGETHER), kept, n_parts)
+        return rows.changed(partial(draws.with_draws, person, seed), head)
 
     def sample(self, columns: Iterable[str], person: str | None, seed: int) -> pd.DataFrame:
         """All rows of a small table; of a large one, about SAMPLE_ROWS, of whole people."""
-        if self.n_rows <= SAMPLE_ROWS:
-            return self.whole(dict.fromkeys(columns)).sort_index()
-        drawn = self if DRAW in self.head else self.regrouped(columns, person, seed)
-        return drawn.gather(partial(_drawn_under, SAMPLE_ROWS / self.n_rows)).drop(columns=DRAW)
+        names = list(columns)
+        is_small = self.n_rows <= SAMPLE_ROWS
+        may_split_people = person in names and len(self.parts) > 1
+        rows = self
+        if DRAW not in self.head and (may_split_people or not is_small):
+            rows = self.regrouped(names, person, seed)
+        if is_small:
+            return rows.whole(names).sort_index()
+        drawn = rows.gather(partial(draws.drawn_under, SAMPLE_ROWS / self.n_rows))
+        return drawn.drop(columns=DRAW)
 
-
-def added(first: Any, second: Any) -> Any:
-    """Numbers and arrays add; so do the counts of two Series, and the members of dicts, lists and dataclasses.
-
-    Sets are united, and flags are true if either is.
-    """
-    if first is None or second is None:
-        return second if first is None else first
-    if isinstance(first, pd.Series):
-        both = pd.concat([first, second])
-        total = both.groupby(level=list(range(both.index.nlevels)), sort=False, observed=True).sum()
-        if isinstance(both.index, pd.MultiIndex) and both.index.nlevels == 1:
-            total.index = pd.MultiIndex.from_arrays([total.index])
-        return total
-    if isinstance(first, dict):
-        return {key: added(first.get(key), second.get(key)) for key in first | second}
-    if isinstance(first, list | tuple):
-        return [added(*pair) for pair in zip(first, second, strict=True)]
-    if isinstance(first, bool | np.bool_ | set):
-        return first | second
-    if dataclasses.is_dataclass(first) and not hasattr(first, "__add__"):
-        names = [field.name for field in dataclasses.fields(first)]
-        return type(first)(*(added(getattr(first, name), getattr(second, name)) for name in names))  # type: ignore[misc]
-    return first + second
+    def _n_parts(self, n_columns: int) -> int:
+        return max(1, math.ceil(self.n_rows / partition_rows(n_columns)))
 
 
 def without_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -135,68 +190,22 @@ def without_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.take([])
 
 
-def count_values(column: str, frame: pd.DataFrame) -> pd.Series:
-    counts = frame[column].value_counts(sort=False)
-    return counts[counts > 0].astype(np.int64)
-
-
-def hashes(cells: pd.DataFrame | pd.Series) -> np.ndarray:
-    return pd.util.hash_pandas_object(cells, index=False).to_numpy()
-
-
-def split_by(numbers: np.ndarray, count: int, frame: pd.DataFrame) -> list[pd.DataFrame]:
-    """The rows whose number is 0, then those with 1, and so on up to `count`."""
-    numbers = numbers.astype(np.int32)
-    order = np.argsort(numbers, kind="stable")
-    return [frame.take(rows) for rows in np.split(order, np.searchsorted(numbers[order], np.arange(1, count)))]
-
-
-def _take(columns: list[str] | None, frame: pd.DataFrame) -> pd.DataFrame:
-    return frame if columns is None else frame[columns]
+def _itself(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame
 
 
 def _chosen(mask: np.ndarray, start: int, frame: pd.DataFrame) -> pd.DataFrame:
     return frame[mask].set_axis(pd.RangeIndex(start, start + mask.sum()))
 
 
-def _drawn_under(share: float, frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[frame[DRAW] < share]
+def _count_in_frame(column: str, frame: pd.DataFrame) -> pd.Series:
+    counts = frame[column].value_counts(sort=False)
+    return counts[counts > 0].astype(np.int64)
 
 
-_ROW, _PERSON = "\0row", "\0person"
-
-
-def _split(
-    columns: list[str], person: str | None, together: Reduce | None, count: int, frame: pd.DataFrame
-) -> list[pd.DataFrame]:
-    frame = frame[columns]
-    content = hashes(frame)
-    key = content if together is None else hashes(together(frame))
-    frame = frame.assign(**{_ROW: content})
-    if person:
-        names = frame[person]
-        # Within a partition an id has one spelling already. Between partitions, that is too much to remember.
-        frame[_PERSON] = hashes(names.str.lower() if names.dtype == TEXT else names)
-        key = np.where(names.notna(), frame[_PERSON], key)
-    if count == 1:
-        return [frame]
-    return split_by(key % np.uint64(count), count, frame)
-
-
-def _join(person: str | None, seed: int, pieces: list[pd.DataFrame]) -> pd.DataFrame:
-    frame = pd.concat(pieces)
-    frame = frame.take(np.argsort(frame[_ROW].to_numpy(), kind="stable"))
-    content = frame.pop(_ROW).to_numpy()
-    copy = np.arange(len(frame)) - np.searchsorted(content, content)  # among rows that are just alike
-    key = _mixed(content) + copy.astype(np.uint64)
-    if person:
-        of_person = frame.pop(_PERSON).to_numpy()
-        key = np.where(frame[person].notna(), of_person, key)
-        _, first, same = np.unique(of_person, return_index=True, return_inverse=True)
-        frame[person] = frame[person].array.take(first[same])
-    draws = _mixed(key + _mixed(np.array([seed], dtype=np.uint64))) >> np.uint64(11)
-    return frame.assign(**{DRAW: draws / 2.0**53})
-
-
-def _mixed(numbers: np.ndarray) -> np.ndarray:
-    return pd.util.hash_array(numbers)
+def _as_counts(column: str, dtype: Any, answer: pa.Table) -> pd.Series:
+    values = pd.Index(from_stored_cells(answer[0], dtype), name=column)
+    counts = pd.Series(answer[1].to_numpy(), values, name="count")
+    if isinstance(dtype, pd.CategoricalDtype):
+        return counts.sort_index()
+    return counts

@@ -1,95 +1,119 @@
-"""Where a table's partitions are kept and worked on: in memory, or in a temporary file. See also `on_dask`."""
+"""Where a table's partitions are kept and worked on: in memory, or in DuckDB. See also `on_dask`."""
 
-import gc
-import pickle
-import tempfile
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import repeat
+from operator import itemgetter, methodcaller
 from typing import Any
 
-from joblib import cpu_count
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from auditloop.data.engine.database import Database
+from auditloop.data.engine.queries import KEY, Query, ShuffleKey
+from auditloop.data.engine.stored import StoredFrame, StoredObject, shuffled
 
 Held = Any  # what a place gives for a value, and takes in its stead
 Work = Callable[[Any], Any]
-COLLECT_BYTES = 2**27
 
 
-class InMemory:
+class Place:
+    """This process's memory."""
+
     @property
     def cores(self) -> int:
         """How many the work on one partition may use."""
+        from joblib import cpu_count
+
         return cpu_count()
 
     def hold(self, value: Any) -> Held:
         return value
 
     def fetch(self, held: Held) -> Any:
+        """A list of what is held stands for the list of those values, here and in the other methods."""
         return held
 
     def results(self, work: Callable[..., Any], parts: Iterable[Held], *own: Iterable[Any]) -> Iterator[Any]:
         """In the order of `parts`. As with `map`, each of `own` gives each part a further argument."""
-        return (work(self.fetch(part), *rest) for part, *rest in zip(parts, *own, strict=True))
+        for part, *arguments in zip(parts, *own, strict=True):
+            yield work(self.fetch(part), *arguments)
+
+    def answers(self, query: Query, then: Work, parts: Iterable[Held]) -> Iterator[Any]:
+        """What `then` makes of the query's answer in each part."""
+        return self.results(partial(_answer, query, then), parts)
 
     def keep(self, works: Iterable[Work], parts: Iterable[Held]) -> list[Held]:
         """Each part after its own work."""
-        return [self.hold(work(self.fetch(part))) for work, part in zip(works, parts, strict=False)]
+        kept = []
+        for work, part in zip(works, parts, strict=False):
+            result = work(self.fetch(part))
+            kept.append(self.hold(result))
+        return kept
 
     def keep_and_tell(self, works: Iterable[Work], parts: Iterable[Held]) -> tuple[list[Held], list[Any]]:
         """The same for works that give two things, of which the first is kept and the second returned."""
-        kept, told = [], []
+        kept = []
+        told = []
         for work, part in zip(works, parts, strict=False):
             first, second = work(self.fetch(part))
             kept.append(self.hold(first))
             told.append(second)
         return kept, told
 
-    def exchange(self, split: Work, parts: Sequence[Held], count: int, join: Work) -> list[Held]:
-        """`split` cuts each part into `count` pieces, and `join` gets the first of each, then the second, and so on."""
-        pieces = [[self.hold(piece) for piece in split(self.fetch(part))] for part in parts]
-        return [self.hold(join([self.fetch(own[number]) for own in pieces])) for number in range(count)]
+    def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
+        return self.keep(repeat(itemgetter(columns)), parts)
 
-    def beside(self) -> "InMemory":
-        """A place of the same kind, for what is needed less long."""
-        return self
+    def rename(self, parts: Sequence[Held], names: dict[str, str]) -> list[Held]:
+        return self.keep(repeat(methodcaller("rename", columns=names)), parts)
+
+    def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
+        """The columns of `head` and KEY, in `count` parts by the remainder of KEY. Each is `in_key_order`."""
+        frame = pd.concat(key.added_to(list(head), part) for part in parts)
+        rows_of = frame.groupby(buckets(frame, count)).indices
+        return [in_key_order(frame.take(rows_of.get(bucket, []))) for bucket in range(count)]
 
 
-class OnDisk(InMemory):
-    """The file has no name, so nothing else can open it, and it is gone however the process ends."""
+class InDatabase(Place):
+    """For a table that is too large for memory."""
 
     def __init__(self) -> None:
-        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
-        self._moved = 0
-        weakref.finalize(self, self._file.close)
+        self._database = Database()
 
     def hold(self, value: Any) -> Held:
-        with self._lock:
-            start = self._file.seek(0, 2)
-            try:
-                pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
-                self._file.flush()
-            except OSError as error:
-                raise OSError(f"A large table needs room in {tempfile.gettempdir()}: {error}. Set TMPDIR.") from None
-            self._collect_after(self._file.tell() - start)
-        return self, start
+        if isinstance(value, pd.DataFrame):
+            return StoredFrame.of(value, self._database)
+        return StoredObject.of(value, self._database)
 
     def fetch(self, held: Held) -> Any:
-        place, start = held
-        with place._lock:
-            place._file.seek(start)
-            value = pickle.load(place._file)
-            place._collect_after(place._file.tell() - start)
-        return value
+        if isinstance(held, list):
+            return [each.value() for each in held]
+        return held.value()
 
-    def beside(self) -> "OnDisk":
-        return OnDisk()
+    def answers(self, query: Query, then: Work, parts: Iterable[Held]) -> Iterator[Any]:
+        for part in parts:
+            yield then(part.answer(query))
 
-    def _collect_after(self, n_bytes: int) -> None:
-        """pandas leaves columns in cycles, and Python's collector goes by the number of objects, not their size."""
-        self._moved += n_bytes
-        if self._moved > COLLECT_BYTES:
-            self._moved = 0
-            gc.collect()
+    def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
+        return [part.select(columns) for part in parts]
+
+    def rename(self, parts: Sequence[Held], names: dict[str, str]) -> list[Held]:
+        return [part.rename(names) for part in parts]
+
+    def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
+        return shuffled(parts, key, list(head), count)
 
 
-Place = InMemory
+def buckets(frame: pd.DataFrame, count: int) -> np.ndarray:
+    remainders = frame[KEY].to_numpy() % np.uint64(count)
+    return remainders.astype(np.int64)
+
+
+def in_key_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """By KEY, and then by position."""
+    return frame.take(np.lexsort([frame.index, frame[KEY]]))
+
+
+def _answer(query: Query, then: Callable[[pa.Table], Any], frame: pd.DataFrame) -> Any:
+    return then(query.on_frame(frame))

@@ -13,13 +13,13 @@ import pandas as pd
 from auditloop.core.errors import InputError, listing, require_columns, suggest
 from auditloop.core.values import loose_name
 from auditloop.data.engine.partitions import without_rows
-from auditloop.data.engine.places import Held, InMemory, OnDisk, Place
+from auditloop.data.engine.places import Held, InDatabase, Place
 from auditloop.data.parsing.column_types import ColumnTypes
 from auditloop.data.parsing.dates import OpenDateOrderError
 from auditloop.data.selection import Selection
 from auditloop.data.sources.parts import SourcePart
 
-MEMORY_CELLS = 15_000_000  # past this many, rows that need not be held whole are kept in a temporary file
+MEMORY_CELLS = 15_000_000  # past this many, rows that need not be held whole are kept in DuckDB
 
 
 def is_large(n_rows: int, n_columns: int) -> bool:
@@ -48,7 +48,7 @@ class Scan:
     selection: Selection
     types: ColumnTypes
     may_spill: bool = False
-    place: Place = field(default_factory=InMemory)
+    place: Place = field(default_factory=Place)
     kept: list[Kept] = field(default_factory=list)
 
     @classmethod
@@ -72,7 +72,7 @@ class Scan:
 
     @property
     def is_in_memory(self) -> bool:
-        return type(self.place) is InMemory
+        return type(self.place) is Place
 
     @property
     def n_rows(self) -> int:
@@ -83,7 +83,7 @@ class Scan:
             cut_to_window(part, self.selection)
         self.selection.require_row_limit()
         if self.may_spill and self.is_in_memory and is_large(self.n_rows + len(part.frame), part.frame.shape[1]):
-            self.place = OnDisk()
+            self.place = InDatabase()
             for each in self.kept:
                 each.held = self.place.hold(each.held)
         self.kept.append(Kept.of(part, self.place.hold(part.frame)))

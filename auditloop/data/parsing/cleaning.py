@@ -11,6 +11,7 @@ from auditloop.core.cell import COLOURS, INVISIBLE, SEPARATORS
 from auditloop.core.errors import InputError
 from auditloop.core.text import TEXT
 from auditloop.data.config import DataConfig
+from auditloop.data.parsing.alphabet import Alphabet
 from auditloop.data.sources.parts import has_cells_of, type_mask
 
 _BYTES = (bytes, bytearray, memoryview)
@@ -103,6 +104,8 @@ def _holds_bytes_literals(text: pd.Series) -> bool:
 
 def _visible(text: pd.Series) -> pd.Series:
     """`cell.visible` of each cell."""
+    if not Alphabet(text).has_special:
+        return text
     is_affected = text.str.contains(_UNPRINTABLE, na=False)
     if not is_affected.any():
         return text

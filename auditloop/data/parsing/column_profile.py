@@ -9,18 +9,17 @@ from pandas.api.types import is_bool_dtype
 
 from auditloop.core.text import TEXT
 from auditloop.core.values import NOT_A_VALUE, is_numeric
-from auditloop.data.engine.partitions import added
+from auditloop.data.engine.sums import added
 from auditloop.data.parsing import numbers
+from auditloop.data.parsing.alphabet import Alphabet, lowered, stripped
 from auditloop.data.parsing.ids import LeadingZeros
 from auditloop.data.sources.parts import SourcePart, type_mask
 
 MAX_SPELLINGS = 100_000  # past it the column is of ids, whose spellings are not worth holding
 _SAMPLE = 10_000  # cells
-_ZERO_PREFIXES = ("0", "+0", "-0")
 _ZERO_PADDED = r"[+-]?0\d"
 _TOO_LONG_FOR_A_FLOAT = r"[+-]?\d{16,}(\.0+)?$"
 _WORD = r"(?i)[a-hj-mo-z][a-z ]*"  # and neither inf nor nan
-_NOT_JUST_A_WORD = r"\d|-|inf|true|false"
 _NUMBER_WITH_UNIT = r"\W?[\d.,]+ ?[a-z]{1,12}"
 _FRACTION = r"[.,]\d*[1-9]"
 _COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
@@ -66,8 +65,15 @@ class ColumnProfile:
             if parsed is not None:
                 self._add_plain_numbers(column, parsed, mark, part.source)
                 return
-        counts = column.value_counts(sort=False)
-        self._add_text(counts, part.source)
+        if self.has_too_many_spellings:  # so few cells repeat that counting them first saves nothing
+            cells = column.dropna()
+            n_rows = np.ones(len(cells), dtype=np.int64)
+        else:
+            counts = column.value_counts(sort=False)
+            self._add_spellings(counts)
+            cells = pd.Series(counts.index, dtype=TEXT)
+            n_rows = counts.to_numpy()
+        self._add_text(cells, n_rows, part.source)
 
     def merge(self, other: "ColumnProfile") -> None:
         """Add a profile of other parts."""
@@ -124,11 +130,14 @@ class ColumnProfile:
 
     def _add_plain_numbers(self, text: pd.Series, parsed: np.ndarray, mark: str, source: str) -> None:
         is_filled = ~np.isnan(parsed)
-        text = text[is_filled]
+        if not is_filled.all():
+            text = text[is_filled]
         self.n_filled += len(text)
         self.n_numbers += len(text)
         self._note_fractions(parsed[is_filled])
         self._note_shapes(text)
+        if not Alphabet(text).has_any(mark):
+            return
         for cells in (text.head(_SAMPLE), text):  # the first few nearly always prove it
             has_mark = cells.str.contains(mark, regex=False)
             is_ambiguous = cells[has_mark].str.fullmatch(_COULD_BE_THOUSANDS)
@@ -136,31 +145,34 @@ class ColumnProfile:
                 self.proved_marks[source].add(mark)
                 break
 
-    def _add_text(self, counts: pd.Series, source: str) -> None:
-        """`counts` is indexed by cell."""
-        self._add_spellings(counts)
-        cells = pd.Series(counts.index, dtype=TEXT).str.strip()
-        lower = cells.str.lower()
-        is_filled = ~lower.isin(["", *self.missing, *NOT_A_VALUE])
-        cells = cells[is_filled]
-        lower = lower[is_filled]
-        n_rows = counts.to_numpy()[is_filled]
+    def _add_text(self, cells: pd.Series, n_rows: np.ndarray, source: str) -> None:
+        """`n_rows` has how many rows each cell stands for."""
+        cells = stripped(cells)
+        lower = lowered(cells)
+        is_filled = ~lower.isin(["", *self.missing, *NOT_A_VALUE]).to_numpy()
+        if not is_filled.all():
+            cells = cells[is_filled]
+            lower = lower[is_filled]
+            n_rows = n_rows[is_filled]
         self.n_filled += int(n_rows.sum())
-        if not lower.str.contains(_NOT_JUST_A_WORD).any():
-            self._add_words(cells)
-            return
+        is_boolean = lower.isin(["true", "false"]).to_numpy()
+        self.n_booleans += int(n_rows[is_boolean].sum())
+        has_unit = lower.str.fullmatch(_NUMBER_WITH_UNIT)
+        self.n_with_units += lower[has_unit].nunique()
 
+        is_number = numbers.may_be_number(cells).to_numpy(copy=True)
+        if is_number.any():
+            is_number[is_number] = self._add_numbers(cells[is_number], source)
+        self.n_numbers += int(n_rows[is_number].sum())
+        if len(self.words) < _SAMPLE:
+            self._add_words(cells[~is_number & ~is_boolean])
+
+    def _add_numbers(self, cells: pd.Series, source: str) -> np.ndarray:
+        """Note the form of the cells that are numbers, and return which those are."""
         bare = numbers.without_symbols(cells)
         fits_point = self._fits(bare, ".")
         fits_comma = self._fits(bare, ",")
         is_number = fits_point | fits_comma
-        is_boolean = lower.isin(["true", "false"])
-        has_unit = lower.str.fullmatch(_NUMBER_WITH_UNIT)
-        self.n_numbers += int(n_rows[is_number].sum())
-        self.n_booleans += int(n_rows[is_boolean].sum())
-        self.n_with_units += int(has_unit.sum())
-        self._add_words(cells[~is_number & ~is_boolean])
-
         number_cells = bare[is_number]
         is_fraction = number_cells.str.contains(_FRACTION)
         if is_fraction.any():
@@ -170,6 +182,7 @@ class ColumnProfile:
             self.proved_marks[source].add(".")
         if (fits_comma & ~fits_point).any():
             self.proved_marks[source].add(",")
+        return is_number.to_numpy()
 
     def _fits(self, bare: pd.Series, mark: str) -> pd.Series:
         is_allowed = mark in self.allowed_marks
@@ -195,10 +208,12 @@ class ColumnProfile:
         widest = widths.max()
         self.widths.update([widths.min(), widest])
         self._note_distinct(text.head(_SAMPLE))
-        starts_with_zero = text.str.startswith(_ZERO_PREFIXES)
-        is_padded = text[starts_with_zero].str.match(_ZERO_PADDED)
-        if is_padded.any():
-            self.has_zero_padded = True
+        starts_with_zero = text.str.startswith("0")
+        if Alphabet(text).has_any("+-"):
+            starts_with_zero |= text.str.startswith(("+0", "-0"))
+        if not self.has_zero_padded:
+            is_padded = text[starts_with_zero].str.match(_ZERO_PADDED)
+            self.has_zero_padded = bool(is_padded.any())
         if not starts_with_zero.all():
             self.has_unpadded = True
         if widest >= 16:

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from auditloop.core.errors import InputError, listing
 from auditloop.core.text import TEXT
+from auditloop.data.parsing.alphabet import Alphabet, stripped
 from auditloop.data.sources.parts import as_text
 
 EXCEL_DIGITS = 15
@@ -17,7 +21,7 @@ _PAST_EXCEL = rf"\d{{{EXCEL_DIGITS + 1},}}"
 _ZEROS_PAST_EXCEL = rf"\d{{{EXCEL_DIGITS}}}0+"
 _ZERO_PADDED = r"0\d"
 _ZERO_DECIMALS = r"[.,]0+$"
-_DIGITS = r"[0-9]{1,300}"  # a float can hold them, roughly
+_MAX_DIGITS = 300  # a float can hold them, roughly
 _TOKEN_WITH_DIGIT = r"\S*\d\S*"
 
 
@@ -27,8 +31,12 @@ def require_unrounded(column: pd.Series) -> None:
     if dtype.kind == "f":
         mantissa_bits = 24 if dtype.itemsize == 4 else 53
         is_rounded = column.abs() >= 2**mantissa_bits
+    elif dtype.kind in "iu":
+        return
     else:
         text = as_text(column)
+        if not Alphabet(text).has_any("+"):
+            return
         is_rounded = text.str.fullmatch(_SCIENTIFIC, na=False)
     rounded = column[is_rounded]
     if len(rounded):
@@ -39,6 +47,8 @@ def require_untruncated(column: pd.Series, min_distinct: int = _MIN_TRUNCATED) -
     """Excel keeps 15 digits of a number, and writes zeros for the rest."""
     text = as_text(column)
     may_be_long = text.str.len() > EXCEL_DIGITS
+    if not may_be_long.any():
+        return
     long = text[may_be_long].str.strip()
     long = long.str.replace(_ZERO_DECIMALS, "", regex=True)
     long = long.str.lstrip("0")
@@ -69,15 +79,12 @@ class LeadingZeros:
     """The ids of one column that are all digits, over every file and period."""
 
     smallest: pd.Series = field(default_factory=_no_ids)
+    ceiling: float = np.inf  # above which an id is not among the smallest
     max_width: int = 0
     has_mixed_part: bool = False  # whether one part has ids with zeros, and ids of different widths
 
     def add(self, column: pd.Series) -> None:
-        distinct = column.drop_duplicates().dropna()
-        text = as_text(distinct).str.strip()
-        text = text.str.removesuffix(".0")
-        is_digits = text.str.fullmatch(_DIGITS)
-        digits = text[is_digits]
+        digits = _in_digits(column)
         if digits.empty:
             return
         widths = digits.str.len()
@@ -86,15 +93,18 @@ class LeadingZeros:
         if widths.min() < max_width:
             is_padded = digits.str.match(_ZERO_PADDED)
             is_mixed = bool(is_padded.any())
-        self.merge(LeadingZeros(digits, max_width, is_mixed))
+        is_small = _magnitudes(digits) <= self.ceiling
+        smallest = digits[is_small].drop_duplicates()
+        self.merge(LeadingZeros(smallest, max_width=max_width, has_mixed_part=is_mixed))
 
     def merge(self, other: "LeadingZeros") -> None:
         ids = pd.concat([self.smallest, other.smallest], ignore_index=True)
         if len(ids) > 2 * _MAX_KEPT:
             ids = ids.drop_duplicates()
-            magnitudes = ids.astype(float)
-            kept = magnitudes.nsmallest(_MAX_KEPT, keep="all")
-            ids = ids[kept.index]
+            magnitudes = _magnitudes(ids)
+            if len(ids) > _MAX_KEPT:
+                self.ceiling = np.sort(magnitudes)[_MAX_KEPT - 1]
+            ids = ids[magnitudes <= self.ceiling]
         self.smallest = ids
         self.max_width = max(self.max_width, other.max_width)
         self.has_mixed_part |= other.has_mixed_part
@@ -104,6 +114,8 @@ class LeadingZeros:
 
         Two ids collide if they differ only in their leading zeros.
         """
+        if self.smallest.str.len().nunique() < 2:
+            return 0
         ids = self.smallest.drop_duplicates()
         unpadded = ids.str.lstrip("0")
         collides = unpadded.duplicated(keep=False)
@@ -133,6 +145,20 @@ class LeadingZeros:
         )
 
 
+def _in_digits(column: pd.Series) -> pd.Series:
+    """The cells that are all digits, as text."""
+    text = stripped(as_text(column))
+    if Alphabet(text).has_any("."):
+        text = text.str.removesuffix(".0")
+    is_digits = pc.ascii_is_decimal(pa.array(text)).fill_null(False)
+    is_wanted = np.array(is_digits) & (text.str.len() <= _MAX_DIGITS)
+    return text if is_wanted.all() else text[is_wanted]
+
+
+def _magnitudes(digits: pd.Series) -> np.ndarray:
+    return np.array(pa.array(digits).cast(pa.float64()))
+
+
 def zero_padded(column: pd.Series, width: int) -> pd.Series:
     text = column.str.strip()
     is_digits = text.str.fullmatch(r"[0-9]+", na=False)
@@ -142,15 +168,18 @@ def zero_padded(column: pd.Series, width: int) -> pd.Series:
 
 def require_no_case_collisions(column: pd.Series) -> None:
     """Refuse ids that only their letter case tells apart, as `a01Xb` and `a01xB`: names are compared without it."""
+    if not Alphabet(column).has_both_cases:
+        return
     distinct = column.dropna().unique()
     distinct = pd.Series(distinct, dtype=column.dtype)
-    cells = distinct.str.strip().drop_duplicates()
+    cells = stripped(distinct)
     lower = cells.str.lower()
     is_mixed_case = cells != lower
     is_mixed_case &= cells != cells.str.upper()
     is_mixed_case &= cells != cells.str.capitalize()
-    is_token = cells.str.fullmatch(_TOKEN_WITH_DIGIT)
-    candidates = cells[is_mixed_case & is_token]
+    mixed_case = cells[is_mixed_case].drop_duplicates()
+    is_token = mixed_case.str.fullmatch(_TOKEN_WITH_DIGIT)
+    candidates = mixed_case[is_token]
     folded = candidates.str.lower()
     collides = folded.duplicated(keep=False)
     if collides.any():

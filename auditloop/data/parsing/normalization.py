@@ -7,6 +7,7 @@ from pandas.api.types import is_string_dtype
 from auditloop.core.text import TEXT
 from auditloop.core.values import NOT_A_VALUE, Value, is_numeric
 from auditloop.data.parsing import ids
+from auditloop.data.parsing.alphabet import Alphabet, lowered, stripped
 from auditloop.data.parsing.column_profile import ColumnProfile
 from auditloop.data.parsing.spelling import respell
 from auditloop.data.parsing.type_inference import ColumnKind
@@ -72,9 +73,9 @@ def _normalized_text(column: pd.Series, profile: ColumnProfile, selection: Selec
     if is_identifier and profile.n_numbers == profile.n_filled > 0:  # NULL among ids in digits
         missing |= NOT_A_VALUE
     if name == config.id:
-        stripped = column.str.strip()
-        is_missing = stripped.str.lower().isin(["", *missing])
-        return stripped.mask(is_missing)
+        column = stripped(column)
+        is_missing = lowered(column).isin(["", *missing])
+        return column.mask(is_missing) if is_missing.any() else column
     if is_identifier:
         ids.require_no_case_collisions(column)
 
@@ -92,6 +93,8 @@ def _normalized_text(column: pd.Series, profile: ColumnProfile, selection: Selec
 
 def _without_point_zero(column: pd.Series) -> pd.Series:
     """One export writes 101, and the next, whose column had an empty cell, 101.0."""
+    if not Alphabet(column).has_any(".,"):
+        return column
     has_point_zero = column.str.fullmatch(_WHOLE_WITH_POINT, na=False)
     if not has_point_zero.any():
         return column

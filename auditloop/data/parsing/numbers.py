@@ -21,6 +21,7 @@ _LEDGER_ZERO = rf"^{_CURRENCY} *-$|^- *{_CURRENCY}$"
 _LEADING_SYMBOL = rf"^([+(-]?) ?{_CURRENCY} *"
 _TRAILING_SYMBOL = rf" ?(?:{_CURRENCY}|%)([)-]?)$"
 _LEDGER_NEGATIVE = r"^\( ?([\d.,][^()]*?) ?\)$|^([\d.,][^-]*)-$"
+_NUMBER_LETTERS_ONLY = rf"(?:[^A-Za-z]|[eE]|{_CURRENCY}|(?i:inf|infinity))*"
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -49,7 +50,9 @@ def parse_plain(text: pd.Series, mark: str) -> np.ndarray | None:
             if cells.str.contains(".", regex=False).any():
                 return None
             cells = cells.str.replace(",", ".", regex=False)
-        cells = cells.mask(cells == "")
+        is_empty = cells == ""
+        if is_empty.any():
+            cells = cells.mask(is_empty)
         try:
             numbers = _as_floats(cells)
         except pa.ArrowInvalid:
@@ -66,6 +69,11 @@ def without_symbols(text: pd.Series) -> pd.Series:
     text = _substitute(text, _LEADING_SYMBOL, r"\1")
     text = _substitute(text, _TRAILING_SYMBOL, r"\1")
     return _substitute(text, _LEDGER_NEGATIVE, r"-\1\2")
+
+
+def may_be_number(text: pd.Series) -> pd.Series:
+    """False for the cells whose letters no number has. It is far quicker than `without_symbols`."""
+    return text.str.fullmatch(_NUMBER_LETTERS_ONLY)
 
 
 def is_number(bare: pd.Series, mark: str) -> pd.Series:

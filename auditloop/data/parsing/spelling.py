@@ -7,6 +7,7 @@ import pandas as pd
 
 from auditloop.core.text import TEXT
 from auditloop.core.values import fold
+from auditloop.data.parsing.alphabet import Alphabet, lowered, stripped
 
 _MAX_CHECKED_IN_PYTHON = 1000  # different cells
 _NOT_ASCII = r"[^\x20-\x7e]"
@@ -39,8 +40,8 @@ def respell(
     codes, distinct = pd.factorize(column)
     cells = pd.Series(distinct, dtype=TEXT)
     keys = _folded(cells)
-    stripped = cells.str.strip()
-    spelled = stripped
+    unpadded = stripped(cells)
+    spelled = unpadded
     if counts is None and not keys.is_unique:
         counts = column.value_counts()
     if counts is not None:
@@ -57,7 +58,7 @@ def respell(
         return unchanged
 
     is_merged = spelled.notna()
-    is_merged &= spelled != stripped
+    is_merged &= spelled != unpadded
     is_merged &= spelled != cells
     n_merged = int(is_merged.sum())
     by_row = spelled.array.take(codes, allow_fill=True)
@@ -67,7 +68,9 @@ def respell(
 
 def _is_clean(column: pd.Series, counts: pd.Series | None, missing: Collection[str]) -> bool:
     """Whether no cell is padded, blank, missing or a variant of another. That is the usual case."""
-    if counts is None or len(counts) >= _MAX_CHECKED_IN_PYTHON:
+    if counts is None:
+        return _has_no_room_for_variants(column, missing)
+    if len(counts) >= _MAX_CHECKED_IN_PYTHON:
         return False
     cells = set(counts.index)
     keys = set()
@@ -81,8 +84,19 @@ def _is_clean(column: pd.Series, counts: pd.Series | None, missing: Collection[s
     return not is_blank.any()
 
 
+def _has_no_room_for_variants(column: pd.Series, missing: Collection[str]) -> bool:
+    """Ids mostly have no spaces and one letter case, and then the different ones need not be found."""
+    alphabet = Alphabet(column)
+    if alphabet.has_space or alphabet.has_both_cases:
+        return False
+    keys = lowered(column) if missing else column
+    return not keys.isin(["", *missing]).any()
+
+
 def _folded(text: pd.Series) -> pd.Series:
     """`values.fold` of each cell. Plain ASCII, which is nearly all, is done without Python."""
+    if not Alphabet(text).has_space:
+        return lowered(text)
     keys = text
     has_space = text.str.contains(r"\s")
     if has_space.any():

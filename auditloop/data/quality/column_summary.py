@@ -2,15 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_bool_dtype
 
 from auditloop.core import values
 from auditloop.core.unknowns import outermost, special_codes
-from auditloop.data.engine.partitions import Rows, added, hashes
+from auditloop.data.engine.partitions import Rows
+from auditloop.data.engine.queries import Query, aliases
+from auditloop.data.engine.sums import added
 from auditloop.stats.quantiles import weighted_quantile
 
 MAX_EXACT = 100_000  # rows whose percentiles, and distinct values whose number, are given exactly
@@ -62,17 +66,14 @@ class _DistinctSketch:
     smallest_hashes: np.ndarray
 
     @classmethod
-    def of(cls, known: pd.Series) -> "_DistinctSketch":
-        if known.dtype.kind == "M":  # dates are not counted
-            return cls(len(known), np.array([], dtype=np.uint64))
-        distinct = known.drop_duplicates()
-        in_order = np.sort(hashes(distinct))
-        return cls(len(known), in_order[:MAX_EXACT])
+    def of(cls, hashes: pa.ChunkedArray) -> "_DistinctSketch":
+        known = hashes.drop_null().to_numpy()
+        return cls(len(known), _smallest_distinct(known))
 
     def __add__(self, other: "_DistinctSketch") -> "_DistinctSketch":
         n_known = self.n_known + other.n_known
-        in_order = np.union1d(self.smallest_hashes, other.smallest_hashes)
-        return _DistinctSketch(n_known, in_order[:MAX_EXACT])
+        both = np.concatenate([self.smallest_hashes, other.smallest_hashes])
+        return _DistinctSketch(n_known, _smallest_distinct(both))
 
     def estimate(self) -> float:
         """The number of distinct values, k 2^64 / h_k, for the kth smallest hash h_k (Bar-Yossef et al., 2002)."""
@@ -81,17 +82,13 @@ class _DistinctSketch:
         return min(self.n_known, estimate)
 
 
-_ColumnSketch = _AmountSketch | _DistinctSketch
-
-
 def summarize_columns(table: Rows, columns: list[str], identifiers: Collection[object]) -> dict[str, ColumnSummary]:
     amounts = set()
     for name in columns:
         is_numeric = values.is_numeric(table.head[name])
         if is_numeric and name not in identifiers:
             amounts.add(name)
-    is_large = len(table) > MAX_EXACT
-    sketches = table.add_up(partial(_sketches, columns, amounts, is_large))
+    sketches = _sketches(table, columns, amounts)
     summaries = {}
     for name in columns:
         sketch = sketches[name]
@@ -105,15 +102,33 @@ def summarize_columns(table: Rows, columns: list[str], identifiers: Collection[o
     return summaries
 
 
-def _sketches(columns: list[str], amounts: set[str], is_large: bool, frame: pd.DataFrame) -> dict[str, _ColumnSketch]:
-    sketches: dict[str, _ColumnSketch] = {}
-    for name in columns:
-        known = frame[name].dropna()
-        if name in amounts:
-            sketches[name] = _AmountSketch.of(known, is_large)
-        else:
-            sketches[name] = _DistinctSketch.of(known)
+def _sketches(table: Rows, columns: list[str], amounts: set[str]) -> dict[str, Any]:
+    sketches = {}
+    if amounts:
+        sketch_amounts = partial(_amount_sketches, len(table) > MAX_EXACT)
+        sketches |= table.select(amounts).add_up(sketch_amounts)
+    others = [name for name in columns if name not in amounts]
+    if others:
+        hashes = [f"CASE WHEN {alias} IS NOT NULL THEN hash({alias}) END" for alias in aliases(others)]
+        query = Query(f"SELECT {', '.join(hashes)} FROM rows", others)
+        distinct = reduce(added, table.answers(query, _distinct_sketches))
+        sketches |= dict(zip(others, distinct, strict=True))
     return sketches
+
+
+def _amount_sketches(is_large: bool, frame: pd.DataFrame) -> dict[str, _AmountSketch]:
+    return {name: _AmountSketch.of(column.dropna(), is_large) for name, column in frame.items()}
+
+
+def _distinct_sketches(hashes: pa.Table) -> list[_DistinctSketch]:
+    return [_DistinctSketch.of(column) for column in hashes.columns]
+
+
+def _smallest_distinct(hashes: np.ndarray) -> np.ndarray:
+    in_order = np.sort(hashes)
+    is_new = np.ones(len(in_order), dtype=bool)
+    is_new[1:] = in_order[1:] != in_order[:-1]
+    return in_order[is_new][:MAX_EXACT]
 
 
 def _to_four_digits(numbers: np.ndarray) -> np.ndarray:

@@ -62,7 +62,9 @@ def describe(table: Rows, roles: Roles, names: Sequence[str] = ()) -> list[Row]:
 
 def period_counts(rows: Rows, roles: Roles) -> pd.Series:
     """In order."""
-    counts = rows.add_up(partial(_count_periods, roles))
+    times = rows.select([str(roles.time)])
+    count = partial(times.add_up, partial(_count_periods, roles))
+    counts = rows.once(("periods", roles.time, roles.period), count)
     periods = sorted(counts.index, key=chronological)
     return counts[periods]
 

@@ -1,17 +1,27 @@
-"""The rules that follow from the columns' roles, judged as Great Expectations judges them.
+"""The rules that follow from the columns' roles, as queries that judge as Great Expectations does.
 
 Every run has these rules, and importing the library takes longer than a small audit does.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
+from auditloop.data.engine.partitions import Rows
+from auditloop.data.engine.queries import KEY, Query, ShuffleKey
+from auditloop.data.engine.sums import added
 from auditloop.data.quality.rules import GateRule
 
-Arguments = dict[str, Any]
+# By expectation: the condition on a cell, and the rule's arguments that are its parameters.
+_KEPT_IF = {
+    "expect_column_values_to_not_be_null": ("true", []),
+    "expect_column_values_to_be_between": ("c0::DOUBLE BETWEEN ? AND ?", ["min_value", "max_value"]),
+    "expect_column_values_to_match_regex": ("regexp_matches(c0::VARCHAR, ?)", ["regex"]),
+}
+_N_REPEATED = "SELECT coalesce(sum(n), 0) FROM (SELECT count(*) AS n FROM rows GROUP BY c0, c1, c2) WHERE n > 1"
 
 
 @dataclass(frozen=True)
@@ -38,38 +48,45 @@ def from_counts(rule: GateRule, n_rows: int, n_missing: int, n_unexpected: int) 
     )
 
 
-def evaluate_role_rule(rule: GateRule, frame: pd.DataFrame) -> RuleResult:
+def evaluate_role_rule(rule: GateRule, rows: Rows) -> RuleResult:
+    """Any but the rule that ids are unique."""
     arguments = rule.arguments
-    n_rows = len(frame)
+    n_rows = len(rows)
     if rule.expectation == "expect_table_row_count_to_be_between":
         success = n_rows >= arguments["min_value"]
         return RuleResult(success, was_evaluated=True, observed=n_rows, n_rows=None, n_missing=None, n_unexpected=None)
-    if rule.expectation == "expect_compound_columns_to_be_unique":
-        is_repeated = frame.duplicated(arguments["column_list"], keep=False)
-        return from_counts(rule, n_rows, 0, int(is_repeated.sum()))
-    cells = frame[rule.column].dropna()
-    n_missing = n_rows - len(cells)
+    column = str(rule.column)
+    if rule.expectation == "expect_column_values_to_be_in_set":
+        counts = rows.counts(column)
+        n_known = int(counts.sum())
+        n_kept = int(counts[counts.index.isin(arguments["value_set"])].sum())
+    else:
+        condition, names = _KEPT_IF[rule.expectation]
+        parameters = [arguments[name] for name in names]
+        query = Query(f"SELECT count(c0), count(c0) FILTER ({condition}) FROM rows", [column], parameters)
+        n_known, n_kept = reduce(added, rows.answers(query, _only_row))
     if rule.expectation == "expect_column_values_to_not_be_null":
-        return from_counts(rule, n_rows, 0, n_missing)
-    is_kept = _IS_KEPT[rule.expectation](cells, arguments)
-    n_unexpected = len(cells) - int(is_kept.sum())
-    return from_counts(rule, n_rows, n_missing, n_unexpected)
+        return from_counts(rule, n_rows, 0, n_rows - n_known)
+    return from_counts(rule, n_rows, n_rows - n_known, n_known - n_kept)
 
 
-def _is_between(cells: pd.Series, arguments: Arguments) -> pd.Series:
-    return cells.astype(float).between(arguments["min_value"], arguments["max_value"])
+def evaluate_unique_rule(rule: GateRule, keys: pd.DataFrame) -> RuleResult:
+    """`keys` has all the rows of its ids."""
+    query = Query(_N_REPEATED, rule.arguments["column_list"])
+    (n_repeated,) = _only_row(query.on_frame(keys))
+    return from_counts(rule, len(keys), 0, n_repeated)
 
 
-def _is_in_set(cells: pd.Series, arguments: Arguments) -> pd.Series:
-    return cells.isin(arguments["value_set"])
+def may_repeat(rows: Rows, column: str) -> bool:
+    """False if no two cells have the same hash, which is far less to shuffle than the cells."""
+    by_hash = rows.shuffled(ShuffleKey.value(column), [])
+    return any(by_hash.each(_has_equal_keys))
 
 
-def _matches(cells: pd.Series, arguments: Arguments) -> pd.Series:
-    return cells.astype(str).str.contains(arguments["regex"])
+def _has_equal_keys(frame: pd.DataFrame) -> bool:
+    in_order = frame[KEY].to_numpy()
+    return bool((in_order[1:] == in_order[:-1]).any())
 
 
-_IS_KEPT: dict[str, Callable[[pd.Series, Arguments], pd.Series]] = {
-    "expect_column_values_to_be_between": _is_between,
-    "expect_column_values_to_be_in_set": _is_in_set,
-    "expect_column_values_to_match_regex": _matches,
-}
+def _only_row(answer: pa.Table) -> list[int]:
+    return [int(column[0].as_py()) for column in answer.columns]

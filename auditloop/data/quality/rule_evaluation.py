@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from itertools import compress
 from operator import itemgetter
@@ -17,14 +17,50 @@ from auditloop.core.errors import InputError, suggest
 from auditloop.core.libraries import ignoring
 from auditloop.data.config import DataConfig
 from auditloop.data.engine.partitions import Rows
+from auditloop.data.engine.queries import ShuffleKey
 from auditloop.data.quality.rule_coercion import coerce
-from auditloop.data.quality.rule_counts import RuleResult, evaluate_role_rule, from_counts
+from auditloop.data.quality.rule_counts import (
+    RuleResult,
+    evaluate_role_rule,
+    evaluate_unique_rule,
+    from_counts,
+    may_repeat,
+)
 from auditloop.data.quality.rules import PERIOD_KEY, REFUND_KEY, GateRule
 
 _context_lock = threading.Lock()  # Great Expectations keeps its context in a global
 
 
 def evaluate_rules(rules: list[GateRule], rows: Rows, config: DataConfig) -> list[RuleResult]:
+    users_rules = [rule for rule in rules if rule.source == "config"]
+    users_results = iter(_evaluate_users_rules(users_rules, rows, config))
+    results = []
+    for rule in rules:
+        if rule.source == "config":
+            results.append(next(users_results))
+        elif rule.is_id_rule:
+            results.append(_evaluate_id_rule(rule, rows, config))
+        else:
+            results.append(evaluate_role_rule(rule, rows))
+    return results
+
+
+def _evaluate_id_rule(rule: GateRule, rows: Rows, config: DataConfig) -> RuleResult:
+    column = str(config.id)
+    if len(rows.parts) > 1:
+        if not may_repeat(rows, column):
+            return from_counts(rule, len(rows), 0, 0)
+        columns = [name for name in (column, config.time, rule.payments) if name]
+        rows = rows.shuffled(ShuffleKey.value(column), columns)
+    by_partition = rows.each(partial(_evaluate_ids, rule, config))
+    return _combine(rule, list(by_partition))
+
+
+def _evaluate_ids(rule: GateRule, config: DataConfig, frame: pd.DataFrame) -> RuleResult:
+    return evaluate_unique_rule(rule, _id_keys(frame, config, rule.payments))
+
+
+def _evaluate_users_rules(rules: list[GateRule], rows: Rows, config: DataConfig) -> list[RuleResult]:
     """The rules that can take one partition at a time share one pass. Each of the others gets a pass of its own."""
     is_one_partition = len(rows.parts) == 1
     in_shared_pass = [is_one_partition or rule.is_row_wise for rule in rules]
@@ -35,27 +71,25 @@ def evaluate_rules(rules: list[GateRule], rows: Rows, config: DataConfig) -> lis
         if is_shared:
             results.append(next(shared_results))
         else:
-            gathered = _gathered_for(rule, rows, config)
+            gathered = _gathered_for(rule, rows)
             results += _evaluate_and_combine([rule], gathered, config)
     return results
 
 
 def _evaluate_and_combine(rules: list[GateRule], rows: Rows, config: DataConfig) -> list[RuleResult]:
+    if not rules:
+        return []
     by_partition = rows.each(partial(_evaluate_partition, rules, config))
     by_rule = zip(*by_partition, strict=True)
     return list(map(_combine, rules, by_rule))
 
 
 def _evaluate_partition(rules: list[GateRule], config: DataConfig, frame: pd.DataFrame) -> list[RuleResult]:
-    needs_library = any(rule.source == "config" for rule in rules)
     results = []
-    with _batch_definition() if needs_library else nullcontext() as definition:
+    with _batch_definition() as definition:
         for rule in rules:
             cells = _frame_for(rule, frame, config)
-            if rule.source == "config":
-                results.append(_ask_library(rule, cells, config, definition))
-            else:
-                results.append(evaluate_role_rule(rule, cells))
+            results.append(_ask_library(rule, cells, config, definition))
     return results
 
 
@@ -80,15 +114,11 @@ def _combine(rule: GateRule, results: Sequence[RuleResult]) -> RuleResult:
 # What a rule sees
 
 
-def _gathered_for(rule: GateRule, rows: Rows, config: DataConfig) -> Rows:
+def _gathered_for(rule: GateRule, rows: Rows) -> Rows:
     """What a rule about many rows needs, in as little memory as it can be judged in."""
     if rule.is_about_the_header:
         return Rows.of(rows.head)
     columns = _columns_read(rule, rows.head)
-    if rule.is_id_rule and config.time:
-        columns.append(config.time)
-    if rule.payments:
-        columns.append(rule.payments)
     if rule.expectation.endswith("be_unique"):
         return rows.regrouped(columns, person=None, seed=0, together=itemgetter(rule.columns))
     if not columns:  # it only counts them
@@ -99,8 +129,6 @@ def _gathered_for(rule: GateRule, rows: Rows, config: DataConfig) -> Rows:
 
 def _frame_for(rule: GateRule, frame: pd.DataFrame, config: DataConfig) -> pd.DataFrame:
     """The library hashes all that it is given, so a rule gets no more than it reads."""
-    if rule.is_id_rule:
-        return _id_keys(frame, config, rule.payments)
     if rule.is_about_the_header:  # it sees the user's columns, and none of ours
         header = frame.head(0)
         if config.time_from:

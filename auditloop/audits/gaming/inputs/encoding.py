@@ -17,7 +17,8 @@ from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.periods import chronological
 from auditloop.core.roles import Roles
-from auditloop.data.engine.partitions import DRAW, Rows
+from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.partitions import Rows
 
 MAX_AGENTS = 20_000
 MAX_IN_OTHER_GROUP = 0.2  # of the rows; with more outside their agent's usual peer group, `peers` describes the case

@@ -10,7 +10,7 @@ from scipy import sparse
 from auditloop.audits.gaming.inputs import columns
 from auditloop.audits.gaming.inputs.cases import Cases
 from auditloop.audits.gaming.inputs.scopes import Scope
-from auditloop.data.engine.partitions import DRAW
+from auditloop.data.engine.draws import DRAW
 from auditloop.models.fitting.design import Basis
 
 MANY_CASES = 50_000  # from which two folds do, and not five

@@ -13,7 +13,8 @@ from auditloop.audits.gaming.inputs import columns
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
 from auditloop.audits.gaming.inputs.timeline import Timeline
 from auditloop.core.errors import InputError
-from auditloop.data.engine.partitions import DRAW, Rows
+from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.partitions import Rows
 
 MAX_TESTS = 2_000_000  # agents times the codes of their peer groups
 MIN_CODE_LINES = 10  # in a peer group

@@ -10,7 +10,8 @@ from auditloop.audits.gaming.inputs.columns import AGENT, WEIGHT
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
 from auditloop.audits.gaming.inputs.scope_rows import ScopeRows
 from auditloop.audits.gaming.inputs.scopes import Scope, SetAside, find_scopes
-from auditloop.data.engine.partitions import DRAW, SAMPLE_ROWS, Rows
+from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.partitions import SAMPLE_ROWS, Rows
 from auditloop.models.fitting.design import Basis
 
 SAMPLE_CELLS = 2_500_000  # rows times covariates

@@ -21,7 +21,8 @@ from auditloop.audits.gaming.methods.misreporting import (
     fit_downstream_effect,
 )
 from auditloop.audits.gaming.methods.own_cases.niche import Niche, find_niche
-from auditloop.data.engine.partitions import DRAW, added
+from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.sums import added
 from auditloop.models.fitting.design import Basis
 
 NICHE_ROWS = 50_000  # of one flag

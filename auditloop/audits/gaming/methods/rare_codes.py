@@ -10,7 +10,7 @@ import pandas as pd
 from auditloop.audits.gaming.inputs.columns import AGENT, CODE, PAID, PERIOD, WEIGHT, is_known, is_usable
 from auditloop.audits.gaming.inputs.table import EncodedTable
 from auditloop.audits.gaming.methods.intervals import Z
-from auditloop.data.engine.partitions import DRAW
+from auditloop.data.engine.draws import DRAW
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.proportions import share
 

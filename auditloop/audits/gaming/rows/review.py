@@ -14,8 +14,8 @@ from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.rows.columns import Row, text_array
 from auditloop.core import values
 from auditloop.core.reviews import by_question, without_overlap
+from auditloop.data.engine.draws import DRAW
 from auditloop.data.engine.origins import Origins
-from auditloop.data.engine.partitions import DRAW
 
 _IDENTIFYING = ["outcome", "agent", "period", "id", "stratum_size", "paid"]
 

@@ -20,7 +20,8 @@ from auditloop.audits.recourse.methods.facts.comparison import EvaluatedSpace
 from auditloop.audits.recourse.methods.facts.effectiveness import FlipCounts, count_flips
 from auditloop.audits.recourse.methods.facts.search_space import Quota, SearchSpace, SubgroupIndex
 from auditloop.core.roles import Roles
-from auditloop.data.engine.partitions import Rows, added
+from auditloop.data.engine.partitions import Rows
+from auditloop.data.engine.sums import added
 from auditloop.models.decider import Decider
 from auditloop.models.fitting.threads import one_thread_each
 

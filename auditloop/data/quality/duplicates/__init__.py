@@ -23,6 +23,7 @@ from auditloop.data.quality.duplicates.comparison import (
 )
 from auditloop.data.quality.duplicates.screening import suspect_files
 from auditloop.data.selection import Selection
+from auditloop.data.sources.parts import is_nested
 
 DELIVERED_TWICE = "also in another file"
 SMALL_CELLS = 3_000_000  # in the columns that no audit uses
@@ -113,11 +114,13 @@ def _suspects_by_all_columns(names: set[str], sizes: Counter[str], scan: Scan, r
 
 
 def _common_varying_columns(frames: list[pd.DataFrame]) -> list[str]:
-    """Those that every file has, but for one that only tells the files apart."""
+    """Those that every file has, but for those of lists or records and one that only tells the files apart."""
     first, second = frames[:2]
     columns = []
     for name in first:
         if not all(name in frame for frame in frames):
+            continue
+        if any(is_nested(frame[name]) for frame in frames):
             continue
         if not is_file_stamp(first[name], second[name]):
             columns.append(name)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from auditloop.core.errors import InputError, listing
 from auditloop.core.values import is_numeric
-from auditloop.data.engine.partitions import hashes
+from auditloop.data.engine.draws import hashes
 from auditloop.data.engine.scan import Scan
 from auditloop.data.quality.duplicates import overlap
 from auditloop.data.selection import Selection

@@ -6,7 +6,7 @@ from pandas.util import hash_array
 from scipy.stats import binom
 
 from auditloop.core import values
-from auditloop.data.engine.partitions import hashes
+from auditloop.data.engine.draws import hashes
 from auditloop.data.sources.parts import is_nested
 
 Hashes = np.ndarray  # of 64 bits each

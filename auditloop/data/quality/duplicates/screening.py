@@ -6,7 +6,6 @@ A row is sampled if its hash is small, so a row that is in two files is sampled 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -77,9 +76,12 @@ def _sketch_files(rows: Rows, sizes: Mapping[str, int], leaving_out: Collection[
     file_ends = np.cumsum(list(sizes.values()))
     sampling_rate = SCREENED_ROWS / len(rows)
     max_hash = sampling_rate * _HASH_RANGE
-    sketch_partition = partial(_sketch_partition, file_ends, max_hash)
+    fractions = [name for name, dtype in rows.head.dtypes.items() if dtype.kind == "f"]  # a workbook rounds them
+    start = 0
     pieces = defaultdict(list)
-    for by_file in rows.each(sketch_partition):
+    for hashes in rows.hashes(rows.head, rounded=fractions):
+        by_file = _sketch_partition(file_ends - start, max_hash, hashes)
+        start += len(hashes)
         for number, sketch in by_file:
             name = names[number]
             if name not in leaving_out:
@@ -87,10 +89,9 @@ def _sketch_files(rows: Rows, sizes: Mapping[str, int], leaving_out: Collection[
     return {name: _merged(pieces[name]) for name in pieces}
 
 
-def _sketch_partition(file_ends: np.ndarray, max_hash: float, frame: pd.DataFrame) -> list[tuple[int, _FileSketch]]:
+def _sketch_partition(file_ends: np.ndarray, max_hash: float, hashes: np.ndarray) -> list[tuple[int, _FileSketch]]:
     """For each file in it, the file's number and a sketch."""
-    hashes = overlap.row_hashes(frame)
-    positions = frame.index.to_numpy()
+    positions = np.arange(len(hashes))
     file_numbers = np.searchsorted(file_ends, positions, side="right")
     steps = np.diff(file_numbers, prepend=-1)
     starts = np.flatnonzero(steps)

@@ -1,0 +1,84 @@
+"""A pandas column as cells that DuckDB holds exactly, and back again.
+
+Times are whole numbers of their unit, categories are their values, and a missing cell is NULL whatever its type.
+"""
+
+import pickle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from auditloop.core.text import TEXT
+
+Cells = pa.Array | pa.ChunkedArray
+_NOT_A_TIME = np.iinfo(np.int64).min
+
+
+def to_cells(column: pd.Series) -> Cells:
+    """For a query. Python objects are compared as their text."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        return _categories(dtype).take(pa.array(codes, mask=codes < 0))
+    if not has_own_cells(dtype):
+        column = column.astype(TEXT)
+    elif _is_numpy_time(dtype):
+        ticks = column.array.asi8
+        return pa.array(ticks, mask=ticks == _NOT_A_TIME)
+    return pa.array(column, from_pandas=True)
+
+
+def to_stored_cells(column: pd.Series) -> Cells:
+    """For `from_stored_cells`. Python objects, as in a JSON column of numbers and text, are pickled."""
+    if has_own_cells(column.dtype):
+        return to_cells(column)
+    is_known = column.notna().to_numpy()
+    pickled = np.full(len(column), None)
+    pickled[is_known] = list(map(pickle.dumps, column[is_known]))
+    return pa.array(pickled, pa.large_binary())
+
+
+def from_stored_cells(cells: Cells, dtype: Any) -> Any:
+    """An array of this type."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        categories = _categories(dtype)
+        codes = pc.index_in(cells.cast(categories.type), categories)
+        return pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), dtype=dtype)
+    if not has_own_cells(dtype):
+        objects = [cell and pickle.loads(cell) for cell in cells.to_pylist()]
+        return pd.Series(objects, dtype=dtype).array
+    if _is_numpy_time(dtype):
+        ticks = cells.fill_null(_NOT_A_TIME).to_numpy()
+        return _as_times(ticks, dtype)
+    if isinstance(dtype, np.dtype):
+        return np.array(cells, dtype=dtype)
+    return dtype.__from_arrow__(cells)
+
+
+def _as_times(ticks: np.ndarray, dtype: Any) -> Any:
+    if isinstance(dtype, np.dtype):
+        return np.array(ticks).view(dtype)
+    in_utc = pd.DatetimeIndex(ticks.view(dtype.base), tz="UTC")
+    return in_utc.tz_convert(dtype.tz).array
+
+
+def _categories(dtype: pd.CategoricalDtype) -> Cells:
+    return to_cells(pd.Series(dtype.categories))
+
+
+def _is_numpy_time(dtype: Any) -> bool:
+    return dtype.kind in "Mm" and not isinstance(dtype, pd.ArrowDtype)
+
+
+def has_own_cells(dtype: Any) -> bool:
+    """Whether DuckDB has a type for it."""
+    if isinstance(dtype, pd.CategoricalDtype | pd.StringDtype):
+        return True
+    if isinstance(dtype, pd.SparseDtype):
+        return False
+    if dtype.kind == "f":
+        return dtype.itemsize in (4, 8)
+    return dtype.kind in "biu" or _is_numpy_time(dtype)

@@ -1,0 +1,105 @@
+"""Connections to DuckDB, which runs in this process, fetches no extension and opens no file but its own spill."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections import deque
+from contextlib import suppress
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+from filelock import FileLock
+
+MEMORY_LIMIT = "1GB"  # of one large table's rows; the rest spill
+SPILL_PREFIX = "auditloop-spill-"
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """For queries on rows that are in memory anyway. Each thread needs one of its own."""
+    return _without_spill(os.getpid()).cursor()
+
+
+@cache
+def _without_spill(process: int) -> duckdb.DuckDBPyConnection:
+    return _open({"temp_directory": ""})
+
+
+def _open(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=_OFFLINE | settings)
+    connection.execute("SET enable_external_access = false")
+    return connection
+
+
+class Database:
+    """Tables that last while something refers to them. They spill to a folder that only this user can open."""
+
+    def __init__(self) -> None:
+        remove_abandoned_spill()
+        folder = tempfile.mkdtemp(prefix=SPILL_PREFIX)
+        in_use = _lock_of(folder)
+        in_use.acquire()
+        spill = Path(folder, "rows")
+        spill.mkdir()
+        self._connection = _open({"temp_directory": str(spill), "memory_limit": MEMORY_LIMIT})
+        self._numbers = count()
+        self.unused = deque[str]()  # a finalizer may run in the middle of a query, so it only lists its table here
+        weakref.finalize(self, _close, self._connection, in_use, folder)
+
+    def create(self, query: str, **given: pa.Table) -> "Table":
+        """The query reads `given` by their names."""
+        while self.unused:
+            with suppress(IndexError):  # another thread took the last
+                self._execute(f"DROP TABLE {self.unused.pop()}", {})
+        name = f"table_{next(self._numbers)}"
+        self._execute(f"CREATE TABLE {name} AS {query}", given)
+        return Table(self, name)
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        return self._connection.cursor()
+
+    def _execute(self, statement: str, given: dict[str, pa.Table]) -> None:
+        with self.cursor() as cursor:
+            for name, table in given.items():
+                cursor.register(name, table)
+            try:
+                cursor.execute(statement)
+            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+                cause, _, _ = str(error).partition("\n")
+                raise OSError(f"A large table needs room in {tempfile.gettempdir()}: {cause}. Set TMPDIR.") from None
+
+
+class Table:
+    def __init__(self, database: Database, name: str) -> None:
+        self.database = database
+        self.name = name
+        weakref.finalize(self, database.unused.append, name)
+
+
+def remove_abandoned_spill() -> None:
+    """What a killed run left behind. A live run holds the lock of its folder."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{SPILL_PREFIX}*"):
+        with suppress(OSError):  # it is in use, or another user's
+            has_been_locked = not folder.is_symlink() and (folder / "rows").exists()
+            if has_been_locked:
+                with _lock_of(folder):
+                    shutil.rmtree(folder)
+
+
+def _lock_of(folder: str | Path) -> FileLock:
+    return FileLock(Path(folder, "lock"), timeout=0, thread_local=False)
+
+
+def _close(connection: duckdb.DuckDBPyConnection, in_use: FileLock, folder: str) -> None:
+    connection.close()
+    in_use.release()
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,109 @@
+"""Partitions as DuckDB holds them."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from auditloop.data.engine.cells import from_stored_cells, to_stored_cells
+from auditloop.data.engine.database import Database, Table
+from auditloop.data.engine.queries import KEY, Query, ShuffleKey, aliases, first_column, positions
+
+_PIECE_BYTES = 2**17  # of a pickle, so that each fits one of DuckDB's blocks
+
+
+class StoredColumn(NamedTuple):
+    name: str  # in the table
+    dtype: Any
+
+
+@dataclass(frozen=True)
+class StoredFrame:
+    table: Table
+    columns: dict[str, StoredColumn]
+    index: pd.RangeIndex | None = None  # if its positions are a range
+    condition: str = "true"  # by which its rows are chosen from the table's
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, database: Database) -> "StoredFrame":
+        cells = {"position": positions(frame)}
+        columns = {}
+        for alias, (name, column) in zip(aliases(frame.columns), frame.items(), strict=True):
+            cells[alias] = to_stored_cells(column)
+            columns[name] = StoredColumn(alias, column.dtype)
+        table = database.create("SELECT * FROM cells", cells=pa.table(cells))
+        index = frame.index if isinstance(frame.index, pd.RangeIndex) else None
+        return cls(table, columns, index)
+
+    def select(self, names: Sequence[str]) -> "StoredFrame":
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def rename(self, names: dict[str, str]) -> "StoredFrame":
+        return replace(self, columns={names.get(name, name): column for name, column in self.columns.items()})
+
+    def value(self) -> pd.DataFrame:
+        names = list(self.columns)
+        wanted = aliases(names)
+        if self.index is None or not names:
+            wanted.append("position")
+        cells = self.answer(Query(f"SELECT {', '.join(wanted)} FROM rows", names))
+        index = self.index
+        if index is None:
+            index = pd.Index(cells["position"].to_numpy())
+        columns = {}
+        for number, (name, column) in enumerate(self.columns.items()):
+            array = from_stored_cells(cells[number], column.dtype)
+            columns[name] = pd.Series(array, index, dtype=column.dtype, copy=False)
+        return pd.DataFrame(columns, index, copy=False)
+
+    def answer(self, query: Query) -> pa.Table:
+        with self.table.database.cursor() as cursor:
+            return query.answer(cursor, f"WITH rows AS ({self.as_rows(query.columns)}) ")
+
+    def as_rows(self, names: Sequence[str]) -> str:
+        """The SELECT of what a `Query` of these columns reads."""
+        columns = ["position"]
+        for alias, name in zip(aliases(names), names, strict=True):
+            columns.append(f"{self.columns[name].name} AS {alias}")
+        return f"SELECT {', '.join(columns)} FROM {self.table.name} WHERE {self.condition}"
+
+
+@dataclass(frozen=True)
+class StoredObject:
+    """What a kernel has made of a partition, if that is no frame."""
+
+    table: Table
+
+    @classmethod
+    def of(cls, value: Any, database: Database) -> "StoredObject":
+        pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        starts = range(0, len(pickled), _PIECE_BYTES)
+        pieces = [pickled[start : start + _PIECE_BYTES] for start in starts]
+        return cls(database.create("SELECT * FROM pieces", pieces=pa.table({"piece": pieces})))
+
+    def value(self) -> Any:
+        with self.table.database.cursor() as cursor:
+            pieces = cursor.sql(f"SELECT piece FROM {self.table.name}").to_arrow_table()
+        return pickle.loads(b"".join(first_column(pieces)))
+
+
+def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str], count: int) -> list[StoredFrame]:
+    """See `Place.shuffle`. The parts have one database, and the same types."""
+    first = parts[0]
+    read = [key.column, *names]
+    every_row = " UNION ALL ".join(part.as_rows(read) for part in parts)
+    kept = aliases(read)[1:]
+    selected = ", ".join([f"{key.sql} AS shuffle_key", "position", *kept])
+    table = first.table.database.create(
+        f"SELECT (shuffle_key % {count})::UINTEGER AS bucket, * FROM (SELECT {selected} FROM ({every_row})) "
+        "ORDER BY bucket, shuffle_key, position"
+    )
+    columns = {}
+    for alias, name in zip(kept, names, strict=True):
+        columns[name] = StoredColumn(alias, first.columns[name].dtype)
+    columns[KEY] = StoredColumn("shuffle_key", np.dtype(np.uint64))
+    return [StoredFrame(table, columns, condition=f"bucket = {bucket}") for bucket in range(count)]

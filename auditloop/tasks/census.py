@@ -12,6 +12,7 @@ from auditloop.core.privacy import CENSUS, MIN_CELL
 from auditloop.core.roles import Roles
 from auditloop.data.engine.grouping import Categories, Grouper
 from auditloop.data.engine.partitions import Rows
+from auditloop.data.quality.reading import period_counts
 from auditloop.reports.kit.view import is_group
 from auditloop.tasks.job import Job
 from auditloop.tasks.period_inputs import PeriodInputs
@@ -70,21 +71,39 @@ def census(job: Job, inputs: PeriodInputs, tables: Mapping[str, pa.Table]) -> pa
     agents = _agent_columns(job)
     attributes = _attributes(roles, tables)
     columns = [*roles.protected, *agents]
-    scopes = [(inputs.period_rows, False)]
     if roles.time:
         columns.append(roles.time)
-        scopes.append((inputs.rows, True))
+    count = partial(_count_people, roles, columns, attributes, agents, min_cell)
 
+    overall = count(inputs.period_rows, by_period=False)
+    if not roles.time:
+        return CENSUS.stack(overall)
+    periods = period_counts(inputs.rows, roles)
+    if periods.tolist() == [len(inputs.period_rows)] == [len(inputs.rows)]:
+        by_period = [cells.assign(period=periods.index[0]) for cells in overall]
+    else:
+        by_period = count(inputs.rows, by_period=True)
+    return CENSUS.stack(overall + by_period)
+
+
+def _count_people(
+    roles: Roles,
+    columns: list[str],
+    attributes: list[str],
+    agents: list[str],
+    min_cell: int,
+    rows: Rows,
+    by_period: bool,
+) -> list[pd.DataFrame]:
+    division = _Division.of(rows, roles, attributes, agents)
+    rows, person = rows.by_person(columns, str(roles.person))
+    count_rows = partial(_largest_row_counts, roles, person, division, by_period, min_cell)
+    by_partition = rows.select([person, *columns]).each(count_rows)
+    by_grouping = zip(*by_partition, strict=True)
     parts = []
-    for rows, by_period in scopes:
-        rows = rows.by_person(columns, roles.person)
-        division = _Division.of(rows, roles, attributes, agents)
-        count_rows = partial(_largest_row_counts, roles, division, by_period, min_cell)
-        by_partition = rows.select([roles.person, *columns]).each(count_rows)
-        by_grouping = zip(*by_partition, strict=True)
-        for grouping, row_counts in zip(division.groupings, by_grouping, strict=True):
-            parts.append(_census_rows(pd.concat(row_counts), grouping, min_cell))
-    return CENSUS.stack(parts)
+    for grouping, row_counts in zip(division.groupings, by_grouping, strict=True):
+        parts.append(_census_rows(pd.concat(row_counts), grouping, min_cell))
+    return parts
 
 
 def _agent_columns(job: Job) -> list[str]:
@@ -118,10 +137,10 @@ def _attributes(roles: Roles, tables: Mapping[str, pa.Table]) -> list[str]:
 
 
 def _largest_row_counts(
-    roles: Roles, division: _Division, by_period: bool, n_people: int, frame: pd.DataFrame
+    roles: Roles, person_column: str, division: _Division, by_period: bool, n_people: int, frame: pd.DataFrame
 ) -> list[pd.DataFrame]:
     """For each grouping, and in each of its cells, the row counts of the `n_people` who have most."""
-    person, _ = pd.factorize(frame[roles.person])
+    person, _ = pd.factorize(frame[person_column])
     is_nobody = person < 0  # and so a person of its own
     person[is_nobody] = person.max(initial=0) + 1 + np.arange(is_nobody.sum())
     period = np.zeros(len(frame), dtype=np.int64)

@@ -10,7 +10,7 @@ from auditloop.core.errors import GateError
 from auditloop.core.text import TEXT
 from auditloop.data.config import DataConfig
 from auditloop.data.engine.partitions import Rows
-from auditloop.data.engine.places import InMemory
+from auditloop.data.engine.places import Place
 from auditloop.data.quality import gate
 
 pytestmark = pytest.mark.quick
@@ -73,7 +73,7 @@ RULES = [
 
 def in_partitions(frame, size):
     parts = [frame[start : start + size] for start in range(0, len(frame), size)]
-    return Rows(InMemory(), parts, frame.head(0), len(frame))
+    return Rows(Place(), parts, frame.head(0), len(frame))
 
 
 @pytest.mark.parametrize("size", [N, 100])

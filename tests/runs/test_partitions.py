@@ -1,4 +1,4 @@
-"""A table gives the same tables in any number and order of partitions: in memory, on disk, and on Dask."""
+"""A table gives the same tables in any number and order of partitions: in memory, in DuckDB, and on Dask."""
 
 import gc
 import json
@@ -25,7 +25,7 @@ from auditloop.core.findings import Findings
 from auditloop.data.engine import on_dask, partitions, scan
 from auditloop.data.engine.draws import DRAW
 from auditloop.data.engine.partitions import Rows
-from auditloop.data.engine.places import OnDisk
+from auditloop.data.engine.places import InDatabase
 from auditloop.data.sources import csv_files, delta, files, parquet, sql
 from auditloop.models.decider import Decider
 from auditloop.models.sources import opened
@@ -113,7 +113,7 @@ def test_a_table_on_disk_gives_what_it_gives_in_memory(project, small_partitions
     monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
     write(project, "parts", table().sample(frac=1, random_state=0), n_files, kind)
     rows = project.read().rows
-    assert isinstance(rows.place, OnDisk) and len(rows.parts) > 3
+    assert isinstance(rows.place, InDatabase) and len(rows.parts) > 3
     run = project.run()
     assert_alike(whole, run, ordered=False)
     assert run.table("gaming_suspects")["agent"].tolist() == ["A"]
@@ -149,7 +149,7 @@ def test_a_large_source_with_no_order_goes_by_partition_too(project, small_parti
     monkeypatch.setattr(sql, "CHUNK", 700)
     monkeypatch.setattr(delta, "PARTITION_ROWS", 1400)
     loaded = project.read()
-    assert isinstance(loaded.rows.place, OnDisk) and max(loaded.rows.each(len)) < 1200
+    assert isinstance(loaded.rows.place, InDatabase) and max(loaded.rows.each(len)) < 1200
     parted = write_unordered(project, monkeypatch, kind, frame.sample(frac=1, random_state=0)).run()
     assert_alike(whole, parted, ordered=False)
     assert parted.manifest["hashes"]["rows"] == loaded.hashes["rows"]
@@ -244,7 +244,7 @@ def test_an_id_that_repeats_in_another_partition_stops_the_gate(project, small_p
 
 
 def in_parts(frame, count):
-    place = OnDisk()
+    place = InDatabase()
     held = [place.hold(frame.iloc[rows]) for rows in np.array_split(np.arange(len(frame)), count)]
     return Rows(place, held, frame.head(0), len(frame))
 

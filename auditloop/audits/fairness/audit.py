@@ -111,8 +111,7 @@ def _audit_rule(rows: Rows, request: FairnessRequest, rule: FavourableRule | Non
     roles = request.roles
     findings = Findings("fairness", LIMITS, request.limits, n_rows=len(rows))
     columns = needed_columns(rows, request.config, roles)
-    clustered = rows.by_person(columns, roles.person) if roles.person else rows
-    contrasts, rates = audit_rates(clustered, request, rule, findings)
+    contrasts, rates = audit_rates(rows, request, rule, findings)
     by_table: RowsByTable = {table: [] for table in TABLES}
     by_table |= rates
     if explanations.needs_rows(request, rule, contrasts):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from auditloop.audits.fairness.config import FairnessConfig
 from auditloop.audits.fairness.inputs.attributes import audited_attributes, reference_choice
-from auditloop.audits.fairness.inputs.counting import count_decisions
-from auditloop.audits.fairness.inputs.favourable import FavourableRule, favourable_rule
+from auditloop.audits.fairness.inputs.counting import grouper_of
+from auditloop.audits.fairness.inputs.favourable import favourable_rule
 from auditloop.audits.fairness.inputs.proxies import fixed_reference, group_probabilities
 from auditloop.core.findings import Findings
 from auditloop.core.roles import Roles
@@ -30,7 +30,7 @@ def check_fairness(rows: Rows, config: FairnessConfig, *, roles: Roles, has_mode
         probabilities = rows.gather(partial(_first_probabilities, attribute, columns))
         fixed_reference(attribute, probabilities, config)
         n_groups += len(columns)
-    n_groups += _count_groups(rows, config, roles, attributes, rule)
+    n_groups += _count_groups(rows, config, roles, attributes)
     listed = ", ".join([*attributes, *roles.proxies])
     work = f"{n_groups} groups of {listed}, by {basis}"
     if rule and basis == "score":
@@ -38,17 +38,14 @@ def check_fairness(rows: Rows, config: FairnessConfig, *, roles: Roles, has_mode
     return work
 
 
-def _count_groups(
-    rows: Rows, config: FairnessConfig, roles: Roles, attributes: list[str], rule: FavourableRule | None
-) -> int:
-    """It also refuses a reference that is none of them."""
-    unclustered = roles.model_copy(update={"person": False})
-    favoured_of = rule.of if rule else None
-    groups_of, sums = count_decisions(rows, unclustered, attributes, favoured_of, has_labels=False)
+def _count_groups(rows: Rows, config: FairnessConfig, roles: Roles, attributes: list[str]) -> int:
+    """It also refuses a reference that is none of them. The rows of no group count as one."""
+    grouper = grouper_of(rows, roles, attributes)
     n_groups = 0
-    for attribute, counted in sums.by_attribute.items():
-        reference_choice(attribute, groups_of[attribute], config, roles)
-        n_groups += int(np.count_nonzero(counted.favoured.n + counted.undecided))
+    for attribute in attributes:
+        groups = grouper.groups(attribute)
+        reference_choice(attribute, groups, config, roles)
+        n_groups += len(np.unique(groups.rows.codes))
     return n_groups
 
 

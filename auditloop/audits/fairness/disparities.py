@@ -23,7 +23,8 @@ def audit_rates(
     config = request.config
     roles = request.roles
     has_labels = bool(roles.label) and request.basis != "score"
-    groups_of, sums = count_decisions(rows, roles, request.attributes, rule.of if rule else None, has_labels)
+    favoured_of = rule.of if rule else None
+    groups_of, sums = count_decisions(rows, roles, request.attributes, favoured_of, has_labels)
     if rule and _has_no_label_yet(sums):
         note_no_labels(findings)
     no_error_rates = _why_no_error_rates(sums, request)

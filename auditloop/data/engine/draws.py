@@ -1,58 +1,56 @@
 """A seeded random number for each person or row, which depends on its cells alone.
 
-pandas hashes them, and not DuckDB, so that a seed gives the same sample after either library is upgraded.
+pandas hashes them, and not DuckDB, whose hashes may change from one version to the next.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array, hash_pandas_object
 
 from auditloop.core.text import TEXT
-from auditloop.data.engine.queries import KEY
 
 DRAW = "\0draw"  # the column of those numbers, from 0 to 1
-TOGETHER = "\0together"  # rows with the same hash in it share a partition
-_ROW = "\0row"
-_PERSON = "\0person"
 _FLOAT_BITS = 53
-
-Together = Callable[[pd.DataFrame], pd.DataFrame]
+_GLANCE = 2000  # rows
 
 
 def hashes(cells: pd.DataFrame | pd.Series) -> np.ndarray:
-    return hash_pandas_object(cells, index=False).to_numpy()
+    """Those of `hash_pandas_object`, which is slow to find the different values of text."""
+    if len(cells) <= _GLANCE:
+        return hash_pandas_object(cells, index=False).to_numpy()
+    if isinstance(cells, pd.Series):
+        cells = _encoded(cells)
+    else:
+        cells = pd.DataFrame({name: _encoded(column) for name, column in cells.items()}, copy=False)
+    columns = pd.DataFrame(cells).items()
+    needs_factorizing = any(
+        column.dtype == object or (column.dtype == TEXT and column.hasnans) for _, column in columns
+    )
+    return hash_pandas_object(cells, index=False, categorize=needs_factorizing).to_numpy()
 
 
-def with_hashes(person: str | None, together: Together | None, frame: pd.DataFrame) -> pd.DataFrame:
-    """With TOGETHER, and what `with_draws` needs."""
-    added = {_ROW: hashes(frame)}
-    key = added[_ROW]
-    if together:
-        key = hashes(together(frame))
-    if person:
-        names = frame[person]
-        if names.dtype == TEXT:  # an id has one spelling within a partition, but perhaps not between them
-            names = names.str.lower()
-        added[_PERSON] = hashes(names)
-        key = np.where(names.notna(), added[_PERSON], key)
-    added[TOGETHER] = key
-    return frame.assign(**added)
+def _encoded(column: pd.Series) -> pd.Series:
+    """Text that repeats much, as categories."""
+    repeats = column.dtype == TEXT and column.head(_GLANCE).nunique() < _GLANCE / 4
+    return column.astype("category") if repeats else column
 
 
 def with_draws(person: str | None, seed: int, frame: pd.DataFrame) -> pd.DataFrame:
-    """Of a shuffled partition: its rows in the order of their hashes, with DRAW, and one spelling for each person."""
-    order = np.argsort(frame[_ROW].to_numpy(), kind="stable")
-    frame = frame.drop(columns=KEY).take(order)
-    content = frame.pop(_ROW).to_numpy()
+    """The rows in the order of their hashes, with DRAW, and one spelling for each person."""
+    content = hashes(frame)
+    order = np.argsort(content, kind="stable")
+    content = content[order]
     n_earlier_copies = np.arange(len(frame)) - np.searchsorted(content, content)
     key = hash_array(content) + n_earlier_copies.astype(np.uint64)
+    frame = frame.take(order)
     if person:
-        of_person = frame.pop(_PERSON).to_numpy()
-        key = np.where(frame[person].notna(), of_person, key)
-        _, first_row, same_person = np.unique(of_person, return_index=True, return_inverse=True)
-        frame[person] = frame[person].array.take(first_row[same_person])
+        names = frame[person]
+        folded = names.str.lower() if names.dtype == TEXT else names
+        codes, distinct = pd.factorize(folded, use_na_sentinel=False)
+        of_person = hashes(pd.Series(distinct))
+        key = np.where(names.notna(), of_person[codes], key)
+        is_first_row = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+        frame[person] = names.array[is_first_row].take(codes)
     offset = hash_array(np.array([seed], dtype=np.uint64))
     bits = hash_array(key + offset) >> np.uint64(64 - _FLOAT_BITS)
     return frame.assign(**{DRAW: bits / 2.0**_FLOAT_BITS})

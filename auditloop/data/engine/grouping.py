@@ -155,11 +155,14 @@ def _band_positions(levels: pd.Index, column: pd.Series) -> np.ndarray:
 
 
 def _contingency_table(rows: Rows, roles: Roles, levels: Levels) -> pd.Series:
-    count = partial(rows.select(levels).add_up, partial(_count_cells, roles, levels))
+    count = partial(rows.tabulate, list(levels), partial(_count_cells, roles, levels))
     edges = [tuple(roles.bins.get(column, ())) for column in levels]
     return rows.once(("cells", *levels, *edges), count)
 
 
-def _count_cells(roles: Roles, levels: Levels, frame: pd.DataFrame) -> pd.Series:
+def _count_cells(roles: Roles, levels: Levels, frame: pd.DataFrame, n_rows: np.ndarray) -> pd.Series:
     keys = _cell_keys(roles, levels, frame)
-    return keys.to_frame(index=False).value_counts(sort=False)
+    counts = pd.Series(n_rows, keys).groupby(level=list(range(keys.nlevels))).sum()
+    if keys.nlevels == 1:
+        counts.index = pd.MultiIndex.from_arrays([counts.index])
+    return counts

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,9 @@ PARTITION_ROWS = 400_000
 PARTITION_CELLS = 5_000_000
 SAMPLE_ROWS = 400_000  # for what has to be fitted
 Reduce = Callable[[pd.DataFrame], Any]
+Tabulate = Callable[[pd.DataFrame, np.ndarray], Any]
 Fact = TypeVar("Fact")
-_COUNTS = "SELECT c0, count(*) FROM rows WHERE c0 IS NOT NULL GROUP BY c0 ORDER BY min(position)"
+_TOGETHER = "\0together"
 
 
 def partition_rows(n_columns: int) -> int:
@@ -93,14 +94,15 @@ class Rows:
 
     def counts(self, column: str) -> pd.Series:
         """How many rows have each value that is not missing, in the order of their first rows or of the categories."""
-        return self.once(("counts", column), partial(self._count_values, column))
+        return self.once(("counts", column), partial(self.tabulate, [column], _count_values))
 
-    def _count_values(self, column: str) -> pd.Series:
-        dtype = self.head[column].dtype
-        if self.is_in_memory or not has_own_cells(dtype):  # a small frame is counted before a query is planned
-            return self.select([column]).add_up(partial(_count_in_frame, column))
-        as_counts = partial(_as_counts, column, dtype)
-        return reduce(added, self.answers(Query(_COUNTS, [column]), as_counts))
+    def tabulate(self, columns: list[str], count: Tabulate) -> Any:
+        """The sum of what `count` makes of rows of these columns, and of how many rows each stands for."""
+        dtypes = self.head[columns].dtypes
+        if self.is_in_memory or not all(map(has_own_cells, dtypes)):  # it is counted before a query is planned
+            return self.select(columns).add_up(partial(_count_each_row, count))
+        count_distinct = partial(_count_distinct_rows, count, dtypes)
+        return reduce(added, self.answers(queries.distinct_rows(columns), count_distinct))
 
     def hashes(self, columns: Iterable[str], rounded: Sequence[str] = ()) -> Iterator[np.ndarray]:
         """Of each partition's rows. See `queries.row_hashes`."""
@@ -137,36 +139,46 @@ class Rows:
         parts = self.place.shuffle(self.parts, key, head, n_parts)
         return Rows(self.place, parts, head.assign(**{KEY: np.uint64(0)}), self.n_rows)
 
-    def by_person(self, columns: Iterable[str], person: str) -> "Rows":
-        """At least these columns, with a person's rows in one partition. The person's column may be a number."""
+    def by_person(self, columns: Iterable[str], person: str) -> "ByPerson":
+        """At least these columns, with a person's rows in one partition."""
         if len(self.parts) == 1:
-            return self
-        names = [name for name in columns if name != person]
-        earlier = self._facts.get(("by person", person))
-        if earlier is not None and set(names).issubset(earlier.head):
-            return earlier
-        shuffled = self.shuffled(ShuffleKey.person(person), names)
-        head = shuffled.head.rename(columns={KEY: person})
-        rows = Rows(self.place, self.place.rename(shuffled.parts, {KEY: person}), head, self.n_rows)
-        self._facts["by person", person] = rows
-        return rows
+            return ByPerson(self, person)
+        names = list(columns)
+        rows = self._facts.get(("by person", person))
+        if rows is None or not set(names).issubset(rows.head):
+            rows = self._facts["by person", person] = self.shuffled(ShuffleKey.person(person), names)
+        return ByPerson(rows, KEY)
 
     def regrouped(
-        self, columns: Iterable[str], person: str | None, seed: int, together: draws.Together | None = None
+        self,
+        columns: Iterable[str],
+        person: str | None,
+        seed: int,
+        together: Reduce | None = None,
+        then: Reduce | None = None,
     ) -> "Rows":
         """These columns and DRAW, in partitions that depend on the rows alone and not on their order or files.
 
         A person's rows are in one partition, and have one draw. So are other rows that are alike in the frame that
-        `together` makes of them.
+        `together` makes of them. Each partition is kept as `then` changes it.
         """
         rows = self.select(sorted(columns, key=str))
-        head = rows.head.assign(**{DRAW: 0.0})
-        n_parts = self._n_parts(rows.head.shape[1])
-        add_hashes = partial(draws.with_hashes, person, together)
-        rows = rows.changed(add_hashes, add_hashes(rows.head))
-        kept = rows.head.columns.drop(draws.TOGETHER)
-        rows = rows.shuffled(ShuffleKey.given(draws.TOGETHER), kept, n_parts)
-        return rows.changed(partial(draws.with_draws, person, seed), head)
+        names = list(rows.head)
+        n_parts = self._n_parts(len(names))
+        groups = [list(rows.parts)]
+        if n_parts > 1:
+            alike = names
+            if together and (not person or self._has_missing(person)):
+                add_key = partial(_with_hash_of, together)
+                rows = rows.changed(add_key, add_key(rows.head))
+                alike = [_TOGETHER]
+            key = ShuffleKey.person(person, alike) if person else ShuffleKey.values(alike)
+            shuffled = rows.shuffled(key, names, n_parts).select(names)
+            groups = [[part] for part in shuffled.parts]
+        then = then or _itself
+        parts = self.place.keep(repeat(partial(_drawn, person, seed, then)), groups)
+        head = self.head[names].assign(**{DRAW: 0.0})
+        return Rows(self.place, parts, then(head), self.n_rows)
 
     def sample(self, columns: Iterable[str], person: str | None, seed: int) -> pd.DataFrame:
         """All rows of a small table; of a large one, about SAMPLE_ROWS, of whole people."""
@@ -181,8 +193,17 @@ class Rows:
         drawn = rows.gather(partial(draws.drawn_under, SAMPLE_ROWS / self.n_rows))
         return drawn.drop(columns=DRAW)
 
+    def _has_missing(self, column: str) -> bool:
+        query = Query("SELECT count(*) > count(c0) FROM rows", [column])
+        return any(self.answers(query, queries.first_column))
+
     def _n_parts(self, n_columns: int) -> int:
         return max(1, math.ceil(self.n_rows / partition_rows(n_columns)))
+
+
+class ByPerson(NamedTuple):
+    rows: Rows
+    person: str  # the column that tells people apart there
 
 
 def without_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -198,14 +219,29 @@ def _chosen(mask: np.ndarray, start: int, frame: pd.DataFrame) -> pd.DataFrame:
     return frame[mask].set_axis(pd.RangeIndex(start, start + mask.sum()))
 
 
-def _count_in_frame(column: str, frame: pd.DataFrame) -> pd.Series:
-    counts = frame[column].value_counts(sort=False)
-    return counts[counts > 0].astype(np.int64)
+def _with_hash_of(together: Reduce, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{_TOGETHER: draws.hashes(together(frame))})
 
 
-def _as_counts(column: str, dtype: Any, answer: pa.Table) -> pd.Series:
-    values = pd.Index(from_stored_cells(answer[0], dtype), name=column)
-    counts = pd.Series(answer[1].to_numpy(), values, name="count")
-    if isinstance(dtype, pd.CategoricalDtype):
-        return counts.sort_index()
-    return counts
+def _drawn(person: str | None, seed: int, then: Reduce, frames: list[pd.DataFrame]) -> Any:
+    return then(draws.with_draws(person, seed, pd.concat(frames)))
+
+
+def _count_each_row(count: Tabulate, frame: pd.DataFrame) -> Any:
+    return count(frame, np.ones(len(frame), dtype=np.int64))
+
+
+def _count_distinct_rows(count: Tabulate, dtypes: pd.Series, answer: pa.Table) -> Any:
+    *values, n_rows = answer.columns
+    columns = {}
+    for (name, dtype), cells in zip(dtypes.items(), values, strict=True):
+        columns[name] = from_stored_cells(cells, dtype)
+    return count(pd.DataFrame(columns), n_rows.to_numpy())
+
+
+def _count_values(frame: pd.DataFrame, n_rows: np.ndarray) -> pd.Series:
+    column = frame.iloc[:, 0]
+    codes, distinct = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+    with_missing_first = np.bincount(codes + 1, n_rows, len(distinct) + 1)
+    counts = with_missing_first[1:].astype(np.int64)
+    return pd.Series(counts, distinct.rename(column.name), name="count")

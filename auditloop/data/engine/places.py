@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import repeat
-from operator import itemgetter, methodcaller
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -65,9 +65,6 @@ class Place:
     def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
         return self.keep(repeat(itemgetter(columns)), parts)
 
-    def rename(self, parts: Sequence[Held], names: dict[str, str]) -> list[Held]:
-        return self.keep(repeat(methodcaller("rename", columns=names)), parts)
-
     def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
         """The columns of `head` and KEY, in `count` parts by the remainder of KEY. Each is `in_key_order`."""
         frame = pd.concat(key.added_to(list(head), part) for part in parts)
@@ -97,9 +94,6 @@ class InDatabase(Place):
 
     def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
         return [part.select(columns) for part in parts]
-
-    def rename(self, parts: Sequence[Held], names: dict[str, str]) -> list[Held]:
-        return [part.rename(names) for part in parts]
 
     def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
         return shuffled(parts, key, list(head), count)

@@ -37,27 +37,29 @@ class Query:
 
 @dataclass(frozen=True)
 class ShuffleKey:
-    """What brings rows into one partition: `sql` gives an unsigned 64-bit number for `column`, which it reads as c0."""
+    """What brings rows into one partition: `sql` makes an unsigned 64-bit number of `columns`, as in a `Query`."""
 
     sql: str
-    column: str
+    columns: Sequence[str]
 
     @classmethod
     def given(cls, column: str) -> "ShuffleKey":
-        return cls("c0", column)
+        return cls("c0", [column])
 
     @classmethod
-    def value(cls, column: str) -> "ShuffleKey":
-        return cls("hash(c0)", column)
+    def values(cls, columns: Sequence[str]) -> "ShuffleKey":
+        return cls(f"hash(hash({', '.join(aliases(columns))}))", columns)
 
     @classmethod
-    def person(cls, column: str) -> "ShuffleKey":
-        """Letter case does not tell people apart, and a row with no person is a person of its own."""
-        return cls("CASE WHEN c0 IS NULL THEN hash(position) ELSE hash(lower(c0::VARCHAR)) END", column)
+    def person(cls, column: str, otherwise: Sequence[str] = ()) -> "ShuffleKey":
+        """Letter case does not tell people apart. A row with no person goes by the other columns, or its position."""
+        columns = [column, *otherwise]
+        others = ", ".join(aliases(columns)[1:]) or "position"
+        return cls(f"CASE WHEN c0 IS NULL THEN hash(hash({others})) ELSE hash(lower(c0::VARCHAR)) END", columns)
 
     def added_to(self, columns: Sequence[str], frame: pd.DataFrame) -> pd.DataFrame:
         """These columns of the frame, and KEY."""
-        query = Query(f"SELECT {self.sql} FROM rows", [self.column])
+        query = Query(f"SELECT {self.sql} FROM rows", self.columns)
         keys = first_column(query.on_frame(frame))
         return frame[list(columns)].assign(**{KEY: keys})
 
@@ -72,6 +74,12 @@ def positions(frame: pd.DataFrame) -> pa.Array:
 
 def first_column(answer: pa.Table) -> np.ndarray:
     return answer[0].to_numpy()
+
+
+def distinct_rows(columns: Sequence[str]) -> Query:
+    """Each combination of values in the order of its first row, and then its number of rows."""
+    listed = ", ".join(aliases(columns))
+    return Query(f"SELECT {listed}, count(*) FROM rows GROUP BY {listed} ORDER BY min(position)", columns)
 
 
 def row_hashes(columns: Sequence[str], rounded: Sequence[str] = ()) -> Query:

@@ -42,9 +42,6 @@ class StoredFrame:
     def select(self, names: Sequence[str]) -> "StoredFrame":
         return replace(self, columns={name: self.columns[name] for name in names})
 
-    def rename(self, names: dict[str, str]) -> "StoredFrame":
-        return replace(self, columns={names.get(name, name): column for name, column in self.columns.items()})
-
     def value(self) -> pd.DataFrame:
         names = list(self.columns)
         wanted = aliases(names)
@@ -94,9 +91,9 @@ class StoredObject:
 def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str], count: int) -> list[StoredFrame]:
     """See `Place.shuffle`. The parts have one database, and the same types."""
     first = parts[0]
-    read = [key.column, *names]
+    read = [*key.columns, *names]
     every_row = " UNION ALL ".join(part.as_rows(read) for part in parts)
-    kept = aliases(read)[1:]
+    kept = aliases(read)[len(key.columns) :]
     selected = ", ".join([f"{key.sql} AS shuffle_key", "position", *kept])
     table = first.table.database.create(
         f"SELECT (shuffle_key % {count})::UINTEGER AS bucket, * FROM (SELECT {selected} FROM ({every_row})) "

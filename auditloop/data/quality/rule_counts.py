@@ -79,7 +79,7 @@ def evaluate_unique_rule(rule: GateRule, keys: pd.DataFrame) -> RuleResult:
 
 def may_repeat(rows: Rows, column: str) -> bool:
     """False if no two cells have the same hash, which is far less to shuffle than the cells."""
-    by_hash = rows.shuffled(ShuffleKey.value(column), [])
+    by_hash = rows.shuffled(ShuffleKey.values([column]), [])
     return any(by_hash.each(_has_equal_keys))
 
 

@@ -51,7 +51,7 @@ def _evaluate_id_rule(rule: GateRule, rows: Rows, config: DataConfig) -> RuleRes
         if not may_repeat(rows, column):
             return from_counts(rule, len(rows), 0, 0)
         columns = [name for name in (column, config.time, rule.payments) if name]
-        rows = rows.shuffled(ShuffleKey.value(column), columns)
+        rows = rows.shuffled(ShuffleKey.values([column]), columns)
     by_partition = rows.each(partial(_evaluate_ids, rule, config))
     return _combine(rule, list(by_partition))
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.fairness.methods.error_rates import ErrorSums
+from auditloop.core.errors import require_columns
 from auditloop.core.roles import Groups, Roles
 from auditloop.core.selective_labels import LabelCounts
 from auditloop.data.engine.grouping import Grouper
@@ -50,13 +51,25 @@ def count_decisions(
     """Each attribute's groups, and their sums. With no `favoured_of`, every row counts as favoured."""
     if has_labels:
         require_favourable(rows, roles, "label")
+    grouper = grouper_of(rows, roles, attributes)
+    groups = {attribute: grouper.groups(attribute) for attribute in attributes}
+    if roles.person:
+        require_columns(rows.head, [roles.person], "data.person")
+        columns = list(grouper.levels)
+        for role, column in roles.role_columns().items():
+            if role not in ("id", "person") and column in rows.head:
+                columns.append(column)
+        rows, person = rows.by_person(columns, roles.person)
+        roles = roles.model_copy(update={"person": person})
+    count = partial(_count_partition, roles, grouper, groups, favoured_of, has_labels)
+    return groups, rows.add_up(count)
+
+
+def grouper_of(rows: Rows, roles: Roles, attributes: list[str]) -> Grouper:
     columns = []
     for attribute in attributes:
         columns += roles.parts(attribute)
-    grouper = Grouper.of(rows, roles, columns)
-    groups = {attribute: grouper.groups(attribute) for attribute in attributes}
-    count = partial(_count_partition, roles, grouper, groups, favoured_of, has_labels)
-    return groups, rows.add_up(count)
+    return Grouper.of(rows, roles, columns)
 
 
 def _count_partition(

@@ -64,7 +64,9 @@ class CaseEncoder:
             codes = EncodedColumn(config.codes, merged)
             n_merged = len(written.names) - len(codes.names)
 
-        periods = rows.add_up(partial(_check_and_list_periods, config, roles))
+        checked = (config.paid, roles.weight, roles.time, *config.downstream)
+        to_check = rows.select(name for name in checked if name in rows.head)
+        periods = to_check.add_up(partial(_check_and_list_periods, config, roles))
         return cls(
             config=config,
             roles=roles,
@@ -105,9 +107,7 @@ class CaseEncoder:
         together = None
         if config.paid:
             together = partial(_reversal_key, config, self.agents)
-        regrouped = rows.regrouped(wanted, roles.person or None, seed, together)
-        head = self._encode_partition(regrouped.head)
-        return regrouped.changed(self._encode_partition, head)
+        return rows.regrouped(wanted, roles.person or None, seed, together, then=self._encode_partition)
 
     def _encode_partition(self, frame: pd.DataFrame) -> pd.DataFrame:
         config = self.config

@@ -27,7 +27,8 @@ class OutcomeProfile:
 
 def read_outcomes(rows: Rows, config: GamingConfig) -> dict[str, values.Value | None]:
     """By outcome, the value that counts as reported, or None if it is an amount."""
-    profiles = rows.add_up(partial(_profile_outcomes, config))
+    columns = [name for name in (config.paid, *config.outcomes) if name]
+    profiles = rows.select(columns).add_up(partial(_profile_outcomes, config))
     positives = {}
     for name in config.outcomes:
         head = rows.head[name]

@@ -73,7 +73,8 @@ def _without_blanks(groups: Categories) -> Categories:
 
 def cross_tabulate(rows: Rows, agents: EncodedColumn, other: EncodedColumn) -> sparse.csr_array:
     """The rows of each agent that have each value of the other column."""
-    return rows.add_up(partial(_count_pairs, agents, other))
+    pairs = rows.select([agents.column, other.column])
+    return pairs.add_up(partial(_count_pairs, agents, other))
 
 
 def _count_pairs(agents: EncodedColumn, other: EncodedColumn, frame: pd.DataFrame) -> sparse.csr_array:

@@ -13,7 +13,6 @@ import auditloop
 from auditloop.data.config import DataConfig
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.quality import rule_evaluation
-from auditloop.data.quality.rule_counts import evaluate_role_rule
 from auditloop.data.quality.rules import role_rules
 
 pytestmark = pytest.mark.quick
@@ -82,9 +81,10 @@ def test_the_built_in_rules_count_what_great_expectations_counts(cells):
     config = DataConfig(protected=["sex"], label="repaid", favourable=1, id="id", weight="weight")
     with rule_evaluation._batch_definition() as definition:
         for rule in role_rules(Rows.of(frame), config, ["chance"], [], None):
-            seen = rule_evaluation._frame_for(rule, frame, config)
+            seen = rule_evaluation._id_keys(frame, config, None) if rule.is_id_rule else frame
             expectation = rule_evaluation._expectation(rule.expectation, rule.arguments)
             validation = definition.get_batch({"dataframe": seen}).validate(expectation, result_format="BASIC")
-            theirs, ours = rule_evaluation._as_result(validation), evaluate_role_rule(rule, seen)
+            theirs = rule_evaluation._as_result(validation)
+            (ours,) = rule_evaluation.evaluate_rules([rule], Rows.of(frame), config)
             for figure in ("success", "observed", "n_rows", "n_unexpected"):
                 assert getattr(ours, figure) == getattr(theirs, figure), (rule, figure)

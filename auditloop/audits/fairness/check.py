@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from auditloop.audits.fairness.config import FairnessConfig
@@ -39,13 +38,13 @@ def check_fairness(rows: Rows, config: FairnessConfig, *, roles: Roles, has_mode
 
 
 def _count_groups(rows: Rows, config: FairnessConfig, roles: Roles, attributes: list[str]) -> int:
-    """It also refuses a reference that is none of them. The rows of no group count as one."""
+    """It also refuses a reference that is none of them."""
     grouper = grouper_of(rows, roles, attributes)
     n_groups = 0
     for attribute in attributes:
         groups = grouper.groups(attribute)
         reference_choice(attribute, groups, config, roles)
-        n_groups += len(np.unique(groups.rows.codes))
+        n_groups += len(groups.rows.dropna().unique())
     return n_groups
 
 

@@ -22,11 +22,15 @@ def hashes(cells: pd.DataFrame | pd.Series) -> np.ndarray:
         cells = _encoded(cells)
     else:
         cells = pd.DataFrame({name: _encoded(column) for name, column in cells.items()}, copy=False)
-    columns = pd.DataFrame(cells).items()
-    needs_factorizing = any(
-        column.dtype == object or (column.dtype == TEXT and column.hasnans) for _, column in columns
-    )
-    return hash_pandas_object(cells, index=False, categorize=needs_factorizing).to_numpy()
+    must_factorize = any(_needs_factorizing(column) for _, column in pd.DataFrame(cells).items())
+    return hash_pandas_object(cells, index=False, categorize=must_factorize).to_numpy()
+
+
+def _needs_factorizing(column: pd.Series) -> bool:
+    """Whether pandas would else hash it otherwise, as it does missing text and Python objects."""
+    if column.dtype == TEXT:
+        return column.hasnans
+    return column.dtype.kind == "O" and column.dtype != "category"
 
 
 def _encoded(column: pd.Series) -> pd.Series:

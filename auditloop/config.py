@@ -252,6 +252,8 @@ def _require_fit(config: Config) -> None:
             raise InputError(f"[{name}] works period by period, so it needs data.time.")
     if config.model and config.data is None:
         raise InputError("[data] is missing, and [model] needs it.")
+    if config.data and config.data.count:
+        _require_no_need_of_single_rows(config)
     has_baseline = config.settings.baseline is not None
     has_live_models = config.model and config.model.live
     if config.data and not timed and (has_baseline or has_live_models):
@@ -261,6 +263,18 @@ def _require_fit(config: Config) -> None:
         name, _, _ = key.partition(".")
         if name not in config.audits:
             raise InputError(f"limits: {key!r} could never be checked, since [{name}] is off.")
+
+
+def _require_no_need_of_single_rows(config: Config) -> None:
+    purposes = {f"[{name}]": needs.single_rows for name, needs in config.needs.items()}
+    if config.model and config.model.train:
+        purposes["model.train"] = "to hold some out of the training"
+    for key, purpose in purposes.items():
+        if purpose:
+            raise InputError(
+                f"{key} needs single rows, {purpose}, and with data.count a row stands for many cases. "
+                "Leave it out, or give a table with one row a case."
+            )
 
 
 def validated(kind: type[AnySection], given: Any, source: str, table: str = "") -> AnySection:

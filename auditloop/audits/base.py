@@ -95,6 +95,8 @@ class Needs:
         origins: Whether it gets each row's file and line.
         partitions: Whether it works on `Inputs.rows` alone, so that a large table need never be held whole.
         payments: The column of money in which a negative line reverses another. The gate lets the two share an id.
+        single_rows: Why it needs one row a case, if it does, as in `"to follow each case"`. It is then refused with
+            `data.count`. Otherwise it gets each row as many times as its count says.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -121,6 +123,7 @@ class Needs:
     origins: bool = False
     partitions: bool = False
     payments: str | None = None
+    single_rows: str | None = None
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,8 @@ def _notes(inputs: PeriodInputs) -> list[str]:
     notes = []
     for reason, count in inputs.ingested.dropped.items():
         notes.append(f"Dropped {count:,} rows: {reason}.")
+    for table, count in inputs.ingested.unmatched.items():
+        notes.append(f"{count:,} of {inputs.n_in_period:,} rows have no match in {table}.")
     return notes + inputs.ingested.notes
 
 

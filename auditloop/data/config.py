@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from auditloop.core.locations import without_secrets
 from auditloop.core.roles import Roles
 from auditloop.core.section import Section
-from auditloop.core.values import Value
+from auditloop.core.values import Value, fold
 
 TO_CHOOSE = "CHOOSE"  # what `init` writes where only the user can know
 
@@ -31,11 +31,33 @@ class Sql(Section):
     """A SELECT. It may use `:start` and `:end`; with or without them, only the rows needed are fetched."""
 
 
+class Join(Section):
+    path: str = Field(min_length=1)
+    """A table with one row for each key, in any form that `data.path` takes."""
+    on: list[str] = Field(min_length=1)
+    """The key: one or more columns that both tables have."""
+    columns: list[str] | None = Field(None, min_length=1)
+    """The only columns to take, in place of any of the same name. By default, all that the run needs."""
+    sheet: str | None = None
+    """The sheet, if it is a workbook."""
+
+    _no_secrets = field_validator("path")(without_secrets)
+
+    @field_validator("on")
+    @classmethod
+    def _each_once(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(names))
+
+
 class DataConfig(Roles):
     path: str | None = None
     """A file, glob, folder or fsspec URL: CSV, Parquet, JSON Lines, Excel, Stata, SAS, archives, or Delta."""
     sql: Sql | None = None
     """Instead of `path`, a database."""
+    join: list[Join] = []
+    """Further tables, each joined many rows to one. A row with no match is kept, with empty cells, and counted."""
+    count: str | None = None
+    """The column of how many cases the row stands for, in an aggregated table. Its other cells describe one case."""
     prepare: str | None = None
     """`file.py:name` of a frame-to-frame function. Its frame has a `source_file` column. The file is run."""
     time_from: list[str] = Field([], max_length=3)
@@ -91,7 +113,22 @@ class DataConfig(Roles):
                 raise ValueError("time_from takes a year, a month and perhaps a day column, and time names a new one")
         if not self.label and (self.label_time or self.label_maturity):
             raise ValueError("label_time and label_maturity need label")
+        if self.count and self.id:
+            raise ValueError("id names one case, and with count a row stands for many. Leave id out")
         return self
+
+    @property
+    def join_keys(self) -> list[str]:
+        keys = []
+        for join in self.join:
+            keys += join.on
+        return list(dict.fromkeys(keys))
+
+    @property
+    def is_time_replaced(self) -> bool:
+        """Whether a join takes the time from its own table, so that the source's does not say which rows to read."""
+        times = {fold(name) for name in (self.time, *self.time_from)}
+        return any(times.intersection(map(fold, join.columns or ())) for join in self.join)
 
     @property
     def maturity(self) -> pd.Timedelta:

@@ -12,12 +12,15 @@ import pandas as pd
 from auditloop.core.locations import resolve
 from auditloop.core.text import TEXT
 from auditloop.data.config import DataConfig
+from auditloop.data.counts import read_counts, repeat_rows
 from auditloop.data.engine.cluster import scan_on_cluster
 from auditloop.data.engine.on_dask import OnDask
 from auditloop.data.engine.origins import GIVEN, Origins
 from auditloop.data.engine.partitioned import typed_rows
 from auditloop.data.engine.partitions import Rows, hashes
 from auditloop.data.engine.scan import Scan, SharedScans
+from auditloop.data.join import Joins
+from auditloop.data.join.unmatched import count_unmatched, require_matches
 from auditloop.data.preparation import SOURCE_FILE, prepare, without_the_future
 from auditloop.data.quality.duplicates import DELIVERED_TWICE, duplicate_rows
 from auditloop.data.quality.point_in_time import labels_as_of
@@ -34,7 +37,8 @@ class Ingested:
     rows: Rows
     read: int  # rows, the dropped ones included
     dropped: dict[str, int]  # by reason
-    added: int  # by `prepare`
+    added: int  # by `prepare`, and by repeating the rows that have a count
+    unmatched: dict[str, int]  # of the audited periods' rows, by joined table
     labels_unknown: dict[str, int]  # by reason
     inputs: dict[str, str]  # SHA-256 by file
     notes: list[str]
@@ -57,16 +61,29 @@ def ingest(
     *,
     shared: SharedScans | None = None,
     cluster: OnDask | None = None,
+    audited: Window | None = None,
 ) -> Ingested:
-    """The rows of `window`, with the labels known at `as_of`. A `given` frame takes the place of the source."""
+    """The rows of `window`, with the labels known at `as_of`. A `given` frame takes the place of the source.
+
+    `audited` is the part of the window that is not just history.
+    """
     selection = Selection(config, columns or Columns(), window)
-    scan = _scan(selection, folder, given, shared, cluster)
+    joins = Joins.read(selection, folder, shared.joined_tables if shared else None)
+    scan = _scan(selection, folder, given, shared, cluster, joins)
     scan.finish()
     selection.require_rows(scan.n_rows)
+    require_matches(joins, scan, partial(_parts, folder=folder, given=given))
+    read_counts(scan)  # so that a suppressed count is refused as such, before it is typed
 
     labels_unknown = Counter[str]()
-    rows = _deduplicated_rows(scan, folder, as_of, labels_unknown)
+    rows = _deduplicated_rows(scan, folder, as_of, labels_unknown, joins)
+    counts = read_counts(scan)
+    unmatched = count_unmatched(joins, scan, rows, audited or window, counts)
     n_added = 0
+    if counts is not None:
+        scan, n_added = repeat_rows(scan, counts)
+        labels_unknown.clear()
+        rows = _typed(scan, as_of, labels_unknown)
     if scan.is_in_memory:
         frame = rows.first()
         if config.prepare:
@@ -86,8 +103,9 @@ def ingest(
         read=selection.read,
         dropped=dict(+selection.dropped),
         added=n_added,
+        unmatched=unmatched,
         labels_unknown=dict(+labels_unknown),
-        inputs=_input_hashes(scan, rows),
+        inputs=_input_hashes(scan, rows) | joins.inputs,
         notes=list(dict.fromkeys(selection.notes)),
         cautions=selection.cautions,
         origins=_origins(scan),
@@ -103,7 +121,7 @@ def first_rows(
     selection = Selection(config, columns, window)
     frames = []
     n_rows = 0
-    for part in _parts(selection, folder, given):
+    for part in Joins.read(selection, folder).onto(_parts(selection, folder, given), selection):
         frame = part.frame.head(most)
         if len(frame):
             frames.append(frame)
@@ -126,19 +144,24 @@ def digest(table: pd.DataFrame | Rows) -> str:
 
 
 def _scan(
-    selection: Selection, folder: Path, given: pd.DataFrame | None, shared: SharedScans | None, cluster: OnDask | None
+    selection: Selection,
+    folder: Path,
+    given: pd.DataFrame | None,
+    shared: SharedScans | None,
+    cluster: OnDask | None,
+    joins: Joins,
 ) -> Scan:
     config = selection.config
     must_be_whole = bool(config.prepare) or given is not None
     may_spill = selection.columns.in_partitions and not must_be_whole
     if config.path and given is None:
         location = resolve(config.path, folder)
-        if cluster and may_spill:
-            return scan_on_cluster(location, selection, cluster)
+        if cluster and may_spill and not config.count:
+            return scan_on_cluster(location, selection, cluster, joins)
         if shared and (config.prepare or not is_read_by_period(location, selection)):
-            read = partial(read_files, location)
+            read = joins.reading(partial(read_files, location))
             return shared.scan(read, selection, may_spill)
-    parts = _parts(selection, folder, given)
+    parts = joins.onto(_parts(selection, folder, given), selection)
     return Scan.of(parts, selection, may_spill)
 
 
@@ -154,7 +177,7 @@ def _parts(selection: Selection, folder: Path, given: pd.DataFrame | None) -> It
 
 def _given_part(frame: pd.DataFrame, selection: Selection) -> SourcePart:
     """A level of its index counts as a column, if the config names it."""
-    named = selection.columns.named
+    named = selection.named
     levels = []
     for name in frame.index.names:
         if name in named and name not in frame:
@@ -167,12 +190,14 @@ def _given_part(frame: pd.DataFrame, selection: Selection) -> SourcePart:
     return SourcePart(frame, "frame", has_schema=True, origin=GIVEN)
 
 
-def _deduplicated_rows(scan: Scan, folder: Path, as_of: pd.Timestamp | None, labels_unknown: Counter[str]) -> Rows:
+def _deduplicated_rows(
+    scan: Scan, folder: Path, as_of: pd.Timestamp | None, labels_unknown: Counter[str], joins: Joins
+) -> Rows:
     """The typed rows, without those that were delivered twice."""
     rows = _typed(scan, as_of, labels_unknown)
     config = scan.selection.config
     location = resolve(config.path or "", folder)
-    duplicates = duplicate_rows(rows, scan, partial(read_named, location))
+    duplicates = duplicate_rows(rows, scan, joins.reading(partial(read_named, location)))
     if not duplicates:
         return rows
     scan.leave_out(duplicates, DELIVERED_TWICE)
@@ -208,6 +233,8 @@ def _count_missing(column: str, frame: pd.DataFrame) -> int:
 
 def _origins(scan: Scan) -> Origins:
     selection = scan.selection
+    if selection.config.count:
+        return Origins(are_counts=True)
     if selection.config.prepare or not selection.columns.origins:
         return Origins()
     files = []

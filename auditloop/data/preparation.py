@@ -10,6 +10,7 @@ import pandas as pd
 from auditloop.core.errors import InputError, listing
 from auditloop.core.text import for_users_code
 from auditloop.core.usercode import load_object
+from auditloop.data.counts import repeat_prepared
 from auditloop.data.engine.scan import cut_to_window, require_named_columns
 from auditloop.data.parsing.column_types import ColumnTypes
 from auditloop.data.quality.duplicates import require_overlaps_resolved
@@ -66,7 +67,8 @@ def prepare(frame: pd.DataFrame, selection: Selection, folder: Path) -> Prepared
     types.profile(part)
     cut_to_window(part, selection)
     selection.require_rows(len(part.frame))
-    return PreparedRows(types.typed([part]), max(0, n_added))
+    part, n_repeated = repeat_prepared(part, types)
+    return PreparedRows(types.typed([part]), max(0, n_added) + n_repeated)
 
 
 def _wanted_columns(prepared: pd.DataFrame, selection: Selection) -> pd.DataFrame:

@@ -112,6 +112,8 @@ class Selection:
         self.person: str | None = None  # what `Columns.find_person` returned
         self.overlapping: list[tuple[str, str]] = []  # files that share rows, which `prepare` has yet to resolve
         self.cautions: list[str] = []  # what would be refused if an audit used the column
+        self.named = [*config.join_keys, *columns.named]  # the columns that a header may have
+        self._join_keys = set(map(fold, config.join_keys))
         self._first_spellings: dict[str, str] = {}
         self._loose_names = set(map(loose_name, columns.named))
 
@@ -137,7 +139,7 @@ class Selection:
             raise InputError(f"{source} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
         names = [visible(name).strip() for name in header]
         n_spellings = Counter(map(fold, set(names)))
-        configured = {fold(name): name for name in self.columns.named}
+        configured = {fold(name): name for name in self.named}
         chosen = {}
         for position, name in enumerate(names):
             if not name:
@@ -154,7 +156,7 @@ class Selection:
         return chosen
 
     def _is_read(self, name: str, header: list[str]) -> bool:
-        if self.config.prepare or self.uses(name):
+        if self.config.prepare or self.uses(name) or fold(name) in self._join_keys:
             return True
         return self.columns.is_probe and header.count(name) == 1
 
@@ -218,7 +220,7 @@ class Selection:
     @property
     def can_skip_rows(self) -> bool:
         """Whether rows can be left unread. `prepare` may need them, or may make the time column itself."""
-        return self.window is not None and not self.config.prepare
+        return self.window is not None and not (self.config.prepare or self.config.is_time_replaced)
 
     def count_skipped(self, reason: str, count: int) -> None:
         """Count rows that a reader does not hand on."""

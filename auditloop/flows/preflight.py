@@ -46,7 +46,8 @@ def check_job(job: Job) -> dict[str, str]:
     if inputs.ingested:
         stages.check_roles(job, inputs)
         passed = sum(rule["success"] for rule in rules)
-        work["data"] = f"{inputs.n_in_period:,} of {inputs.ingested.read:,} rows; {passed} checks passed"
+        cases = " cases, from the counts" if config.data and config.data.count else ""
+        work["data"] = f"{inputs.n_in_period:,}{cases} of {inputs.ingested.read:,} rows; {passed} checks passed"
     model = None
     if config.model:
         with suppress(ModelFailedError):  # it is on the job, and no reason to keep the other audits from running

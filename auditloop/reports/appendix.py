@@ -93,14 +93,41 @@ def _row_counts(manifest: Manifest, disclosure: Disclosure) -> Grid | None:
         # The rows of the other periods are the rest of the file, whose size other periods' reports show.
         shown = total(n) if reason == OUTSIDE else count(n)
         rows.append([f"Dropped: {reason}", shown])
-    if counts.added:
+    data = manifest.config["data"]
+    if counts.added and "count" in data:
+        by_prepare = "by prepare, and " if "prepare" in data else ""
+        rows.append([f"Added {by_prepare}by repeating each row for its other cases", total(counts.added)])
+    elif counts.added:
         rows.append(["Added by prepare", count(counts.added)])
     rows.append(["Used", total(counts.used)])
+    for table, shown in unmatched_rows(manifest, disclosure).items():
+        rows.append([f"Audited with no match in {text(table)}", shown])
     day = manifest.as_of[:10]
     for reason, n in counts.labels_unknown.items():
         label = f"Label unknown as of {day}: {reason}"
         rows.append([label, count(n)])
     return Grid(["Rows", "Number"], rows)
+
+
+def unmatched_rows(manifest: Manifest, disclosure: Disclosure) -> dict[str, str]:
+    """By joined table. They may be those whose group is not known, so their number is protected like a group's."""
+    if manifest.rows is None:
+        return {}
+    by_table = {}
+    for table, n in manifest.rows.unmatched.items():
+        if 0 < n < disclosure.min_cell:
+            by_table[table] = f"fewer than {disclosure.min_cell}"
+        elif n and disclosure.hides_cells:
+            by_table[table] = _roughly(n)
+        else:
+            by_table[table] = count(n)
+    return by_table
+
+
+def _roughly(n: int) -> str:
+    """To one significant digit, so that no hidden group follows by subtraction."""
+    n_digits = len(str(n))
+    return f"about {round(n, 1 - n_digits):,}"
 
 
 def _hashes(manifest: Manifest, disclosure: Disclosure) -> Grid:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 
 from auditloop.reports import monitor_cards
-from auditloop.reports.appendix import appendix_of
+from auditloop.reports.appendix import appendix_of, unmatched_rows
 from auditloop.reports.first_screen import first_screen, is_doubt
 from auditloop.reports.kit.view import Row, Source, having
 from auditloop.reports.over_time import page_findings, with_standings
@@ -53,6 +53,7 @@ def render_run(
         manifest=manifest,
         source=source,
         rows=manifest.rows,
+        unmatched=unmatched_rows(manifest, disclosure),
         disclosure=disclosure,
         unfinished=_unfinished(manifest),
         doubts=list(filter(is_doubt, findings)),

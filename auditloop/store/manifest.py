@@ -34,6 +34,7 @@ class RowCounts(BaseModel):
     in_period: int
     labels_unknown: dict[str, int]
     periods: list[str] | None  # the first and the last
+    unmatched: dict[str, int] = {}  # of those in the period, by joined table
 
 
 class PeriodChecksum(BaseModel):

@@ -169,6 +169,7 @@ def _record_inputs(manifest: Manifest, inputs: PeriodInputs) -> None:
         read=ingested.read,
         dropped=ingested.dropped,
         added=ingested.added,
+        unmatched=ingested.unmatched,
         used=len(ingested.rows),
         in_period=inputs.n_in_period,
         labels_unknown=ingested.labels_unknown,

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from auditloop.config import Config
+from auditloop.core.errors import InputError
 from auditloop.data.config import DataConfig
 from auditloop.data.quality.gate import conditions, expectation_columns, sees_every_column
 from auditloop.data.selection import Columns
@@ -90,10 +91,20 @@ def _required(config: Config, data: DataConfig, of_model: ModelColumns) -> dict[
         for key, columns in needs.columns.items():
             by_key[key] = list(columns)
 
+    if data.count:
+        _require_no_other_use(data.count, by_key | {"the model": of_model.declared})
+        by_key["data.count"] = [data.count]
+
     required: dict[str, str] = {}
     for key, columns in by_key.items():
         required |= dict.fromkeys(columns, key)
     return required
+
+
+def _require_no_other_use(count: str, by_key: dict[str, list[str]]) -> None:
+    for key, columns in by_key.items():
+        if count in columns and key != "[data]":
+            raise InputError(f"{key} names {count!r}, which is data.count: a number of cases, and no cell of any one.")
 
 
 def _text_columns(config: Config, data: DataConfig, features: list[str]) -> list[str]:
@@ -111,6 +122,8 @@ def _text_columns(config: Config, data: DataConfig, features: list[str]) -> list
 
 def _number_columns(config: Config, data: DataConfig) -> list[str]:
     numbers = list(data.bins)
+    if data.count and not data.prepare:  # which may mend a count that is suppressed
+        numbers.append(data.count)
     for role, column in data.role_columns().items():
         if role in ("weight", "score"):
             numbers.append(column)

@@ -57,7 +57,7 @@ def finding_person(job: Job, data: DataConfig, columns: Columns) -> Columns:
     """What `prepare` returns is looked at as it is ingested, so that the source is read and prepared once."""
     if data.person is not None or not data.prepare:
         return columns
-    return replace(columns, find_person=partial(_person_in, job.config.roles, _in_use(data, columns)))
+    return replace(columns, find_person=partial(_person_in, job.config.roles, data.count, _in_use(data, columns)))
 
 
 def label_timing(job: Job, data: DataConfig) -> LabelTiming:
@@ -95,7 +95,7 @@ def _probe_for_person(job: Job, data: DataConfig, columns: Columns) -> str | Non
     window = _window_back(job, n_earlier)
     every_column = replace(columns, is_probe=True)
     read = partial(first_rows, data, job.config.folder, every_column, window, job.frame, PROBE_ROWS)
-    probe = partial(_read_and_find, read, job.config.roles, _in_use(data, columns))
+    probe = partial(_read_and_find, read, job.config.roles, data.count, _in_use(data, columns))
     cluster = job.cluster
     reads_files = data.path and job.frame is None
     if cluster and columns.in_partitions and reads_files:
@@ -104,15 +104,18 @@ def _probe_for_person(job: Job, data: DataConfig, columns: Columns) -> str | Non
     return probe()
 
 
-def _read_and_find(read: Callable[[], pd.DataFrame], roles: Roles, in_use: set[str]) -> str | None:
+def _read_and_find(read: Callable[[], pd.DataFrame], roles: Roles, count: str | None, in_use: set[str]) -> str | None:
     frame = read()
     if frame.empty:
         raise NoRowsError("The period has no rows.")
-    return _person_in(roles, in_use, frame)
+    return _person_in(roles, count, in_use, frame)
 
 
-def _person_in(roles: Roles, in_use: set[str], frame: pd.DataFrame) -> str | None:
-    return find_person(frame.tail(PROBE_ROWS), roles, in_use, is_whole=len(frame) < PROBE_ROWS)
+def _person_in(roles: Roles, count: str | None, in_use: set[str], frame: pd.DataFrame) -> str | None:
+    """In a table of counts, a person who has one row may still have many cases."""
+    is_whole = len(frame) < PROBE_ROWS and not count
+    frame = frame.drop(columns=count or [], errors="ignore")
+    return find_person(frame.tail(PROBE_ROWS), roles, in_use, is_whole)
 
 
 def _in_use(data: DataConfig, columns: Columns) -> set[str]:
@@ -146,9 +149,12 @@ def _timing(job: Job, data: DataConfig, latest: pd.Timestamp, window: Window | N
 
 def read_times(job: Job, data: DataConfig, window: Window | None, others: Sequence[str | None] = ()) -> Rows:
     """The time column, and no more than these others."""
-    names = [*data.time_from, data.time, *others]
+    names = [*data.time_from, data.time, data.count, *others]
     required = {name: "[data]" for name in names if name}
-    columns = Columns(required, only_named=True, numbers=list(data.bins), lenient=True, in_partitions=True)
+    numbers = list(data.bins)
+    if data.count and not data.prepare:
+        numbers.append(data.count)
+    columns = Columns(required, only_named=True, numbers=numbers, lenient=True, in_partitions=True)
     narrow = data.model_copy(update={"categorical": []})
     return ingest(narrow, job.config.folder, columns, window, given=job.frame, cluster=job.cluster).rows
 

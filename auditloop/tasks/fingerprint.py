@@ -62,14 +62,15 @@ def _predictions_as_bytes(model: Decider, frame: pd.DataFrame) -> tuple[bytes, b
     return decisions.tobytes(), scores.tobytes()
 
 
-def fingerprint(job: Job, hashes: dict[str, str]) -> str:
+def fingerprint(job: Job, hashes: dict[str, str], unmatched: dict[str, int] | None = None) -> str:
+    """The rows do not show whether empty cells came from a joined table, or from having no match in it."""
     settings = job.config.as_json()
     del settings["out"]
     del settings["schedule"]
     source = job.model_source
     if source:  # of several live models, only this period's counts
         settings["model"] = source.model_dump(mode="json", exclude={"timeout"})
-    everything = [__version__, job.label, settings, hashes]
+    everything = [__version__, job.label, settings, hashes, unmatched]
     text = json.dumps(everything, sort_keys=True)
     return _sha256(text.encode())
 

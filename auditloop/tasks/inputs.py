@@ -35,7 +35,8 @@ def load_inputs(job: Job) -> PeriodInputs:
     else:
         inputs = read_source(job)
         hash_model(job, inputs)
-    inputs.fingerprint = fingerprint(job, inputs.hashes)
+    unmatched = inputs.ingested.unmatched if inputs.ingested else None
+    inputs.fingerprint = fingerprint(job, inputs.hashes, unmatched)
     if job.skip_if_current:
         stop_if_up_to_date(job, inputs)
     if job.period and data:
@@ -135,9 +136,18 @@ def _sketch_sums(person: str, roles: Roles, frame: pd.DataFrame) -> np.ndarray:
     return sketch_sums(frame[person], roles.weights(frame))
 
 
-def _ingest(job: Job, data: DataConfig, columns: Columns, window: Window | None, as_of: pd.Timestamp) -> Ingested:
+def _ingest(
+    job: Job,
+    data: DataConfig,
+    columns: Columns,
+    window: Window | None,
+    as_of: pd.Timestamp,
+    audited: Window | None = None,
+) -> Ingested:
     folder = job.config.folder
-    return ingest(data, folder, columns, window, as_of, job.frame, shared=job.shared, cluster=job.cluster)
+    return ingest(
+        data, folder, columns, window, as_of, job.frame, shared=job.shared, cluster=job.cluster, audited=audited
+    )
 
 
 def _read_rows(job: Job, data: DataConfig, columns: Columns, as_of: pd.Timestamp) -> tuple[Ingested, np.ndarray]:
@@ -152,7 +162,7 @@ def _read_rows(job: Job, data: DataConfig, columns: Columns, as_of: pd.Timestamp
     needs_history = any(needs.history for needs in job.config.needs.values())
     if needs_history:
         window = Window(None, period)
-    ingested = _ingest(job, data, columns, window, as_of)
+    ingested = _ingest(job, data, columns, window, as_of, with_lookback)
 
     time = str(data.time)
     latest = max(ingested.rows.each(partial(_latest, time)))

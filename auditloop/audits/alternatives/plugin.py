@@ -30,7 +30,9 @@ class Alternatives(Audit):
 
     def needs(self, project: Project) -> Needs:
         searched_attribute(self.config, project.roles)
-        return Needs(groups=True, model=True, weights=True)
+        return Needs(
+            groups=True, model=True, weights=True, single_rows="to train models on some and test them on others"
+        )
 
     def check(self, inputs: Inputs) -> str:
         work = f"{self.config.max_candidates} model fits"

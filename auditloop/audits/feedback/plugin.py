@@ -59,6 +59,7 @@ class Feedback(Audit):
             every_column=not config.features,
             not_features=config.role_columns,
             partitions=not is_replay,
+            single_rows="to follow each case from its decision to its label",
             chances=[config.propensity] if config.propensity else [],
         )
 

@@ -56,6 +56,8 @@ def audit_gaming(
         6
     """
     require_known_limits(limits)
+    if origins and origins.are_counts:  # nobody could pull such a case
+        config = config.model_copy(update={"cases": 0})
     interpreted = interpret(frame, roles or Roles(), config.columns + config.covariates)
     rows = Rows.of(frame)
     inputs = validate(rows, config, interpreted.roles, attributes, verdicts)

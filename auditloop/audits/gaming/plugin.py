@@ -49,6 +49,7 @@ class Gaming(Audit):
             payments=config.paid,
             origins=True,
             partitions=True,
+            single_rows="to have drawn the cases that gaming.verdicts judges" if config.verdicts else None,
         )
 
     def _side_tables(self) -> dict[str, SideTable]:

@@ -51,6 +51,7 @@ class Recourse(Audit):
             weights=True,
             spellings=spellings,
             partitions=True,
+            single_rows="to find what each refused person could change",
         )
 
     def warm_up(self) -> None:

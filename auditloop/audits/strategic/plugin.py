@@ -28,7 +28,8 @@ class Strategic(Audit):
 
     def needs(self, project: Project) -> Needs:
         on_data = self.config.on_data
-        return Needs(data=on_data, model=on_data and project.model is not None, weights=True)
+        single_rows = "to fit the distribution of people's own scores" if on_data else None
+        return Needs(data=on_data, model=on_data and project.model is not None, weights=True, single_rows=single_rows)
 
     def check(self, inputs: Inputs) -> str:
         if self.config.on_data and inputs.project.model == "audit":

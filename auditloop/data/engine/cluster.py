@@ -11,6 +11,7 @@ from auditloop.core.locations import filesystem
 from auditloop.data.engine.on_dask import OnDask
 from auditloop.data.engine.places import Held
 from auditloop.data.engine.scan import Scan
+from auditloop.data.join import Joins
 from auditloop.data.parsing.column_types import ColumnTypes
 from auditloop.data.parsing.dates import OpenDateOrderError
 from auditloop.data.selection import Selection
@@ -19,16 +20,18 @@ from auditloop.data.sources.listing import SourceFile
 from auditloop.data.sources.versions import FileVersion
 
 
-def scan_on_cluster(location: str, selection: Selection, place: OnDask) -> Scan:
+def scan_on_cluster(location: str, selection: Selection, place: OnDask, joins: Joins) -> Scan:
     pieces, scan = list_pieces(location, selection), Scan(selection, ColumnTypes(selection), place=place)
     fs = filesystem(location)[0]
     versions = {piece.path: FileVersion.of(fs, piece) for piece in pieces if not piece.is_delta}
     blank = Selection(selection.config, selection.columns, selection.window)
-    held, found = place.keep_and_tell([partial(_read, location, blank, False)] * len(pieces), map(place.hold, pieces))
+    held_joins = place.hold(joins)  # sent once, for all pieces
+    sources = [[place.hold(piece), held_joins] for piece in pieces]
+    held, found = place.keep_and_tell([partial(_read, location, blank, False)] * len(pieces), sources)
     for each in found:
         blank.dates.day_first_seen |= each.selection.dates.day_first_seen if each else set()
     for number in (number for number, each in enumerate(found) if each is None):
-        again = place.keep_and_tell([partial(_read, location, blank, True)], [place.hold(pieces[number])])
+        again = place.keep_and_tell([partial(_read, location, blank, True)], [sources[number]])
         (held[number],), (found[number],) = again
     hashes = {}
     for piece, frames, own in zip(pieces, held, found, strict=True):
@@ -49,14 +52,13 @@ def scan_on_cluster(location: str, selection: Selection, place: OnDask) -> Scan:
     return scan
 
 
-def _read(
-    location: str, blank: Selection, is_last_try: bool, piece: SourceFile
-) -> tuple[list[pd.DataFrame], Scan | None]:
+def _read(location: str, blank: Selection, is_last_try: bool, source: list) -> tuple[list[pd.DataFrame], Scan | None]:
     """The piece's frames, and all else of it; None if it takes another piece to show which number is the day."""
+    piece, joins = source
     selection = Selection(blank.config, blank.columns, blank.window)
     selection.dates.day_first_seen = set(blank.dates.day_first_seen)
     try:
-        scan = Scan.of(read_files(location, selection, [piece]), selection, may_spill=False)
+        scan = Scan.of(joins.onto(read_files(location, selection, [piece]), selection), selection, may_spill=False)
     except OpenDateOrderError:
         if is_last_try:
             raise

@@ -15,6 +15,7 @@ class Origins:
     files: Sequence[str] = ()  # by part
     lines: Sequence[range | np.ndarray] = ()  # of a text file, or the rows of a sheet or Parquet file, from 1
     chosen: np.ndarray | None = None  # the rows that are meant, if not all
+    are_counts: bool = False  # whether the source has counts of cases, and so no line for any one case
 
     @property
     def are_known(self) -> bool:

@@ -141,6 +141,7 @@ class SharedScans:
     def __init__(self) -> None:
         self._scans: dict[str, Scan] = {}
         self._lock = threading.Lock()
+        self.joined_tables: dict[str, object] = {}
 
     def scan(self, read: Callable[[Selection], Iterable[SourcePart]], selection: Selection, may_spill: bool) -> Scan:
         with self._lock:

@@ -20,7 +20,7 @@ TextRows = list[list[str]]
 def count_named(row: list[str], selection: Selection) -> int:
     """How many of the config's columns the row names."""
     cells = set(map(fold, row))
-    named = map(fold, selection.columns.named)
+    named = map(fold, selection.named)
     return len(cells.intersection(named))
 
 

@@ -31,6 +31,7 @@ class SourcePart:
     file: str = ""  # the one to record in the manifest: `source`, or the archive that holds it
     sha256: Callable[[], str] | None = None
     origin: str | None = None  # the file of which the frame's index gives the lines
+    unmatched: tuple[np.ndarray, ...] = ()  # for each of data.join, the index of the rows that have no match
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

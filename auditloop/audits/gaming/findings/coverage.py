@@ -154,6 +154,8 @@ def untraceable_findings(analysis: GamingAnalysis, origins: Origins | None) -> F
     findings = Findings("data", {})
     has_ids = analysis.table.encoder.roles.id
     has_lines = origins is None or origins.are_known
-    if analysis.flags and not (has_ids or has_lines):
+    if analysis.flags and origins and origins.are_counts:
+        findings.add("untraceable", About("the source"), messages.no_cases_to_draw(), None)
+    elif analysis.flags and not (has_ids or has_lines):
         findings.add("untraceable", About("the source"), messages.untraceable(), None)
     return findings

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from auditloop.audits.gaming.report import phrases
@@ -72,7 +72,7 @@ def _total(wording: GamingWording, total: Row, findings: list[Row], items: list[
     harm = max([item.harm for item in items], default=_harm(total["low"]))
     amount = wording.amount(total["value"])
     interval = money_interval(total["low"], total["high"])
-    return Headline(
+    headline = Headline(
         findings=[total],
         says=f"About {amount} is at stake in all, with {n_agents}.",
         sure=f"{INTERVAL}: {interval}",
@@ -82,6 +82,10 @@ def _total(wording: GamingWording, total: Row, findings: list[Row], items: list[
         since="See each below",
         file=REVIEW_FILE,
     )
+    if n_to_review(source):
+        return headline
+    next_step = "Review a random sample of each one's cases."
+    return replace(headline, how_many="No cases were drawn for review", next_step=next_step, file=None)
 
 
 def _of_other_agent(wording: GamingWording, findings: list[Row]) -> list[Headline]:

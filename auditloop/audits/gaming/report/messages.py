@@ -409,3 +409,11 @@ def fitted_on_a_sample(finding: Finding, names: Names, *, n_rows: int) -> str:
 @TEMPLATES.add
 def untraceable(finding: Finding, names: Names) -> str:
     return "The cases to review cannot be traced to lines of this source. Name their id column in data.id."
+
+
+@TEMPLATES.add
+def no_cases_to_draw(finding: Finding, names: Names) -> str:
+    return (
+        "No cases were drawn for review, since a row of this source is a count of cases. "
+        "For a sample to review, audit a table with one row a case."
+    )

@@ -105,7 +105,7 @@ def test_a_backfill_gives_the_tables_of_the_plain_rows_and_follows_the_joined_fi
     ("own", "other", "expected"),
     [
         ([101, 7, 8], ["007", "101"], [1, 0, None]),
-        (["101.0", " 7 ", "0101", "1e+05"], [7, 101, 100000], [1, 0, 1, 2]),
+        (["101.0", " 7 ", "0101", "1e+05", "7,000"], [7, 101, 100000], [1, 0, 1, 2, None]),
         ([101.0, np.nan, 0.0], ["101", "", "000"], [0, None, 2]),
         (["ab-1\0", "AB  2", "Cafe\u0301"], ["Ab 2", "AB-1", "CAF\xc9"], [1, 0, 2]),
         (["", None, "NULL", "NA", "1"], ["", None, "NULL", "NA", "", "1"], [None, None, None, None, 5]),

@@ -18,9 +18,10 @@ from auditloop.data.selection import Selection
 from auditloop.data.sources.parts import as_text, is_nested, with_inferred_type
 
 NO_MATCH = -1
+_PLAIN = r"[1-9A-Za-z][0-9A-Za-z_-]*"  # as most keys are: nothing but their letter case could differ
 _NOT_ASCII = r"[^ -~]"
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d)[ T]00:00:00$"
-_POINT_ZERO = r"^(-?\d+)[.,]0+$"
+_POINT_ZERO = r"^(-?\d+)[.,](00?|0{4,})$"  # three zeros may be thousands
 _FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
 _LEADING_ZEROS = r"^0+(\d+)$"
 _ZERO_PADDED = r"0\d+"
@@ -33,8 +34,12 @@ def key_text(column: pd.Series, config: DataConfig) -> pd.Series:
     column = with_inferred_type(column)
     if is_nested(column):
         raise InputError(f"The key {column.name!r} holds lists or records, and a key needs one value a cell.")
-    ids.require_unrounded(column)
     text = as_text(column).str.strip()
+    if column.dtype.kind == "f":
+        ids.require_unrounded(column)
+    else:
+        has_exponent = text.str.contains("+", regex=False, na=False)
+        ids.require_unrounded(text[has_exponent])
     ids.require_untruncated(text)
     return text
 
@@ -76,6 +81,15 @@ class KeyRule:
 
     def canonical(self, text: pd.Series) -> pd.Series:
         """One spelling for each key, and missing for an empty one."""
+        is_plain = text.str.fullmatch(_PLAIN, na=True)
+        keys = text.mask(text.str.lower().isin(self.empty_words))
+        if self.ignores_case:
+            keys = keys.str.lower()
+        if is_plain.all():
+            return keys
+        return keys.where(is_plain, self._respelled(text.mask(is_plain)))
+
+    def _respelled(self, text: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(text)
         keys = pd.Series(distinct, dtype=TEXT)
         if keys.str.contains(_NOT_ASCII).any():
@@ -96,8 +110,10 @@ class KeyRule:
 
 def _needs_letter_case(distinct: pd.Series) -> bool:
     """Whether some ids differ in nothing else, as `a01Xb` and `a01xB` do."""
+    is_mixed_case = distinct != distinct.str.upper()
+    is_mixed_case &= distinct != distinct.str.lower()
     try:
-        ids.require_no_case_collisions(distinct)
+        ids.require_no_case_collisions(distinct[is_mixed_case])
     except InputError:
         return True
     return False

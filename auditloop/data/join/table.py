@@ -88,9 +88,9 @@ def written_keys(part: SourcePart, join: Join, selection: Selection) -> list[pd.
 
 def example_keys(written: list[pd.Series]) -> list[str]:
     """The first few that are not empty."""
-    keys = pd.concat(written, axis=1)
-    keys = keys.mask(keys == "").dropna()
-    keys = keys.head(1000).drop_duplicates()
+    keys = pd.concat(written, axis=1).dropna()
+    is_filled = (keys != "").all(axis=1)
+    keys = keys[is_filled].head(1000).drop_duplicates()
     return [", ".join(key) for key in keys.head(3).to_numpy()]
 
 
@@ -100,20 +100,21 @@ def differ(first: pd.Series, second: pd.Series, selection: Selection) -> np.ndar
     texts = []
     for column in (first, second):
         column = with_inferred_type(cleaned(column, selection.config))
-        text = column.map(str) if is_nested(column) else column
-        text = rule.canonical(as_text(text))
-        texts.append(text.fillna("").reset_index(drop=True))
+        if is_nested(column):
+            column = column.map(str)
+        text = as_text(column).reset_index(drop=True)
+        texts.append(rule.canonical(text).fillna(""))
     is_different = (texts[0] != texts[1]).to_numpy(dtype=bool, copy=True)
     # One of them may be a number still in text, as 12.50 is.
-    fractions = [_fractions(text[is_different]) for text in texts]
-    is_different[is_different] = fractions[0] != fractions[1]
+    amounts = [_amounts(text[is_different]) for text in texts]
+    is_different[is_different] = amounts[0] != amounts[1]
     return is_different
 
 
-def _fractions(text: pd.Series) -> np.ndarray:
-    """NaN for all else, since a float would round a long id."""
-    is_fraction = text.str.fullmatch(r"-?\d{0,9}\.\d+")
-    return text.where(is_fraction).astype(float).to_numpy()
+def _amounts(text: pd.Series) -> np.ndarray:
+    """NaN for all else, since a float would round a long id, and drop a code's zeros."""
+    is_amount = text.str.fullmatch(r"-?(0|[1-9]\d{0,8})(\.\d+)?")
+    return text.where(is_amount).astype(float).to_numpy()
 
 
 def _selection_for(join: Join, of_source: Selection) -> Selection:

@@ -1,4 +1,4 @@
-"""DuckDB gives back the cells that it was given, counts and shuffles them as brute force does, and leaves none behind."""
+"""DuckDB gives cells back as they were, counts and shuffles them as brute force does, and leaves none behind."""
 
 import gc
 import os
@@ -18,6 +18,7 @@ from auditloop.core.text import TEXT
 from auditloop.data.engine import database, draws, partitions
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.places import InDatabase, Place
+from auditloop.data.engine.queries import ShuffleKey
 from auditloop.data.parsing.alphabet import Alphabet
 from auditloop.tasks.census import _largest_in_each_cell
 
@@ -64,6 +65,18 @@ def test_a_column_comes_back_as_it_was_and_is_counted(place, column):
     pd.testing.assert_frame_equal(rows.whole(), frame, check_exact=True)
     if column.dtype != "float16":  # which pandas cannot index by
         assert rows.counts(frame.columns[0]).to_dict() == Counter(column.dropna())
+
+
+def test_a_partition_that_is_only_numbered_afresh_is_not_stored_again(place):
+    frame = pd.DataFrame({"x": [5.0, np.nan, 7.0]}, index=[3, 9, 20])
+    numbered = pd.RangeIndex(100, 103)
+    held = place.hold(frame)
+    works = [lambda cells: (cells[0].set_axis(numbered), None), lambda cells: (cells[0].set_axis(numbered) + 1, None)]
+    (same, changed), _ = place.keep_and_tell(works, [[held], [held]])
+    assert same.table is held.table and changed.table is not held.table
+    pd.testing.assert_frame_equal(place.fetch(changed), frame.set_axis(numbered) + 1)
+    shuffled = Rows(place, [same], frame.head(0), 3).shuffled(ShuffleKey.values(["x"]), ["x"])
+    pd.testing.assert_frame_equal(shuffled.whole(["x"]).sort_index(), frame.set_axis(numbered))
 
 
 def test_what_is_no_frame_comes_back_too(place):

@@ -318,6 +318,7 @@ def run_and_lose_a_worker(client, workers, project, after_tasks):
 
 @pytest.mark.slow
 def test_workers_read_their_own_partitions_and_one_may_be_lost(project, monkeypatch):
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 2500)
     local = write(project, "whole", table(), 1).run()
     write(project, "lake", table().sample(frac=1, random_state=1), 6)
     monkeypatch.setattr(files, "_read", None)  # no row is read here

@@ -4,7 +4,7 @@ Times are whole numbers of their unit, categories are their values, and a missin
 """
 
 import pickle
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from auditloop.core.text import TEXT
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 

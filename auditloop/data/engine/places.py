@@ -57,10 +57,14 @@ class Place:
         kept = []
         told = []
         for work, part in zip(works, parts, strict=False):
-            first, second = work(self.fetch(part))
-            kept.append(self.hold(first))
+            value = self.fetch(part)
+            first, second = work(value)
+            kept.append(self._hold_in_place_of(part, value, first))
             told.append(second)
         return kept, told
+
+    def _hold_in_place_of(self, part: Held, value: Any, result: Any) -> Held:
+        return self.hold(result)
 
     def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
         return self.keep(repeat(itemgetter(columns)), parts)
@@ -91,6 +95,12 @@ class InDatabase(Place):
     def answers(self, query: Query, then: Work, parts: Iterable[Held]) -> Iterator[Any]:
         for part in parts:
             yield then(part.answer(query))
+
+    def _hold_in_place_of(self, part: Held, value: Any, result: Any) -> Held:
+        """Typing changes no cell of a clean Parquet file, which is then not stored twice."""
+        is_one_frame = isinstance(part, list) and len(part) == 1
+        reused = part[0].reused_for(result, value[0]) if is_one_frame else None
+        return reused or self.hold(result)
 
     def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
         return [part.select(columns) for part in parts]

@@ -13,6 +13,7 @@ from auditloop.data.engine.cells import from_stored_cells, to_stored_cells
 from auditloop.data.engine.database import Database, Table
 from auditloop.data.engine.queries import KEY, Query, ShuffleKey, aliases, first_column, positions
 
+_EVERY_ROW = "true"
 _PIECE_BYTES = 2**17  # of a pickle, so that each fits one of DuckDB's blocks
 
 
@@ -26,18 +27,29 @@ class StoredFrame:
     table: Table
     columns: dict[str, StoredColumn]
     index: pd.RangeIndex | None = None  # if its positions are a range
-    condition: str = "true"  # by which its rows are chosen from the table's
+    condition: str = _EVERY_ROW  # by which its rows are chosen from the table's
 
     @classmethod
     def of(cls, frame: pd.DataFrame, database: Database) -> "StoredFrame":
-        cells = {"position": positions(frame)}
+        index = _range_of(frame)
+        cells = {}
+        if index is None or frame.empty:
+            cells["position"] = positions(frame)
         columns = {}
         for alias, (name, column) in zip(aliases(frame.columns), frame.items(), strict=True):
             cells[alias] = to_stored_cells(column)
             columns[name] = StoredColumn(alias, column.dtype)
         table = database.create("SELECT * FROM cells", cells=pa.table(cells))
-        index = frame.index if isinstance(frame.index, pd.RangeIndex) else None
         return cls(table, columns, index)
+
+    def reused_for(self, frame: Any, own: pd.DataFrame) -> "StoredFrame | None":
+        """The same table, if `frame` has its very cells and is only numbered afresh. `own` is its value."""
+        if self.condition != _EVERY_ROW or not isinstance(frame, pd.DataFrame) or frame.shape != own.shape:
+            return None
+        index = _range_of(frame)
+        if index is None or not frame.equals(own.set_axis(index)):
+            return None
+        return replace(self, index=index)
 
     def select(self, names: Sequence[str]) -> "StoredFrame":
         return replace(self, columns={name: self.columns[name] for name in names})
@@ -63,7 +75,7 @@ class StoredFrame:
 
     def as_rows(self, names: Sequence[str]) -> str:
         """The SELECT of what a `Query` of these columns reads."""
-        columns = ["position"]
+        columns = ["position" if self.index is None else f"rowid + {self.index.start} AS position"]
         for alias, name in zip(aliases(names), names, strict=True):
             columns.append(f"{self.columns[name].name} AS {alias}")
         return f"SELECT {', '.join(columns)} FROM {self.table.name} WHERE {self.condition}"
@@ -86,6 +98,11 @@ class StoredObject:
         with self.table.database.cursor() as cursor:
             pieces = cursor.sql(f"SELECT piece FROM {self.table.name}").to_arrow_table()
         return pickle.loads(b"".join(first_column(pieces)))
+
+
+def _range_of(frame: pd.DataFrame) -> pd.RangeIndex | None:
+    index = frame.index
+    return index if isinstance(index, pd.RangeIndex) and index.step == 1 else None
 
 
 def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str], count: int) -> list[StoredFrame]:

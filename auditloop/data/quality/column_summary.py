@@ -103,7 +103,7 @@ def summarize_columns(table: Rows, columns: list[str], identifiers: Collection[o
 
 
 def _sketches(table: Rows, columns: list[str], amounts: set[str]) -> dict[str, Any]:
-    sketches = {}
+    sketches: dict[str, Any] = {}
     if amounts:
         sketch_amounts = partial(_amount_sketches, len(table) > MAX_EXACT)
         sketches |= table.select(amounts).add_up(sketch_amounts)

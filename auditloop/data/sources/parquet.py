@@ -134,7 +134,7 @@ class _ParquetReader:
                 if tables and would_overflow:
                     yield self._flush(tables, lines)
                 wanted: Any = slice(None)
-                if is_inside is not None:
+                if is_inside is not None and not is_inside.all():
                     wanted = is_inside[start:end]
                     table = table.filter(wanted)
                 tables.append(table)

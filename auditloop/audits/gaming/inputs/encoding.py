@@ -65,7 +65,7 @@ class CaseEncoder:
             n_merged = len(written.names) - len(codes.names)
 
         checked = (config.paid, roles.weight, roles.time, *config.downstream)
-        to_check = rows.select(name for name in checked if name in rows.head)
+        to_check = rows.select(name for name in checked if name and name in rows.head)
         periods = to_check.add_up(partial(_check_and_list_periods, config, roles))
         return cls(
             config=config,

@@ -3,7 +3,7 @@
 python benchmarks/partitions.py [csv|delta|sqlite] [MILLIONS...]  # by default 2 and 20 million rows, in Parquet files
 python benchmarks/partitions.py dask                              # beside one process, on workers with little memory
 
-The rows are simulated. A run at 20 million holds up to 10 GB in TMPDIR, and writes several times as much there.
+The rows are simulated. A run at 20 million holds up to 5 GB in TMPDIR.
 """
 
 import os

@@ -46,7 +46,7 @@ class LogitCoefficients(NamedTuple):
 
     def own_logits(self, terms: np.ndarray, agent: np.ndarray) -> np.ndarray:
         """Of each row's own agent."""
-        slopes = self.slopes.T[agent]
+        slopes = np.ascontiguousarray(self.slopes.T).take(agent, axis=0)
         linear = np.einsum("rt,rt->r", terms, slopes)
         return linear + self.intercepts[agent]
 

@@ -54,6 +54,10 @@ class UnreachableError(RuntimeError):
     """A database or remote store did not answer. Trying again may help."""
 
 
+class BodyRefusedError(UnreachableError):
+    """A webhook's receiver is up, and will not take this one call."""
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     names = [repr(str(value)) for value in values]
     text = ", ".join(names[:most])

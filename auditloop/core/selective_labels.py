@@ -7,7 +7,8 @@ held. A log either leaves those cells empty or fills them with one value, which 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import fisher_exact
+
+from auditloop.stats.fisher import fisher_exact
 
 MAX_UNLABELLED = 0.05  # of either decision's rows; past it, error rates would mostly describe the other's
 MAX_OVERTURNED = 0.02  # of refusals whose label copies the decision: those set right on appeal
@@ -120,7 +121,7 @@ class LabelCounts:
         if refused.unfavourable_rate > min(MAX_OVERRIDDEN, accepted.unfavourable_rate / 2):
             return False
         table = [[refused.unfavourable, refused.favourable], [accepted.unfavourable, accepted.favourable]]
-        return bool(fisher_exact(table, alternative="less").pvalue < 0.01)
+        return fisher_exact(table, alternative="less") < 0.01
 
 
 def true_labels(label: np.ndarray, decision: np.ndarray, of_refused: bool = True) -> np.ndarray:

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from joblib import cpu_count
-
 from auditloop.config import Config, load_config
+from auditloop.core.cores import cpu_count
 from auditloop.core.errors import InputError, NoRowsError, import_extra
 from auditloop.core.libraries import turn_off_prefect_telemetry
 from auditloop.core.periods import ALL, Period
@@ -17,7 +16,6 @@ from auditloop.flows.dask_cluster import on_cluster
 from auditloop.flows.failures import reporting_failure
 from auditloop.flows.preflight import check_before_start, check_outlets
 from auditloop.flows.runner import InProcess, run_jobs
-from auditloop.flows.server import configured_server, prefect_server, quiet
 from auditloop.store.reader import Run, find_runs
 from auditloop.tasks.corrections import is_stored
 from auditloop.tasks.job import Job, Location, one_job, share_reading, store_of
@@ -97,6 +95,8 @@ def run_audits(jobs: Sequence[Job], prefect: bool = True) -> list[JobOutcome]:
         for job in jobs:
             outcomes += run_jobs(InProcess(), [job])
         return outcomes
+    from auditloop.flows.server import prefect_server, quiet
+
     with prefect_server(meanwhile=partial(_warm_up, jobs)), quiet():
         from auditloop.flows.on_prefect import run_as_flow
 
@@ -140,6 +140,8 @@ def _backfill(jobs: Sequence[Job], dask: str | None, at_once: int | None, prefec
     slots = min(cpu_count(), 4)
     if not prefect:
         return run_jobs(InProcess(), jobs, at_once or slots)
+    from auditloop.flows.server import prefect_server, quiet
+
     with on_cluster(dask) as client:
         if dask:
             task_runner, slots = _on_dask(dask, client)
@@ -201,6 +203,7 @@ def _reaching_prefect(client: Any) -> Iterator[None]:
     if client is None:
         yield
         return
+    from auditloop.flows.server import configured_server
     from auditloop.flows.worker_proxies import workers_bypassing_proxy
 
     with workers_bypassing_proxy(client, str(configured_server())):

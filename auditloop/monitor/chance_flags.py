@@ -13,11 +13,11 @@ lifted once the later periods rule out half of their excess.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
 
 from auditloop.monitor.evidence import PooledEvidence
 from auditloop.monitor.methods.pooling import PooledComparison
 from auditloop.monitor.series import WatchedSeries, so_far
+from auditloop.stats.distributions import norm
 from auditloop.stats.estimate import ALPHA
 
 HORIZON = 12  # H: half of the rate is spent on this many periods

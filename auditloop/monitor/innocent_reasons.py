@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
 
 from auditloop.core.findings import CROSSED
 from auditloop.monitor.agent_reviews import ReviewEvidence
 from auditloop.monitor.chance_flags import chance_flags
 from auditloop.monitor.evidence import PooledEvidence
 from auditloop.monitor.series import PeerContext, WatchedSeries
+from auditloop.stats.distributions import norm
 from auditloop.stats.estimate import Z
 from auditloop.stats.proportions import share
 

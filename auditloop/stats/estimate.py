@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import norm
-from scipy.stats import t as student
+
+from auditloop.stats.distributions import norm, student
 
 ALPHA = 0.05
 Z = norm.isf(ALPHA / 2)  # standard errors in the margin of a normal interval

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ks_2samp
+
+from auditloop.imports import ONE_AT_A_TIME
 
 IMMATURE = "not yet mature"  # the reason under which such labels are counted
 REPORTED = 0.98  # of the delays, that must have passed for a label to be mature
@@ -133,6 +134,9 @@ def _delay_depends_on_outcome(cases: FollowUp) -> bool:
         return False
     if of_unfavourable.all() and not of_favourable.any():
         return True
+    with ONE_AT_A_TIME:
+        from scipy.stats import ks_2samp
+
     test = ks_2samp(of_favourable, of_unfavourable, method="asymp")
     is_large = test.statistic > MIN_KS_DISTANCE
     is_significant = test.pvalue < KS_ALPHA

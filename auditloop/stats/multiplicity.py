@@ -1,13 +1,16 @@
 """Corrections for many tests."""
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.stats.estimate import Numbers
 
 
 def q_values(p: Numbers) -> np.ndarray:
     """Adjusted p-values that control the false discovery rate (Benjamini and Hochberg, 1995). NaN is no test."""
+    with ONE_AT_A_TIME:
+        from scipy.stats import false_discovery_control
+
     p = np.asarray(p, dtype=float)
     q = np.full(p.shape, np.nan)
     is_tested = ~np.isnan(p)

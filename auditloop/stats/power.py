@@ -2,8 +2,7 @@
 
 import math
 
-from scipy.stats import norm
-
+from auditloop.stats.distributions import norm
 from auditloop.stats.estimate import ALPHA, Estimate
 
 POWER = 0.8

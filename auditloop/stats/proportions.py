@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from scipy.stats import beta
-from statsmodels.stats.proportion import proportion_confint
 
+from auditloop.stats.distributions import beta, norm
 from auditloop.stats.estimate import ALPHA, Estimate, Numbers
 from auditloop.stats.mover import mover_difference_interval, mover_ratio_interval
 
@@ -23,7 +22,14 @@ def wilson(count: Numbers, n: Numbers, alpha: Numbers = ALPHA) -> tuple[Numbers,
     """
     proportion = share(count, n)
     size = _positive_or_nan(n)
-    low, high = proportion_confint(count, size, alpha, method="wilson")
+    z = norm.isf(alpha / 2)
+    z2 = z**2
+    denominator = 1 + z2 / size
+    centre = (proportion + z2 / (2 * size)) / denominator
+    variance = proportion * (1 - proportion) / size + z2 / (4 * size**2)
+    margin = z * np.sqrt(variance) / denominator
+    low = np.clip(centre - margin, 0, 1)
+    high = np.clip(centre + margin, 0, 1)
     low = np.minimum(low, proportion)
     high = np.maximum(high, proportion)
     return low, high

@@ -1,8 +1,9 @@
 """Random effects: how much the true figures of agents differ, beyond sampling error."""
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.stats import norm
+
+from auditloop.imports import ONE_AT_A_TIME
+from auditloop.stats.distributions import norm
 
 MAD_EFFICIENCY = 0.37  # of the median absolute deviation, relative to the standard deviation, under normality
 OUTLIER = 3.5  # standard deviations, on either side
@@ -42,12 +43,18 @@ def paule_mandel(excess: np.ndarray, variance: np.ndarray) -> float:
 
     if dof < 1 or surplus(0) <= 0:
         return 0.0
+    with ONE_AT_A_TIME:
+        from scipy.optimize import brentq
+
     ceiling = 2 * squares.sum() / dof
     return brentq(surplus, 0, ceiling)
 
 
 def median_variance(excess: np.ndarray, variance: np.ndarray) -> float:
     """The tau² that solves median(|excess| / sqrt(variance + tau²)) = z(0.75), or else 0."""
+    with ONE_AT_A_TIME:
+        from scipy.optimize import brentq
+
     deviation = np.abs(excess)
     normal_mad = norm.ppf(0.75)
 

@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
-from scipy.stats import t as student
 
 from auditloop.stats.clusters import ClusterSums, kish_size
+from auditloop.stats.distributions import norm, student
 from auditloop.stats.estimate import ALPHA
 from auditloop.stats.proportions import share
 

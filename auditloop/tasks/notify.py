@@ -1,31 +1,17 @@
 """Making the calls that the user's webhook is owed: each at least once, and in order."""
 
-import logging
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
-
-import httpx
 
 from auditloop.config import Config
-from auditloop.core.errors import InputError, UnreachableError
+from auditloop.core.errors import BodyRefusedError, InputError, UnreachableError
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.store.journal import Call, Entry, Journal, journal_lock
 from auditloop.tasks.alerts import next_entry
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import JobOutcome
 from auditloop.tasks.payload import call_of_failure
-
-MAX_REDIRECTS = 5
-_ABOUT_THE_BODY = (400, 413, 422)  # HTTP statuses
-# Teams's Workflows take an Adaptive Card, and nothing else.
-_TEAMS = (".logic.azure.com", ".powerplatform.com", ".powerautomate.com", ".flow.microsoft.com")
-
-
-class BodyRefusedError(UnreachableError):
-    """The receiver is up, and will not take this one call."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +37,10 @@ class Webhook:
         return cls(config.name, variable, f"{store}/{config.name}", config.settings.report.min_cell)
 
     def send(self, call: Call) -> None:
-        url = webhook_url(self.variable)
-        # The URL is a secret, and httpx quotes it in its errors.
-        try:
-            with _unlogged():
-                _post(httpx.URL(url), call)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise UnreachableError(f"The webhook could not be reached ({type(error).__name__}).") from None
+        with ONE_AT_A_TIME:
+            from auditloop.tasks.posting import post
+
+        post(webhook_url(self.variable), call)
 
 
 def webhook_url(variable: str) -> str:
@@ -136,56 +119,3 @@ def _record_news(webhook: Webhook, home: str) -> tuple[Journal, list[Call]]:
         except OSError:
             return journal, entry.calls
         return journal, []
-
-
-@contextmanager
-def _unlogged() -> Iterator[None]:
-    """httpx logs the URL of each request at INFO. Other threads' requests are logged as before."""
-    own_thread = threading.get_ident()
-
-    def is_another_threads(record: logging.LogRecord) -> bool:
-        return threading.get_ident() != own_thread
-
-    logger = logging.getLogger("httpx")
-    logger.addFilter(is_another_threads)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_another_threads)
-
-
-def _as_teams_card(text: str) -> dict[str, Any]:
-    block = {"type": "TextBlock", "text": text, "wrap": True}
-    card = {"type": "AdaptiveCard", "version": "1.2", "body": [block]}
-    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
-    return {"type": "message", "attachments": [attachment]}
-
-
-def _may_follow(url: httpx.URL, status_code: int, target: httpx.URL) -> bool:
-    """Any other redirect would drop the body, or take the findings somewhere that the user did not name."""
-    if status_code not in (307, 308) or target.host != url.host:
-        return False
-    is_same_service = target.scheme == url.scheme and target.port == url.port
-    is_plain_https = target.scheme == "https" and target.port is None
-    return is_same_service or is_plain_https
-
-
-def _post(url: httpx.URL, body: dict[str, Any]) -> None:
-    if f".{url.host}".endswith(_TEAMS):
-        body = body | _as_teams_card(body["text"])
-    for _ in range(MAX_REDIRECTS):
-        response = httpx.post(url, json=body, timeout=20)
-        if response.is_success:
-            return
-        if response.status_code in _ABOUT_THE_BODY:
-            raise BodyRefusedError(f"The webhook answered {response.status_code} to the call {body['id']}.")
-        if not response.has_redirect_location:
-            raise UnreachableError(f"The webhook answered {response.status_code}.")
-        target = url.join(response.headers["location"])
-        if not _may_follow(url, response.status_code, target):
-            break
-        url = target
-    raise InputError(
-        f"The webhook answered {response.status_code}, a redirect that is not followed. "
-        "Put its final address in the variable that schedule.webhook_env names."
-    )

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from joblib import cpu_count
+from auditloop.core.cores import cpu_count
 
 Held = Any  # what a place gives for a value, and takes in its stead
 Work = Callable[[Any], Any]

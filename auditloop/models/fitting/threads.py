@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from auditloop.core.cores import cpu_count
+from auditloop.imports import ONE_AT_A_TIME
 
 # With these, the same data and seed give the same trees on any number of threads.
 REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
@@ -27,7 +27,9 @@ _users = 0
 def one_thread_each() -> Iterator[None]:
     """Hold LightGBM and BLAS to one thread a call, until the last user of this has left."""
     # LightGBM's C API has this call, and its Python API does not: see tests/test_libraries.py.
-    from lightgbm.basic import _LIB
+    with ONE_AT_A_TIME:
+        from lightgbm.basic import _LIB
+        from threadpoolctl import threadpool_limits
 
     global _users
     with _lock:

@@ -6,7 +6,6 @@ A model with no discriminatory power is not refused. One that is right the wrong
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
 
 from auditloop.core import selective_labels, values
 from auditloop.core.errors import InputError, listing
@@ -15,6 +14,7 @@ from auditloop.core.wording.templates import Message
 from auditloop.models.validation import messages
 from auditloop.models.validation.scored_rows import CheckResult, CheckStatus, ScoredRows, as_shown, logged_outcome
 from auditloop.stats.auc import auc
+from auditloop.stats.distributions import norm
 
 REVERSED_AUC = 0.4  # one that no model of any use has
 CRITICAL_Z = norm.isf(0.001)

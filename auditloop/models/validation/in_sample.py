@@ -3,19 +3,11 @@
 In-sample error rates say nothing of those on new cases.
 """
 
-import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.decider import Decider
-from auditloop.models.fitting.encoding import Encoder
-from auditloop.models.fitting.threads import REPRODUCIBLE
 from auditloop.models.validation.scored_rows import oriented_score
 from auditloop.stats.auc import delong_auc
 from auditloop.stats.seeds import at_most, generator
@@ -27,10 +19,6 @@ MISRANKED_RATIO = 3  # how many times as many pairs the challenger must get wron
 MIN_LABELS = 10  # of each kind, for an AUC
 MIN_CHALLENGER_LABELS = 100  # of each kind; on fewer, any model trained elsewhere beats the challenger
 MAX_LABELS = 10_000  # of each kind
-FOLDS = 4
-BOOSTING_ROUNDS = 80
-UPPER_Z = norm.isf(0.01)  # of a one-sided 99% confidence limit
-_BOOSTING = {"objective": "binary", "num_leaves": 15} | REPRODUCIBLE
 REASON = "fits these rows' labels too well for new cases, as when it was trained on them"
 
 
@@ -66,7 +54,10 @@ def looks_in_sample(model: Decider, frame: pd.DataFrame, label: np.ndarray, seed
         return False
     if n_rarer < MIN_CHALLENGER_LABELS:
         return False
-    attainable = _attainable_auc(rows, model.features, is_positive, seed)
+    with ONE_AT_A_TIME:
+        from auditloop.models.validation.attainable_auc import attainable_auc
+
+    attainable = attainable_auc(rows, model.features, is_positive, seed)
     if auc - attainable < MIN_AUC_GAP:
         return False
     return 1 - attainable >= MISRANKED_RATIO * (1 - auc)
@@ -78,48 +69,3 @@ def _sample(among: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _delong(score: np.ndarray, is_positive: np.ndarray) -> tuple[float, float]:
     return delong_auc(score[is_positive], score[~is_positive])
-
-
-def _attainable_auc(
-    rows: pd.DataFrame,
-    features: list[str],
-    is_positive: np.ndarray,
-    seed: int,
-) -> float:
-    """The upper confidence limit of the cross-validated AUC of boosted trees or a ridge classifier: the higher.
-
-    The limit is AUC + z * standard error, with DeLong's standard error on the pooled out-of-fold scores.
-    """
-    encoder = Encoder.fit(rows, features)
-    matrix = encoder.transform(rows)
-    matrix[np.isinf(matrix)] = np.nan
-    boosted_scores = np.zeros(len(rows))
-    ridge_scores = np.zeros(len(rows))
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed % 2**32)
-    for train, test in folds.split(matrix, is_positive):
-        x_train = matrix[train]
-        y_train = is_positive[train]
-        x_test = matrix[test]
-        booster = _fit_boosting(x_train, y_train, encoder.categorical)
-        boosted_scores[test] = booster.predict(x_test)
-        ridge = _fit_ridge(x_train, y_train)
-        ridge_scores[test] = ridge.decision_function(x_test)
-    limits = []
-    for score in (boosted_scores, ridge_scores):
-        auc, standard_error = _delong(score, is_positive)
-        limits.append(auc + UPPER_Z * standard_error)
-    return max(limits)
-
-
-def _fit_boosting(x: np.ndarray, y: np.ndarray, categorical: list[int]) -> lgb.Booster:
-    data = lgb.Dataset(x, y, categorical_feature=categorical)
-    return lgb.train(_BOOSTING, data, BOOSTING_ROUNDS)
-
-
-def _fit_ridge(x: np.ndarray, y: np.ndarray) -> Pipeline:
-    pipeline = make_pipeline(
-        SimpleImputer(keep_empty_features=True),
-        StandardScaler(),
-        RidgeClassifier(),
-    )
-    return pipeline.fit(x, y)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from auditloop.core import values
 from auditloop.core.outcomes import Score
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.validation import messages
 from auditloop.models.validation.scored_rows import NEAR_EXACT, CheckResult, CheckStatus, ScoredRows, as_shown
 
@@ -33,6 +33,9 @@ def rank_correlation(first: np.ndarray, second: np.ndarray) -> RankCorrelation |
         return None
     if not np.ptp(first) or not np.ptp(second):
         return None
+    with ONE_AT_A_TIME:
+        from scipy.stats import spearmanr
+
     observed = spearmanr(first, second)
     comonotone = spearmanr(np.sort(first), np.sort(second))
     return RankCorrelation(

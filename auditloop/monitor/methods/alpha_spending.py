@@ -19,7 +19,6 @@ the h of look m, if that is larger. At m = 1 that is Bonferroni's correction.
 from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 PLANNED_LOOKS = 12
@@ -27,6 +26,8 @@ PLANNED_SHARE = 0.7  # of the level, that those looks spend
 MAX_LOOKS = 60  # that are integrated; h falls after them, so to keep the last is conservative
 GRID_POINTS = 120
 LOWEST_Z = -4.0  # of the grid
+MAX_STEPS = 50  # of Newton's method, which takes about four
+Z_TOLERANCE = 1e-6
 
 
 def spent_share(n_looks: np.ndarray) -> np.ndarray:
@@ -70,7 +71,7 @@ def _first_crossing_shares(alpha: float) -> np.ndarray:
     for look, to_spend in enumerate(spent, start=1):
         mean = grid * np.sqrt(1 - 1 / look)
         sd = np.sqrt(1 / look)
-        z = brentq(_overspending, 0, 40, args=(mass, mean, sd, to_spend), xtol=1e-6)
+        z = _boundary(mass, mean, sd, to_spend)
         shares.append(to_spend / ndtr(-z))
 
         edges, step = np.linspace(LOWEST_Z, z, GRID_POINTS + 1, retstep=True)
@@ -81,5 +82,18 @@ def _first_crossing_shares(alpha: float) -> np.ndarray:
     return np.array(shares)
 
 
-def _overspending(z: float, mass: np.ndarray, mean: np.ndarray, sd: float, to_spend: float) -> float:
-    return mass @ ndtr((mean - z) / sd) - to_spend
+def _boundary(mass: np.ndarray, mean: np.ndarray, sd: float, to_spend: float) -> float:
+    """The z that is first crossed with probability `to_spend`, by Newton's method on the log of that probability.
+
+    The log is concave, and the start is the nominal critical value, which is too high. So every step falls short.
+    """
+    z = -ndtri(to_spend)
+    for _ in range(MAX_STEPS):
+        standardised = (mean - z) / sd
+        crossing = mass @ ndtr(standardised)
+        density = mass @ np.exp(-(standardised**2) / 2) / (sd * np.sqrt(2 * np.pi))
+        step = np.log(crossing / to_spend) * crossing / density
+        z += step
+        if abs(step) < Z_TOLERANCE:
+            break
+    return float(z)

@@ -16,12 +16,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.stats import norm
-from statsmodels.stats.proportion import proportion_confint
 
 from auditloop.monitor.methods.alpha_spending import critical_value
 from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.methods.pooling import FigureScale, Panel, PooledMean, RunningTotals
+from auditloop.stats.distributions import beta, norm
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.mover import mover_difference_interval, mover_ratio_interval
 from auditloop.stats.proportions import share, wilson_estimate
@@ -162,7 +161,10 @@ def _jeffreys_interval(count: np.ndarray, size: np.ndarray, alpha: np.ndarray) -
     See Cai (2005), "One-sided confidence intervals in discrete distributions".
     """
     p = count / size
-    low, high = proportion_confint(count, size, alpha, method="jeffreys")
+    a = count + 0.5
+    b = size - count + 0.5
+    low = beta.ppf(alpha / 2, a, b)
+    high = beta.isf(alpha / 2, a, b)
     return Estimate(p, np.minimum(low, p), np.maximum(high, p))
 
 

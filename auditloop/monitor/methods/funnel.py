@@ -16,10 +16,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
-from scipy.stats import t as student
 
 from auditloop.monitor.methods.confidence_sequence import bounded_exp
+from auditloop.stats.distributions import norm, student
 from auditloop.stats.random_effects import MAD_EFFICIENCY
 
 MIN_AGENTS = 5  # with fewer, tau cannot be estimated

@@ -13,10 +13,14 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
+
+from auditloop.imports import ONE_AT_A_TIME
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MAX_WORK = 500_000  # programmes times cells; past it, every cell is withheld
 _ALREADY_WITHHELD = 1e-4  # the cost of moving such a cell
@@ -112,8 +116,11 @@ def _exposed(
     return sorted(exposed, key=sizes.__getitem__)
 
 
-def _equations(margins: Sequence[Margin], index_of: Mapping[Hashable, int]) -> sparse.csr_array:
+def _equations(margins: Sequence[Margin], index_of: Mapping[Hashable, int]) -> "csr_array":
     """A row for each margin: its parts less its total. The columns are each cell's rise, and then each cell's fall."""
+    with ONE_AT_A_TIME:
+        from scipy import sparse
+
     shape = (len(margins), len(index_of))
     matrix = sparse.lil_array(shape)
     for row, margin in enumerate(margins):
@@ -126,9 +133,12 @@ def _equations(margins: Sequence[Margin], index_of: Mapping[Hashable, int]) -> s
 
 
 def _cheapest_change(
-    equations: sparse.csr_array, size: np.ndarray, cost: np.ndarray, index: int, rise: float
+    equations: "csr_array", size: np.ndarray, cost: np.ndarray, index: int, rise: float
 ) -> np.ndarray | None:
     """A change to every cell that keeps each margin, and raises the cell at `index`. None if there is none."""
+    with ONE_AT_A_TIME:
+        from scipy.optimize import linprog
+
     bounds_of_rises, bounds_of_falls = np.zeros((2, len(size), 2))
     bounds_of_rises[:, 1] = np.inf
     bounds_of_falls[:, 1] = size

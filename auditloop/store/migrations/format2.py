@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
-from scipy.stats import norm
 
 from auditloop.core.result import FINDINGS, Table
 from auditloop.core.roles import JOIN
 from auditloop.core.unknowns import means_unknown
 from auditloop.core.wording.common import plain_text
+from auditloop.stats.distributions import norm
 from auditloop.stats.proportions import share
 
 Row = dict[str, Any]

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
-from scipy.stats import norm
 
+from auditloop.stats.distributions import norm
 from auditloop.stats.estimate import ALPHA, Z
 
 Row = dict[str, Any]

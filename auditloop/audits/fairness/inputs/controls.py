@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from auditloop.audits.fairness.methods.lack_of_fit import lack_of_fit_p_value
 from auditloop.audits.fairness.methods.regression import MAX_LEVELS
 from auditloop.core import values
 from auditloop.data.quality import special_values
+from auditloop.imports import ONE_AT_A_TIME
 
 FEW_LEVELS = 20  # whole numbers, which get an indicator each whether they are codes or counts
 ALWAYS_FEW = 6  # however few the rows are
@@ -64,6 +64,9 @@ def _holds_codes(numbers: np.ndarray, outcomes: Sequence[np.ndarray]) -> bool:
 
 
 def _acts_by_level(numbers: np.ndarray, outcome: np.ndarray) -> bool:
+    with ONE_AT_A_TIME:
+        from scipy.stats import rankdata
+
     is_usable = np.isfinite(numbers) & np.isfinite(outcome)
     level = rankdata(numbers[is_usable], "dense")
     outcome = outcome[is_usable]

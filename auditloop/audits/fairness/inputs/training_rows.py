@@ -26,7 +26,6 @@ class InSampleFit:
     decisions: bool = False
 
 
-@one_thread_each()
 def find_in_sample_fit(
     rows: Rows, roles: Roles, model: Any, model_rows: pd.DataFrame | None, basis: str, seed: int
 ) -> InSampleFit:
@@ -36,7 +35,8 @@ def find_in_sample_fit(
     decisions = score and basis == "decision"
     if model is None or model_rows is None:
         return InSampleFit(score, decisions)
-    with suppress(InputError, ModelFailedError):  # it is reported where the model's answers are needed
+    # A model's failure is reported where its answers are needed.
+    with one_thread_each(), suppress(InputError, ModelFailedError):
         bound = decider(model, model_rows, roles)
         labels = roles.true_labels(model_rows)
         if in_sample.looks_in_sample(bound, model_rows, labels, seed):

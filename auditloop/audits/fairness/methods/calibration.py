@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm, rankdata
 
 from auditloop.audits.fairness.methods.contrast import GroupContrast, tally_by_group
 from auditloop.audits.fairness.methods.regression import GroupEffect, regress
+from auditloop.imports import ONE_AT_A_TIME
+from auditloop.stats.distributions import norm
 from auditloop.stats.estimate import ALPHA, Estimate
 from auditloop.stats.proportions import wilson_estimate
 from auditloop.stats.sampling import Sampling
@@ -106,6 +107,9 @@ def calibration_gaps(
 
 def _linear_spline(scores: np.ndarray) -> np.ndarray:
     """In the normal scores of the ranks, so that the score's own scale does not matter."""
+    with ONE_AT_A_TIME:
+        from scipy.stats import rankdata
+
     quantile = (rankdata(scores) - 0.5) / len(scores)
     z = norm.ppf(quantile)
     hinges = np.maximum(z[:, None] - _KNOTS, 0)

@@ -8,19 +8,21 @@ An estimate is consistent if either its outcome model or its propensity model is
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import lightgbm as lgb
 import numpy as np
 from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from auditloop.audits.fairness.methods.regression import GroupEffect, WaldStatistic
 from auditloop.core.libraries import ignoring
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.fitting.design import Design
 from auditloop.models.fitting.threads import REPRODUCIBLE, parallel_map
 from auditloop.stats.sampling import Sampling
 from auditloop.stats.seeds import at_most
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 N_FOLDS = 4
 MAX_ROWS = 30_000  # in one fit; every row is then scored
@@ -183,6 +185,9 @@ def _overlap(pair: _PairOfGroups, e: np.ndarray) -> float:
 
 def _cross_fit(pair: _PairOfGroups, rng: np.random.Generator) -> _NuisancePredictions:
     """Each row's predictions are from models that did not see its person."""
+    with ONE_AT_A_TIME:
+        from sklearn.exceptions import ConvergenceWarning
+
     draws = pair.sampling.draws(rng)
     fold_of_row = (draws * N_FOLDS).astype(int)
     training_rows = []
@@ -233,6 +238,9 @@ def _fit_and_predict(
         return np.full(n_test, 0.5)
     if not np.ptp(target):
         return np.full(n_test, target[0])
+    with ONE_AT_A_TIME:
+        from sklearn.linear_model import LogisticRegression, Ridge
+
     if is_binary:
         logistic = LogisticRegression(C=3, solver="newton-cholesky")
         smooth = logistic.fit(train.terms, target, weight).decision_function
@@ -253,8 +261,11 @@ def _boost(
     weight: np.ndarray,
     offset: np.ndarray,
     is_binary: bool,
-) -> lgb.Booster:
+) -> "Booster":
     """The rows come in random order, and the first quarter is held out for early stopping."""
+    with ONE_AT_A_TIME:
+        import lightgbm as lgb
+
     cut = len(target) // 4
     fitted = lgb.Dataset(
         data=train.raw[cut:],

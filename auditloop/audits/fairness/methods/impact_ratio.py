@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.stats import fisher_exact
 
 from auditloop.core.roles import Groups
 from auditloop.stats.estimate import ALPHA, Estimate
+from auditloop.stats.fisher import fisher_exact
 from auditloop.stats.proportions import lowest_of_others, mover_wilson_interval, wilson_estimate
 from auditloop.stats.sampling import EffectiveCounts
 
@@ -105,7 +105,7 @@ def fisher_p_value(tally: EffectiveCounts, code: int, reference: int) -> float:
     refused = tally.size[pair] - favoured
     table = np.column_stack([favoured, refused])
     counts = table.round().astype(int)
-    return fisher_exact(counts).pvalue
+    return fisher_exact(counts)
 
 
 def n_comparisons(n_groups: int, is_fixed: bool) -> int:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
-from scipy.stats import norm
 
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.core import values
+from auditloop.imports import ONE_AT_A_TIME
+from auditloop.stats.distributions import norm
 from auditloop.stats.seeds import at_most, generator
 
 MAX_PAIRS = 200  # of a group
@@ -72,6 +72,9 @@ def _coordinates(controls: pd.DataFrame) -> np.ndarray:
 
 def _match_greedily(points: np.ndarray, refused: np.ndarray, accepted: np.ndarray) -> list[MatchedPair]:
     """Rows that are just alike all have the same few neighbours, so the search is repeated on those left."""
+    with ONE_AT_A_TIME:
+        from scipy.spatial import KDTree
+
     pairs: list[MatchedPair] = []
     is_open = np.ones(len(points), dtype=bool)
     while len(pairs) < MAX_PAIRS and len(refused) and len(accepted):

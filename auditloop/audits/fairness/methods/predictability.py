@@ -1,10 +1,10 @@
 """How far the model's features are a proxy for the group: a classifier two-sample test (Lopez-Paz and Oquab, 2017)."""
 
-import lightgbm as lgb
 import numpy as np
 import pandas as pd
 
 from auditloop.audits.fairness.methods.shapley import ExplainedGroup
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.fitting.encoding import Encoder
 from auditloop.models.fitting.threads import REPRODUCIBLE
 from auditloop.stats.auc import delong_auc
@@ -35,6 +35,9 @@ def group_auc(
     of_reference = _one_row_a_person(group.reference_rows, sampling, rng)
     if min(len(of_group), len(of_reference)) < MIN_PEOPLE:
         return None
+    with ONE_AT_A_TIME:
+        import lightgbm as lgb
+
     rows = frame.take(np.concatenate([of_group, of_reference]))
     position = np.arange(len(rows))
     in_group = position < len(of_group)

@@ -9,9 +9,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from auditloop.audits.fairness.methods.impact_ratio import n_comparisons
+from auditloop.stats.distributions import norm
 from auditloop.stats.estimate import ALPHA, Estimate
 from auditloop.stats.sampling import Sampling
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from scipy.stats import t as student
 
 from auditloop.core.libraries import ignoring
+from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.fitting.encoding import Encoder
+from auditloop.stats.distributions import student
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.sampling import Sampling
 
@@ -141,8 +142,9 @@ def _least_covariance(fit: _GlmFit, n_indicators: int) -> float:
 
 def _fit_glm(outcome: np.ndarray, matrix: np.ndarray, sampling: Sampling, is_binary: bool, is_robust: bool) -> _GlmFit:
     """The covariance is the inverse of the information X' W X or, if `is_robust`, the sandwich."""
-    from statsmodels.genmod import families
-    from statsmodels.genmod.generalized_linear_model import GLM
+    with ONE_AT_A_TIME:
+        from statsmodels.genmod import families
+        from statsmodels.genmod.generalized_linear_model import GLM
 
     weight = sampling.weight / sampling.weight.mean()
     family = families.Binomial() if is_binary else families.Gaussian()

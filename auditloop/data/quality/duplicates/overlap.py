@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
-from scipy.stats import binom
 
 from auditloop.core import values
 from auditloop.data.engine.partitions import hashes
 from auditloop.data.sources.parts import is_nested
+from auditloop.imports import ONE_AT_A_TIME
 
 Hashes = np.ndarray  # of 64 bits each
 ALPHA = 1e-6  # a source may have thousands of pairs of files
@@ -81,6 +81,9 @@ def share_rare_rows(first: Hashes, second: Hashes) -> bool:
     n_split = int(is_split.sum())
     if not n_split:
         return False
+    with ONE_AT_A_TIME:
+        from scipy.stats import binom
+
     n1 = len(first)
     n2 = len(second)
     n = n1 + n2

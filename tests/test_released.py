@@ -56,7 +56,7 @@ import os, pkgutil, sys, warnings
 from importlib import import_module
 
 # What these change is their own doing.
-import altair, lightgbm, numba, pandas, scipy.stats, sklearn.ensemble, statsmodels.stats.proportion
+import lightgbm, numba, pandas, scipy.stats, sklearn.ensemble, statsmodels.stats.proportion
 
 before = dict(os.environ), list(warnings.filters)
 import auditloop

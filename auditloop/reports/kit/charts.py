@@ -1,4 +1,4 @@
-"""Altair charts as inline SVG. Series differ in shape and dash as well as colour, so they read in grey too."""
+"""Vega-Lite charts as inline SVG. Series differ in shape and dash as well as colour, so they read in grey too."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby

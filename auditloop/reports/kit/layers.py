@@ -7,9 +7,8 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
-import altair as alt
 from markupsafe import Markup
 
 from auditloop.core.wording.figures import number, percent, text
@@ -23,8 +22,14 @@ WIDTH = 260
 HEIGHT = 190
 LABEL = {"field": "label"}
 
-Layer: TypeAlias = alt.Chart
 Spec = dict[str, Any]  # a part of a Vega-Lite specification
+
+
+@dataclass(frozen=True)
+class Layer:
+    points: list[Row]
+    mark: Spec
+    encoding: Spec
 
 
 @dataclass(frozen=True)
@@ -84,12 +89,7 @@ class Axis:
 
 def layer(points: Sequence[Row], mark: Spec, **encoding: Any) -> Layer:
     values = [_with_plain_text(point) for point in points]
-    # Altair validates whatever its constructor is given, which takes longer than drawing does.
-    chart = alt.Chart()
-    chart.data = {"values": values}
-    chart.mark = mark
-    chart.encoding = encoding
-    return chart
+    return Layer(values, mark, encoding)
 
 
 def _with_plain_text(point: Row) -> Row:
@@ -198,19 +198,20 @@ def _table_row(tag: str, cells: list[str]) -> Markup:
 
 
 def draw(title: str, layers: list[Layer], fallback: FallbackTable, height: int = HEIGHT, width: int = WIDTH) -> Chart:
-    datasets: Spec = {}
+    datasets = {}
+    specs = []
+    for position, drawn in enumerate(layers):
+        name = f"layer-{position}"
+        datasets[name] = drawn.points
+        specs.append({"data": {"name": name}, "mark": drawn.mark, "encoding": drawn.encoding})
+    spec = {
+        "layer": specs,
+        "datasets": datasets,
+        "width": width,
+        "height": height,
+        "config": VEGA_CONFIG,
+    }
     try:
-        specs = []
-        for chart in layers:
-            context = {"top_level": False, "datasets": datasets}
-            specs.append(chart.to_dict(validate=False, context=context))
-        spec = {
-            "layer": specs,
-            "datasets": datasets,
-            "width": width,
-            "height": height,
-            "config": VEGA_CONFIG,
-        }
         picture = Markup(RENDERER.to_svg(spec))
     except Exception:  # no chart is worth a page
         logging.getLogger(__name__).info("A chart could not be drawn.", exc_info=True)

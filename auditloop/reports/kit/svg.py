@@ -14,8 +14,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 CHART_SECONDS = 30
 IDLE_SECONDS = 10  # without a chart, after which the child is ended
@@ -113,9 +116,13 @@ def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
 
 def _drawable(part: Any) -> Any:
     """With a visible sign for each character that XML forbids, and null for each number that JSON lacks."""
+    if isinstance(part, np.generic | np.ndarray):
+        part = part.tolist()
+    if isinstance(part, date):
+        return part.isoformat()
     if isinstance(part, dict):
         return {key: _drawable(value) for key, value in part.items()}
-    if isinstance(part, list | tuple):
+    if isinstance(part, list | tuple | range):
         return [_drawable(value) for value in part]
     if isinstance(part, str):
         return part.translate(_NOT_IN_XML)

@@ -10,10 +10,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from auditloop.core import progress
+from auditloop.cli.progress_display import showing_progress
 from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
 from auditloop.core.progress import say
 
@@ -35,7 +33,7 @@ def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:
 def session(as_json: bool = False) -> Iterator[None]:
     """Show progress, keep what the user's code prints off stdout, and turn a known failure into its exit code."""
     try:
-        with _progress_bars(), redirect_stdout(sys.stderr):
+        with showing_progress(), redirect_stdout(sys.stderr):
             yield
     except (InputError, UnreachableError, ModelFailedError, OSError) as error:
         code = 2 if isinstance(error, InputError) else 1
@@ -59,33 +57,6 @@ def seldom_collecting() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.set_threshold(*usual)
-
-
-@contextmanager
-def _progress_bars() -> Iterator[None]:
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    shown: dict[tuple[str, str], TaskID] = {}
-
-    def update(period: str, stage: str, share_done: float) -> None:
-        key = (period, stage)
-        name = stage if period in ("", "all") else f"{period} {stage}"
-        if key not in shown:
-            shown[key] = bars.add_task(name, total=None)
-            if not console.is_terminal and not share_done:
-                say(f"{name} ...")
-        if share_done >= 1:
-            bars.remove_task(shown.pop(key))
-        elif share_done:
-            bars.update(shown[key], total=1, completed=share_done)
-
-    progress.listeners.append(update)
-    try:
-        with bars:
-            yield
-    finally:
-        progress.listeners.remove(update)
 
 
 def finish(outcomes: "list[JobOutcome]", as_json: bool, history: "History | None" = None) -> None:

@@ -64,23 +64,32 @@ def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[JobO
     """Only `at_once` periods are in memory at a time. The history is drawn once, at the end."""
     newest = jobs[-1]
     _try_to_notify(newest)  # of what a killed command left, before a later period can close it
+    if len(jobs) == 1:
+        outcomes = _audit_each(runner, jobs, at_once)
+    else:
+        with progress.watching("", "periods", is_announced=False):
+            outcomes = _audit_each(runner, jobs, at_once)
+    has_history = any(outcome.location or outcome.status == "withdrawn" for outcome in outcomes)
+    last = _notify(runner, newest, outcomes.pop())
+    if has_history:
+        last = _draw_history(runner, newest, last)
+    return [*outcomes, last]
+
+
+def _audit_each(runner: Runner, jobs: Sequence[Job], at_once: int) -> list[JobOutcome]:
     outcomes = []
     posted: list[list[str]] = []
-    for job, outcome in _in_order(runner, jobs, at_once):
+    audited = _in_order(runner, jobs, at_once)
+    for job, outcome in progress.counted(audited, "done", len(jobs)):
         # An empty period is news only if it is the newest, which is expected to have rows.
-        is_failure = outcome.status == "failed" or (outcome.status == "empty" and job is newest)
+        is_failure = outcome.status == "failed" or (outcome.status == "empty" and job is jobs[-1])
         if is_failure or outcome.status in ("succeeded", "partial"):
             runner.show(job, outcome)
         if is_failure and outcome.errors not in posted:
             posted.append(outcome.errors)
             outcome = _notify(runner, job, outcome, failure=outcome)
         outcomes.append(outcome)
-        progress.tell("", "periods", len(outcomes) / len(jobs))
-    has_history = any(outcome.location or outcome.status == "withdrawn" for outcome in outcomes)
-    last = _notify(runner, newest, outcomes.pop())
-    if has_history:
-        last = _draw_history(runner, newest, last)
-    return [*outcomes, last]
+    return outcomes
 
 
 def _draw_history(runner: Runner, job: Job, outcome: JobOutcome) -> JobOutcome:

@@ -7,6 +7,7 @@ from auditloop.audits.feedback.methods.replay import ReplayRound
 from auditloop.audits.feedback.report.reasons import explain
 from auditloop.audits.feedback.rows.columns import Row, round_columns
 from auditloop.audits.recourse import RecourseConfig, audit_recourse
+from auditloop.core.progress import counted
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
 from auditloop.stats.proportions import wilson_columns
@@ -20,9 +21,8 @@ def recourse_rows(
     """Bins are those of the first period decided, so that the trend is the model's and not the bins'."""
     baseline = history.frame.take(history.rows(rounds[0].period))
     table = []
-    for played in rounds:
-        if played.model is None:
-            continue
+    with_models = [played for played in rounds if played.model is not None]
+    for played in counted(with_models, "models searched"):
         frame = history.frame.take(history.rows(played.period))
         result = audit_recourse(
             frame,

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.core.progress import counted
 from auditloop.core.text import TEXT
 from auditloop.data.engine.places import Held, InMemory, Place
 
@@ -48,7 +49,7 @@ class Rows:
 
     def each(self, work: Callable[..., Any], *own: Iterable[Any]) -> Iterator[Any]:
         """What `work` makes of each partition. As with `map`, each of `own` gives it a further argument."""
-        return self.place.results(work, self.parts, *own)
+        return counted(self.place.results(work, self.parts, *own), "partitions", len(self.parts))
 
     def first(self) -> Any:
         return self.place.fetch(self.parts[0])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.errors import InputError, listing, require_columns, suggest
+from auditloop.core.progress import counted
 from auditloop.core.values import loose_name
 from auditloop.data.engine.partitions import without_rows
 from auditloop.data.engine.places import Held, InMemory, OnDisk, Place
@@ -54,7 +55,7 @@ class Scan:
     @classmethod
     def of(cls, parts: Iterable[SourcePart], selection: Selection, may_spill: bool) -> "Scan":
         scan, undated = cls(selection, ColumnTypes(selection, bool(selection.config.prepare)), may_spill), []
-        for part in parts:
+        for part in counted(parts, "rows read", size=lambda part: len(part.frame)):
             selection.read += len(part.frame)
             part.frame = selection.with_time_column(part.frame)
             if not selection.config.prepare:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from auditloop.core.cores import cpu_count
+from auditloop.core.progress import counted
 from auditloop.imports import ONE_AT_A_TIME
 
 # With these, the same data and seed give the same trees on any number of threads.
@@ -47,6 +48,13 @@ def one_thread_each() -> Iterator[None]:
                 _restore.close()
 
 
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> list[Result]:
+def parallel_map(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None, unit: str | None = None
+) -> list[Result]:
+    """With a `unit`, the items that are done count as the stage's progress."""
+    items = list(items)
     with one_thread_each(), ThreadPoolExecutor(workers or cpu_count()) as pool:
-        return list(pool.map(work, items))
+        results = pool.map(work, items)
+        if unit:
+            results = counted(results, unit, len(items))
+        return list(results)

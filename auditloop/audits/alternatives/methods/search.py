@@ -12,7 +12,7 @@ from auditloop.audits.alternatives.methods.drivers import rank_drivers
 from auditloop.audits.alternatives.methods.paired_comparison import ExtremeGroups, ScoredDecisions
 from auditloop.audits.alternatives.methods.search_data import SearchData
 from auditloop.audits.alternatives.methods.training import TrainingData, fit_booster, threshold_at_rate
-from auditloop.core.progress import advance
+from auditloop.core.progress import counting
 from auditloop.models.fitting.stored import StoredModel
 from auditloop.models.fitting.threads import parallel_map
 from auditloop.stats.auc import auc
@@ -59,10 +59,11 @@ def fit_candidates(
         fits.append(_CandidateFit(number, spec, training))
 
     batch_size = 2 * cpu_count()
-    for start in range(0, len(fits), batch_size):
-        advance(len(candidates) / n_candidates)
-        batch = fits[start : start + batch_size]
-        candidates += parallel_map(run_fit, batch)
+    with counting("candidates", len(fits)) as advance:
+        for start in range(0, len(fits), batch_size):
+            batch = fits[start : start + batch_size]
+            candidates += parallel_map(run_fit, batch)
+            advance(len(batch))
     return candidates
 
 

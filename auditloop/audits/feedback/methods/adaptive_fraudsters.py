@@ -97,7 +97,7 @@ def adaptive_experiment(history: CaseHistory, config: FeedbackConfig, seed: int)
         seed=seed,
     )
     all_scores = []
-    for scores in parallel_map(trial.run, product(_TESTED_IN, numbers)):
+    for scores in parallel_map(trial.run, product(_TESTED_IN, numbers), unit="trials"):
         all_scores += scores
     return AdaptiveExperiment(all_scores)
 

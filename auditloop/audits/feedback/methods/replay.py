@@ -18,7 +18,7 @@ from auditloop.audits.feedback.inputs.history import BAD, GOOD, CaseHistory
 from auditloop.audits.feedback.methods.boosting import DEFAULT_PARAMETERS, LabelledSample, binned_dataset, fit_booster
 from auditloop.audits.feedback.methods.thresholds import threshold_at_fpr
 from auditloop.audits.feedback.methods.tuning import tune
-from auditloop.core.progress import advance
+from auditloop.core.progress import counted
 from auditloop.core.roles import Roles
 from auditloop.models.fitting.encoding import Encoder
 from auditloop.models.fitting.stored import StoredModel
@@ -102,10 +102,9 @@ def replay(history: CaseHistory, config: FeedbackConfig, roles: Roles, seed: int
         teams.append(_TeamRecords(history, arm, config))
     n_rounds = len(history.periods) - config.periods_needed + 1
     rounds: list[ReplayRound] = []
-    for number in range(n_rounds):
+    for number in counted(range(n_rounds), "rounds"):
         player = _RoundPlayer(history, config, roles, number, seed)
         rounds += player.play(teams)
-        advance((number + 1) / n_rounds)
     return ReplayRounds(rounds)
 
 

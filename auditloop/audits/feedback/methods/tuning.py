@@ -20,6 +20,7 @@ from auditloop.audits.feedback.methods.boosting import (
     new_booster,
 )
 from auditloop.audits.feedback.methods.thresholds import tpr_at_fpr
+from auditloop.core.progress import counted
 from auditloop.models.fitting.threads import parallel_map
 from auditloop.stats.seeds import generator
 
@@ -141,7 +142,7 @@ def _search(objective: _TprObjective, n_trials: int, seed: int) -> Hyperparamete
         sampler=optuna.samplers.TPESampler(seed=seed),
         pruner=optuna.pruners.MedianPruner(n_warmup_steps=_N_CHECKPOINTS // 2),
     )
-    for n_done in range(0, n_trials, _BATCH):
+    for n_done in counted(range(0, n_trials, _BATCH), "batches of trials"):
         batch_size = min(_BATCH, n_trials - n_done)
         batch = [study.ask() for _ in range(batch_size)]
         for trial in batch:

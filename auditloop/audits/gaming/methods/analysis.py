@@ -31,10 +31,10 @@ from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.methods.robustness.attributes import AttributeCorrelation, correlate_attributes
 from auditloop.audits.gaming.methods.robustness.checks import RobustnessChecks, check_robustness
 from auditloop.audits.gaming.methods.robustness.periods import change_p_values
-from auditloop.audits.gaming.methods.sufficient_statistics import fit_scope, sum_partition
+from auditloop.audits.gaming.methods.sufficient_statistics import FittedScope, ScopeSums, fit_scope, sum_partition
 from auditloop.audits.gaming.methods.suspects import Flag, Suspect, flags_by_money, suspects_by_money
 from auditloop.audits.gaming.methods.withholding import Crowd, DownstreamEvidence, weigh_downstream, withhold
-from auditloop.core.progress import advance
+from auditloop.core.progress import counted, counting
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,18 @@ def _analyse_scopes(
     reviewed: Sequence[Overpayment],
     seed: int,
 ) -> tuple[list[ScopeResult], Crowd | None]:
-    comparisons, robustness = _estimate(table, baseline, seed)
-    flagged = _flag_and_price(table, comparisons)
-    advance(0.9)
-    targets = list(map(_drilldown_targets, flagged, robustness))
-    drilldowns = drill_down(table, targets, seed)
+    with counting("steps", 5) as advance:
+        fits = _fit(table, baseline, seed)
+        advance(1)
+        all_sums = table.rows.add_up(partial(sum_partition, fits))
+        advance(1)
+        comparisons, robustness = _compare(table, fits, all_sums, seed)
+        advance(1)
+        flagged = _flag_and_price(table, comparisons)
+        advance(1)
+        targets = list(map(_drilldown_targets, flagged, robustness))
+        drilldowns = drill_down(table, targets, seed)
+        advance(1)
     evidence = list(map(_downstream_evidence, flagged, drilldowns))
     withholdings, crowd = withhold(evidence)
     period_q_values = _period_q_values(comparisons, robustness)
@@ -147,21 +154,22 @@ def _analyse_scopes(
     return results, crowd
 
 
-def _estimate(
+def _fit(table: EncodedTable, baseline: BaselinePopulations, seed: int) -> list[FittedScope]:
+    fits = []
+    for scope in counted(table.scopes, "fits"):
+        fits.append(fit_scope(table.sample_of(scope), seed, baseline.of_scope(scope)))
+    return fits
+
+
+def _compare(
     table: EncodedTable,
-    baseline: BaselinePopulations,
+    fits: Sequence[FittedScope],
+    all_sums: Sequence[ScopeSums],
     seed: int,
 ) -> tuple[list[ScopeComparison], list[RobustnessChecks]]:
-    advance(0.2)
-    fits = []
-    for scope in table.scopes:
-        fits.append(fit_scope(table.sample_of(scope), seed, baseline.of_scope(scope)))
-    advance(0.4)
-    all_sums = table.rows.add_up(partial(sum_partition, fits))
-    advance(0.7)
     comparisons = []
     robustness = []
-    for fitted, sums in zip(fits, all_sums, strict=True):
+    for fitted, sums in zip(counted(fits, "comparisons"), all_sums, strict=True):
         comparison = compare(fitted, sums, seed)
         comparisons.append(comparison)
         robustness.append(check_robustness(table, fitted, comparison))

@@ -18,7 +18,7 @@ from auditloop.audits.recourse.methods.facts.bitmaps import WORD_BITS, lowest_bi
 from auditloop.audits.recourse.methods.facts.search_space import SearchSpace, SubgroupIndex
 from auditloop.core.errors import InputError
 from auditloop.core.kernels import kernel, step
-from auditloop.core.progress import advance
+from auditloop.core.progress import counting
 from auditloop.core.text import TEXT
 from auditloop.models.decider import Decider
 from auditloop.models.fitting.threads import parallel_map
@@ -112,27 +112,29 @@ class CounterfactualCache:
         entries = np.empty(n_lookups, dtype=np.int32)
         key = np.empty(self.key_words, dtype=np.uint64)
         start = 0
-        while start < bitmaps.size:
-            if self.size + WORD_BITS > self.capacity:
-                self.size = 0
-                self.slots.fill(0)
-            n_known = self.size
-            end, self.size = _look_up(
-                to_try=bitmaps,
-                start=start,
-                row_keys=row_keys,
-                keep=keep,
-                put=put,
-                slots=self.slots,
-                keys=self.keys,
-                size=n_known,
-                key=key,
-                entries=entries,
-            )
-            self._decide_entries(n_known, self.size)
-            _keep_flips(bitmaps.reshape(-1), start, end, entries, self.decisions)
-            start = end
-            advance(start / bitmaps.size)
+        n_changes, n_words = bitmaps.shape
+        with counting("actions tried", n_changes) as advance:
+            while start < bitmaps.size:
+                if self.size + WORD_BITS > self.capacity:
+                    self.size = 0
+                    self.slots.fill(0)
+                n_known = self.size
+                end, self.size = _look_up(
+                    to_try=bitmaps,
+                    start=start,
+                    row_keys=row_keys,
+                    keep=keep,
+                    put=put,
+                    slots=self.slots,
+                    keys=self.keys,
+                    size=n_known,
+                    key=key,
+                    entries=entries,
+                )
+                self._decide_entries(n_known, self.size)
+                _keep_flips(bitmaps.reshape(-1), start, end, entries, self.decisions)
+                advance(int(end) // n_words - start // n_words)
+                start = int(end)
         return bitmaps
 
     def _as_categoricals(self, unaffected: np.ndarray) -> BitFields | None:

@@ -13,7 +13,7 @@ from auditloop.audits.recourse.inputs.features import Feature
 from auditloop.audits.recourse.inputs.partitions import BATCH_ROWS, DecidedPartition
 from auditloop.audits.recourse.methods.counterfactual_cache import CounterfactualCache
 from auditloop.audits.recourse.methods.facts.search_space import SearchSpace, SubgroupIndex
-from auditloop.core.progress import advance
+from auditloop.core.progress import counted
 from auditloop.core.text import TEXT
 from auditloop.models.decider import Decider
 from auditloop.models.fitting.threads import parallel_map
@@ -155,9 +155,8 @@ class TreeEngine(CounterfactualEngine):
             as_bytes[:] = np.packbits(bits, bitorder="little")
 
         batches = np.array_split(np.arange(len(changes)), PROGRESS_STEPS)
-        for n_done, batch in enumerate(batches, 1):
+        for batch in counted(batches, "batches of actions"):
             parallel_map(try_change, batch, self.workers)
-            advance(n_done / PROGRESS_STEPS)
         return bitmaps
 
     def _decide_batch(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from auditloop.audits.strategic.methods.best_response import ManipulationTerms
 from auditloop.audits.strategic.methods.equilibrium import solve
 from auditloop.audits.strategic.methods.game import GameOutcome, StrategicGame
 from auditloop.audits.strategic.methods.harms import EquilibriumHarms, assess_harms
+from auditloop.core.progress import counted
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class CostRatioCase:
 def sweep_cost_ratios(game: StrategicGame, ratios: Iterable[float], present_threshold: float) -> list[CostRatioCase]:
     """In rising order of the ratio."""
     cases = []
-    for ratio in sorted(set(ratios)):
+    for ratio in counted(sorted(set(ratios)), "cost ratios"):
         varied = _with_cost_ratio(game, ratio)
         equilibria = solve(varied)
         case = CostRatioCase(

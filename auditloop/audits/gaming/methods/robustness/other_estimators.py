@@ -10,6 +10,7 @@ from auditloop.audits.gaming.methods.common_population.ranking import ranks
 from auditloop.audits.gaming.methods.common_population.weights import WeightedCases
 from auditloop.audits.gaming.methods.comparison import ScopeComparison
 from auditloop.audits.gaming.methods.estimators.registry import ESTIMATORS
+from auditloop.core.progress import counted
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def rank_by_estimators(
     common = comparison.common
     is_ranked = common.is_ranked
     rankings: dict[str, EstimatorRanking] = {}
-    for name in comparison.scope.config.estimators:
+    for name in counted(comparison.scope.config.estimators, "estimators"):
         if name == "doubly_robust" or not comparison.has_ranking:
             rankings[name] = EstimatorRanking(common.shrunk_rate, common.rank.value)
         elif name == "payout":

@@ -12,6 +12,7 @@ from auditloop.audits.gaming.methods.common_population.ranking import ranks, shr
 from auditloop.audits.gaming.methods.common_population.weights import WeightedCases
 from auditloop.audits.gaming.methods.comparison import ScopeComparison
 from auditloop.audits.gaming.methods.robustness.refit import refit_rates
+from auditloop.core.progress import counted
 
 MAX_PERIODS = 12  # the latest
 
@@ -37,7 +38,7 @@ def rank_by_period(weighted: WeightedCases, n_periods: int, config: GamingConfig
     last_excess = np.full(all_cases.n_agents, np.nan)
     last_variance = np.full(all_cases.n_agents, np.nan)
     rankings = []
-    for period in range(n_periods)[-MAX_PERIODS:]:
+    for period in counted(range(n_periods)[-MAX_PERIODS:], "periods"):
         cases = all_cases.where(all_cases.period == period)
         rates = refit_rates(cases, config, weighted.seed, population)
         if rates is None:

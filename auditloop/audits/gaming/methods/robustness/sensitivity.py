@@ -9,6 +9,7 @@ from auditloop.audits.gaming.methods.common_population.aipw import StandardisedR
 from auditloop.audits.gaming.methods.common_population.ranking import ranks, shrink
 from auditloop.audits.gaming.methods.common_population.weights import WeightedCases
 from auditloop.audits.gaming.methods.robustness.refit import refit_rates
+from auditloop.core.progress import counted
 from auditloop.stats.seeds import generator
 
 MAX_ROWS = 100_000
@@ -41,7 +42,7 @@ def leave_one_covariate_out(
     n = cases.total()
     shrunk_rate = shrink(rates).mean
     rankings = []
-    for position, covariate in enumerate(cases.design.names):
+    for position, covariate in enumerate(counted(cases.design.names, "covariates")):
         design = cases.design.without(position)
         reduced = refit_rates(replace(cases, design=design), config, seed)
         if reduced is None:

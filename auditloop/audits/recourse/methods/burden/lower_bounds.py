@@ -142,7 +142,7 @@ class _TreeSolver:
 
         workers = self.state.engine.workers
         batches = self._batches(len(people), workers)
-        by_batch = parallel_map(solve_batch, batches, workers)
+        by_batch = parallel_map(solve_batch, batches, workers, unit="batches of people")
         by_field = zip(*by_batch, strict=True)
         solutions = LeastCosts(*map(np.concatenate, by_field))
 

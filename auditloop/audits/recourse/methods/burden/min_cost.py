@@ -41,7 +41,7 @@ def find_min_costs(state: MinCostState, starts: list[Counterfactuals]) -> bool:
     else:
         first_people = range(0, state.n_people, PEOPLE_PER_THREAD)
         search_from = partial(_local_search_on_thread, state, starts)
-        parallel_map(search_from, first_people, state.engine.workers)
+        parallel_map(search_from, first_people, state.engine.workers, unit="batches of people")
     return False
 
 

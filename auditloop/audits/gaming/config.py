@@ -62,7 +62,7 @@ class GamingConfig(Section):
     attributes: str | None = None
     """A file with one row an agent, whose other columns are correlated with the ranking."""
     sensitivity: bool = True
-    """Rank again without each covariate."""
+    """Rank again without each covariate. Past ten covariates, the least influential are not refitted."""
     by_period: bool = True
     """Rank within each of the last 12 periods too."""
 

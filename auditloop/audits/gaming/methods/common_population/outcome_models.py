@@ -115,13 +115,18 @@ def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return np.maximum(x[:, None] - knots, 0)
 
 
-def _within_ridge(cases: Cases, terms: np.ndarray, is_hinge: np.ndarray) -> np.ndarray:
-    """(X'X + penalty)⁻¹ X'y, where X and y are less each agent's means."""
+def within_normal_equations(cases: Cases, terms: np.ndarray, is_hinge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """X'X + penalty and X'y, where X and y are less each agent's means."""
     x = cases.demeaned(terms).astype(float)
     y = cases.demeaned(cases.outcome).astype(float)
     penalty = np.where(is_hinge, HINGE_PENALTY, STRAIGHT_PENALTY)
     gram = x.T @ x + np.diag(penalty)
-    return np.linalg.solve(gram, x.T @ y)
+    return gram, x.T @ y
+
+
+def _within_ridge(cases: Cases, terms: np.ndarray, is_hinge: np.ndarray) -> np.ndarray:
+    gram, moments = within_normal_equations(cases, terms, is_hinge)
+    return np.linalg.solve(gram, moments)
 
 
 def _fit_without(cases: Cases, seed: int, held_out: int) -> _FoldModel:

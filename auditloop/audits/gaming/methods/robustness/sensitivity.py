@@ -1,19 +1,26 @@
-"""Leave-one-covariate-out sensitivity of the ranking."""
+"""Leave-one-covariate-out sensitivity of the ranking.
+
+A refit takes time in proportion to the covariates, so one for each would take their square. Only `MAX_REFITS` are
+refitted: those that matter most. Without any other, each rate moves by its omitted-variable bias.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from auditloop.audits.gaming.config import GamingConfig
+from auditloop.audits.gaming.inputs.cases import Cases
 from auditloop.audits.gaming.methods.common_population.aipw import StandardisedRates
 from auditloop.audits.gaming.methods.common_population.ranking import ranks, shrink
 from auditloop.audits.gaming.methods.common_population.weights import WeightedCases
+from auditloop.audits.gaming.methods.robustness.omitted_variable import omitted_variable_bias
 from auditloop.audits.gaming.methods.robustness.refit import refit_rates
 from auditloop.core.progress import counted
 from auditloop.stats.seeds import generator
 
 MAX_ROWS = 100_000
 MIN_ROWS_OF_AGENT = 200
+MAX_REFITS = 10
 
 
 @dataclass(frozen=True)
@@ -42,9 +49,7 @@ def leave_one_covariate_out(
     n = cases.total()
     shrunk_rate = shrink(rates).mean
     rankings = []
-    for position, covariate in enumerate(counted(cases.design.names, "covariates")):
-        design = cases.design.without(position)
-        reduced = refit_rates(replace(cases, design=design), config, seed)
+    for covariate, reduced in zip(cases.design.names, _rates_without(cases, rates, config, seed), strict=True):
         if reduced is None:
             continue
         agents, in_full, in_reduced = np.intersect1d(rates.agents, reduced.agents, return_indices=True)
@@ -57,3 +62,29 @@ def leave_one_covariate_out(
         )
         rankings.append(ranking)
     return rankings
+
+
+def _rates_without(
+    cases: Cases, rates: StandardisedRates, config: GamingConfig, seed: int
+) -> list[StandardisedRates | None]:
+    """By covariate; None where no agents can be ranked without it."""
+    positions = list(range(len(cases.design.names)))
+    reduced: dict[int, StandardisedRates | None] = {}
+    to_refit = positions
+    if len(positions) > MAX_REFITS:
+        bias = omitted_variable_bias(cases)
+        shifts = bias.shift[:, rates.agents]
+        for position, shift in enumerate(shifts):
+            reduced[position] = replace(rates, stabilised=rates.stabilised + shift)
+        to_refit = _most_influential(shifts.std(axis=1), bias.imbalance)
+    for position in counted(to_refit, "covariates"):
+        design = cases.design.without(position)
+        reduced[position] = refit_rates(replace(cases, design=design), config, seed)
+    return [reduced[position] for position in positions]
+
+
+def _most_influential(bias: np.ndarray, imbalance: np.ndarray) -> list[int]:
+    """In turn by each. A covariate that agents differ in shapes the weights, and may confound by an interaction."""
+    best_rank = np.minimum(ranks(bias), ranks(imbalance))
+    order = np.argsort(best_rank, kind="stable")
+    return order[:MAX_REFITS].tolist()

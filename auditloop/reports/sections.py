@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from jinja2 import Template
+from jinja2 import FileSystemLoader, Template
 from markupsafe import Markup
 
 from auditloop.audits import registry
@@ -92,8 +92,8 @@ def _own_section(name: str, source: Source) -> tuple[Template, Row] | None:
 
 @cache
 def _template(file: Path) -> Template:
-    markup = file.read_text(encoding="utf-8")
-    return environment().from_string(markup)
+    jinja = environment()
+    return FileSystemLoader(file.parent).load(jinja, file.name, jinja.make_globals(None))
 
 
 def _plain_section(name: str, disclosure: Disclosure, source: Source) -> tuple[Template, Row]:

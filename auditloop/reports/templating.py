@@ -9,6 +9,7 @@ from auditloop.audits import registry
 from auditloop.core.wording import figures, names
 from auditloop.reports import downloads, terms
 from auditloop.reports.kit import theme, view
+from auditloop.reports.template_cache import TemplateCache
 
 _TITLES = {"monitor": "Over time", "data": "Data checks", "model": "The model"}
 
@@ -33,6 +34,7 @@ def _whole(value: float | None) -> str:
 def environment() -> Environment:
     jinja = Environment(
         loader=PackageLoader("auditloop.reports"),
+        bytecode_cache=TemplateCache(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

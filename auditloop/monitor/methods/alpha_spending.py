@@ -50,10 +50,11 @@ def critical_value(look: np.ndarray, equivalent_look: np.ndarray, alpha: np.ndar
     # h rises slowly as alpha falls, so that of the next lower power of 2 is conservative.
     exponent = np.broadcast_to(np.floor(np.log2(alpha)), look.shape)
     h = np.ones(look.shape)
-    looks = np.arange(MAX_LOOKS) + 1
+    n_looks = PLANNED_LOOKS if look.max(initial=1) <= PLANNED_LOOKS else MAX_LOOKS
+    looks = np.arange(n_looks) + 1
     for distinct in np.unique(exponent):
         has_it = exponent == distinct
-        shares = _first_crossing_shares(2.0**distinct)
+        shares = _first_crossing_shares(2.0**distinct, n_looks)
         h[has_it] = np.maximum(
             np.interp(look[has_it], looks, shares),
             np.interp(np.minimum(look, equivalent_look)[has_it], looks, shares),
@@ -62,9 +63,9 @@ def critical_value(look: np.ndarray, equivalent_look: np.ndarray, alpha: np.ndar
 
 
 @cache
-def _first_crossing_shares(alpha: float) -> np.ndarray:
+def _first_crossing_shares(alpha: float, n_looks: int) -> np.ndarray:
     """h, by look. `mass` is the probability of each value of Z on the `grid`, among paths that have not crossed."""
-    spent = alpha * np.diff(spent_share(np.arange(MAX_LOOKS + 1)))
+    spent = alpha * np.diff(spent_share(np.arange(n_looks + 1)))
     grid = np.zeros(1)
     mass = np.ones(1)
     shares = []

@@ -66,15 +66,15 @@ class DeclaredTable:
         """Each row's index among the different cells that this column names, and those."""
         columns = {"attribute": "attribute", "group": group_column, "period": "period"}
         parts = {}
+        row_key = np.zeros(len(self.table), dtype=np.int64)
         for part, name in columns.items():
             if self.has(name):
-                texts = self.table[name].cast(pa.large_string())
-                parts[part] = texts.to_pandas()
-        frame = pd.DataFrame(parts)
-        by_cell = frame.groupby(list(parts), dropna=False, sort=False)
-        cell_index = by_cell.ngroup().to_numpy()
+                parts[part] = self.table[name].cast(pa.large_string())
+                encoded = parts[part].combine_chunks().dictionary_encode(null_encoding="encode")
+                row_key = row_key * len(encoded.dictionary) + encoded.indices.to_numpy()
+        cell_index, _ = pd.factorize(row_key)
         _, first_rows = np.unique(cell_index, return_index=True)
-        distinct = pa.Table.from_pandas(frame.take(first_rows), preserve_index=False)
+        distinct = pa.table(parts).take(first_rows)
 
         cells = []
         for key in distinct.to_pylist():

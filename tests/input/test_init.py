@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from support import ROOT, cli, loans
 
+from auditloop.datasets import simulate
+
 
 def init(project, file, *choices):
     """The proposal, once each marked choice has been made in turn."""
@@ -119,3 +121,53 @@ def test_a_table_laid_out_as_compas_gets_its_label_and_its_repeated_people(proje
     assert (data["label"], data["protected"]) == ("two_year_recid", ["sex", "race", "age"])
     assert (data["exclude"], data["time"]) == (["is_recid", "r_charge_desc"], "compas_screening_date")
     assert '\nperson = "person_id"' in project.config.read_text()
+
+
+def take_up_the_rules(project):
+    text = project.config.read_text()
+    before, start, rest = text.partition("# expectations = [\n")
+    rules, end, after = rest.partition("# ]\n")
+    lines = [line.removeprefix("# ") for line in (start + rules + end).splitlines(keepends=True)]
+    project.write(before + "".join(lines) + after)
+    return tomllib.loads(project.config.read_text())["data"]["expectations"]
+
+
+def own_rules(run):
+    return run.table("validation").query("source == 'config'")
+
+
+def test_the_proposed_rules_quote_no_cell_hold_next_month_and_only_warn(project):
+    frame = loans(months=2).assign(age=lambda rows: 21 + rows["debt"])
+    frame.loc[7, "sex"] = "intersex"
+    first, second = frame[:200], frame[200:]
+    config = init(project.write(log_csv=first), project.folder / "log.csv", "1")
+    assert "expectations" not in config["data"]
+    rules = take_up_the_rules(project)
+    assert {rule.pop("severity") for rule in rules} == {"warning"}
+    assert {"type": "expect_table_row_count_to_be_between", "min_value": 100} in rules
+    assert {"type": "expect_column_values_to_be_between", "column": "age", "min_value": 0, "max_value": 120} in rules
+    assert [rule["value_set"] for rule in rules if "value_set" in rule] == [["female", "male"], [0, 1]]
+    assert own_rules(project.run(period="2023-01"))["success"].tolist() == [True] * len(rules)
+
+    next_month = second.drop(columns=["income", "branch"]).assign(age=second["age"] + 10)
+    assert own_rules(project.write(log_csv=next_month).run(period="2023-02"))["success"].all()
+
+    faulty = second[:80].assign(age=second["age"].replace({30: 300, 31: 310}), sex=second["sex"].replace("male", "M"))
+    run = project.write(log_csv=faulty).run(period="2023-02")
+    assert (run.exit_code, run.partial) == (0, False)
+    warned = run.table("findings").query("check == 'expectation' and status == 'warn'")
+    assert set(warned["subject"]) == {"the table", "age", "sex"}
+
+
+def test_the_rules_proposed_for_a_mortgage_register_hold_on_it(project):
+    init(project.write(lar_csv=register()[:3000]), project.folder / "lar.csv", "1, 2", "3")
+    rules = take_up_the_rules(project)
+    assert {rule.get("column") for rule in rules} >= {"action_taken", "derived_race", "applicant_age"}
+    assert own_rules(project.run())["success"].tolist() == [True] * len(rules)
+
+
+def test_the_demo_has_a_rule_of_its_own_that_catches_a_wrong_age(project):
+    lines = simulate.claim_lines()[:2000]
+    lines.loc[5, "age"] = 130
+    project.write((ROOT / "examples/claims/audit.toml").read_text(), claims_csv=lines)
+    assert "age" in project.refusal()

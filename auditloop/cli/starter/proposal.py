@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from auditloop.cli.starter.expectations import propose_rules
 from auditloop.cli.starter.guesses import Guesses, ProfiledColumn, TimeGuess
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric, meaning, show
@@ -48,6 +49,7 @@ def propose(guesses: Guesses, data: DataConfig, name: str, cautions: Sequence[st
     lines += _column_lines(guesses)
     lines += _time_lines(guesses.time)
     lines += _cautions(guesses, data, cautions)
+    lines += _expectation_lines(guesses, bool(is_about_decisions))
     if is_about_decisions:
         lines += _audit_lines(guesses)
     if guesses.agent:
@@ -230,6 +232,22 @@ def _cautions(guesses: Guesses, data: DataConfig, cautions: Sequence[str]) -> li
     for caution in cautions:
         lines += _comment(caution)
     return lines
+
+
+def _expectation_lines(guesses: Guesses, is_about_decisions: bool) -> list[str]:
+    """A label may be empty until it is mature, so it gets no rule."""
+    used = [guesses.agent]
+    if is_about_decisions:
+        used = [*guesses.protected, guesses.decision]
+        if not guesses.decision and not guesses.label:
+            used.append(guesses.score)
+    used.append(guesses.person)
+    rules = propose_rules(guesses, [column for column in used if column])
+    if not rules:
+        return []
+    lines = _comment("Great Expectations rules that this file keeps. Without its severity, a rule stops the run.")
+    listed = [f"  {_toml(rule)}," for rule in rules]
+    return lines + _off(["expectations = [", *listed, "]"])
 
 
 def _audit_lines(guesses: Guesses) -> list[str]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from auditloop.config import Config, load_config, parse_config
 from auditloop.core.errors import InputError, suggest
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.flows.preflight import check_job, check_store
 from auditloop.flows.runner import InProcess
 from auditloop.reports.page import render_run
@@ -23,7 +24,7 @@ from auditloop.tasks.spellings import stored_spellings
 
 
 def audit(
-    frame: pd.DataFrame | None,
+    frame: GivenTable | None,
     config: Mapping[str, Any] | Location,
     model: Any = None,
     period: str | int | None = None,
@@ -31,7 +32,8 @@ def audit(
     """Audit a DataFrame. It gives the tables that `auditloop run` does, starts no Prefect and writes nothing.
 
     Args:
-        frame: The rows, in place of `data.path` or `data.sql`. It is not changed. None reads the config's source.
+        frame: The rows, in place of `data.path` or `data.sql`: a pandas DataFrame, a Polars DataFrame or LazyFrame, or
+            an Arrow table or stream. It is not changed. None reads the config's source.
         config: A dict with the keys of audit.toml, or the path of one.
         model: An object with `predict(frame)`, or a `Model`, in place of the one that `[model]` names.
         period: One period, such as `"2024-03"`; by default all rows.
@@ -48,8 +50,7 @@ def audit(
         >>> result.findings[["key", "status"]].values.tolist()[0]
         ['fairness.impact_ratio|sex|female', 'warn']
     """
-    if frame is not None and not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"audit takes a pandas DataFrame first, not a {type(frame).__name__}.")
+    frame = as_pandas(frame, "frame")
     parsed = _config(config, has_frame=frame is not None, has_model=model is not None)
     job = one_job(parsed, period, None)
     job.frame = frame

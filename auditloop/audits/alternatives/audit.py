@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from auditloop.audits.alternatives import rows, tables
 from auditloop.audits.alternatives.config import LIMITS, AlternativesConfig, impact_ratio_limit
 from auditloop.audits.alternatives.findings import add_no_search, add_search
@@ -15,6 +13,7 @@ from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.decider import decider
 from auditloop.models.fitting.threads import one_thread_each
@@ -22,19 +21,19 @@ from auditloop.models.fitting.threads import one_thread_each
 
 @one_thread_each()
 def audit_alternatives(
-    frame: pd.DataFrame,
+    frame: GivenTable,
     config: AlternativesConfig | None = None,
     *,
     roles: Roles,
     model: Any,
     limits: Limits | None = None,
     seed: int = 0,
-    training: pd.DataFrame | None = None,
+    training: GivenTable | None = None,
 ) -> AuditResult:
     """Search for a model about as accurate as the audited one, with a higher impact ratio at its approval rate.
 
     Args:
-        frame: One row a person, with the model's features and the label.
+        frame: One row a person, with the model's features and the label. A pandas, Polars or Arrow table.
         config: The keys of `[alternatives]`.
         roles: The protected columns and the label.
         model: An object with `predict(frame)`, or a `Model`.
@@ -52,6 +51,8 @@ def audit_alternatives(
         'champion'
     """
     require_known_limits(limits)
+    frame = as_pandas(frame, "frame")
+    training = as_pandas(training, "training")
     config = config or AlternativesConfig()
     interpreted = interpret(frame, roles)
     frame = interpreted.table

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
 from auditloop.audits.fairness import explanations
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
 from auditloop.audits.fairness.disparities import audit_rates
@@ -23,11 +21,12 @@ from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
 from auditloop.data.engine.partitions import Rows
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 
 
 def audit_fairness(
-    frame: pd.DataFrame | Rows,
+    frame: GivenTable | Rows,
     config: FairnessConfig | None = None,
     *,
     roles: Roles,
@@ -35,12 +34,12 @@ def audit_fairness(
     limits: Limits | None = None,
     selective_labels: bool = False,
     seed: int = 0,
-    model_rows: pd.DataFrame | None = None,
+    model_rows: GivenTable | None = None,
 ) -> AuditResult:
     """Compare how often each group gets the favourable decision, and look for why.
 
     Args:
-        frame: One row a decision.
+        frame: One row a decision. A pandas, Polars or Arrow table.
         config: The keys of `[fairness]`.
         roles: The protected columns, and the decision or score.
         model: An object with `predict(frame)`, or a `Model`. It is audited where there is no logged decision,
@@ -59,6 +58,8 @@ def audit_fairness(
         ['impact_ratio', 'female', 'warn']
     """
     require_known_limits(limits)
+    frame = as_pandas(frame, "frame")
+    explained = as_pandas(model_rows, "model_rows")
     config = config or FairnessConfig()
     interpreted = interpret(frame, roles, [*config.controls, *config.amounts])
     rows = Rows.of(interpreted.table)
@@ -68,9 +69,9 @@ def audit_fairness(
     attributes = audited_attributes(rows, config, roles)
     basis = config.basis_for(roles, model is not None)
     rule = favourable_rule(rows, basis, config, roles, model, doubts)
-    if model is not None and model_rows is None:
-        model_rows = rows.whole()
-    in_sample = find_in_sample_fit(rows, roles, model, model_rows, basis, seed)
+    if model is not None and explained is None:
+        explained = rows.whole()
+    in_sample = find_in_sample_fit(rows, roles, model, explained, basis, seed)
     request = FairnessRequest(
         config=config,
         roles=roles,
@@ -91,10 +92,10 @@ def audit_fairness(
         blank_disputed(by_table, disputed, roles.score.column)
     _note_score_codes(findings, rows, request)
     notes.note_training_rows(findings, error_rates=in_sample.decisions, calibration=in_sample.score)
-    if audited.contrasts and model is not None and model_rows is not None:
-        extend(by_table, explanations.explain_from_model(model_rows, request, model, audited.contrasts, findings))
-        if not rows.is_in_memory and len(model_rows) < len(rows):
-            notes.note_model_sample(findings, len(model_rows))
+    if audited.contrasts and model is not None and explained is not None:
+        extend(by_table, explanations.explain_from_model(explained, request, model, audited.contrasts, findings))
+        if not rows.is_in_memory and len(explained) < len(rows):
+            notes.note_model_sample(findings, len(explained))
     notes.note_unjudged_limits(findings, request.limits)
     return AuditResult.of([*findings, *doubts], by_table)
 

@@ -34,6 +34,7 @@ from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.data.engine.partitions import Rows
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.decider import Decider, decider
 from auditloop.models.fitting.threads import one_thread_each
@@ -41,7 +42,7 @@ from auditloop.models.fitting.threads import one_thread_each
 
 @one_thread_each()
 def audit_feedback(
-    frame: pd.DataFrame | Rows,
+    frame: GivenTable | Rows,
     config: FeedbackConfig | None = None,
     *,
     roles: Roles,
@@ -54,7 +55,7 @@ def audit_feedback(
     """Replay retraining under selective labels, or bound the error rates of a real log.
 
     Args:
-        frame: One row a case, over several periods.
+        frame: One row a case, over several periods. A pandas, Polars or Arrow table.
         config: The keys of `[feedback]`.
         roles: The label, and for a replay the time; in observed mode, the decision.
         model: The one tested for evasion; by default, the replay's last.
@@ -73,6 +74,7 @@ def audit_feedback(
         ['fpr', 'tpr']
     """
     require_known_limits(limits)
+    frame = as_pandas(frame, "frame")
     config = config or FeedbackConfig()
     features = config.features or []
     interpreted = interpret(frame, roles, config.role_columns + features)

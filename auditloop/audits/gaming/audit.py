@@ -15,28 +15,29 @@ from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
 from auditloop.data.engine.origins import Origins
 from auditloop.data.engine.partitions import Rows
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.fitting.threads import one_thread_each
 
 
 @one_thread_each()
 def audit_gaming(
-    frame: pd.DataFrame | Rows,
+    frame: GivenTable | Rows,
     config: GamingConfig,
     *,
     roles: Roles | None = None,
     limits: Limits | None = None,
     seed: int = 0,
-    baseline: pd.DataFrame | None = None,
-    attributes: pd.DataFrame | None = None,
-    verdicts: pd.DataFrame | None = None,
+    baseline: GivenTable | None = None,
+    attributes: GivenTable | None = None,
+    verdicts: GivenTable | None = None,
     currency: str | None = None,
     origins: Origins | None = None,
 ) -> AuditResult:
     """Find the agents that report more than their peers would: since when, in which cases, and for how much.
 
     Args:
-        frame: One row a case, or with `codes`, a claim line.
+        frame: One row a case, or with `codes`, a claim line. A pandas, Polars or Arrow table.
         config: The keys of `[gaming]`.
         roles: The person and weight; the time, for onsets and ranks by period; and the id, for the review sample.
         limits: By check, such as `{"gaming.excess": Limit(max=0.05)}`.
@@ -56,6 +57,10 @@ def audit_gaming(
         6
     """
     require_known_limits(limits)
+    frame = as_pandas(frame, "frame")
+    baseline = as_pandas(baseline, "baseline")
+    attributes = as_pandas(attributes, "attributes")
+    verdicts = as_pandas(verdicts, "verdicts")
     interpreted = interpret(frame, roles or Roles(), config.columns + config.covariates)
     rows = Rows.of(frame)
     inputs = validate(rows, config, interpreted.roles, attributes, verdicts)

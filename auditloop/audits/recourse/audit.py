@@ -20,6 +20,7 @@ from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.data.engine.partitions import Rows
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.decider import Decider, decider
 from auditloop.models.fitting.threads import one_thread_each
@@ -27,19 +28,19 @@ from auditloop.models.fitting.threads import one_thread_each
 
 @one_thread_each()
 def audit_recourse(
-    frame: pd.DataFrame | Rows,
+    frame: GivenTable | Rows,
     config: RecourseConfig | None = None,
     *,
     roles: Roles,
     model: Any,
     limits: Limits | None = None,
     seed: int = 0,
-    baseline: pd.DataFrame | None = None,
+    baseline: GivenTable | None = None,
 ) -> AuditResult:
     """Find the subgroups in which one protected group has less recourse than another, and compare burdens.
 
     Args:
-        frame: One row a person, with the model's features.
+        frame: One row a person, with the model's features. A pandas, Polars or Arrow table.
         config: The keys of `[recourse]`.
         roles: The protected columns, and the model's favourable answer.
         model: An object with `predict(frame)`, or a `Model`.
@@ -56,6 +57,8 @@ def audit_recourse(
         ['female', 'male']
     """
     require_known_limits(limits)
+    frame = as_pandas(frame, "frame")
+    baseline = as_pandas(baseline, "baseline")
     config = config or RecourseConfig()
     data = Rows.of(frame)
     model = decider(model, frame if isinstance(frame, pd.DataFrame) else data.head, roles)

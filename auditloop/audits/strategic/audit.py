@@ -15,11 +15,12 @@ from auditloop.audits.strategic.methods.harms import assess_harms
 from auditloop.core.findings import Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
+from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 
 
 def audit_strategic(
-    frame: pd.DataFrame | None,
+    frame: GivenTable | None,
     config: StrategicConfig,
     *,
     roles: Roles | None = None,
@@ -29,7 +30,7 @@ def audit_strategic(
     """Solve the game under each regime.
 
     Args:
-        frame: The candidates, where the config names `groups`; otherwise None.
+        frame: The candidates, where the config names `groups`; otherwise None. A pandas, Polars or Arrow table.
         config: The keys of `[strategic]`.
         roles: On data, the protected column, the label and perhaps the score.
         model: On data, the model whose score is gamed.
@@ -47,6 +48,7 @@ def audit_strategic(
         ['no_manipulation', 'manipulation', 'proportional', 'flat']
     """
     require_known_limits(limits)
+    frame = as_pandas(frame, "frame")
     roles = roles or Roles()
     data_findings = []
     if frame is not None and config.on_data:

@@ -1,4 +1,5 @@
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy.stats import spearmanr
 
 from auditloop import InputError, Roles
 from auditloop.audits.gaming import GamingConfig, audit_gaming
+from auditloop.audits.gaming.methods.robustness import sensitivity
 from auditloop.datasets.simulate import claims, plans
 
 pytestmark = pytest.mark.quick
@@ -68,6 +70,30 @@ def test_dropping_the_confounder_moves_the_ranks_and_dropping_noise_does_not():
     table = audit_gaming(world.frame, world.config().model_copy(update={"sensitivity": True}))["gaming_sensitivity"]
     moves = (table["rank"] - table["rank_without"]).abs().groupby(table["dropped"]).mean()
     assert moves["noise"] < 1 < 2 < moves["x1"]
+
+
+def test_among_many_covariates_a_few_are_refitted_and_the_rest_rank_as_if_they_were(monkeypatch):
+    """Three confounders, of which two refits can take only some. The truth is a refit without each covariate."""
+    rng = np.random.default_rng(0)
+    agent = rng.integers(12, size=960)
+    case_mix = rng.normal(0, [0.5, 0.3, 0.3, 0, 0], (12, 5))
+    x = rng.normal(case_mix[agent])
+    amount = 20 + x @ [3, 2, -2, 1, 0] + 0.2 * agent + rng.normal(0, 0.3, len(agent))
+    frame = pd.DataFrame(x).add_prefix("x").assign(constant=1, agent=agent, amount=amount)
+    config = GamingConfig(agent="agent", outcome="amount", covariates=list(frame)[:6], estimators=["doubly_robust"])
+    truth = audit_gaming(frame, config)["gaming_sensitivity"]
+
+    refit = Mock(wraps=sensitivity.refit_rates)
+    monkeypatch.setattr(sensitivity, "refit_rates", refit)
+    monkeypatch.setattr(sensitivity, "MAX_REFITS", 2)
+    table = audit_gaming(frame, config)["gaming_sensitivity"]
+    assert refit.call_count == 2
+    pd.testing.assert_frame_equal(table.drop(columns="rank_without"), truth.drop(columns="rank_without"))
+    moves = (truth["rank_without"] - truth["rank"]).abs().groupby(truth["dropped"]).mean()
+    errors = (table["rank_without"] - truth["rank_without"]).abs().groupby(truth["dropped"]).mean()
+    assert moves[["x0", "x1", "x2"]].min() > 1
+    assert errors["x0"] == 0
+    assert errors.max() <= 0.5
 
 
 def test_only_a_real_change_between_periods_is_marked(frame, result):

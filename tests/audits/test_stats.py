@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 from sklearn.metrics import roc_auc_score
-from statsmodels.stats.proportion import confint_proportions_2indep
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from auditloop import Limit
 from auditloop.audits.recourse.methods.facts import log_p_values
 from auditloop.stats.auc import auc, delong_auc
-from auditloop.stats.proportions import mover_wilson_interval, newcombe_interval
+from auditloop.stats.distributions import beta, norm, student
+from auditloop.stats.fisher import fisher_exact
+from auditloop.stats.proportions import mover_wilson_interval, newcombe_interval, wilson
 from auditloop.stats.quantiles import weighted_quantile
 
 
@@ -71,3 +73,39 @@ def test_the_auc_is_scikit_learns_and_its_standard_error_is_that_of_repeated_sam
     areas, errors = np.array([delong_auc(rng.normal(1, size=150), rng.normal(size=250)) for _ in range(500)]).T
     assert areas.mean() == pytest.approx(scipy_stats.norm.cdf(1 / np.sqrt(2)), abs=0.005)
     assert errors.mean() == pytest.approx(areas.std(), rel=0.1)
+
+
+@pytest.mark.quick
+def test_tails_and_quantiles_are_scipys():
+    p = np.array([0, 1e-12, 0.025, 0.5, 0.9, 1, np.nan, -1])[:, None]
+    z = np.array([-np.inf, -2, 0, 1.5, 30, np.nan])[:, None]
+    dof = np.array([0, 0.5, 1, 7.3, 1e9, np.inf, np.nan, -1])
+    a = np.array([0, 0.5, 3, 1e6, 4, np.nan])
+    b = np.array([5, 0.5, 40, 2e6, 0, 1])
+    pairs = [
+        (norm.sf(z), scipy_stats.norm.sf(z)),
+        (norm.ppf(p), scipy_stats.norm.ppf(p)),
+        (norm.isf(p), scipy_stats.norm.isf(p)),
+        (student.sf(z, dof), scipy_stats.t.sf(z, dof)),
+        (student.isf(p, dof), scipy_stats.t.isf(p, dof)),
+        (beta.ppf(p, a, b), scipy_stats.beta.ppf(p, a, b)),
+        (beta.isf(p, a, b), scipy_stats.beta.isf(p, a, b)),
+    ]
+    for ours, theirs in pairs:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-15)
+
+
+def test_wilsons_interval_is_statsmodels():
+    count = np.array([0, 1, 7.5, 20])
+    np.testing.assert_allclose(wilson(count, 20, 0.01), proportion_confint(count, 20, 0.01, "wilson"), atol=1e-15)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+def test_fishers_test_is_scipys(alternative):
+    rng = np.random.default_rng(0)
+    tables = [*rng.integers(5, size=(60, 2, 2)), *rng.integers(300, size=(30, 2, 2))]
+    tables += [*rng.poisson(3e6, size=(4, 2, 2)), [[0, 90_000], [90_000, 0]], [[90_000, 0], [0, 90_000]]]
+    tables += [[[700, 650], [650, 700]], [[2, 3_000_000], [19, 4_000_000]], [[500, 3], [4, 450]]]
+    for table in tables:
+        expected = scipy_stats.fisher_exact(table, alternative).pvalue
+        assert fisher_exact(table, alternative) == pytest.approx(expected, rel=1e-7, abs=1e-300)

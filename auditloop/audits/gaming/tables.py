@@ -180,7 +180,7 @@ SENSITIVITY = Table(
     dropped="text: the covariate left out",
     n="int: the agent's rows that both rankings used; a sample, past 100,000 rows in all",
     rank="int: with every covariate",
-    rank_without="int: without this one",
+    rank_without="int: without this one; past ten covariates, approximate for the least influential",
 )
 PERIODS = Table(
     "gaming_periods",

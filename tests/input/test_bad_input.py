@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import FAIRNESS, SCORECARD, cli, loans, snapshot
 
-from auditloop.flows import deployments, launch
+from auditloop.flows import deployments, server
 
 WITH_MODEL = FAIRNESS + '[model]\npython = "card.py:model"\n'
 FRAME = loans()
@@ -62,7 +62,7 @@ ONLY_OF_ALL_ROWS = {"an empty table", "a label that is never favourable"}
     [(name, command) for name in MISTAKES for command in COMMANDS if command == "run" or name not in ONLY_OF_ALL_ROWS],
 )
 def test_a_mistake_is_named_before_prefect_starts(project, monkeypatch, mistake, command):
-    for module in (launch, deployments):
+    for module in (server, deployments):
         monkeypatch.setattr(module, "prefect_server", lambda **_: pytest.fail("Prefect was started"))
     files, message = MISTAKES[mistake]
     project.write(FAIRNESS, loans_csv=FRAME).write(**files)

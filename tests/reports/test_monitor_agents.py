@@ -22,7 +22,7 @@ from auditloop.monitor.methods.confidence_sequence import byar_interval
 from auditloop.monitor.periods import MonitoredRun, WatchWithLimit
 from auditloop.monitor.table import monitor_table
 from auditloop.reports.kit import Source
-from auditloop.tasks import notify
+from auditloop.tasks import posting
 
 MONTHS, LINES = 6, 400  # of each clinic in a month
 SETTINGS = {"agent": "clinic", "codes": "code", "peers": "kind", "covariates": ["risk"], "downstream": ["admitted"]}
@@ -93,7 +93,7 @@ def alerted(rows):
 def test_a_backfill_shows_the_planted_gamers_and_nobody_else(project, monkeypatch, chart_specs):
     calls, frame = [], lines(0, planted=True)
     monkeypatch.setenv("HOOK", "http://127.0.0.1:9/unused")
-    monkeypatch.setattr(notify, "_post", lambda url, body: calls.append(body))
+    monkeypatch.setattr(posting, "_post", lambda url, body: calls.append(body))
     project.write(CONFIG, lines_csv=frame)
     assert set(project.backfill("2023-01", "2023-06").values()) == {"succeeded"}
     store = auditloop.open_store(project.store)

@@ -16,7 +16,7 @@ from auditloop.flows import dag
 from auditloop.flows.due import due
 from auditloop.flows.launch import run_audits
 from auditloop.store.journal import Journal
-from auditloop.tasks import notify
+from auditloop.tasks import notify, posting
 
 HOOKED = FAIRNESS + '\n[schedule]\nwebhook_env = "HOOK"\n'
 WOMEN = "fairness.impact_ratio|sex|female"
@@ -127,7 +127,7 @@ def test_a_command_that_dies_at_any_step_loses_no_alert(project, calls, monkeypa
     project.write(HOOKED, loans_csv=months([0.2, 0.2]))
     target = {
         "before the journal": (Journal, "append"),
-        "before the call": (notify, "_post"),
+        "before the call": (posting, "_post"),
         "before its mark": (Journal, "mark_sent"),
     }
     with monkeypatch.context() as patch:

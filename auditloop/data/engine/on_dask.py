@@ -14,6 +14,7 @@ from auditloop.core.errors import InputError
 from auditloop.core.libraries import ignoring
 from auditloop.data.engine.places import Held, Place, Work, buckets, in_key_order
 from auditloop.data.engine.queries import KEY, ShuffleKey
+from auditloop.imports import ONE_AT_A_TIME
 
 LOOK_SECONDS, STUCK_LOOKS = 5.0, 12  # a cluster that stands still for a minute is given up
 NEEDS = "Give each worker at least 1.3 GB of memory for each thread, and split any large text file."
@@ -58,7 +59,8 @@ class OnDask(Place):
         return kept, [self.fetch(each) for each in told]
 
     def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
-        import dask.dataframe
+        with ONE_AT_A_TIME:
+            import dask.dataframe
 
         bucketed = self.keep(repeat(partial(_with_buckets, key, list(head), count)), parts)
         meta = head.assign(**{KEY: np.uint64(0), _BUCKET: 0, _POSITION: 0})

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.core.progress import counted
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric
 from auditloop.data.engine.partitions import Rows, partition_rows, without_rows
@@ -43,7 +44,7 @@ def typed_rows(scan: Scan, as_of: pd.Timestamp | None, labels_unknown: Counter[s
         works.append(partial(_typed, scan.types, kinds, parts, n_rows, as_of))
         cells.append([kept.held for kept in batch])
         n_rows += sum(kept.n_rows for kept in batch)
-    held, seen = place.keep_and_tell(works, cells)
+    held, seen = place.keep_and_tell(counted(works, "partitions typed", len(works)), cells)
     for partition in seen:
         scan.selection.notes += partition.notes
         labels_unknown += partition.labels_unknown

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from auditloop.core.progress import counted
 from auditloop.data.engine import draws, queries
 from auditloop.data.engine.cells import from_stored_cells, has_own_cells
 from auditloop.data.engine.draws import DRAW
@@ -62,7 +63,7 @@ class Rows:
 
     def each(self, work: Callable[..., Any], *own: Iterable[Any]) -> Iterator[Any]:
         """What `work` makes of each partition. As with `map`, each of `own` gives it a further argument."""
-        return self.place.results(work, self.parts, *own)
+        return _with_progress(self.place.results(work, self.parts, *own), len(self.parts))
 
     def first(self) -> Any:
         return self.place.fetch(self.parts[0])
@@ -90,7 +91,7 @@ class Rows:
 
     def answers(self, query: Query, then: Callable[[pa.Table], Any]) -> Iterator[Any]:
         """What `then` makes of the query's answer in each partition."""
-        return self.place.answers(query, then, self.parts)
+        return _with_progress(self.place.answers(query, then, self.parts), len(self.parts))
 
     def counts(self, column: str) -> pd.Series:
         """How many rows have each value that is not missing, in the order of their first rows or of the categories."""
@@ -116,7 +117,8 @@ class Rows:
         return Rows(self.place, self.place.select(self.parts, names), self.head[names], self.n_rows)
 
     def changed(self, change: Reduce, head: pd.DataFrame) -> "Rows":
-        return Rows(self.place, self.place.keep(repeat(change), self.parts), head, self.n_rows)
+        parts = self.place.keep(repeat(change), _with_progress(self.parts, len(self.parts)))
+        return Rows(self.place, parts, head, self.n_rows)
 
     def where(self, chosen: np.ndarray) -> "Rows":
         """Some of the rows, numbered afresh. `chosen` is a mask over all."""
@@ -176,7 +178,8 @@ class Rows:
             shuffled = rows.shuffled(key, names, n_parts).select(names)
             groups = [[part] for part in shuffled.parts]
         then = then or _itself
-        parts = self.place.keep(repeat(partial(_drawn, person, seed, then)), groups)
+        draw = partial(_drawn, person, seed, then)
+        parts = self.place.keep(repeat(draw), _with_progress(groups, len(groups)))
         head = self.head[names].assign(**{DRAW: 0.0})
         return Rows(self.place, parts, then(head), self.n_rows)
 
@@ -209,6 +212,10 @@ class ByPerson(NamedTuple):
 def without_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """Its columns and types. Even a copy of `head(0)` would keep all of its text in memory."""
     return frame.take([])
+
+
+def _with_progress(by_partition: Iterable[Any], n_parts: int) -> Iterator[Any]:
+    return counted(by_partition, "partitions", n_parts)
 
 
 def _itself(frame: pd.DataFrame) -> pd.DataFrame:

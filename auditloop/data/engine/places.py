@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from auditloop.core.cores import cpu_count
 from auditloop.data.engine.database import Database
 from auditloop.data.engine.queries import KEY, Query, ShuffleKey
 from auditloop.data.engine.stored import StoredFrame, StoredObject, shuffled
@@ -24,8 +25,6 @@ class Place:
     @property
     def cores(self) -> int:
         """How many the work on one partition may use."""
-        from joblib import cpu_count
-
         return cpu_count()
 
     def hold(self, value: Any) -> Held:

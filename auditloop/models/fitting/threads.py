@@ -11,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from auditloop.core.cores import cpu_count
+from auditloop.core.progress import counted
+from auditloop.imports import ONE_AT_A_TIME
 
 # With these, the same data and seed give the same trees on any number of threads.
 REPRODUCIBLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
@@ -27,7 +28,9 @@ _users = 0
 def one_thread_each() -> Iterator[None]:
     """Hold LightGBM and BLAS to one thread a call, until the last user of this has left."""
     # LightGBM's C API has this call, and its Python API does not: see tests/test_libraries.py.
-    from lightgbm.basic import _LIB
+    with ONE_AT_A_TIME:
+        from lightgbm.basic import _LIB
+        from threadpoolctl import threadpool_limits
 
     global _users
     with _lock:
@@ -45,6 +48,13 @@ def one_thread_each() -> Iterator[None]:
                 _restore.close()
 
 
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> list[Result]:
+def parallel_map(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None, unit: str | None = None
+) -> list[Result]:
+    """With a `unit`, the items that are done count as the stage's progress."""
+    items = list(items)
     with one_thread_each(), ThreadPoolExecutor(workers or cpu_count()) as pool:
-        return list(pool.map(work, items))
+        results = pool.map(work, items)
+        if unit:
+            results = counted(results, unit, len(items))
+        return list(results)

@@ -26,7 +26,7 @@ from auditloop.tasks.outcome import StageResult
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.spellings import without_few_people
 
-_PACKAGES = "numpy pandas pyarrow scipy scikit-learn lightgbm econml optuna prefect great-expectations"
+_PACKAGES = "numpy pandas pyarrow duckdb scipy scikit-learn lightgbm econml optuna prefect great-expectations"
 Stages = Mapping[str, StageResult]
 
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,8 +93,7 @@ def periods_of(times: pd.Series, unit: Unit) -> pd.Categorical:
     """Each row's period. The categories are the periods that have rows, in order."""
     if is_datetime64_any_dtype(times):
         local_times = times.dt.tz_localize(None)
-        periods = local_times.dt.to_period(_CALENDARS[unit].frequency)
-        codes, distinct = pd.factorize(periods, sort=True)
+        codes, distinct = _factorize_periods(local_times, _CALENDARS[unit].frequency)
         names = [str(Period(period.ordinal, unit)) for period in distinct]
     elif _holds_whole_numbers(times):
         codes, distinct = pd.factorize(times, sort=True)
@@ -102,6 +101,15 @@ def periods_of(times: pd.Series, unit: Unit) -> pd.Categorical:
     else:
         raise InputError(f"The time column {times.name!r} must hold dates or whole numbers.")
     return pd.Categorical.from_codes(codes, names, ordered=True)
+
+
+def _factorize_periods(times: pd.Series, frequency: str) -> tuple[np.ndarray, Any]:
+    """The rows of a scheduled run are all of one period, which their extremes show at once."""
+    if len(times) and not times.hasnans:
+        first = times.min().to_period(frequency)
+        if first == times.max().to_period(frequency):
+            return np.zeros(len(times), dtype=np.int8), [first]
+    return pd.factorize(times.dt.to_period(frequency), sort=True)
 
 
 def _holds_whole_numbers(column: pd.Series) -> bool:

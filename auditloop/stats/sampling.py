@@ -123,16 +123,19 @@ class Sampling:
     def sums(self, codes: np.ndarray, n_groups: int, hit: np.ndarray) -> ProportionSums:
         hit = np.asarray(hit, dtype=float)
         counted = ~np.isnan(hit)
-        sampling = self.take(counted)
-        codes = codes[counted].astype(int)
-        hit = hit[counted]
+        sampling = self
+        if not counted.all():
+            sampling = self.take(counted)
+            codes = codes[counted]
+            hit = hit[counted]
+        codes = codes.astype(int, copy=False)
         weighted_hit = sampling.weight * hit
         cluster_weight = sampling.weight
         cluster_hits = weighted_hit
         cluster_group = codes
         if sampling.person is not None:
             person_in_group = sampling.person * n_groups + codes
-            cluster, keys = pd.factorize(person_in_group)
+            cluster, keys = _numbered(person_in_group)
             cluster_weight = np.bincount(cluster, sampling.weight)
             cluster_hits = np.bincount(cluster, weighted_hit)
             cluster_group = keys % n_groups
@@ -211,3 +214,11 @@ class Sampling:
         n_codes = people.max(initial=-1) + 1
         by_person = rng.random(n_codes)
         return by_person[people]
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each key, and the key of each number. Keys that are dense enough are their own numbers."""
+    n_numbers = keys.max(initial=-1) + 1
+    if n_numbers <= 4 * len(keys):
+        return keys, np.arange(n_numbers)
+    return pd.factorize(keys)

@@ -68,7 +68,7 @@ def census(job: Job, inputs: PeriodInputs, tables: Mapping[str, pa.Table]) -> pa
     if inputs.ingested is None or not roles.person:
         return CENSUS.build()
     min_cell = job.config.settings.report.min_cell or MIN_CELL
-    agents = _agent_columns(job)
+    agents = agent_columns(job)
     attributes = _attributes(roles, tables)
     columns = [*roles.protected, *agents]
     if roles.time:
@@ -106,7 +106,7 @@ def _count_people(
     return parts
 
 
-def _agent_columns(job: Job) -> list[str]:
+def agent_columns(job: Job) -> list[str]:
     config_keys = set()
     for audit in job.config.audits.values():
         for privacy in audit.privacy.values():

@@ -18,6 +18,7 @@ from auditloop.data.quality.interpretation import maturity_note, person_note
 from auditloop.data.quality.people import sketch, sketch_sums
 from auditloop.data.selection import Columns, Window
 from auditloop.stats.label_maturity import IMMATURE
+from auditloop.tasks.census import agent_columns
 from auditloop.tasks.columns import columns_needed
 from auditloop.tasks.corrections import checksum_of
 from auditloop.tasks.extract import LabelTiming, finding_person, label_timing, repeated_person
@@ -63,6 +64,7 @@ def read_source(job: Job) -> PeriodInputs:
         person = None
     _add_notes(job, data, ingested, person, timing)
 
+    ingested.rows.tabulate_ahead(_categorical_roles(data))
     spellings = spellings_for(job, ingested)
     immature_from = None
     if data.label_maturity:
@@ -121,16 +123,30 @@ def _add_notes(job: Job, data: DataConfig, ingested: Ingested, person: str | Non
         notes.append("This config needs its rows in one process, so the Dask cluster was not used.")
 
 
+def _categorical_roles(data: DataConfig) -> list[str]:
+    groups = [name for name in data.protected if name not in data.bins]
+    return groups + [name for name in (data.decision, data.label) if name]
+
+
 def _sketch_of_people(job: Job, inputs: PeriodInputs) -> str | None:
     person = inputs.roles.person
     if not person:
         return None
     columns = [name for name in (person, inputs.roles.weight) if name]
+    rows, _ = inputs.period_rows.by_person(_clustered_columns(job, inputs), person)
     add_partition = partial(_sketch_sums, person, job.config.roles)
     with suppress(InputError):  # the gate reports a bad weight
-        sums = inputs.period_rows.select(columns).add_up(add_partition)
+        sums = rows.select(columns).add_up(add_partition)
         return sketch(sums)
     return None
+
+
+def _clustered_columns(job: Job, inputs: PeriodInputs) -> list[str]:
+    """All that is summed by person in any stage, so that one shuffle serves them."""
+    roles = inputs.roles
+    columns = [*roles.protected, *agent_columns(job), str(roles.person)]
+    columns += [column for role, column in roles.role_columns().items() if role != "id"]
+    return [name for name in columns if name in inputs.rows.head]
 
 
 def _sketch_sums(person: str, roles: Roles, frame: pd.DataFrame) -> np.ndarray:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from auditloop.core.text import TEXT
-from auditloop.data.engine import database, draws, partitions
+from auditloop.data.engine import database, draws, partitions, shuffle
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.places import InDatabase, Place
 from auditloop.data.engine.queries import ShuffleKey
@@ -67,6 +67,16 @@ def test_a_column_comes_back_as_it_was_and_is_counted(place, column):
         assert rows.counts(frame.columns[0]).to_dict() == Counter(column.dropna())
 
 
+@pytest.mark.parametrize("n_values", [3, 6000])
+def test_counts_that_were_taken_ahead_are_those_of_each_column(place, n_values):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.integers(n_values, size=30_000), "b": rng.choice([0.5, 2, np.nan], 30_000)})
+    rows = held_in(place, frame, 3)
+    rows.tabulate_ahead(frame)
+    for name, column in frame.items():
+        assert list(rows.counts(name).items()) == list(Counter(column.dropna()).items())
+
+
 def test_a_partition_that_is_only_numbered_afresh_is_not_stored_again(place):
     frame = pd.DataFrame({"x": [5.0, np.nan, 7.0]}, index=[3, 9, 20])
     numbered = pd.RangeIndex(100, 103)
@@ -98,14 +108,16 @@ def test_the_hashes_behind_a_seeded_sample_are_those_of_pandas():
         assert np.array_equal(draws.hashes(cells), pd.util.hash_pandas_object(cells, index=False))
 
 
-@pytest.mark.parametrize("kind", [Place, InDatabase])
-def test_a_shuffle_keeps_every_row_and_each_person_whole(monkeypatch, kind):
+@pytest.mark.parametrize(("kind", "max_scans"), [(Place, 0), (InDatabase, 5), (InDatabase, 4)])
+def test_a_shuffle_keeps_every_row_and_each_person_whole(monkeypatch, kind, max_scans):
+    monkeypatch.setattr(shuffle, "MAX_SCANS", max_scans)
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 1000)
     rng = np.random.default_rng(0)
     people = pd.Series([f"{rng.choice(['c', 'C'])}{number}" for number in rng.integers(900, size=5000)], dtype=TEXT)
     frame = pd.DataFrame({"person": people.mask(rng.random(5000) < 0.3), "x": rng.normal(size=5000)})
     rows, key = held_in(kind(), frame, 4).by_person(["person", "x"], "person")
     parts = list(rows.each(lambda part: part))
+    assert all(part.index.is_monotonic_increasing for part in parts)
     assert len(parts) == 5 and max(map(len, parts)) < 1200
     pd.testing.assert_frame_equal(pd.concat(parts)[["person", "x"]].sort_index(), frame)
     n_people = frame["person"].str.lower().nunique() + frame["person"].isna().sum()

@@ -17,10 +17,11 @@ from filelock import FileLock
 
 MEMORY_LIMIT = "1GB"  # of one large table's rows; the rest spill
 SPILL_PREFIX = "auditloop-spill-"
-_OFFLINE: dict[str, Any] = {
+_SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "threads": 1,  # a query is of one partition, on which more threads mostly wait
 }
 
 
@@ -35,7 +36,7 @@ def _without_spill(process: int) -> duckdb.DuckDBPyConnection:
 
 
 def _open(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config=_OFFLINE | settings)
+    connection = duckdb.connect(config=_SETTINGS | settings)
     connection.execute("SET enable_external_access = false")
     return connection
 

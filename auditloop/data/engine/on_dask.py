@@ -12,7 +12,7 @@ import pandas as pd
 
 from auditloop.core.errors import InputError
 from auditloop.core.libraries import ignoring
-from auditloop.data.engine.places import Held, Place, Work, buckets, in_key_order
+from auditloop.data.engine.places import Held, Place, Work, buckets
 from auditloop.data.engine.queries import KEY, ShuffleKey
 from auditloop.imports import ONE_AT_A_TIME
 
@@ -100,5 +100,4 @@ def _with_buckets(key: ShuffleKey, columns: list[str], count: int, frame: pd.Dat
 
 
 def _without_buckets(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.set_index(_POSITION).rename_axis(None)
-    return in_key_order(frame)
+    return frame.set_index(_POSITION).rename_axis(None).sort_index()

@@ -12,7 +12,7 @@ from auditloop.core.text import TEXT
 from auditloop.data.engine.draws import hashes
 from auditloop.data.engine.partitions import Rows, without_rows
 from auditloop.data.engine.places import InDatabase
-from auditloop.data.engine.queries import ShuffleKey
+from auditloop.data.engine.queries import KEY, ShuffleKey
 from auditloop.data.engine.scan import is_large
 from auditloop.data.quality.people import PROBE_ROWS
 from auditloop.data.selection import Selection
@@ -58,8 +58,13 @@ def _sorted_in_database(chunks: Iterable[pd.DataFrame], convert: Convert) -> Ite
             (held[number],) = place.keep([methodcaller("astype", dtypes)], [held[number]])
     rows = Rows(place, held, heads[0].astype(dtypes), n_rows)
     columns = rows.head.columns.drop(_HASH)
-    in_order = rows.shuffled(ShuffleKey.given(_HASH), columns).select(columns)
-    return (convert(frame.reset_index(drop=True)) for frame in map(place.fetch, in_order.parts))
+    by_hash = rows.shuffled(ShuffleKey.given(_HASH), columns)
+    frames = map(place.fetch, by_hash.parts)
+    return (convert(_sorted_by_key(frame)) for frame in frames)
+
+
+def _sorted_by_key(frame: pd.DataFrame) -> pd.DataFrame:
+    return _sorted_by(frame.pop(KEY).to_numpy(), frame)
 
 
 def _common_type(dtypes: set[Any]) -> Any:

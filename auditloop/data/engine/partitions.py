@@ -27,6 +27,7 @@ SAMPLE_ROWS = 400_000  # for what has to be fitted
 Reduce = Callable[[pd.DataFrame], Any]
 Tabulate = Callable[[pd.DataFrame, np.ndarray], Any]
 Fact = TypeVar("Fact")
+_MAX_COMBINATIONS = 5000  # in a partition
 _TOGETHER = "\0together"
 
 
@@ -44,6 +45,7 @@ class Rows:
         self.head = head
         self.n_rows = n_rows
         self._facts: dict[Hashable, Any] = {}
+        self._joint: _Joint | None = None
 
     @classmethod
     def of(cls, table: "pd.DataFrame | Rows") -> "Rows":
@@ -99,11 +101,28 @@ class Rows:
 
     def tabulate(self, columns: list[str], count: Tabulate) -> Any:
         """The sum of what `count` makes of rows of these columns, and of how many rows each stands for."""
-        dtypes = self.head[columns].dtypes
-        if self.is_in_memory or not all(map(has_own_cells, dtypes)):  # it is counted before a query is planned
+        if self._joint is not None and set(columns).issubset(self._joint.cells):
+            return count(self._joint.cells[columns], self._joint.n_rows)
+        if not self._is_worth_a_query(columns):
             return self.select(columns).add_up(partial(_count_each_row, count))
-        count_distinct = partial(_count_distinct_rows, count, dtypes)
+        count_distinct = partial(_count_distinct_rows, count, self.head[columns].dtypes)
         return reduce(added, self.answers(queries.distinct_rows(columns), count_distinct))
+
+    def tabulate_ahead(self, columns: Iterable[str]) -> None:
+        """One pass for all later counts of these columns, if few combinations of their values occur."""
+        names = list(dict.fromkeys(columns))
+        if not names or not self._is_worth_a_query(names):
+            return
+        answers = []
+        for answer in self.answers(queries.distinct_rows(names), _if_few_rows):
+            if answer is None:
+                return
+            answers.append(answer)
+        self._joint = _count_distinct_rows(_Joint, self.head[names].dtypes, pa.concat_tables(answers))
+
+    def _is_worth_a_query(self, columns: list[str]) -> bool:
+        """A frame in memory is counted before a query is planned."""
+        return not self.is_in_memory and all(map(has_own_cells, self.head[columns].dtypes))
 
     def hashes(self, columns: Iterable[str], rounded: Sequence[str] = ()) -> Iterator[np.ndarray]:
         """Of each partition's rows. See `queries.row_hashes`."""
@@ -135,7 +154,7 @@ class Rows:
         return Rows(self.place, self.place.keep(works, parts), self.head, n_rows)
 
     def shuffled(self, key: ShuffleKey, columns: Iterable[str], n_parts: int | None = None) -> "Rows":
-        """These columns and KEY. Rows with the same key are next to each other, in one partition."""
+        """These columns and KEY. Rows with the same key are in one partition."""
         head = self.head[list(dict.fromkeys(columns))]
         n_parts = n_parts or self._n_parts(head.shape[1])
         parts = self.place.shuffle(self.parts, key, head, n_parts)
@@ -209,6 +228,11 @@ class ByPerson(NamedTuple):
     person: str  # the column that tells people apart there
 
 
+class _Joint(NamedTuple):
+    cells: pd.DataFrame
+    n_rows: np.ndarray  # that each of its rows stands for
+
+
 def without_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """Its columns and types. Even a copy of `head(0)` would keep all of its text in memory."""
     return frame.take([])
@@ -232,6 +256,10 @@ def _with_hash_of(together: Reduce, frame: pd.DataFrame) -> pd.DataFrame:
 
 def _drawn(person: str | None, seed: int, then: Reduce, frames: list[pd.DataFrame]) -> Any:
     return then(draws.with_draws(person, seed, pd.concat(frames)))
+
+
+def _if_few_rows(answer: pa.Table) -> pa.Table | None:
+    return answer if len(answer) <= _MAX_COMBINATIONS else None
 
 
 def _count_each_row(count: Tabulate, frame: pd.DataFrame) -> Any:

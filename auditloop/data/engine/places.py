@@ -13,7 +13,8 @@ import pyarrow as pa
 from auditloop.core.cores import cpu_count
 from auditloop.data.engine.database import Database
 from auditloop.data.engine.queries import KEY, Query, ShuffleKey
-from auditloop.data.engine.stored import StoredFrame, StoredObject, shuffled
+from auditloop.data.engine.shuffle import shuffled
+from auditloop.data.engine.stored import StoredFrame, StoredObject
 
 Held = Any  # what a place gives for a value, and takes in its stead
 Work = Callable[[Any], Any]
@@ -69,10 +70,10 @@ class Place:
         return self.keep(repeat(itemgetter(columns)), parts)
 
     def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
-        """The columns of `head` and KEY, in `count` parts by the remainder of KEY. Each is `in_key_order`."""
+        """The columns of `head` and KEY, in `count` parts by the remainder of KEY. Rows keep their order."""
         frame = pd.concat(key.added_to(list(head), part) for part in parts)
         rows_of = frame.groupby(buckets(frame, count)).indices
-        return [in_key_order(frame.take(rows_of.get(bucket, []))) for bucket in range(count)]
+        return [frame.take(rows_of.get(bucket, [])) for bucket in range(count)]
 
 
 class InDatabase(Place):
@@ -111,11 +112,6 @@ class InDatabase(Place):
 def buckets(frame: pd.DataFrame, count: int) -> np.ndarray:
     remainders = frame[KEY].to_numpy() % np.uint64(count)
     return remainders.astype(np.int64)
-
-
-def in_key_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """By KEY, and then by position."""
-    return frame.take(np.lexsort([frame.index, frame[KEY]]))
 
 
 def _answer(query: Query, then: Callable[[pa.Table], Any], frame: pd.DataFrame) -> Any:

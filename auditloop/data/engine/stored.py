@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from auditloop.data.engine.cells import from_stored_cells, to_stored_cells
 from auditloop.data.engine.database import Database, Table
-from auditloop.data.engine.queries import KEY, Query, ShuffleKey, aliases, first_column, positions
+from auditloop.data.engine.queries import Query, aliases, first_column, positions
 
-_EVERY_ROW = "true"
 _PIECE_BYTES = 2**17  # of a pickle, so that each fits one of DuckDB's blocks
 
 
@@ -26,8 +24,8 @@ class StoredColumn(NamedTuple):
 class StoredFrame:
     table: Table
     columns: dict[str, StoredColumn]
-    index: pd.RangeIndex | None = None  # if its positions are a range
-    condition: str = _EVERY_ROW  # by which its rows are chosen from the table's
+    index: pd.RangeIndex | None = None  # if its positions are a range, and so not stored
+    bucket: int | None = None  # if it is only some of a shuffled table's rows
 
     @classmethod
     def of(cls, frame: pd.DataFrame, database: Database) -> "StoredFrame":
@@ -44,7 +42,7 @@ class StoredFrame:
 
     def reused_for(self, frame: Any, own: pd.DataFrame) -> "StoredFrame | None":
         """The same table, if `frame` has its very cells and is only numbered afresh. `own` is its value."""
-        if self.condition != _EVERY_ROW or not isinstance(frame, pd.DataFrame) or frame.shape != own.shape:
+        if self.bucket is not None or not isinstance(frame, pd.DataFrame) or frame.shape != own.shape:
             return None
         index = _range_of(frame)
         if index is None or not frame.equals(own.set_axis(index)):
@@ -78,7 +76,8 @@ class StoredFrame:
         columns = ["position" if self.index is None else f"rowid + {self.index.start} AS position"]
         for alias, name in zip(aliases(names), names, strict=True):
             columns.append(f"{self.columns[name].name} AS {alias}")
-        return f"SELECT {', '.join(columns)} FROM {self.table.name} WHERE {self.condition}"
+        condition = "true" if self.bucket is None else f"bucket = {self.bucket}"
+        return f"SELECT {', '.join(columns)} FROM {self.table.name} WHERE {condition}"
 
 
 @dataclass(frozen=True)
@@ -103,21 +102,3 @@ class StoredObject:
 def _range_of(frame: pd.DataFrame) -> pd.RangeIndex | None:
     index = frame.index
     return index if isinstance(index, pd.RangeIndex) and index.step == 1 else None
-
-
-def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str], count: int) -> list[StoredFrame]:
-    """See `Place.shuffle`. The parts have one database, and the same types."""
-    first = parts[0]
-    read = [*key.columns, *names]
-    every_row = " UNION ALL ".join(part.as_rows(read) for part in parts)
-    kept = aliases(read)[len(key.columns) :]
-    selected = ", ".join([f"{key.sql} AS shuffle_key", "position", *kept])
-    table = first.table.database.create(
-        f"SELECT (shuffle_key % {count})::UINTEGER AS bucket, * FROM (SELECT {selected} FROM ({every_row})) "
-        "ORDER BY bucket, shuffle_key, position"
-    )
-    columns = {}
-    for alias, name in zip(kept, names, strict=True):
-        columns[name] = StoredColumn(alias, first.columns[name].dtype)
-    columns[KEY] = StoredColumn("shuffle_key", np.dtype(np.uint64))
-    return [StoredFrame(table, columns, condition=f"bucket = {bucket}") for bucket in range(count)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -84,7 +85,7 @@ def may_repeat(rows: Rows, column: str) -> bool:
 
 
 def _has_equal_keys(frame: pd.DataFrame) -> bool:
-    in_order = frame[KEY].to_numpy()
+    in_order = np.sort(frame[KEY].to_numpy())
     return bool((in_order[1:] == in_order[:-1]).any())
 
 

@@ -60,6 +60,7 @@ def count_decisions(
             if role not in ("id", "person") and column in rows.head:
                 columns.append(column)
         rows, person = rows.by_person(columns, roles.person)
+        rows = rows.select([*columns, person])
         roles = roles.model_copy(update={"person": person})
     count = partial(_count_partition, roles, grouper, groups, favoured_of, has_labels)
     return groups, rows.add_up(count)

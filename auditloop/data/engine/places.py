@@ -1,5 +1,6 @@
 """Where a table's partitions are kept and worked on: in memory, or in DuckDB. See also `on_dask`."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import repeat
@@ -88,6 +89,7 @@ class InDatabase(Place):
         return StoredObject.of(value, self._database)
 
     def fetch(self, held: Held) -> Any:
+        gc.collect(1)  # pandas leaves the last partition in cycles, and Python collects by objects, not by their size
         if isinstance(held, list):
             return [each.value() for each in held]
         return held.value()

@@ -1,4 +1,4 @@
-"""DuckDB's part of `Place.shuffle`: the new partitions share a table, and each is the rows whose key has one remainder."""
+"""DuckDB's part of `Place.shuffle`. The new partitions share a table, in which each has a bucket."""
 
 from collections.abc import Sequence
 

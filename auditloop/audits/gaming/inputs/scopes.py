@@ -124,7 +124,9 @@ def audited_columns(config: GamingConfig) -> list[str]:
 
 def find_scopes(encoded: Rows, encoder: CaseEncoder) -> tuple[list[Scope], SetAside]:
     """The scopes that have anything to compare, and the rows that are in none."""
-    counts: _ScopeCounts = encoded.add_up(partial(_count_rows, encoder))
+    unneeded = {columns.ID, *encoder.config.covariates}.difference(encoder.config.outcomes)
+    needed = encoded.select(name for name in encoded.head if name not in unneeded)
+    counts: _ScopeCounts = needed.add_up(partial(_count_rows, encoder))
     scopes = []
     outcomes = audited_columns(encoder.config)
     for outcome, of_outcome in zip(outcomes, counts.outcomes, strict=True):

@@ -115,7 +115,7 @@ def test_a_shuffle_keeps_every_row_and_each_person_whole(monkeypatch, kind, max_
     rng = np.random.default_rng(0)
     people = pd.Series([f"{rng.choice(['c', 'C'])}{number}" for number in rng.integers(900, size=5000)], dtype=TEXT)
     frame = pd.DataFrame({"person": people.mask(rng.random(5000) < 0.3), "x": rng.normal(size=5000)})
-    rows, key = held_in(kind(), frame, 4).by_person(["person", "x"], "person")
+    rows, key = held_in(kind(), frame, 9).by_person(["person", "x"], "person")
     parts = list(rows.each(lambda part: part))
     assert all(part.index.is_monotonic_increasing for part in parts)
     assert len(parts) == 5 and max(map(len, parts)) < 1200

@@ -60,15 +60,15 @@ class Database:
         """The query reads `given` by their names."""
         while self.unused:
             with suppress(IndexError):  # another thread took the last
-                self._execute(f"DROP TABLE {self.unused.pop()}", {})
+                self.execute(f"DROP TABLE {self.unused.pop()}")
         name = f"table_{next(self._numbers)}"
-        self._execute(f"CREATE TABLE {name} AS {query}", given)
+        self.execute(f"CREATE TABLE {name} AS {query}", **given)
         return Table(self, name)
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         return self._connection.cursor()
 
-    def _execute(self, statement: str, given: dict[str, pa.Table]) -> None:
+    def execute(self, statement: str, **given: pa.Table) -> None:
         with self.cursor() as cursor:
             for name, table in given.items():
                 cursor.register(name, table)
@@ -84,6 +84,9 @@ class Table:
         self.database = database
         self.name = name
         weakref.finalize(self, database.unused.append, name)
+
+    def append(self, query: str) -> None:
+        self.database.execute(f"INSERT INTO {self.name} {query}")
 
 
 def remove_abandoned_spill() -> None:

@@ -4,23 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from auditloop.core.progress import counted
 from auditloop.data.engine.queries import KEY, ShuffleKey, aliases
 from auditloop.data.engine.stored import StoredColumn, StoredFrame
 
-MAX_SCANS = 16  # up to so many, a scan of all rows for each new partition costs less than sorting them once
+MAX_SCANS = 16  # up to so many, a scan of all rows for each new partition costs less than sorting them
+PARTS_SORTED_TOGETHER = 4  # so that no sort outgrows memory, and yet a scan for one bucket skips most blocks
 
 
 def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str], count: int) -> list[StoredFrame]:
     """The parts have one database, and the same types."""
     read = [*key.columns, *names]
-    every_row = " UNION ALL ".join(part.as_rows(read) for part in parts)
     kept = aliases(read)[len(key.columns) :]
     selected = ", ".join([f"{key.sql} AS shuffle_key", "position", *kept])
-    query = f"SELECT (shuffle_key % {count})::UINTEGER AS bucket, * FROM (SELECT {selected} FROM ({every_row}))"
-    if count > MAX_SCANS:
-        query += " ORDER BY bucket, position"
+    order = "ORDER BY bucket, position" if count > MAX_SCANS else ""
+    selects = []
+    for start in range(0, len(parts), PARTS_SORTED_TOGETHER):
+        together = parts[start : start + PARTS_SORTED_TOGETHER]
+        rows = " UNION ALL ".join(part.as_rows(read) for part in together)
+        with_key = f"SELECT {selected} FROM ({rows})"
+        selects.append(f"SELECT (shuffle_key % {count})::UINTEGER AS bucket, * FROM ({with_key}) {order}")
     first = parts[0]
-    table = first.table.database.create(query)
+    table = first.table.database.create(selects[0])
+    for select in counted(selects[1:], "steps of a shuffle", len(selects) - 1):
+        table.append(select)
 
     columns = {}
     for alias, name in zip(kept, names, strict=True):

@@ -21,7 +21,7 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "threads": 1,  # a query is of one partition, on which more threads mostly wait
+    "threads": 1,  # a query is of a partition or a few, on which more threads mostly wait
 }
 
 

@@ -125,9 +125,15 @@ class Rows:
         return not self.is_in_memory and all(map(has_own_cells, self.head[columns].dtypes))
 
     def hashes(self, columns: Iterable[str], rounded: Sequence[str] = ()) -> Iterator[np.ndarray]:
-        """Of each partition's rows. See `queries.row_hashes`."""
-        query = queries.row_hashes(list(columns), rounded)
-        return self.answers(query, queries.first_column)
+        """Of each partition's rows, in any order of the columns. See `queries.row_hashes`."""
+        query = queries.row_hashes(sorted(columns, key=str), rounded)
+        held = self.once((query.sql, *query.columns), partial(self._hold_hashes, query))
+        return (self.place.fetch(part)["hash"].to_numpy() for part in held)
+
+    def _hold_hashes(self, query: Query) -> list[Held]:
+        """The search for duplicates, the digest and the checksum often ask for the same."""
+        by_partition = self.answers(query, queries.first_column)
+        return [self.place.hold(pd.DataFrame({"hash": hashes})) for hashes in by_partition]
 
     # Other tables
 

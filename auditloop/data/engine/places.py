@@ -1,10 +1,12 @@
 """Where a table's partitions are kept and worked on: in memory, or in DuckDB. See also `on_dask`."""
 
 import gc
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import repeat
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from auditloop.data.engine.stored import StoredFrame, StoredObject
 
 Held = Any  # what a place gives for a value, and takes in its stead
 Work = Callable[[Any], Any]
+READ_AHEAD = 2  # partitions
 
 
 class Place:
@@ -38,8 +41,11 @@ class Place:
 
     def results(self, work: Callable[..., Any], parts: Iterable[Held], *own: Iterable[Any]) -> Iterator[Any]:
         """In the order of `parts`. As with `map`, each of `own` gives each part a further argument."""
-        for part, *arguments in zip(parts, *own, strict=True):
-            yield work(self.fetch(part), *arguments)
+        for value, *arguments in zip(self._values(parts), *own, strict=True):
+            yield work(value, *arguments)
+
+    def _values(self, parts: Iterable[Held]) -> Iterator[Any]:
+        return map(self.fetch, parts)
 
     def answers(self, query: Query, then: Work, parts: Iterable[Held]) -> Iterator[Any]:
         """What `then` makes of the query's answer in each part."""
@@ -47,18 +53,14 @@ class Place:
 
     def keep(self, works: Iterable[Work], parts: Iterable[Held]) -> list[Held]:
         """Each part after its own work."""
-        kept = []
-        for work, part in zip(works, parts, strict=False):
-            result = work(self.fetch(part))
-            kept.append(self.hold(result))
-        return kept
+        return [self.hold(work(value)) for work, value in zip(works, self._values(parts), strict=False)]
 
     def keep_and_tell(self, works: Iterable[Work], parts: Iterable[Held]) -> tuple[list[Held], list[Any]]:
         """The same for works that give two things, of which the first is kept and the second returned."""
         kept = []
         told = []
-        for work, part in zip(works, parts, strict=False):
-            value = self.fetch(part)
+        parts = list(parts)
+        for work, part, value in zip(works, parts, self._values(parts), strict=False):
             first, second = work(value)
             kept.append(self._hold_in_place_of(part, value, first))
             told.append(second)
@@ -89,14 +91,17 @@ class InDatabase(Place):
         return StoredObject.of(value, self._database)
 
     def fetch(self, held: Held) -> Any:
-        gc.collect(1)  # pandas leaves the last partition in cycles, and Python collects by objects, not by their size
         if isinstance(held, list):
             return [each.value() for each in held]
         return held.value()
 
     def answers(self, query: Query, then: Work, parts: Iterable[Held]) -> Iterator[Any]:
-        for part in parts:
-            yield then(part.answer(query))
+        return map(then, _ahead(methodcaller("answer", query), parts))
+
+    def _values(self, parts: Iterable[Held]) -> Iterator[Any]:
+        for value in _ahead(self.fetch, parts):
+            gc.collect(1)  # pandas leaves the last partition in cycles, and Python collects by objects, not by size
+            yield value
 
     def _hold_in_place_of(self, part: Held, value: Any, result: Any) -> Held:
         """Typing changes no cell of a clean Parquet file, which is then not stored twice."""
@@ -114,6 +119,18 @@ class InDatabase(Place):
 def buckets(frame: pd.DataFrame, count: int) -> np.ndarray:
     remainders = frame[KEY].to_numpy() % np.uint64(count)
     return remainders.astype(np.int64)
+
+
+def _ahead(read: Work, parts: Iterable[Held]) -> Iterator[Any]:
+    """Each part as it is read. DuckDB reads the next ones meanwhile, which it can do beside Python."""
+    pending = deque[Future]()
+    with ThreadPoolExecutor(READ_AHEAD) as pool:
+        for part in parts:
+            pending.append(pool.submit(read, part))
+            if len(pending) > READ_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _answer(query: Query, then: Callable[[pa.Table], Any], frame: pd.DataFrame) -> Any:

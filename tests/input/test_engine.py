@@ -108,9 +108,9 @@ def test_the_hashes_behind_a_seeded_sample_are_those_of_pandas():
         assert np.array_equal(draws.hashes(cells), pd.util.hash_pandas_object(cells, index=False))
 
 
-@pytest.mark.parametrize(("kind", "max_scans"), [(Place, 0), (InDatabase, 5), (InDatabase, 4)])
-def test_a_shuffle_keeps_every_row_and_each_person_whole(monkeypatch, kind, max_scans):
-    monkeypatch.setattr(shuffle, "MAX_SCANS", max_scans)
+@pytest.mark.parametrize(("kind", "max_unsorted"), [(Place, 0), (InDatabase, 0), (InDatabase, 100)])
+def test_a_shuffle_keeps_every_row_and_each_person_whole(monkeypatch, kind, max_unsorted):
+    monkeypatch.setattr(shuffle, "MAX_UNSORTED", max_unsorted)
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 1000)
     rng = np.random.default_rng(0)
     people = pd.Series([f"{rng.choice(['c', 'C'])}{number}" for number in rng.integers(900, size=5000)], dtype=TEXT)
@@ -179,6 +179,15 @@ def test_spill_is_private_and_is_removed_even_after_a_kill(tmp_path, monkeypatch
     del own
     gc.collect()
     assert not list(tmp_path.glob("auditloop-spill-*"))
+
+
+def test_partitions_that_have_spilled_come_back_whole_and_in_order(monkeypatch):
+    monkeypatch.setattr(database, "MEMORY_LIMIT", "40MB")
+    frame = pd.DataFrame(np.random.default_rng(0).random((1_200_000, 5)), columns=list("abcde"))
+    rows = held_in(place := InDatabase(), frame, 24)
+    assert place._database.has_spilled
+    pd.testing.assert_frame_equal(rows.whole(), frame, check_exact=True)
+    assert np.array_equal(np.concatenate(list(rows.hashes(frame))), next(Rows.of(frame).hashes(frame)))
 
 
 def test_a_table_is_dropped_once_nothing_refers_to_it():

@@ -49,12 +49,16 @@ class Database:
         folder = tempfile.mkdtemp(prefix=SPILL_PREFIX)
         in_use = _lock_of(folder)
         in_use.acquire()
-        spill = Path(folder, "rows")
-        spill.mkdir()
-        self._connection = _open({"temp_directory": str(spill), "memory_limit": MEMORY_LIMIT})
+        self._spill = Path(folder, "rows")
+        self._spill.mkdir()
+        self._connection = _open({"temp_directory": str(self._spill), "memory_limit": MEMORY_LIMIT})
         self._numbers = count()
         self.unused = deque[str]()  # a finalizer may run in the middle of a query, so it only lists its table here
         weakref.finalize(self, _close, self._connection, in_use, folder)
+
+    @property
+    def has_spilled(self) -> bool:
+        return any(self._spill.iterdir())
 
     def create(self, query: str, **given: pa.Table) -> "Table":
         """The query reads `given` by their names."""

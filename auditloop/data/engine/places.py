@@ -96,12 +96,16 @@ class InDatabase(Place):
         return held.value()
 
     def answers(self, query: Query, then: Work, parts: Iterable[Held]) -> Iterator[Any]:
-        return map(then, _ahead(methodcaller("answer", query), parts))
+        return map(then, self._read(methodcaller("answer", query), parts))
 
     def _values(self, parts: Iterable[Held]) -> Iterator[Any]:
-        for value in _ahead(self.fetch, parts):
+        for value in self._read(self.fetch, parts):
             gc.collect(1)  # pandas leaves the last partition in cycles, and Python collects by objects, not by size
             yield value
+
+    def _read(self, read: Work, parts: Iterable[Held]) -> Iterator[Any]:
+        """Threads pay only where rows have to come back from the disk."""
+        return _ahead(read, parts) if self._database.has_spilled else map(read, parts)
 
     def _hold_in_place_of(self, part: Held, value: Any, result: Any) -> Held:
         """Typing changes no cell of a clean Parquet file, which is then not stored twice."""

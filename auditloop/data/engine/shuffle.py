@@ -8,7 +8,8 @@ from auditloop.core.progress import counted
 from auditloop.data.engine.queries import KEY, ShuffleKey, aliases
 from auditloop.data.engine.stored import StoredColumn, StoredFrame
 
-MAX_SCANS = 16  # up to so many, a scan of all rows for each new partition costs less than sorting them
+# New partitions times columns. A table up to this fits in memory, and a scan for each bucket costs less than a sort.
+MAX_UNSORTED = 120
 PARTS_SORTED_TOGETHER = 4  # so that no sort outgrows memory, and yet a scan for one bucket skips most blocks
 
 
@@ -17,7 +18,8 @@ def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str]
     read = [*key.columns, *names]
     kept = aliases(read)[len(key.columns) :]
     selected = ", ".join([f"{key.sql} AS shuffle_key", "position", *kept])
-    order = "ORDER BY bucket, position" if count > MAX_SCANS else ""
+    n_columns = len(names) + 2  # with the key and the position
+    order = "ORDER BY bucket, position" if count * n_columns > MAX_UNSORTED else ""
     selects = []
     for start in range(0, len(parts), PARTS_SORTED_TOGETHER):
         together = parts[start : start + PARTS_SORTED_TOGETHER]

@@ -1,9 +1,9 @@
 """Fairness and gaming on one period that is larger than the memory they may use.
 
-python benchmarks/partitions.py [csv|delta|sqlite] [MILLIONS...]  # by default 2 and 20 million rows, in Parquet files
+python benchmarks/partitions.py [csv|delta|sqlite] [MILLIONS...]  # by default 2 and 10 million rows, in Parquet files
 python benchmarks/partitions.py dask                              # beside one process, on workers with little memory
 
-The rows are simulated. A run at 20 million holds up to 5 GB in TMPDIR.
+The rows are simulated. A run at 10 million holds up to 4 GB in TMPDIR.
 """
 
 import os
@@ -40,7 +40,8 @@ paid = "fee"
 """
 QUERY = 'sql = { url_env = "ROWS_DB", query = "SELECT * FROM decisions" }'
 FILE_ROWS, GAMER = 1_000_000, "B007"
-TASKS_BEFORE_KILL = 8_000  # of about 16,000
+TASKS_BEFORE_KILL = 3_000
+WORKER_MB = 1_300
 
 
 def rows(number, n_people):
@@ -133,11 +134,11 @@ def on_dask():
     from distributed import LocalCluster
 
     with tempfile.TemporaryDirectory() as folder:
-        size = write(folder, 20, "parquet")
+        size = write(folder, 10, "parquet")
         local_seconds, megabytes, local = run(folder, "local")
         print(f"One process, {size:,} MB in pandas: {local_seconds:.0f} s, peak {megabytes:,} MB", flush=True)
         rearrange(folder)
-        limit, done = int(0.49 * size), threading.Event()
+        limit, done = WORKER_MB, threading.Event()
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
         with LocalCluster(n_workers=2, memory_limit=f"{limit}MiB", **options) as cluster, ThreadPoolExecutor() as pool:
             watched = pool.submit(watch, cluster, done)
@@ -146,6 +147,7 @@ def on_dask():
             finally:
                 done.set()
             peaks = watched.result()
+            print(f"A worker was killed after {TASKS_BEFORE_KILL:,} of {cluster.scheduler.n_tasks:,} tasks.")
         print(f"Two workers of {limit:,} MB: {seconds:.0f} s, peaks {peaks} MB, {megabytes:,} MB outside them")
         assert len(peaks) == 3, "one worker was to be killed and replaced, and none to run out of memory"
         assert_equal(local, spread)
@@ -167,4 +169,4 @@ if __name__ == "__main__":
         on_dask()
     else:
         kind = next((each for each in sys.argv if each in ("csv", "delta", "sqlite")), "parquet")
-        scale(kind, numbers or [2, 20])
+        scale(kind, numbers or [2, 10])

@@ -15,6 +15,9 @@ from auditloop.data.selection import MAX_ROWS, Selection
 from auditloop.data.sources.parts import SourcePart, as_text
 
 NO_CASES = "a count of 0"
+_TOTAL_SLOPE = 0.5
+_TOTAL_Z = 4
+_MIN_ROWS_FOR_SLOPE = 5
 _TOTALS = frozenset(["total", "totals", "subtotal", "grand total"])
 _ALL_GROUPS = frozenset(["all", "overall"])
 
@@ -109,7 +112,43 @@ def _counts_of(part: SourcePart, types: ColumnTypes) -> np.ndarray:
         )
     if counts.max() > MAX_ROWS:  # and perhaps more than an integer holds
         raise _too_many_cases(name)
+    _require_no_totals(part, types, counts)
     return counts.astype(np.int64)
+
+
+def _require_no_totals(part: SourcePart, types: ColumnTypes, counts: np.ndarray) -> None:
+    """Published tables often give the money of all of a row's cases, which would then count for each of them."""
+    selection = types.selection
+    config = selection.config
+    for name in dict.fromkeys(selection.columns.numbers):
+        if name not in part.frame or name == config.count or name in config.bins:
+            continue
+        typed = types.typed([replace(part, frame=part.frame[[name]])])
+        amounts = numbers(pd.to_numeric(typed[name], errors="coerce"))
+        if _grows_with_count(np.abs(amounts), counts):
+            raise InputError(
+                f"data.count: in {_where(part)}, the column {name!r} grows with {config.count!r}, as a total of the "
+                "row's cases does. It must be one case's own. Divide it by the count in data.prepare."
+            )
+
+
+def _grows_with_count(amounts: np.ndarray, counts: np.ndarray) -> bool:
+    """The slope of log amount on log count is about 1 for a total, and about 0 for one case's amount.
+
+    It is taken for a total if the slope is over a half, and far enough from 0.
+    """
+    is_usable = (amounts > 0) & np.isfinite(amounts) & (counts > 0)
+    x = np.log(counts[is_usable])
+    y = np.log(amounts[is_usable])
+    n = len(x)
+    if n < _MIN_ROWS_FOR_SLOPE or not np.ptp(x):
+        return False
+    x -= x.mean()
+    y -= y.mean()
+    slope = x @ y / (x @ x)
+    residuals = y - slope * x
+    standard_error = np.sqrt(residuals @ residuals / (n - 2) / (x @ x))
+    return bool(slope > max(_TOTAL_SLOPE, _TOTAL_Z * standard_error))
 
 
 def _is_a_number(written: pd.Series) -> np.ndarray:

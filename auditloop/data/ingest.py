@@ -38,6 +38,7 @@ class Ingested:
     dropped: dict[str, int]  # by reason
     added: int  # by `prepare`, and by repeating the rows that have a count
     unmatched: dict[str, int]  # of the audited periods' rows, by joined table
+    joined_columns: dict[str, list[str]]  # by joined table
     labels_unknown: dict[str, int]  # by reason
     inputs: dict[str, str]  # SHA-256 by file
     notes: list[str]
@@ -99,6 +100,7 @@ def ingest(
         dropped=dict(+selection.dropped),
         added=n_added,
         unmatched=unmatched,
+        joined_columns={name: list(table.cells) for name, table in joins.by_name.items()},
         labels_unknown=dict(+labels_unknown),
         inputs=_input_hashes(scan, rows) | joins.inputs,
         notes=list(dict.fromkeys(selection.notes)),

@@ -15,6 +15,7 @@ from auditloop.core.result import FINDINGS, AuditResult
 from auditloop.core.wording import common
 from auditloop.data.engine.grouping import Grouper
 from auditloop.data.engine.origins import Origins
+from auditloop.data.join.unknown_groups import require_groups_known
 from auditloop.data.quality import gate
 from auditloop.data.quality.outcomes import require_known_outcomes
 from auditloop.tasks.job import Job
@@ -33,6 +34,9 @@ def validate(job: Job, inputs: PeriodInputs) -> list[dict[str, Any]]:
         probabilities += needs.chances
         filled += needs.filled
         payments = payments or needs.payments
+    ingested = inputs.ingested
+    if ingested and ingested.unmatched:
+        require_groups_known(inputs.period_rows, inputs.roles, ingested.unmatched, ingested.joined_columns)
     rules = gate.validate(inputs.rows, job.config.data, probabilities, filled, payments)
     require_known_outcomes(inputs.rows, inputs.roles)
     return rules

@@ -226,3 +226,23 @@ MODEL = '[model]\npython = "card.py:model"\n'
 )
 def test_what_has_no_meaning_for_counts_is_refused(project, more, expected):
     assert expected in project.write(COUNTED + more, stays_csv=stays()).refusal()
+
+
+def test_the_money_of_all_of_a_rows_cases_is_not_taken_for_each_ones(project):
+    table = stays()
+    price = 7000 + 4000 * table["severe"]
+    config = COUNTED + GAMING.replace("payment = 900", 'paid = "paid"')
+    project.write(config, stays_csv=table.assign(paid=price * table["discharges"]))
+    assert "the column 'paid' grows with 'discharges'" in project.refusal()
+    run = project.write(stays_csv=table.assign(paid=price)).run()
+    assert run.table("gaming_suspects")["agent"].tolist() == ["A"]
+
+
+def test_init_asks_about_a_count_only_where_each_combination_has_one_row(project):
+    table = stays()
+    cases = expanded(table).assign(claims=lambda rows: rows.index % 7)
+    for name, rows, is_counted in [("counts", table, True), ("cases", cases, False)]:
+        rows.to_csv(file := project.folder / f"{name}.csv", index=False)
+        assert cli("init", file, "--out", out := project.folder / f"{name}.toml").exit_code == 0
+        assert (tomllib.loads(out.read_text())["data"].get("count") == "CHOOSE") == is_counted
+        assert ('"discharges". If a row is one case' in out.read_text().replace("\n# ", " ")) == is_counted

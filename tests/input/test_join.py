@@ -348,3 +348,24 @@ def test_mistakes_are_named(project, old, new, expected):
     members = members.drop_duplicates("income")
     message = project.write(JOINED.replace(old, new), claims_csv=claims, members_csv=members).refusal()
     assert expected in message and "hunter2" not in message
+
+
+def test_a_table_that_has_gone_stale_fails_its_periods_alone(project):
+    claims, members, _ = tables()
+    is_new_member = (claims["filed"] == "2023-03-01") & (claims.index % 10 > 0)
+    claims["member_id"] += 1000 * is_new_member
+    project.write(JOINED, claims_csv=claims, members_csv=members)
+    assert project.run(period="2023-02").exit_code == 0
+    assert "most rows have no match, and so no 'sex'" in project.refusal("run", "--period", "2023-03", "--no-prefect")
+
+
+@pytest.mark.parametrize(("lost", "how_often"), [(0, "less"), (1, "more")])
+def test_a_table_that_lacks_those_of_one_decision_gives_no_all_clear(project, lost, how_often):
+    claims, members, joined = tables()
+    is_lost = (joined["sex"] == "female") & (claims["approved"] == lost) & (claims.index % 2 == 0)
+    claims["member_id"] += 1000 * is_lost
+    project.write(JOINED, claims_csv=claims, members_csv=members)
+    assert f"get the favourable decision far {how_often} often" in project.refusal()
+    filled = "def fill(rows):\n    return rows.fillna({'sex': 'unknown'})"
+    groups = project.write(JOINED + 'prepare = "p.py:fill"', p_py=filled).run().table("fairness_groups")
+    assert groups["n"].sum() == len(claims)

@@ -43,6 +43,7 @@ _TIME = r"\b(date|time|timestamp|month|period|year)\b|\b(at|on|applied|decided|s
 _NOT_THE_DECISIONS_TIME = r"\b(birth|dob|born|expir\w+|built)\b"
 _AGENT = r"\b(agent|prov(ider|num|no)?|plan|hospital|branch|rep|clinic|doctor|physician|npi|vendor|broker)\b"
 _ID = r"\b(id|number|no|key|uuid)$"
+_COUNT = r"\b(n|count|counts|cnt|freq\w*|num|number|total|tot|discharges|cases|claims|services|applications|people)\b"
 LEAK_AUC = 0.95
 _LEAK_ROWS = 50_000
 
@@ -101,6 +102,7 @@ class Guesses:
     person: ProfiledColumn | None  # a person's id, which repeats
     identifier: ProfiledColumn | None
     other_keys: list[ProfiledColumn]
+    count: ProfiledColumn | None  # of the cases that a row may stand for
     leaks: list[ProfiledColumn]
     time: TimeGuess | None
 
@@ -129,6 +131,7 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
         person=_person(frame, columns, protected),
         identifier=identifier,
         other_keys=[column for column in keys if column is not identifier],
+        count=_count(frame, columns),
         leaks=_leaks(others, decision, label),
         time=_time(columns, DateReader(data)),
     )
@@ -143,6 +146,24 @@ def _matching(
         if column.says(pattern) and fewest <= column.distinct <= most:
             matching.append(column)
     return matching
+
+
+def _count(frame: pd.DataFrame, columns: list[ProfiledColumn]) -> ProfiledColumn | None:
+    """An aggregated table has whole numbers under such a name, and each combination of its categories once."""
+    candidates = []
+    for column in _matching(columns, _COUNT, 3):
+        is_whole = column.cells.dtype.kind in "iu" and column.cells.min() >= 0
+        if is_whole and not column.says(_ID):
+            candidates.append(column)
+    categories = []
+    for column in columns:
+        repeats = column.distinct <= len(frame) / 2
+        if repeats and column not in candidates and column.cells.dtype.kind != "f":
+            categories.append(column.name)
+    has_row_ids = any(column.is_key and column.says(_ID) for column in columns)
+    if not candidates or not categories or has_row_ids or frame.duplicated(categories).any():
+        return None
+    return min(candidates, key=lambda column: column.cells.sum())  # and not a total of money
 
 
 def _first(columns: list[ProfiledColumn]) -> ProfiledColumn | None:

@@ -188,6 +188,12 @@ def _favourable_lines(outcomes: dict[str, ProfiledColumn]) -> list[str]:
 
 def _column_lines(guesses: Guesses) -> list[str]:
     lines = [_line("id", guesses.identifier.name)] if guesses.identifier else []
+    if guesses.count:
+        lines += _comment(
+            "Each row may stand for several cases. If it does, name the column of their number, perhaps "
+            f"{_toml(guesses.count.name)}. If a row is one case, delete the line."
+        )
+        lines.append(_line("count", TO_CHOOSE))
     if guesses.other_keys:
         lines += _comment(f"Different in every row, so never features: {_toml(_names(guesses.other_keys))}")
     if guesses.leaks:

@@ -53,6 +53,19 @@ class Joins:
             by_file |= table.inputs
         return by_file
 
+    @property
+    def by_name(self) -> dict[str, JoinedTable]:
+        """As the report names them."""
+        by_name: dict[str, JoinedTable] = {}
+        for number, table in enumerate(self.tables, 1):
+            name = table.join.path
+            if name in by_name or table.join.sheet:
+                name += f" ({table.join.sheet or ', '.join(table.join.on)})"
+            if name in by_name:
+                name += f" ({number})"
+            by_name[name] = table
+        return by_name
+
     def reading(self, read: Reader) -> Reader:
         """The same reader, with the tables joined to its parts."""
         return partial(self._read, read)

@@ -36,12 +36,9 @@ def count_unmatched(
         return {}
     is_audited = _is_audited(rows, selection, audited)
     by_table = {}
-    for number, table in enumerate(joins.tables):
+    for number, name in enumerate(joins.by_name):
         is_counted = _is_unmatched(scan, number) & is_audited
         n_unmatched = is_counted.sum() if counts is None else counts[is_counted].sum()
-        name = table.join.path
-        if name in by_table or table.join.sheet:
-            name += f" ({table.join.sheet or ', '.join(table.join.on)})"
         by_table[name] = int(n_unmatched)
     return by_table
 

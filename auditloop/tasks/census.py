@@ -37,10 +37,7 @@ class _Division:
 
     @classmethod
     def of(cls, rows: Rows, roles: Roles, attributes: list[str], agents: list[str]) -> "_Division":
-        columns = []
-        for attribute in attributes:
-            columns += roles.parts(attribute)
-        grouper = Grouper.of(rows, roles, columns)
+        grouper = Grouper.of(rows, roles, attributes)
         groupings = [CensusGrouping(None, [])]
         for attribute in attributes:
             groups = grouper.groups(attribute).rows

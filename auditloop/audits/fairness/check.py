@@ -6,11 +6,11 @@ import pandas as pd
 
 from auditloop.audits.fairness.config import FairnessConfig
 from auditloop.audits.fairness.inputs.attributes import audited_attributes, reference_choice
-from auditloop.audits.fairness.inputs.counting import grouper_of
 from auditloop.audits.fairness.inputs.favourable import favourable_rule
 from auditloop.audits.fairness.inputs.proxies import fixed_reference, group_probabilities
 from auditloop.core.findings import Findings
 from auditloop.core.roles import Roles
+from auditloop.data.engine.grouping import Grouper
 from auditloop.data.engine.partitions import Rows
 
 
@@ -39,7 +39,7 @@ def check_fairness(rows: Rows, config: FairnessConfig, *, roles: Roles, has_mode
 
 def _count_groups(rows: Rows, config: FairnessConfig, roles: Roles, attributes: list[str]) -> int:
     """It also refuses a reference that is none of them."""
-    grouper = grouper_of(rows, roles, attributes)
+    grouper = Grouper.of(rows, roles, attributes)
     n_groups = 0
     for attribute in attributes:
         groups = grouper.groups(attribute)

@@ -50,7 +50,11 @@ class Grouper:
     n: np.ndarray  # each cell's rows
 
     @classmethod
-    def of(cls, rows: Rows, roles: Roles, columns: Iterable[str]) -> "Grouper":
+    def of(cls, rows: Rows, roles: Roles, attributes: Iterable[str]) -> "Grouper":
+        """An attribute is a protected column, or an intersection of several."""
+        columns = []
+        for attribute in attributes:
+            columns += roles.parts(attribute)
         levels = {}
         for column in dict.fromkeys(columns):
             require_columns(rows.head, [column], "data.protected")

@@ -62,11 +62,15 @@ def describe(table: Rows, roles: Roles, names: Sequence[str] = ()) -> list[Row]:
 
 def period_counts(rows: Rows, roles: Roles) -> pd.Series:
     """In order."""
-    times = rows.select([str(roles.time)])
-    count = partial(times.add_up, partial(_count_periods, roles))
+    count = partial(_count_all_periods, rows, roles)
     counts = rows.once(("periods", roles.time, roles.period), count)
     periods = sorted(counts.index, key=chronological)
     return counts[periods]
+
+
+def _count_all_periods(rows: Rows, roles: Roles) -> pd.Series:
+    times = rows.select([str(roles.time)])
+    return times.add_up(partial(_count_periods, roles))
 
 
 def _count_periods(roles: Roles, frame: pd.DataFrame) -> pd.Series:

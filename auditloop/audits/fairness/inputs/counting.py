@@ -51,7 +51,7 @@ def count_decisions(
     """Each attribute's groups, and their sums. With no `favoured_of`, every row counts as favoured."""
     if has_labels:
         require_favourable(rows, roles, "label")
-    grouper = grouper_of(rows, roles, attributes)
+    grouper = Grouper.of(rows, roles, attributes)
     groups = {attribute: grouper.groups(attribute) for attribute in attributes}
     if roles.person:
         require_columns(rows.head, [roles.person], "data.person")
@@ -64,13 +64,6 @@ def count_decisions(
         roles = roles.model_copy(update={"person": person})
     count = partial(_count_partition, roles, grouper, groups, favoured_of, has_labels)
     return groups, rows.add_up(count)
-
-
-def grouper_of(rows: Rows, roles: Roles, attributes: list[str]) -> Grouper:
-    columns = []
-    for attribute in attributes:
-        columns += roles.parts(attribute)
-    return Grouper.of(rows, roles, columns)
 
 
 def _count_partition(

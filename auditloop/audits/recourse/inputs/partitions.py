@@ -53,10 +53,7 @@ def decided_partitions(
     baseline: pd.DataFrame | None,
 ) -> Rows:
     """Each partition as a `DecidedPartition`. Of several, each is a random sample of people."""
-    protected_columns = []
-    for attribute in attributes:
-        protected_columns += roles.parts(attribute)
-    grouper = Grouper.of(rows, roles, protected_columns)
+    grouper = Grouper.of(rows, roles, attributes)
     rows = _repartitioned(rows, grouper, config, model, seed)
     cell_groups = {attribute: grouper.known(attribute) for attribute in attributes}
     workers = config.workers or rows.place.cores

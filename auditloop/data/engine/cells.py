@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from auditloop.core.text import TEXT
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
+GLANCE = 2000  # rows, which show whether a column repeats much
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -41,8 +42,23 @@ def to_stored_cells(column: pd.Series) -> Cells:
     return pa.array(pickled, pa.large_binary())
 
 
+def few_texts(cells: Cells) -> frozenset[str] | None:
+    """The different values of text that repeats much, and else None."""
+    if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
+        return None
+    n_at_a_glance = pc.count_distinct(cells[:GLANCE]).as_py()
+    if n_at_a_glance > GLANCE / 4:
+        return None
+    distinct = pc.unique(cells).drop_null()
+    if not 0 < len(distinct) <= GLANCE:
+        return None
+    return frozenset(distinct.to_pylist())
+
+
 def from_stored_cells(cells: Cells, dtype: Any) -> Any:
     """An array of this type."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(pa.large_string())
     if isinstance(dtype, pd.CategoricalDtype):
         categories = _categories(dtype)
         codes = pc.index_in(cells.cast(categories.type), categories)

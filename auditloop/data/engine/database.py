@@ -53,6 +53,7 @@ class Database:
         self._spill.mkdir()
         self._connection = _open({"temp_directory": str(self._spill), "memory_limit": MEMORY_LIMIT})
         self._numbers = count()
+        self._enums: dict[frozenset[str], str] = {}
         self.unused = deque[str]()  # a finalizer may run in the middle of a query, so it only lists its table here
         weakref.finalize(self, _close, self._connection, in_use, folder)
 
@@ -68,6 +69,15 @@ class Database:
         name = f"table_{next(self._numbers)}"
         self.execute(f"CREATE TABLE {name} AS {query}", **given)
         return Table(self, name)
+
+    def enum(self, values: frozenset[str]) -> str:
+        """The name of a type that holds each of these texts as a small code."""
+        if values not in self._enums:
+            name = f"enum_{next(self._numbers)}"
+            listed = pa.table({"value": sorted(values)})
+            self.execute(f"CREATE TYPE {name} AS ENUM (SELECT value FROM listed)", listed=listed)
+            self._enums[values] = name
+        return self._enums[values]
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         return self._connection.cursor()

@@ -13,7 +13,7 @@ import pandas as pd
 from auditloop.core.errors import InputError
 from auditloop.core.libraries import ignoring
 from auditloop.data.engine.places import Held, Place, Work, buckets
-from auditloop.data.engine.queries import KEY, ShuffleKey
+from auditloop.data.engine.queries import ShuffleKey
 from auditloop.imports import ONE_AT_A_TIME
 
 LOOK_SECONDS, STUCK_LOOKS = 5.0, 12  # a cluster that stands still for a minute is given up
@@ -63,7 +63,7 @@ class OnDask(Place):
             import dask.dataframe
 
         bucketed = self.keep(repeat(partial(_with_buckets, key, list(head), count)), parts)
-        meta = head.assign(**{KEY: np.uint64(0), _BUCKET: 0, _POSITION: 0})
+        meta = head.assign(**dict.fromkeys(key.by_column, np.uint64(0)), **{_BUCKET: 0, _POSITION: 0})
         divisions = [*range(count), count - 1]
         with dask.config.set({"dataframe.convert-string": False}):
             frame = dask.dataframe.from_delayed(bucketed, meta=meta, verify_meta=False)

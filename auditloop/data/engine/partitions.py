@@ -4,7 +4,7 @@ What is sent to a partition must be picklable, so it is a function or a `partial
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
@@ -18,7 +18,7 @@ from auditloop.data.engine import draws, queries
 from auditloop.data.engine.cells import from_stored_cells, has_own_cells
 from auditloop.data.engine.draws import DRAW
 from auditloop.data.engine.places import Held, Place
-from auditloop.data.engine.queries import KEY, Query, ShuffleKey
+from auditloop.data.engine.queries import CONTENT, KEY, PERSON, Query, ShuffleKey
 from auditloop.data.engine.sums import added
 
 PARTITION_ROWS = 400_000
@@ -88,6 +88,11 @@ class Rows:
         if name not in self._facts:
             self._facts[name] = find()
         return self._facts[name]
+
+    def cells_at(self, positions: np.ndarray, column: str) -> pd.Series:
+        """Of a few rows, by position."""
+        found = self.select([column]).gather(partial(_rows_at, np.unique(positions)))
+        return found[column]
 
     # Queries
 
@@ -164,7 +169,8 @@ class Rows:
         head = self.head[list(dict.fromkeys(columns))]
         n_parts = n_parts or self._n_parts(head.shape[1])
         parts = self.place.shuffle(self.parts, key, head, n_parts)
-        return Rows(self.place, parts, head.assign(**{KEY: np.uint64(0)}), self.n_rows)
+        keys = dict.fromkeys(key.by_column, np.uint64(0))
+        return Rows(self.place, parts, head.assign(**keys), self.n_rows)
 
     def by_person(self, columns: Iterable[str], person: str) -> "ByPerson":
         """At least these columns, with a person's rows in one partition."""
@@ -183,14 +189,17 @@ class Rows:
         seed: int,
         together: Reduce | None = None,
         then: Reduce | None = None,
+        without: Collection[str] = (),
     ) -> "Rows":
         """These columns and DRAW, in partitions that depend on the rows alone and not on their order or files.
 
         A person's rows are in one partition, and have one draw. So are other rows that are alike in the frame that
-        `together` makes of them. Each partition is kept as `then` changes it.
+        `together` makes of them. Each partition is kept as `then` changes it. The columns `without` tell
+        rows and people apart like the others, but are not kept.
         """
         rows = self.select(sorted(columns, key=str))
         names = list(rows.head)
+        kept = [name for name in names if name not in without]
         n_parts = self._n_parts(len(names))
         groups = [list(rows.parts)]
         if n_parts > 1:
@@ -199,13 +208,13 @@ class Rows:
                 add_key = partial(_with_hash_of, together)
                 rows = rows.changed(add_key, add_key(rows.head))
                 alike = [_TOGETHER]
-            key = ShuffleKey.person(person, alike) if person else ShuffleKey.values(alike)
-            shuffled = rows.shuffled(key, names, n_parts).select(names)
+            key = ShuffleKey.for_draws(list(rows.head), person, alike)
+            shuffled = rows.shuffled(key, kept, n_parts).select([*kept, CONTENT, PERSON])
             groups = [[part] for part in shuffled.parts]
         then = then or _itself
-        draw = partial(_drawn, person, seed, then)
+        draw = partial(_drawn, person, seed, kept, then)
         parts = self.place.keep(repeat(draw), _with_progress(groups, len(groups)))
-        head = self.head[names].assign(**{DRAW: 0.0})
+        head = self.head[kept].assign(**{DRAW: 0.0})
         return Rows(self.place, parts, then(head), self.n_rows)
 
     def sample(self, columns: Iterable[str], person: str | None, seed: int) -> pd.DataFrame:
@@ -252,6 +261,10 @@ def _itself(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
+def _rows_at(positions: np.ndarray, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.loc[frame.index.intersection(positions)]
+
+
 def _chosen(mask: np.ndarray, start: int, frame: pd.DataFrame) -> pd.DataFrame:
     return frame[mask].set_axis(pd.RangeIndex(start, start + mask.sum()))
 
@@ -260,8 +273,11 @@ def _with_hash_of(together: Reduce, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{_TOGETHER: draws.hashes(together(frame))})
 
 
-def _drawn(person: str | None, seed: int, then: Reduce, frames: list[pd.DataFrame]) -> Any:
-    return then(draws.with_draws(person, seed, pd.concat(frames)))
+def _drawn(person: str | None, seed: int, kept: list[str], then: Reduce, frames: list[pd.DataFrame]) -> Any:
+    frame = pd.concat(frames)
+    if CONTENT not in frame:
+        frame = draws.with_hashes(person, frame)
+    return then(draws.with_draws(person, seed, frame[[*kept, CONTENT, PERSON]]))
 
 
 def _if_few_rows(answer: pa.Table) -> pa.Table | None:

@@ -1,7 +1,7 @@
 """SQL over one partition. No user's text is ever part of it: columns go by their place, and values are parameters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
@@ -13,6 +13,8 @@ from auditloop.data.engine.cells import to_cells
 from auditloop.data.engine.database import connect
 
 KEY = "\0key"  # the column of the number by which rows were shuffled
+CONTENT = "\0content"  # of a hash of all of a row's cells
+PERSON = "\0person"  # of a hash of its person, or 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class ShuffleKey:
 
     sql: str
     columns: Sequence[str]
+    further: Mapping[str, str] = field(default_factory=dict)  # more such numbers, by the column that they get
+
+    @property
+    def by_column(self) -> dict[str, str]:
+        return {KEY: self.sql, **self.further}
 
     @classmethod
     def given(cls, column: str) -> "ShuffleKey":
@@ -48,20 +55,37 @@ class ShuffleKey:
 
     @classmethod
     def values(cls, columns: Sequence[str]) -> "ShuffleKey":
-        return cls(f"hash(hash({', '.join(aliases(columns))}))", columns)
+        return cls(_hash(aliases(columns)), columns)
 
     @classmethod
-    def person(cls, column: str, otherwise: Sequence[str] = ()) -> "ShuffleKey":
-        """Letter case does not tell people apart. A row with no person goes by the other columns, or its position."""
-        columns = [column, *otherwise]
-        others = ", ".join(aliases(columns)[1:]) or "position"
-        return cls(f"CASE WHEN c0 IS NULL THEN hash(hash({others})) ELSE hash(lower(c0::VARCHAR)) END", columns)
+    def person(cls, column: str) -> "ShuffleKey":
+        """A row with no person goes by its position."""
+        return cls(f"coalesce({_person_hash('c0')}, hash(hash(position)))", [column])
+
+    @classmethod
+    def for_draws(cls, columns: Sequence[str], person: str | None, alike: Sequence[str]) -> "ShuffleKey":
+        """With CONTENT and PERSON. A row with no person goes by those of `columns` in which rows are to be `alike`."""
+        alias_of = dict(zip(columns, aliases(columns), strict=True))
+        of_person = _person_hash(alias_of[person]) if person else "NULL::UBIGINT"
+        of_alike = _hash([alias_of[name] for name in alike])
+        further = {CONTENT: _hash(aliases(columns)), PERSON: f"coalesce({of_person}, 0)"}
+        return cls(f"coalesce({of_person}, {of_alike})", columns, further)
 
     def added_to(self, columns: Sequence[str], frame: pd.DataFrame) -> pd.DataFrame:
-        """These columns of the frame, and KEY."""
-        query = Query(f"SELECT {self.sql} FROM rows", self.columns)
-        keys = first_column(query.on_frame(frame))
-        return frame[list(columns)].assign(**{KEY: keys})
+        """These columns of the frame, KEY and the further numbers."""
+        query = Query(f"SELECT {', '.join(self.by_column.values())} FROM rows", self.columns)
+        numbers = map(np.asarray, query.on_frame(frame).columns)
+        return frame[list(columns)].assign(**dict(zip(self.by_column, numbers, strict=True)))
+
+
+def _hash(cells: Sequence[str]) -> str:
+    """DuckDB only combines the hashes of several cells, so its low bits are mixed once more."""
+    return f"hash(hash({', '.join(cells)}))"
+
+
+def _person_hash(cell: str) -> str:
+    """Letter case does not tell people apart."""
+    return f"CASE WHEN {cell} IS NOT NULL THEN hash(lower({cell}::VARCHAR)) END"
 
 
 def aliases(columns: Sequence[object]) -> list[str]:
@@ -93,7 +117,7 @@ def row_hashes(columns: Sequence[str], rounded: Sequence[str] = ()) -> Query:
             cells.append(f"CASE WHEN {alias} = round({alias}) THEN {alias} ELSE try_cast({alias} AS FLOAT) END")
         else:
             cells.append(alias)
-    return Query(f"SELECT hash(hash({', '.join(cells)})) FROM rows", columns)
+    return Query(f"SELECT {_hash(cells)} FROM rows", columns)
 
 
 def hash_version() -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditloop.core.progress import counted
-from auditloop.data.engine.queries import KEY, ShuffleKey, aliases
+from auditloop.data.engine.queries import KEY, ShuffleKey
 from auditloop.data.engine.stored import StoredColumn, StoredFrame
 
 # New partitions times columns. A table up to this fits in memory, and a scan for each bucket costs less than a sort.
@@ -15,24 +15,37 @@ PARTS_SORTED_TOGETHER = 4  # so that no sort outgrows memory, and yet a scan for
 
 def shuffled(parts: Sequence[StoredFrame], key: ShuffleKey, names: Sequence[str], count: int) -> list[StoredFrame]:
     """The parts have one database, and the same types."""
-    read = [*key.columns, *names]
-    kept = aliases(read)[len(key.columns) :]
-    selected = ", ".join([f"{key.sql} AS shuffle_key", "position", *kept])
-    n_columns = len(names) + 2  # with the key and the position
-    order = "ORDER BY bucket, position" if count * n_columns > MAX_UNSORTED else ""
+    database = parts[0].table.database
+    kept = {name: _shared_column(parts, name, f"kept_{number}") for number, name in enumerate(names)}
+    keys = {name: StoredColumn(f"key_{number}", np.dtype(np.uint64)) for number, name in enumerate(key.by_column)}
+    selected = ["position", *(column.name for column in kept.values())]
+    for name, sql in key.by_column.items():
+        selected.append(f"{sql} AS {keys[name].name}")
+    order = "ORDER BY bucket, position" if count * len(selected) > MAX_UNSORTED else ""
     selects = []
     for start in range(0, len(parts), PARTS_SORTED_TOGETHER):
         together = parts[start : start + PARTS_SORTED_TOGETHER]
-        rows = " UNION ALL ".join(part.as_rows(read) for part in together)
-        with_key = f"SELECT {selected} FROM ({rows})"
-        selects.append(f"SELECT (shuffle_key % {count})::UINTEGER AS bucket, * FROM ({with_key}) {order}")
-    first = parts[0]
-    table = first.table.database.create(selects[0])
+        rows = " UNION ALL ".join(_as_rows(part, key, kept) for part in together)
+        with_keys = f"SELECT {', '.join(selected)} FROM ({rows})"
+        selects.append(f"SELECT ({keys[KEY].name} % {count})::UINTEGER AS bucket, * FROM ({with_keys}) {order}")
+    table = database.create(selects[0])
     for select in counted(selects[1:], "steps of a shuffle", len(selects) - 1):
         table.append(select)
+    return [StoredFrame(table, kept | keys, bucket=bucket) for bucket in range(count)]
 
-    columns = {}
-    for alias, name in zip(kept, names, strict=True):
-        columns[name] = StoredColumn(alias, first.columns[name].dtype)
-    columns[KEY] = StoredColumn("shuffle_key", np.dtype(np.uint64))
-    return [StoredFrame(table, columns, bucket=bucket) for bucket in range(count)]
+
+def _shared_column(parts: Sequence[StoredFrame], name: str, stored_name: str) -> StoredColumn:
+    """It is an ENUM if it is one in every part."""
+    columns = [part.columns[name] for part in parts]
+    enums = [column.texts for column in columns if column.texts]
+    texts = frozenset[str]().union(*enums) if len(enums) == len(columns) else None
+    return StoredColumn(stored_name, columns[0].dtype, texts)
+
+
+def _as_rows(part: StoredFrame, key: ShuffleKey, kept: dict[str, StoredColumn]) -> str:
+    expressions = []
+    for name, shared in kept.items():
+        own = part.columns[name]
+        cells = f"{own.name}::{part.table.database.enum(shared.texts)}" if shared.texts else own.plain
+        expressions.append(f"{cells} AS {shared.name}")
+    return part.as_rows(key.columns, expressions)

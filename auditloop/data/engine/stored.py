@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from auditloop.data.engine.cells import from_stored_cells, to_stored_cells
+from auditloop.data.engine.cells import few_texts, from_stored_cells, to_stored_cells
 from auditloop.data.engine.database import Database, Table
 from auditloop.data.engine.queries import Query, aliases, first_column, positions
 
@@ -18,6 +18,12 @@ _PIECE_BYTES = 2**17  # of a pickle, so that each fits one of DuckDB's blocks
 class StoredColumn(NamedTuple):
     name: str  # in the table
     dtype: Any
+    texts: frozenset[str] | None = None  # if it is stored as an ENUM of these
+
+    @property
+    def plain(self) -> str:
+        """For a query, whose answer must not depend on how a partition happens to be stored."""
+        return f"{self.name}::VARCHAR" if self.texts else self.name
 
 
 @dataclass(frozen=True)
@@ -31,13 +37,17 @@ class StoredFrame:
     def of(cls, frame: pd.DataFrame, database: Database) -> "StoredFrame":
         index = _range_of(frame)
         cells = {}
+        selected = []
         if index is None or frame.empty:
             cells["position"] = positions(frame)
+            selected.append("position")
         columns = {}
         for alias, (name, column) in zip(aliases(frame.columns), frame.items(), strict=True):
             cells[alias] = to_stored_cells(column)
-            columns[name] = StoredColumn(alias, column.dtype)
-        table = database.create("SELECT * FROM cells", cells=pa.table(cells))
+            texts = few_texts(cells[alias])
+            columns[name] = StoredColumn(alias, column.dtype, texts)
+            selected.append(f"{alias}::{database.enum(texts)} AS {alias}" if texts else alias)
+        table = database.create(f"SELECT {', '.join(selected)} FROM cells", cells=pa.table(cells))
         return cls(table, columns, index)
 
     def reused_for(self, frame: Any, own: pd.DataFrame) -> "StoredFrame | None":
@@ -53,11 +63,11 @@ class StoredFrame:
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def value(self) -> pd.DataFrame:
-        names = list(self.columns)
-        wanted = aliases(names)
-        if self.index is None or not names:
-            wanted.append("position")
-        cells = self.answer(Query(f"SELECT {', '.join(wanted)} FROM rows", names))
+        wanted = [column.name for column in self.columns.values()]
+        if self.index is None or not wanted:
+            wanted.append(self.position)
+        with self.table.database.cursor() as cursor:
+            cells = cursor.sql(self.selecting(wanted)).to_arrow_table()
         index = self.index
         if index is None:
             index = pd.Index(cells["position"].to_numpy())
@@ -71,13 +81,20 @@ class StoredFrame:
         with self.table.database.cursor() as cursor:
             return query.answer(cursor, f"WITH rows AS ({self.as_rows(query.columns)}) ")
 
-    def as_rows(self, names: Sequence[str]) -> str:
-        """The SELECT of what a `Query` of these columns reads."""
-        columns = ["position" if self.index is None else f"rowid + {self.index.start} AS position"]
+    def as_rows(self, names: Sequence[str], further: Sequence[str] = ()) -> str:
+        """The SELECT of what a `Query` of these columns reads, and of any further expressions."""
+        selected = [self.position, *further]
         for alias, name in zip(aliases(names), names, strict=True):
-            columns.append(f"{self.columns[name].name} AS {alias}")
+            selected.append(f"{self.columns[name].plain} AS {alias}")
+        return self.selecting(selected)
+
+    def selecting(self, expressions: Sequence[str]) -> str:
         condition = "true" if self.bucket is None else f"bucket = {self.bucket}"
-        return f"SELECT {', '.join(columns)} FROM {self.table.name} WHERE {condition}"
+        return f"SELECT {', '.join(expressions)} FROM {self.table.name} WHERE {condition}"
+
+    @property
+    def position(self) -> str:
+        return "position" if self.index is None else f"rowid + {self.index.start} AS position"
 
 
 @dataclass(frozen=True)

@@ -36,13 +36,13 @@ class _AmountSketch:
 
     @classmethod
     def of(cls, known: pd.Series, is_large: bool) -> "_AmountSketch":
-        numbers = values.numbers(known)
-        finite = numbers[np.isfinite(numbers)]
+        distinct, counts = np.unique(values.numbers(known), return_counts=True)
+        is_finite = np.isfinite(distinct)
+        amounts = distinct[is_finite]
         if is_large:
-            finite = _to_four_digits(finite)
-        distinct, counts = np.unique(finite, return_counts=True)
-        by_amount = pd.Series(counts, distinct)
-        return cls(len(known), by_amount, outermost(numbers))
+            amounts = _to_four_digits(amounts)
+        by_amount = pd.Series(counts[is_finite]).groupby(amounts).sum()
+        return cls(len(known), by_amount, outermost(distinct))
 
     def __add__(self, other: "_AmountSketch") -> "_AmountSketch":
         n_known = self.n_known + other.n_known

@@ -5,6 +5,7 @@ The spline is in the truncated power basis: z, and the hinges max(z - knot, 0), 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,16 +37,16 @@ class Design:
         basis = Basis.fit(frame, names, key)
         return basis.design(frame)
 
-    @property
+    @cached_property
     def straight(self) -> np.ndarray:
         """The linear terms."""
-        return self.terms[:, ~self.bent]
+        return self.terms.compress(~self.bent, axis=1)
 
     def take(self, rows: np.ndarray) -> "Design":
         return replace(
             self,
-            raw=self.raw[rows],
-            terms=self.terms[rows],
+            raw=self.raw.take(rows, axis=0),
+            terms=self.terms.take(rows, axis=0),
         )
 
     def without(self, covariate: int) -> "Design":

@@ -10,7 +10,6 @@ PERIOD = "\0period"
 WEIGHT = "\0weight"
 PAID = "\0paid"
 FOLD = "\0fold"
-ID = "\0id"
 IS_CASE = "\0is case"
 IS_REFUND = "\0is refund"
 IN_OTHER_PEER_GROUP = "\0in other peer group"  # than its agent's usual one

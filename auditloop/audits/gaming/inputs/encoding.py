@@ -17,7 +17,7 @@ from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.periods import chronological
 from auditloop.core.roles import Roles
-from auditloop.data.engine.draws import DRAW
+from auditloop.data.engine.draws import DRAW, first_rows
 from auditloop.data.engine.partitions import Rows
 
 MAX_AGENTS = 20_000
@@ -35,6 +35,7 @@ class CaseEncoder:
     positives: dict[str, values.Value | None]  # by outcome: the value that counts, or None for an amount
     timeline: Timeline
     n_merged_spellings: int  # that were taken for another of the same code
+    has_reversals: bool
 
     @classmethod
     def fit(cls, rows: Rows, config: GamingConfig, roles: Roles) -> "CaseEncoder":
@@ -66,7 +67,7 @@ class CaseEncoder:
 
         checked = (config.paid, roles.weight, roles.time, *config.downstream)
         to_check = rows.select(name for name in checked if name and name in rows.head)
-        periods = to_check.add_up(partial(_check_and_list_periods, config, roles))
+        periods, has_reversals = to_check.add_up(partial(_check_and_survey, config, roles))
         return cls(
             config=config,
             roles=roles,
@@ -76,6 +77,7 @@ class CaseEncoder:
             positives=read_outcomes(rows, config),
             timeline=Timeline(sorted(periods, key=chronological)),
             n_merged_spellings=n_merged,
+            has_reversals=has_reversals,
         )
 
     @property
@@ -105,15 +107,18 @@ class CaseEncoder:
             if name and name in rows.head:
                 wanted.append(name)
         together = None
-        if config.paid:
+        ids = {roles.id, roles.person}.difference(config.columns, config.covariates)
+        without = [name for name in ids if name]
+        if self.has_reversals:
             together = partial(_reversal_key, config, self.agents)
-        return rows.regrouped(wanted, roles.person or None, seed, together, then=self._encode_partition)
+            without = []
+        return rows.regrouped(wanted, roles.person or None, seed, together, self._encode_partition, without)
 
     def _encode_partition(self, frame: pd.DataFrame) -> pd.DataFrame:
         config = self.config
         roles = self.roles
         agent = self.agents.numbers(frame)
-        code = np.zeros(len(frame), dtype=int)
+        code = np.zeros(len(frame), dtype=np.int32)
         if self.codes:
             code = self.codes.numbers(frame)
         payments = net_reversals(frame, agent, code, config, roles)
@@ -130,9 +135,6 @@ class CaseEncoder:
         }
         if self.codes:
             encoded[columns.CODE] = code
-        id_column = roles.id or roles.person
-        if id_column:
-            encoded[columns.ID] = frame[id_column]
         for name in config.covariates:
             encoded[name] = frame[name]
         for name, positive in self.positives.items():
@@ -160,14 +162,14 @@ def _with_peers_as_covariate(config: GamingConfig) -> GamingConfig:
     return config.model_copy(update=changes)
 
 
-def _check_and_list_periods(config: GamingConfig, roles: Roles, frame: pd.DataFrame) -> set[str]:
-    read_paid(frame, config)
+def _check_and_survey(config: GamingConfig, roles: Roles, frame: pd.DataFrame) -> tuple[set[str], bool]:
+    """The periods, and whether any line is a reversal."""
+    is_reversal = read_paid(frame, config) < 0
     roles.weights(frame)
     for name in config.downstream:
         downstream_numbers(frame[name])
-    if not roles.time:
-        return set()
-    return set(roles.periods(frame).categories)
+    periods = set(roles.periods(frame).categories) if roles.time else set()
+    return periods, bool(is_reversal.any())
 
 
 def _reversal_key(config: GamingConfig, agents: EncodedColumn, frame: pd.DataFrame) -> pd.DataFrame:
@@ -182,9 +184,11 @@ def _reversal_key(config: GamingConfig, agents: EncodedColumn, frame: pd.DataFra
 
 def _folds(draw: np.ndarray, agent: np.ndarray) -> np.ndarray:
     """Cross-fitting folds that keep a patient whole, stratified by agent."""
-    _, first_row, patient = np.unique(draw, return_index=True, return_inverse=True)
-    n_patients = len(first_row)
-    by_agent = np.argsort(agent[first_row], kind="stable")
+    patient, draws = pd.factorize(draw)
+    n_patients = len(draws)
+    first_agent = agent[first_rows(patient)]
+    by_draw = np.argsort(draws)
+    by_agent = by_draw[np.argsort(first_agent[by_draw], kind="stable")]
     position = np.empty(n_patients, dtype=np.int64)
     position[by_agent] = np.arange(n_patients)
     fold = position % FOLDS

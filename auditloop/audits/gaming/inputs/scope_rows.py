@@ -41,8 +41,9 @@ class ScopeRows:
     @cached_property
     def agent(self) -> np.ndarray:
         """As the scope numbers them."""
-        among_all = self.frame[columns.AGENT]
-        return np.searchsorted(self.scope.agents, among_all)
+        scope = self.scope
+        position = np.searchsorted(scope.agents, np.arange(scope.encoder.n_agents))
+        return position[self._array(columns.AGENT)]
 
     @property
     def weight(self) -> np.ndarray:

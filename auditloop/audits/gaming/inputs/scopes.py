@@ -124,7 +124,7 @@ def audited_columns(config: GamingConfig) -> list[str]:
 
 def find_scopes(encoded: Rows, encoder: CaseEncoder) -> tuple[list[Scope], SetAside]:
     """The scopes that have anything to compare, and the rows that are in none."""
-    unneeded = {columns.ID, *encoder.config.covariates}.difference(encoder.config.outcomes)
+    unneeded = set(encoder.config.covariates).difference(encoder.config.outcomes)
     needed = encoded.select(name for name in encoded.head if name not in unneeded)
     counts: _ScopeCounts = needed.add_up(partial(_count_rows, encoder))
     scopes = []

@@ -20,6 +20,7 @@ SAMPLE_CELLS = 2_500_000  # rows times covariates
 @dataclass(frozen=True)
 class EncodedTable:
     encoder: CaseEncoder
+    source: Rows  # as they were given
     rows: Rows
     scopes: list[Scope]
     set_aside: SetAside
@@ -36,6 +37,7 @@ class EncodedTable:
             basis = Basis.fit(sample, encoder.config.covariates, "gaming.covariates")
         return cls(
             encoder=encoder,
+            source=rows,
             rows=encoded,
             scopes=scopes,
             set_aside=set_aside,

@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.gaming.inputs.columns import ID, PAID, PERIOD, WEIGHT
+from auditloop.audits.gaming.inputs.columns import AGENT, PAID, PERIOD, WEIGHT
 from auditloop.audits.gaming.inputs.scope_rows import ScopeRows
 from auditloop.audits.gaming.inputs.scopes import Scope
 from auditloop.audits.gaming.inputs.table import EncodedTable
@@ -29,7 +29,7 @@ NICHE_ROWS = 50_000  # of one flag
 NICHE_ROWS_IN_ALL = 1_000_000
 MAX_NICHES = 200  # of a scope, with the most excess
 HIGH_P = 0.1  # on own cases: short of a flag, but over several periods it may add up to one
-_REVIEW_COLUMNS = (WEIGHT, PAID, PERIOD, DRAW, ID)
+_REVIEW_COLUMNS = (WEIGHT, PAID, PERIOD, DRAW)
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,9 @@ def _from_partition(requests: list[_RowRequest], encoded: pd.DataFrame) -> list[
 
 
 def _requested_rows(request: _RowRequest, encoded: pd.DataFrame) -> _RequestedRows:
+    if not request.effects:
+        agents = request.scope.agents[[cell.agent for cell in request.onsets]]
+        encoded = encoded[encoded[AGENT].isin(agents)]
     rows = ScopeRows.cases_of(request.scope, request.basis, encoded)
     timeline = request.scope.timeline
     for_review = rows.frame.filter(_REVIEW_COLUMNS)

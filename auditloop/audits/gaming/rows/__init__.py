@@ -12,7 +12,7 @@ from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.rows.agents import agent_columns, ranking_columns
 from auditloop.audits.gaming.rows.counts import rare_code_columns, set_aside_rows, summary_rows
 from auditloop.audits.gaming.rows.investigation import misreporting_columns, suspect_rows, trend_columns
-from auditloop.audits.gaming.rows.review import overpayment_rows, review_frames
+from auditloop.audits.gaming.rows.review import overpayment_rows, review_frames, reviewed_ids
 from auditloop.audits.gaming.rows.robustness import (
     agreement_rows,
     attribute_rows,
@@ -28,8 +28,10 @@ Parts = dict[Table, list[Any]]  # each part is some rows or columns, as `Table.b
 
 def gaming_tables(analysis: GamingAnalysis, origins: Origins | None) -> dict[Table, pa.Table]:
     parts = defaultdict(list, _of_all_scopes(analysis))
+    ids = reviewed_ids(analysis)
     for result in analysis.scopes:
-        of_scope = _of_scope(result, analysis.table, origins)
+        parts[tables.REVIEW] += review_frames(result, ids, origins)
+        of_scope = _of_scope(result, analysis.table)
         for table in of_scope:
             parts[table] += of_scope[table]
     built = {}
@@ -38,7 +40,7 @@ def gaming_tables(analysis: GamingAnalysis, origins: Origins | None) -> dict[Tab
     return built
 
 
-def _of_scope(result: ScopeResult, table: EncodedTable, origins: Origins | None) -> Parts:
+def _of_scope(result: ScopeResult, table: EncodedTable) -> Parts:
     return {
         tables.SUMMARY: [summary_rows(result, table)],
         tables.AGENTS: [agent_columns(result)],
@@ -49,7 +51,6 @@ def _of_scope(result: ScopeResult, table: EncodedTable, origins: Origins | None)
         tables.AGREEMENT: [agreement_rows(result)],
         tables.SENSITIVITY: sensitivity_columns(result),
         tables.PERIODS: period_columns(result),
-        tables.REVIEW: review_frames(result, origins),
     }
 
 

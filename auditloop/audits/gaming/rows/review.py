@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from auditloop.audits.gaming.inputs.columns import ID, PERIOD
+from auditloop.audits.gaming.inputs.columns import PERIOD
 from auditloop.audits.gaming.inputs.verdicts import UNTIL
+from auditloop.audits.gaming.methods.analysis import GamingAnalysis
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment
 from auditloop.audits.gaming.methods.money.review_sample import ReviewSample
 from auditloop.audits.gaming.methods.results import ScopeResult
@@ -20,7 +22,18 @@ from auditloop.data.engine.origins import Origins
 _IDENTIFYING = ["outcome", "agent", "period", "id", "stratum_size", "paid"]
 
 
-def review_frames(result: ScopeResult, origins: Origins | None) -> list[pd.DataFrame]:
+def reviewed_ids(analysis: GamingAnalysis) -> dict[int, str]:
+    """By row of a review sample: its id or else its person, if it has one."""
+    table = analysis.table
+    column = table.encoder.roles.id or table.encoder.roles.person
+    rows = [sample.cases.index for result in analysis.scopes for sample in result.review]
+    if not (column and rows):
+        return {}
+    cells = table.source.cells_at(np.concatenate(rows), column)
+    return {row: values.show(cell) for row, cell in cells.dropna().items()}
+
+
+def review_frames(result: ScopeResult, id_of_row: dict[int, str], origins: Origins | None) -> list[pd.DataFrame]:
     scope = result.scope
     names = scope.names
     periods = text_array([*scope.timeline.periods, None])
@@ -29,7 +42,7 @@ def review_frames(result: ScopeResult, origins: Origins | None) -> list[pd.DataF
     for sample in result.review:
         cell = sample.cell
         cases = sample.cases
-        ids = _ids(cases)
+        ids = [id_of_row.get(row) for row in cases.index]
         frame = sample.strata.assign(
             outcome=scope.outcomes[cell.outcome],
             agent=names[cell.agent],
@@ -53,12 +66,6 @@ def _periods(sample: ReviewSample) -> str | None:
     if not sample.periods:
         return None
     return sample.periods[0] + UNTIL + sample.periods[-1]
-
-
-def _ids(cases: pd.DataFrame) -> list[str | None]:
-    if ID not in cases:
-        return [None] * len(cases)
-    return [None if pd.isna(cell) else values.show(cell) for cell in cases[ID]]
 
 
 def _lines(rows: pd.Index, origins: Origins | None) -> list[str]:

@@ -38,6 +38,12 @@ class LogitCoefficients(NamedTuple):
     def logits(self, terms: np.ndarray) -> np.ndarray:
         return terms @ self.slopes + self.intercepts
 
+    def logits_by_agent(self, terms: np.ndarray) -> np.ndarray:
+        """Agents by rows, in which a maximum over the agents is quick."""
+        logits = self.slopes.T @ terms.T
+        logits += self.intercepts[:, None]
+        return logits
+
     def of_agents(self, agents: np.ndarray) -> "LogitCoefficients":
         return LogitCoefficients(
             slopes=self.slopes[:, agents],

@@ -112,7 +112,8 @@ class CrossFittedRisk:
 
 
 def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    return np.maximum(x[:, None] - knots, 0)
+    by_knot = np.maximum(x - knots[:, None], 0)
+    return by_knot.T
 
 
 def within_normal_equations(cases: Cases, terms: np.ndarray, is_hinge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ from auditloop.audits.gaming.methods.common_population.multinomial_logit import 
 )
 from auditloop.models.fitting.threads import parallel_map
 
-BLOCK_CELLS = 2**21
+BLOCK_CELLS = 2**18  # so that a block stays in the processor's cache
 MAX_LOGISTIC_AGENTS = 60  # with more, linear discriminant analysis gives the coefficients
 PANEL = 100
 MIN_LOGIT = -40
@@ -37,7 +37,7 @@ class PanelRatios(NamedTuple):
 
     rows: np.ndarray
     own: np.ndarray  # of each row's own agent
-    panel: np.ndarray  # rows by the agents of the panel
+    inverse: np.ndarray  # 1 over the ratio: the agents of the panel by rows
 
 
 @dataclass(frozen=True)
@@ -84,36 +84,31 @@ class Propensity:
             yield block, ratios
 
     def own_and_panel_ratios(self, cases: Cases) -> Iterator[PanelRatios]:
-        width = len(self.panel.agents)
-        for block, fit in self._blocks(cases, width):
-            yield self._panel_ratios(cases, block, fit)
-
-    def _panel_ratios(self, cases: Cases, block: np.ndarray, fit: LogitCoefficients) -> PanelRatios:
         """The softmax's denominator is estimated from the panel, and the row's own agent if that is not in it."""
         panel, panel_weight = self.panel
-        terms = cases.design.terms[block]
-        agent = cases.agent[block]
-        logits = fit.of_agents(panel).logits(terms)
-        own_logit = fit.own_logits(terms, agent)
-        highest = logits.max(axis=1)
-        highest = np.maximum(highest, own_logit)
-        logits -= highest[:, None]
-        own_logit -= highest
-        odds = _exp_in_place(logits)
-        own_odds = _exp_in_place(own_logit)
-        is_outside = ~np.isin(agent, panel)
-        total_odds = odds @ panel_weight.astype(np.float32)
-        total_odds += own_odds * is_outside
-        inverse_share = 1 / self.share[panel]
-        ratios = odds  # the same array, to save memory
-        ratios /= total_odds[:, None]
-        ratios *= inverse_share.astype(np.float32)
-        own_propensity = own_odds / total_odds
-        return PanelRatios(
-            rows=block,
-            own=own_propensity / self.share[agent],
-            panel=ratios,
-        )
+        panel_weight = panel_weight.astype(np.float32)
+        panel_share = self.share[panel].astype(np.float32)
+        is_outside = ~np.isin(np.arange(self.n_agents), panel)
+        for block, fit in self._blocks(cases, len(panel)):
+            terms = cases.design.terms.take(block, axis=0)
+            agent = cases.agent[block]
+            logits = fit.of_agents(panel).logits_by_agent(terms)
+            own_logit = fit.own_logits(terms, agent)
+            highest = np.maximum(logits.max(axis=0), own_logit)
+            logits -= highest
+            own_logit -= highest
+            odds = _exp_in_place(logits)
+            own_odds = _exp_in_place(own_logit)
+            total_odds = panel_weight @ odds
+            total_odds += own_odds * is_outside[agent]
+            inverse_ratios = np.divide(total_odds, odds, out=odds)
+            inverse_ratios *= panel_share[:, None]
+            own_propensity = own_odds / total_odds
+            yield PanelRatios(
+                rows=block,
+                own=own_propensity / self.share[agent],
+                inverse=inverse_ratios,
+            )
 
     @property
     def n_agents(self) -> int:

@@ -27,6 +27,7 @@ SAMPLE = 20_000  # rows that stand for the population where every agent has to b
 MIN_SUPPORT_ROWS = 1000  # with many agents, fewer rows do for their overlap
 SUPPORT_CELLS = 4_000_000
 MIN_RATIO = 0.05  # under this propensity ratio, a case is outside an agent's support
+MAX_INVERSE_RATIO = {"overlap": 1e12, "stable": 1 / MIN_RATIO**2}
 MIN_SUPPORT = 0.2  # of all cases, for an agent to help shape the population
 MAX_OVERLAP_AGENTS = 50
 MIN_OVERLAP_SIZE = 0.1  # of the rows: the effective size that `auto` asks of the overlap population
@@ -70,7 +71,7 @@ class _Tilts(NamedTuple):
     """By row."""
 
     own_ratio: np.ndarray
-    by_population: dict[str, np.ndarray]  # h(x)
+    h: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -134,52 +135,41 @@ class PopulationWeights:
 
     def apply(self, cases: Cases) -> WeightedCases:
         cases = cases.of_agents(self.is_eligible)
-        tilts = self._tilts(cases)
-        h = tilts.by_population[self.population]
+        tilts = self._tilts(cases, self.population)
         return WeightedCases(
             cases=cases,
-            target=h * cases.weight * self.scale,
+            target=tilts.h * cases.weight * self.scale,
             ratio=tilts.own_ratio,
             seed=self.seed,
         )
 
     def _choose_population(self, sample: Cases) -> str:
-        h = self._tilts(sample).by_population["overlap"]
+        h = self._tilts(sample, "overlap").h
         has_overlap = kish_size(h) >= MIN_OVERLAP_SIZE * len(sample)
         has_few_agents = self.shapes_population.sum() <= MAX_OVERLAP_AGENTS
         if has_overlap and has_few_agents:
             return "overlap"
         return "stable"
 
-    def _tilts(self, cases: Cases) -> _Tilts:
+    def _tilts(self, cases: Cases, population: str) -> _Tilts:
         panel, panel_weight = self.propensity.panel
         share = self.propensity.share[panel]
         is_shaping = self.shapes_population[panel]
         if is_shaping.any():
             panel_weight = panel_weight * is_shaping
-        over_share = (panel_weight / share).astype(np.float32)
-        times_share = (panel_weight * share).astype(np.float32)
-        max_inverse = 1 / MIN_RATIO**2
-        n_rows = len(cases)
-        own_ratio = np.empty(n_rows)
-        overlap = np.empty(n_rows)
-        stable = np.empty(n_rows)
-        for block, own, ratios in self.propensity.own_and_panel_ratios(cases):
+        coefficient = panel_weight / share if population == "overlap" else panel_weight * share
+        coefficient = coefficient.astype(np.float32)
+        own_ratio = np.empty(len(cases))
+        h = np.ones(len(cases))
+        for block, own, inverse in self.propensity.own_and_panel_ratios(cases):
             own_ratio[block] = own
-            np.maximum(ratios, 1e-12, out=ratios)
-            inverse = np.reciprocal(ratios, out=ratios)
-            overlap[block] = 1 / (inverse @ over_share)
-            np.minimum(inverse, max_inverse, out=inverse)
-            stable[block] = 1 / (inverse @ times_share)
-        by_population = {
-            "overlap": overlap,
-            "stable": stable,
-            "all": np.ones(n_rows),
-        }
+            if population in MAX_INVERSE_RATIO:
+                np.minimum(inverse, MAX_INVERSE_RATIO[population], out=inverse)
+                h[block] = 1 / (coefficient @ inverse)
         if self.density_ratio:
-            by_population["baseline"] = _odds(self.density_ratio, cases)
+            h = _odds(self.density_ratio, cases)
         own_ratio = own_ratio.clip(min=MIN_RATIO / 5)
-        return _Tilts(own_ratio, by_population)
+        return _Tilts(own_ratio, h)
 
 
 def _share_in_support(propensity: Propensity, cases: Cases, weights: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ class CaseMixFeatures:
         return len(self.penalty)
 
     def matrix(self, cases: Cases, rows: np.ndarray) -> np.ndarray:
-        terms = cases.design.terms[rows]
+        terms = cases.design.terms.take(rows, axis=0)
         leaf = np.zeros(len(rows))
         if self.tree is not None:
             leaf = self.tree.apply(terms, check_input=False)
@@ -115,11 +115,12 @@ class CaseMixFeatures:
         for fold in range(n_folds):
             rows = np.flatnonzero(fold_of_row == fold)
             for block, x in self.blocks(cases, rows):
-                wx = x * cases.weight[block, None]
-                xx[fold] += wx.T @ x
-                xy[fold] += (y[block].T @ wx).T
+                root_weight = np.sqrt(cases.weight[block])
+                x *= root_weight[:, None]
+                xx[fold] += x.T @ x
+                xy[fold] += (y[block].multiply(root_weight[:, None]).T @ x).T
                 cells, position = np.unique(cell[block], return_inverse=True)
-                by_cell[cells] += summing_matrix(position, len(cells)) @ wx
+                by_cell[cells] += summing_matrix(position, len(cells), root_weight) @ x
         by_step = by_cell.reshape(cases.n_agents, n_steps, width)
         return CaseMixSums(xx, xy, by_step)
 

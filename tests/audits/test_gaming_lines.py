@@ -10,6 +10,7 @@ from support import finding
 from auditloop import Roles
 from auditloop.audits.gaming import GamingConfig
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
+from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.inputs.reversals import net_reversals
 from auditloop.data.engine.partitions import Rows
 
@@ -20,7 +21,7 @@ def codes_read(by_agent):
     """Each agent writes each of its spellings twenty times."""
     rows = [(agent, code, 70) for agent, codes in enumerate(by_agent) for code in codes] * 20
     frame = pd.DataFrame(rows, columns=["agent", "code", "age"])
-    return set(CaseEncoder.fit(Rows.of(frame), CODES, Roles()).codes.names)
+    return set(CaseEncoder.fit(Rows.of(frame), CODES, Roles(), CodeLists()).codes.names)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pandas as pd
 
 from auditloop.audits.gaming.config import LIMITS, GamingConfig
 from auditloop.audits.gaming.findings import add_findings, untraceable_findings
+from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.inputs.table import EncodedTable
 from auditloop.audits.gaming.inputs.validation import validate
 from auditloop.audits.gaming.methods.analysis import analyse
@@ -31,6 +32,8 @@ def audit_gaming(
     baseline: GivenTable | None = None,
     attributes: GivenTable | None = None,
     verdicts: GivenTable | None = None,
+    levels: GivenTable | None = None,
+    prices: GivenTable | None = None,
     currency: str | None = None,
     origins: Origins | None = None,
 ) -> AuditResult:
@@ -45,6 +48,8 @@ def audit_gaming(
         baseline: Rows that stand for the common population, so that periods can be compared.
         attributes: One row an agent, whose other columns are correlated with the ranking.
         verdicts: Rows of `gaming_review`, with `overpaid` filled in.
+        levels: The rows of the file that `gaming.levels` names, if it names one.
+        prices: Those of `gaming.prices`.
         currency: What money is in, such as "USD".
         origins: Each row's file and line, which a run passes on. Without them, a case is named by its position.
 
@@ -63,9 +68,10 @@ def audit_gaming(
     baseline = as_pandas(baseline, "baseline")
     attributes = as_pandas(attributes, "attributes")
     verdicts = as_pandas(verdicts, "verdicts")
+    lists = CodeLists.of(config, as_pandas(levels, "levels"), as_pandas(prices, "prices"))
     interpreted = interpret(frame, roles or Roles(), config.columns + config.covariates)
     rows = Rows.of(frame)
-    inputs = validate(rows, config, interpreted.roles, attributes, verdicts)
+    inputs = validate(rows, config, interpreted.roles, lists, attributes, verdicts)
     table = EncodedTable.of(rows, inputs.encoder, seed)
     findings = Findings("gaming", LIMITS, limits, n_rows=len(rows))
     analysis = analyse(
@@ -86,16 +92,19 @@ def check_gaming(
     config: GamingConfig,
     *,
     roles: Roles,
+    lists: CodeLists,
     attributes: pd.DataFrame | None,
     verdicts: pd.DataFrame | None,
 ) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    encoder = validate(rows, config, roles, attributes, verdicts).encoder
+    encoder = validate(rows, config, roles, lists, attributes, verdicts).encoder
     described = f"{encoder.n_agents:,} agents"
     if encoder.peers:
         n_groups = len(encoder.peer_group.categories)
         described += f" in {n_groups:,} peer groups"
     if encoder.codes:
         described += f", {len(encoder.codes.names):,} codes"
+    if encoder.families:
+        described += f", of which {encoder.families.is_member.sum():,} are levels of a family"
     estimators = ", ".join(config.estimators)
     return f"{described}, by {estimators}"

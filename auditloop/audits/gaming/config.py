@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from auditloop.core.findings import Limit
 from auditloop.core.section import Section
@@ -27,6 +27,10 @@ class GamingConfig(Section):
     """What they report, yes/no or a non-negative number. A list audits each."""
     codes: str | None = None
     """Instead of `outcome`, with one row a claim line: the column of codes. Every common code is audited."""
+    levels: str | list[list[str]] | None = None
+    """Families of `codes`, each cheapest first; or a file with the columns `family`, `level` and `code`."""
+    prices: str | None = None
+    """A file with the columns `code` and `price`. By default, what peers were paid."""
     covariates: list[str] = Field(min_length=1)
     """The case mix: what makes a case truly more likely to have the outcome, and that the agent cannot influence."""
     peers: str | None = None
@@ -66,12 +70,28 @@ class GamingConfig(Section):
     by_period: bool = True
     """Rank within each of the last 12 periods too."""
 
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _families_of_text(cls, levels: object) -> object:
+        """A code may be typed as a number, and a single family without its outer brackets."""
+        if not isinstance(levels, list):
+            return levels
+        if not any(isinstance(family, list) for family in levels):
+            levels = [levels]
+        if not all(isinstance(family, list) and len(family) > 1 for family in levels):
+            raise ValueError('write each family as a list of two or more codes, as in [["99212", "99213"]]')
+        return [list(map(str, family)) for family in levels]
+
     @model_validator(mode="after")
     def _one_part_each(self) -> Self:
         if (self.outcome is None) == (self.codes is None):
             raise ValueError("give either outcome or codes")
         if self.paid and self.payment:
             raise ValueError("give either paid or payment")
+        if self.prices and self.payment:
+            raise ValueError("give either prices or payment")
+        if (self.levels or self.prices) and not self.codes:
+            raise ValueError("levels and prices need codes")
         named = self.role_columns + self.covariates
         for name in sorted(named):
             if named.count(name) > 1:

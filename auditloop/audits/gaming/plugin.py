@@ -5,7 +5,8 @@ from auditloop.audits.base import Row, SideTable
 from auditloop.audits.gaming import watch
 from auditloop.audits.gaming.audit import audit_gaming, check_gaming
 from auditloop.audits.gaming.config import LIMITS, GamingConfig
-from auditloop.audits.gaming.inputs import verdicts
+from auditloop.audits.gaming.inputs import families, prices, verdicts
+from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.privacy import PRIVACY
 from auditloop.audits.gaming.report import headlines, section
 from auditloop.audits.gaming.report.messages import TEMPLATES
@@ -57,6 +58,10 @@ class Gaming(Audit):
         side_tables = {}
         if config.attributes:
             side_tables[_ATTRIBUTES] = SideTable(config.attributes, config.agent)
+        if isinstance(config.levels, str):
+            side_tables[families.KEY] = SideTable(config.levels, "code", names=["family"], numbers=["level"])
+        if config.prices:
+            side_tables[prices.KEY] = SideTable(config.prices, "code", numbers=["price"])
         if config.verdicts:
             side_tables[verdicts.KEY] = SideTable(
                 path=config.verdicts,
@@ -68,10 +73,12 @@ class Gaming(Audit):
         return side_tables
 
     def check(self, inputs: Inputs) -> str:
+        tables = inputs.side_tables
         return check_gaming(
             inputs.rows,
             self.config,
             roles=inputs.roles,
+            lists=CodeLists.of(self.config, tables.get(families.KEY), tables.get(prices.KEY)),
             attributes=inputs.side_tables.get(_ATTRIBUTES),
             verdicts=inputs.side_tables.get(verdicts.KEY),
         )
@@ -86,6 +93,8 @@ class Gaming(Audit):
             baseline=inputs.baseline,
             attributes=inputs.side_tables.get(_ATTRIBUTES),
             verdicts=inputs.side_tables.get(verdicts.KEY),
+            levels=inputs.side_tables.get(families.KEY),
+            prices=inputs.side_tables.get(prices.KEY),
             currency=inputs.project.currency,
             origins=inputs.origins,
         )

@@ -15,6 +15,11 @@ IS_REFUND = "\0is refund"
 IN_OTHER_PEER_GROUP = "\0in other peer group"  # than its agent's usual one
 
 
+def codes(encoded: pd.DataFrame) -> np.ndarray:
+    """Rows by columns of codes; -1 where a cell has none."""
+    return encoded[[CODE]].to_numpy()
+
+
 def is_known(encoded: pd.DataFrame, outcome: str | None) -> np.ndarray:
     """Whether each row has its outcome or, with None, its code."""
     if outcome is None:

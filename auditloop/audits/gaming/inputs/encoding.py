@@ -8,6 +8,8 @@ import pandas as pd
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.inputs import columns
+from auditloop.audits.gaming.inputs.families import Families
+from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.inputs.outcomes import downstream_numbers, outcome_numbers, read_outcomes
 from auditloop.audits.gaming.inputs.peer_groups import EncodedColumn, PeerGroups, cross_tabulate
 from auditloop.audits.gaming.inputs.reversals import net_reversals, read_paid
@@ -31,6 +33,7 @@ class CaseEncoder:
     roles: Roles
     agents: EncodedColumn
     codes: EncodedColumn | None
+    lists: CodeLists
     peers: PeerGroups | None
     positives: dict[str, values.Value | None]  # by outcome: the value that counts, or None for an amount
     timeline: Timeline
@@ -38,7 +41,7 @@ class CaseEncoder:
     has_reversals: bool
 
     @classmethod
-    def fit(cls, rows: Rows, config: GamingConfig, roles: Roles) -> "CaseEncoder":
+    def fit(cls, rows: Rows, config: GamingConfig, roles: Roles, lists: CodeLists) -> "CaseEncoder":
         """It raises whatever is wrong with the columns. A `peers` that describes cases becomes a covariate."""
         needed = config.columns + config.covariates
         require_columns(rows.head, needed, "[gaming]")
@@ -73,6 +76,7 @@ class CaseEncoder:
             roles=roles,
             agents=agents,
             codes=codes,
+            lists=lists,
             peers=peers,
             positives=read_outcomes(rows, config),
             timeline=Timeline(sorted(periods, key=chronological)),
@@ -88,6 +92,12 @@ class CaseEncoder:
     def counts_people(self) -> bool:
         """Whether `min_rows` counts people, and not rows."""
         return bool(self.roles.person)
+
+    @cached_property
+    def families(self) -> Families | None:
+        if self.codes is None or self.lists.levels is None:
+            return None
+        return Families.of(self.lists.levels, self.codes.names)
 
     @cached_property
     def peer_group(self) -> pd.Categorical:

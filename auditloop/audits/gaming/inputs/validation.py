@@ -6,6 +6,7 @@ import pandas as pd
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
+from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.inputs.verdicts import read_verdicts
 from auditloop.core import values
 from auditloop.core.errors import InputError, import_extra, require_columns
@@ -30,10 +31,13 @@ def validate(
     rows: Rows,
     config: GamingConfig,
     roles: Roles,
+    lists: CodeLists,
     attributes: pd.DataFrame | None,
     verdicts: pd.DataFrame | None,
 ) -> ValidatedInputs:
-    encoder = CaseEncoder.fit(rows, config, roles)
+    encoder = CaseEncoder.fit(rows, config, roles, lists)
+    if encoder.families and lists.prices:
+        encoder.families.stated_prices(lists.prices)
     if attributes is not None:
         attributes = _read_attributes(attributes, config.agent)
     if verdicts is not None:

@@ -25,7 +25,7 @@ class BaselinePopulations:
             return cls()
         config = audited.encoder.config
         rows = Rows.of(baseline)
-        encoder = CaseEncoder.fit(rows, config, audited.encoder.roles)
+        encoder = CaseEncoder.fit(rows, config, audited.encoder.roles, audited.encoder.lists)
         table = EncodedTable.of(rows, encoder, seed, audited.basis)
         by_scope = {}
         for scope in table.scopes:

@@ -50,7 +50,9 @@ def read_list(table: pd.DataFrame, key: str, texts: Sequence[str], numbers: Sequ
         typed[name] = pd.to_numeric(table[name], errors="coerce").astype(float)
         is_wrong = ~np.isfinite(typed[name])
         if is_wrong.any():
-            raise InputError(f"{key}: {name!r} must hold numbers.", cells=f"It has {listing(table[name][is_wrong], 3)}.")
+            raise InputError(
+                f"{key}: {name!r} must hold numbers.", cells=f"It has {listing(table[name][is_wrong], 3)}."
+            )
     if typed.empty:
         raise InputError(f"{key} lists no code.")
     return typed.drop_duplicates().reset_index(drop=True)

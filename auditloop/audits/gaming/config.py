@@ -31,8 +31,9 @@ class GamingConfig(Section):
     """Families of `codes`, each cheapest first; or a file with the columns `family`, `level` and `code`."""
     prices: str | None = None
     """A file with the columns `code` and `price`. By default, what peers were paid."""
-    covariates: list[str] = Field(min_length=1)
-    """The case mix: what makes a case truly more likely to have the outcome, and that the agent cannot influence."""
+    covariates: list[str] = []
+    """The case mix: what makes a case truly more likely to have the outcome, and that the agent cannot influence.
+    With none, raw rates are compared, and the report says so."""
     peers: str | None = None
     """What kind of agent it is, such as its specialty. Agents are compared only with their own kind."""
     downstream: list[str] = []

@@ -77,7 +77,7 @@ class Basis:
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, names: list[str], key: str) -> "Basis":
-        encoder = Encoder.fit(frame, names)
+        encoder = Encoder.fit(frame, names) if names else Encoder([], {})
         raw = _finite_matrix(encoder, frame)
         expansions = []
         centres = [0.0]

@@ -53,6 +53,7 @@ def _flag_message(flag: Flag, config: GamingConfig, currency: str | None) -> Mes
         on_own_cases=flag.excess.on_own_cases,
         rate=flag.excess.rate,
         peer_rate=flag.excess.peer_rate,
+        adjusted=bool(config.covariates),
     )
     if flag.onset:
         message = message.then(messages.began(period=flag.onset))

@@ -52,7 +52,7 @@ class EncodedTable:
 def draw_sample(encoded: Rows, encoder: CaseEncoder) -> pd.DataFrame:
     """A Poisson sample of whole patients that oversamples small agents, with inverse-probability weights."""
     config = encoder.config
-    affordable = SAMPLE_CELLS // len(config.covariates)
+    affordable = SAMPLE_CELLS // max(1, len(config.covariates))
     size = min(SAMPLE_ROWS, affordable)
     if len(encoded) <= size:
         return encoded.whole()

@@ -266,6 +266,8 @@ class _SuspectItem:
 
     def _why(self) -> str:
         sentences = [self._review_result(), self._downstream_result()]
+        if not any(sentences) and not self.wording.covariates:
+            sentences = ["The cause is not known. Case mix was not adjusted for: riskier cases would look the same."]
         if not any(sentences):
             sentences = ["The cause is not known. Cases that differ in an unrecorded way would look the same."]
         niche = self.wording.niche(self.flag)

@@ -64,13 +64,17 @@ def stands_out(
     on_own_cases: bool,
     rate: float,
     peer_rate: float,
+    adjusted: bool = True,
 ) -> str:
     opening = f"{_agent(finding, names)} stands out on {_outcome(finding, names, codes)}"
     if peer_group is not None:
         opening += f" among its peers ({names.value(peers, peer_group)})"
     own = _reported(rate, binary)
     others = show_rate(peer_rate, binary)
-    if on_own_cases:
+    if not adjusted:
+        reference = "its peers" if on_own_cases else "the median agent"
+        comparison = f"With no adjustment for case mix, it reports {own}, against {others} for {reference}"
+    elif on_own_cases:
         comparison = f"It reports {own}, where its peers would report {others} for the same cases"
     else:
         comparison = f"Adjusted for case mix, it reports {own}, against {others} for the median agent"

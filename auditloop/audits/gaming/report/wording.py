@@ -1,8 +1,10 @@
 """What the pages call agents, outcomes and money."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from auditloop.audits.gaming.report import phrases
+from auditloop.audits.gaming.report.messages import peers_as_covariate
 from auditloop.core.values import quoted, show_money
 from auditloop.core.wording.figures import span
 from auditloop.core.wording.names import Names, capital
@@ -31,6 +33,14 @@ class GamingWording:
     @property
     def names(self) -> Names:
         return self.source.names
+
+    @cached_property
+    def covariates(self) -> list[str]:
+        """What was adjusted for. That includes `peers`, if it describes the case."""
+        covariates = list(self.settings.get("covariates", []))
+        if self.source.rows("findings", kind=[peers_as_covariate.kind]):
+            covariates.append(self.settings["peers"])
+        return list(dict.fromkeys(covariates))
 
     @property
     def kind(self) -> str:

@@ -12,12 +12,10 @@ from auditloop.data.engine.scan import Scan
 from auditloop.data.parsing.column_types import ColumnTypes
 from auditloop.data.parsing.numbers import DECIMAL_MARKS, is_number
 from auditloop.data.selection import MAX_ROWS, Selection
-from auditloop.data.sources.parts import SourcePart, as_text
+from auditloop.data.sources.parts import SourcePart, as_text, is_nested
+from auditloop.data.totals import is_total
 
 NO_CASES = "a count of 0"
-_TOTAL_SLOPE = 0.5
-_TOTAL_Z = 4
-_MIN_ROWS_FOR_SLOPE = 5
 _TOTALS = frozenset(["total", "totals", "subtotal", "grand total"])
 _ALL_GROUPS = frozenset(["all", "overall"])
 
@@ -125,30 +123,19 @@ def _require_no_totals(part: SourcePart, types: ColumnTypes, counts: np.ndarray)
             continue
         typed = types.typed([replace(part, frame=part.frame[[name]])])
         amounts = numbers(pd.to_numeric(typed[name], errors="coerce"))
-        if _grows_with_count(np.abs(amounts), counts):
+        categories = _categories(part.frame, config.count, *selection.columns.numbers)
+        if is_total(np.abs(amounts), counts, categories):
             raise InputError(
                 f"data.count: in {_where(part)}, the column {name!r} grows with {config.count!r}, as a total of the "
                 "row's cases does. It must be one case's own. Divide it by the count in data.prepare."
             )
 
 
-def _grows_with_count(amounts: np.ndarray, counts: np.ndarray) -> bool:
-    """The slope of log amount on log count is about 1 for a total, and about 0 for one case's amount.
-
-    It is taken for a total if the slope is over a half, and far enough from 0.
-    """
-    is_usable = (amounts > 0) & np.isfinite(amounts) & (counts > 0)
-    x = np.log(counts[is_usable])
-    y = np.log(amounts[is_usable])
-    n = len(x)
-    if n < _MIN_ROWS_FOR_SLOPE or not np.ptp(x):
-        return False
-    x -= x.mean()
-    y -= y.mean()
-    slope = x @ y / (x @ x)
-    residuals = y - slope * x
-    standard_error = np.sqrt(residuals @ residuals / (n - 2) / (x @ x))
-    return bool(slope > max(_TOTAL_SLOPE, _TOTAL_Z * standard_error))
+def _categories(frame: pd.DataFrame, *left_out: str | None) -> Iterator[np.ndarray]:
+    for name, column in frame.items():
+        if name not in left_out and not is_nested(column):
+            codes, _ = pd.factorize(column)
+            yield codes
 
 
 def _is_a_number(written: pd.Series) -> np.ndarray:

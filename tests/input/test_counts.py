@@ -10,6 +10,7 @@ from support import cli
 import auditloop
 from auditloop.core.errors import InputError
 from auditloop.data.engine import partitions, scan
+from auditloop.data.totals import is_total
 
 PLAIN = """
 name = "stays"
@@ -246,3 +247,23 @@ def test_init_asks_about_a_count_only_where_each_combination_has_one_row(project
         assert cli("init", file, "--out", out := project.folder / f"{name}.toml").exit_code == 0
         assert (tomllib.loads(out.read_text())["data"].get("count") == "CHOOSE") == is_counted
         assert ('"discharges". If a row is one case' in out.read_text().replace("\n# ", " ")) == is_counted
+
+
+@pytest.mark.parametrize(("noise", "is_code_read"), [(0, False), (0.2, True), (0.1, False)])
+def test_a_common_code_that_is_dear_is_no_total(noise, is_code_read):
+    rng = np.random.default_rng(0)
+    agent, code = np.divmod(np.arange(200), 5)
+    counts = 1 + rng.poisson(10 * rng.lognormal(0, 0.5, 40)[agent] * 2**code)
+    price = 100 * 2**code * rng.lognormal(0, noise, 200)
+    categories = [agent, code] if is_code_read else [agent]
+    assert not is_total(price, counts, categories)
+    assert is_total(price * counts, counts, categories)
+
+
+def test_a_total_is_found_though_the_common_codes_are_the_cheap_ones():
+    rng = np.random.default_rng(0)
+    agent, code = np.divmod(np.arange(200), 5)
+    counts = 1 + rng.poisson(10 * rng.lognormal(0, 0.5, 40)[agent] * 2**code)
+    price = np.array([900, 200, 700, 90, 110])[code] * rng.lognormal(0, 0.2, 200)
+    assert not is_total(price, counts, [agent, code])
+    assert is_total(price * counts, counts, [agent, code])

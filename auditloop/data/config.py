@@ -34,8 +34,8 @@ class Sql(Section):
 class Join(Section):
     path: str = Field(min_length=1)
     """A table with one row for each key, in any form that `data.path` takes."""
-    on: list[str] = Field(min_length=1)
-    """The key: one or more columns that both tables have."""
+    on: list[str] | dict[str, str] = Field(min_length=1)
+    """The key: one or more columns that both tables have, or `{ member_id = "id" }` if this table's name is `id`."""
     columns: list[str] | None = Field(None, min_length=1)
     """The only columns to take, in place of any of the same name. By default, all that the run needs."""
     sheet: str | None = None
@@ -45,8 +45,17 @@ class Join(Section):
 
     @field_validator("on")
     @classmethod
-    def _each_once(cls, names: list[str]) -> list[str]:
+    def _each_once(cls, names: list[str] | dict[str, str]) -> list[str] | dict[str, str]:
+        if isinstance(names, dict):
+            return names
         return list(dict.fromkeys(names))
+
+    @property
+    def key_names(self) -> dict[str, str]:
+        """By the source's name for each key column, this table's."""
+        if isinstance(self.on, dict):
+            return self.on
+        return {name: name for name in self.on}
 
 
 class DataConfig(Roles):
@@ -119,7 +128,7 @@ class DataConfig(Roles):
 
     @property
     def join_keys(self) -> list[str]:
-        keys = []
+        keys: list[str] = []
         for join in self.join:
             keys += join.on
         return list(dict.fromkeys(keys))

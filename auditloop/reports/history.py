@@ -1,6 +1,7 @@
 """index.html: what needs attention and since when, what has been closed, and the periods."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
@@ -11,6 +12,7 @@ from auditloop.monitor.messages import settings_in_words
 from auditloop.monitor.periods import period_of
 from auditloop.monitor.review import by_priority, with_trails, worth_showing
 from auditloop.monitor.standing import Assessment
+from auditloop.reports.appendix import unmatched_rows
 from auditloop.reports.kit.view import STATUS, Grid, Row, Source
 from auditloop.reports.monitor_cards import monitor_view
 from auditloop.reports.standing_lists import StandingLists
@@ -61,10 +63,15 @@ def render_history(
 
     findings = {}
     links = {}
+    unmatched = {}
+    refused = {}
     for period, run in by_period.items():
         disclosure = disclosure_of(run, source.min_cell)
         findings[period] = disclosure.table("findings").to_pylist()
         links[period] = _link(run, beside_runs)
+        unmatched[period] = unmatched_rows(run.record, disclosure)
+        if reason := _why_not_audited(run):
+            refused[period] = disclosure.without_totals(reason)
     disclosure_rules = StandingDisclosure(runs, source.min_cell)
     standings = by_priority(disclosure_rules.disclosed(assessment.standings()))
     monitored = disclosure_rules.pools.disclosed(assessment.monitor.to_pylist())
@@ -82,8 +89,12 @@ def render_history(
         as_of=audited[-1].period if audited else None,
         gaps=_gaps(periods, [*by_period, *withdrawn], damaged),
         withdrawn={period: day_of(withdrawal) for period, withdrawal in withdrawn.items()},
-        n_audited=len(audited),
-        partial=[run.period for run in by_period.values() if run.partial],
+        n_audited=len([run for run in audited if run.period not in refused]),
+        refused=refused,
+        partial=[run.period for run in by_period.values() if run.partial and run.period not in refused],
+        unmatched=unmatched,
+        periods_unmatched=_periods_unmatched(audited),
+        joined=list(_periods_unmatched(by_period.values())),
         changes=_changes(audited, assessment),
         has_model=any(run.record.hashes.get("model") for run in audited),
         monitor=monitor,
@@ -131,6 +142,24 @@ def _gaps(periods: list[str], known: list[str], damaged: list[Damage]) -> list[s
     stored = {damage.period for damage in damaged}
     stored.update(known)
     return [period for period in periods if period not in stored]
+
+
+def _why_not_audited(run: Run) -> str | None:
+    """The error, if its rows could not be read or did not pass the gate."""
+    for name in ("ingest", "validate"):
+        stage = run.record.stages.get(name)
+        if stage and stage.status == "failed":
+            return stage.error
+    return None
+
+
+def _periods_unmatched(runs: Iterable[Run]) -> dict[str, list[str]]:
+    """For each joined table, the periods in which some rows have no match in it."""
+    by_table: dict[str, list[str]] = {}
+    for run in runs:
+        for table in run.record.unmatched_tables:
+            by_table.setdefault(table, []).append(run.period)
+    return by_table
 
 
 def _n_open(standings: list[Row]) -> int:

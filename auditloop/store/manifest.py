@@ -121,6 +121,13 @@ class Manifest(BaseModel):
         return names
 
     @property
+    def unmatched_tables(self) -> list[str]:
+        """The joined tables in which some rows have no match."""
+        if self.rows is None:
+            return []
+        return [table for table, n in self.rows.unmatched.items() if n]
+
+    @property
     def errors(self) -> list[str]:
         errors = []
         for name, stage in self.stages.items():

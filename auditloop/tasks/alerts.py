@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 
 from auditloop.core.findings import CROSSED
 from auditloop.core.periods import chronological
+from auditloop.reports.appendix import unmatched_rows
 from auditloop.reports.kit.view import Row
+from auditloop.store.disclosure.stored import disclosure_of
 from auditloop.store.journal import Call, Entry, Journal, OpenBreaches
 from auditloop.store.reader import Run, inspect_runs, read_table, readable, told_without_a_journal
 from auditloop.tasks.outcome import JobOutcome
@@ -32,6 +34,7 @@ class Event:
         id: That of the run, or of the withdrawal.
         outcome: What may be shared of it.
         is_reported: Whether it is told of even if it opens and clears nothing.
+        unmatched: By joined table, how many of its rows have no match, if any.
         new: The breaches that its call tells as new.
         cleared: Those that it tells as cleared.
     """
@@ -39,6 +42,7 @@ class Event:
     id: str
     outcome: JobOutcome
     is_reported: bool
+    unmatched: dict[str, str] = field(default_factory=dict)
     new: list[Row] = field(default_factory=list)
     cleared: list[Row] = field(default_factory=list)
 
@@ -125,7 +129,7 @@ class Reconciliation:
             ongoing = [self._item(key, self.open_breaches[key]["id"]) for key in open_items if key in told]
             news = {"new": event.new, "ongoing": ongoing, "cleared": event.cleared}
             findings = self._findings(event.outcome, as_of)
-            calls.append(call_of(stable_id(event.id), event.outcome, findings, news, as_of))
+            calls.append(call_of(stable_id(event.id), event.outcome, findings, news, as_of, event.unmatched))
             told.update(item["key"] for item in event.new)
         return calls
 
@@ -161,8 +165,13 @@ def _events(runs: Sequence[Run], accounted_for: set[str]) -> list[Event]:
         outcome = shareable(outcome_of(run))
         had_webhook = "webhook_env" in run.record.config.get("schedule", {})
         is_news = bool(outcome.exit_code or _crossed(outcome))
-        events[run.run_id] = Event(run.run_id, outcome, is_reported=had_webhook and is_news)
+        events[run.run_id] = Event(run.run_id, outcome, is_reported=had_webhook and is_news, unmatched=_unmatched(run))
     return list(events.values())
+
+
+def _unmatched(run: Run) -> dict[str, str]:
+    shown = unmatched_rows(run.record, disclosure_of(run))
+    return {table: shown[table] for table in run.record.unmatched_tables}
 
 
 def _known_from(told: Sequence[Run], min_cell: int) -> OpenBreaches:

@@ -27,9 +27,14 @@ def listed(finding: Row, min_cell: int) -> Row:
 
 
 def call_of(
-    call_id: str, outcome: JobOutcome, findings: Sequence[Row], news: Mapping[str, list[Row]], as_of: str | None
+    call_id: str,
+    outcome: JobOutcome,
+    findings: Sequence[Row],
+    news: Mapping[str, list[Row]],
+    as_of: str | None,
+    unmatched: Mapping[str, str],
 ) -> Call:
-    """`findings` and `news` are `listed` already."""
+    """`findings` and `news` are `listed` already, and `unmatched` is as the run's page words it."""
     call: Call = {
         "id": call_id,
         "name": outcome.name,
@@ -39,6 +44,7 @@ def call_of(
         "exit_code": outcome.exit_code,
         "location": outcome.location,
         "errors": outcome.errors,
+        "unmatched": dict(unmatched),
         "n_findings": len(findings),
         "findings": findings[:MAX_LISTED],
     }
@@ -51,6 +57,8 @@ def call_of(
         call[f"n_{kind}"] = len(breaches)
         if breaches:
             sentences.append(f"{heading}: {len(breaches):,}.")
+    for table, shown in unmatched.items():
+        sentences.append(f"Rows with no match in {table}: {shown}.")
     call["text"] = " ".join(sentences)
     return call
 
@@ -59,7 +67,7 @@ def call_of_failure(outcome: JobOutcome) -> Call:
     """Of one that no stored run records. The same failure has the same id all day."""
     today = datetime.now(UTC).date()
     call_id = stable_id(outcome.name, outcome.period, outcome.errors, str(today))
-    return call_of(call_id, outcome, [], {}, as_of=None)
+    return call_of(call_id, outcome, [], {}, as_of=None, unmatched={})
 
 
 def _summary(outcome: JobOutcome, n_crossed: int) -> str:

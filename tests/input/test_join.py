@@ -1,6 +1,7 @@
 """data.join gives what one table, joined beforehand by pandas, gives."""
 
 import hashlib
+import re
 import sqlite3
 import tomllib
 from contextlib import closing
@@ -21,6 +22,7 @@ from auditloop.data.ingest import ingest
 from auditloop.data.selection import Columns
 from auditloop.tasks.inputs import load_inputs
 from auditloop.tasks.job import one_job
+from auditloop.tasks.notify import Webhook
 
 PLAIN = """
 name = "claims"
@@ -128,6 +130,28 @@ def test_missing_codes_never_match_and_data_text_keeps_keys_apart(project):
     assert matched(project, ["7", "007", "07"], ["007", "7"], text=["key"]) == [1, 0, None]
     with pytest.raises(InputError, match=r"multiply rows.*name it in data\.text"):
         matched(project, ["7"], ["007", "7"])
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "expected"),
+    [
+        ([7, 120, 8, None], ["120", "007"], [1, 0, None, None]),
+        (["007", "120", "008", "07"], [120, 7], [1, 0, None, None]),
+        (["420", "0420", "42"], ["0420", "042", "250"], [None, 0, None]),  # codes of several lengths
+    ],
+)
+def test_a_key_in_data_text_matches_a_table_that_has_lost_its_zeros(project, own, other, expected):
+    assert matched(project, own, other, text=["key"]) == expected
+
+
+@pytest.mark.parametrize("more", ["", 'id = "id"\ntext = ["member_id"]\n'])
+def test_a_key_may_have_another_name_in_the_joined_table(project, more):
+    claims, members, plain = tables()
+    config = JOINED.replace('["member_id"]', '{ member_id = "id" }') + more
+    claims = claims.rename(columns={"claim": "id"})
+    project.write(config, claims_csv=claims, members_csv=members.rename(columns={"member_id": "ID"}))
+    assert_joined(project.read(), plain)
+    assert project.run().manifest["rows"]["unmatched"] == {"members.csv": n_unmatched(claims)}
 
 
 @pytest.mark.parametrize("rounded", [[1.2345678901234567e18], ["1.23457E+18"]])
@@ -357,6 +381,10 @@ def test_a_table_that_has_gone_stale_fails_its_periods_alone(project):
     project.write(JOINED, claims_csv=claims, members_csv=members)
     assert project.run(period="2023-02").exit_code == 0
     assert "most rows have no match, and so no 'sex'" in project.refusal("run", "--period", "2023-03", "--no-prefect")
+    project.backfill("2023-02", "2023-03")
+    history = (project.store / "claims" / "index.html").read_text()
+    assert "1 of the 2 periods" in history and "The data of 2023-03 could not be audited" in history
+    assert "most rows have no match" in history
 
 
 @pytest.mark.parametrize(("lost", "how_often"), [(0, "less"), (1, "more")])
@@ -369,3 +397,32 @@ def test_a_table_that_lacks_those_of_one_decision_gives_no_all_clear(project, lo
     filled = "def fill(rows):\n    return rows.fillna({'sex': 'unknown'})"
     groups = project.write(JOINED + 'prepare = "p.py:fill"', p_py=filled).run().table("fairness_groups")
     assert groups["n"].sum() == len(claims)
+
+
+@pytest.mark.parametrize(("rows_each", "is_refused"), [(40, False), (1, True)])
+def test_a_few_missing_people_with_many_rows_are_no_evidence_of_a_stale_table(project, rows_each, is_refused):
+    """A third are refused, each on all their rows. Of 30 people, 3 refused may well be missing; of 1,200, not 120."""
+    member = np.arange(1200) // rows_each
+    claims = pd.DataFrame({"filed": "2023-01-01", "member_id": member, "approved": (member % 3 > 0).astype(int)})
+    members = pd.DataFrame({"member_id": np.unique(member)}).assign(sex=lambda rows: rows.index % 2, income=1)
+    members = members[~(members["member_id"] % 30).isin([0, 3, 6])]
+    project.write(JOINED.replace('controls = ["income"]', ""), claims_csv=claims, members_csv=members)
+    assert ("far less often" in cli("check", project.config).stderr) == is_refused
+    assert cli("check", project.config).exit_code == (2 if is_refused else 0)
+
+
+def test_the_history_and_the_webhook_count_the_unmatched(project, monkeypatch):
+    claims, members, joined = tables()
+    claims["approved"] *= (joined["sex"] != "female") | (claims.index % 3 == 0)
+    claims = claims[(claims["member_id"] <= LAST_MEMBER) | (claims["filed"] == "2023-02-01")]
+    calls = []
+    monkeypatch.setenv("HOOK", "http://127.0.0.1/never-called")
+    monkeypatch.setattr(Webhook, "send", lambda _, call: calls.append(call))
+    project.write(JOINED + '[schedule]\nwebhook_env = "HOOK"', claims_csv=claims, members_csv=members)
+    project.backfill("2023-01", "2023-02")
+    n = n_unmatched(claims, 2)
+    assert [call["unmatched"] for call in calls] == [{}, {"members.csv": str(n)}]
+    assert f"no match in members.csv: {n}." in calls[1]["text"]
+    history = (project.store / "claims" / "index.html").read_text()
+    assert "no match in members.csv in 2023-02" in history
+    assert re.findall(r'no match in members.csv">(\d+)<', history) == [str(n), "0"]

@@ -108,7 +108,7 @@ def _about(join: Join) -> Iterator[None]:
 def _join(part: SourcePart, table: JoinedTable, selection: Selection) -> None:
     join = table.join
     frame = part.frame
-    matches = table.matches(written_keys(part, join, selection))
+    matches = table.matches(written_keys(part, join.on, selection))
     is_matched = matches != NO_MATCH
     own_names = {fold(name): name for name in frame}
     columns = dict(frame.items())

@@ -25,6 +25,7 @@ _POINT_ZERO = r"^(-?\d+)[.,](00?|0{4,})$"  # three zeros may be thousands
 _FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
 _LEADING_ZEROS = r"^0+(\d+)$"
 _ZERO_PADDED = r"0\d+"
+_BARE_NUMBER = r"0|[1-9]\d*"
 _ROUND_NUMBER = r"\de\+(0\d|10)"  # as R writes 100000
 
 
@@ -55,18 +56,22 @@ class KeyRule:
     ignores_case: bool = True
     ignores_point_zero: bool = True
     ignores_leading_zeros: bool = True
+    # Where zeros count, one of the tables may still have lost them all.
+    padded_width: int = 0  # of all the joined table's numbers, if they are padded: a bare number gets the zeros
+    bare_width: int = 0  # of its longest, if none is padded: a number that is padded to that or more loses them
 
     @classmethod
-    def of(cls, text: pd.Series, selection: Selection) -> "KeyRule":
-        """`text` is the joined table's key column, from `key_text`."""
-        name = str(text.name)
+    def of(cls, text: pd.Series, source_name: str, selection: Selection) -> "KeyRule":
+        """`text` is the joined table's key column, from `key_text`. The config may use either table's name for it."""
+        names = {source_name, str(text.name)}
         distinct = text.dropna().drop_duplicates()
         empty_words = {"", *NOT_A_VALUE}
         if not distinct.str.contains(r"\d").any():
             empty_words.remove("na")  # among words, it is Namibia or North America
-        empty_words |= selection.missing_codes(name)
-        if name in selection.config.text:
-            return cls(frozenset(empty_words), False, False, False)
+        for name in names:
+            empty_words |= selection.missing_codes(name)
+        if not names.isdisjoint(selection.config.text):
+            return cls(frozenset(empty_words), False, False, False, *_widths(distinct))
 
         # In codes such as ICD-9's, 250.0 is not 250, and 0420 is not 420.
         has_fractions = distinct.str.fullmatch(_FRACTION).any()
@@ -81,6 +86,7 @@ class KeyRule:
 
     def canonical(self, text: pd.Series) -> pd.Series:
         """One spelling for each key, and missing for an empty one."""
+        text = self._with_zeros_alike(text)
         is_plain = text.str.fullmatch(_PLAIN, na=True)
         keys = text.mask(text.str.lower().isin(self.empty_words))
         if self.ignores_case:
@@ -88,6 +94,15 @@ class KeyRule:
         if is_plain.all():
             return keys
         return keys.where(is_plain, self._respelled(text.mask(is_plain)))
+
+    def _with_zeros_alike(self, text: pd.Series) -> pd.Series:
+        if self.padded_width:
+            is_bare = text.str.fullmatch(_BARE_NUMBER, na=False) & ~text.isin(self.empty_words)
+            return text.mask(is_bare, text.str.pad(self.padded_width, fillchar="0"))
+        if self.bare_width:
+            is_padded = text.str.fullmatch(rf"0\d{{{self.bare_width - 1},}}", na=False) & ~text.isin(self.empty_words)
+            return text.mask(is_padded, text.str.replace(_LEADING_ZEROS, r"\1", regex=True))
+        return text
 
     def _respelled(self, text: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(text)
@@ -106,6 +121,20 @@ class KeyRule:
             keys = keys.str.replace(_LEADING_ZEROS, r"\1", regex=True)
         keys = keys.mask(is_empty)
         return pd.Series(keys.array.take(codes, allow_fill=True), text.index, name=text.name)
+
+
+def _widths(distinct: pd.Series) -> tuple[int, int]:
+    """`padded_width` and `bare_width`. Both are 0 unless all keys are numbers, of one width or else without zeros."""
+    keys = distinct[~distinct.str.lower().isin(["", *NOT_A_VALUE])]
+    if keys.empty or not keys.str.fullmatch(r"\d+").all():
+        return 0, 0
+    widths = keys.str.len()
+    longest = int(widths.max())
+    if not keys.str.fullmatch(_ZERO_PADDED).any():
+        return 0, longest
+    if widths.min() == longest:
+        return longest, 0
+    return 0, 0
 
 
 def _needs_letter_case(distinct: pd.Series) -> bool:

@@ -1,6 +1,7 @@
 """Reading one table of `data.join`: its keys, and the typed cells of the columns that the run needs."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -48,7 +49,7 @@ def read_table(join: Join, folder: Path, of_source: Selection) -> JoinedTable:
     keys_by_part = []
     for part in read_files(resolve(join.path, folder), selection):
         selection.read += len(part.frame)
-        keys_by_part.append(written_keys(part, join, selection))
+        keys_by_part.append(written_keys(part, join.key_names.values(), selection))
         part.frame = _taken_columns(part.frame, join, selection)
         scan.types.profile(part)
         scan.add(part, cut=False)
@@ -60,7 +61,7 @@ def read_table(join: Join, folder: Path, of_source: Selection) -> JoinedTable:
     _require_listed_columns(join, cells, selection)
 
     written = [pd.concat(pieces, ignore_index=True) for pieces in zip(*keys_by_part, strict=True)]
-    rules = [KeyRule.of(text, selection) for text in written]
+    rules = [KeyRule.of(text, name, selection) for name, text in zip(join.on, written, strict=True)]
     keys = _canonical(written, rules)
     cells = _require_one_row_a_key(join, written, first_matches(keys, keys), cells, selection)
     return JoinedTable(
@@ -75,13 +76,16 @@ def read_table(join: Join, folder: Path, of_source: Selection) -> JoinedTable:
     )
 
 
-def written_keys(part: SourcePart, join: Join, selection: Selection) -> list[pd.Series]:
+def written_keys(part: SourcePart, names: Iterable[str], selection: Selection) -> list[pd.Series]:
     """By key column, its cells as text."""
     keys = []
-    for name in join.on:
+    for name in names:
         if name not in part.frame:
             hint = suggest(name, [*part.frame, *selection.unread])
-            raise InputError(f"{part.source} lacks the key {name!r}, which both tables must have.", cells=hint)
+            remedy = (
+                'If the tables name it differently, write on = { name_in_the_source = "name_in_the_joined_table" }.'
+            )
+            raise InputError(f"{part.source} lacks the key {name!r}. {remedy}", cells=hint)
         keys.append(key_text(part.frame[name], selection.config))
     return keys
 
@@ -121,7 +125,9 @@ def _selection_for(join: Join, of_source: Selection) -> Selection:
     """Of the whole table. The source's sheet is not this one's, and its separator need not be."""
     config = of_source.config
     separators = SEPARATORS + (config.separator or "")
-    config = config.model_copy(update={"separator": separators, "sheet": join.sheet})
+    by_own_names = join.model_copy(update={"on": list(join.key_names.values())})
+    joins = [by_own_names, *config.join]
+    config = config.model_copy(update={"separator": separators, "sheet": join.sheet, "join": joins})
     columns = replace(of_source.columns, origins=False, in_partitions=False)
     return Selection(config, columns, None)
 
@@ -130,7 +136,7 @@ def _taken_columns(frame: pd.DataFrame, join: Join, selection: Selection) -> pd.
     listed = set(map(fold, join.columns or frame))
     taken = []
     for name in frame:
-        if name in join.on:
+        if name in join.on or name in join.key_names.values():
             continue
         if fold(name) in listed:
             taken.append(name)
@@ -140,7 +146,7 @@ def _taken_columns(frame: pd.DataFrame, join: Join, selection: Selection) -> pd.
 
 
 def _require_listed_columns(join: Join, cells: pd.DataFrame, selection: Selection) -> None:
-    header = [*join.on, *cells, *selection.unread]
+    header = [*join.key_names.values(), *cells, *selection.unread]
     present = set(map(fold, header))
     for name in join.columns or ():
         if fold(name) not in present:

@@ -81,7 +81,7 @@ def _require_match_in_source(earlier: Joins, table: JoinedTable, of_run: Selecti
     selection.is_for_one_run = False
     examples: list[str] = []
     for part in earlier.onto(read(selection), selection):
-        written = written_keys(part, table.join, selection)
+        written = written_keys(part, table.join.on, selection)
         if (table.matches(written) != NO_MATCH).any():
             return
         examples = examples or example_keys(written)

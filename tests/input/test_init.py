@@ -24,14 +24,15 @@ def init(project, file, *choices):
 
 def test_a_decision_log_gets_roles_and_bins(project):
     frame = loans().assign(age=lambda rows: 20 + rows["debt"]).rename(columns={"applied": "Applied on"})
-    data = init(project.write(log_csv=frame), project.folder / "log.csv", "1")["data"]
+    data = init(project.write(log_csv=frame), project.folder / "log.csv", "1", "1")["data"]
     assert (data["protected"], data["bins"]) == (["sex", "age"], {"age": [40]})
     assert (data["decision"], data["id"], data["time"]) == ("approved", "id", "Applied on")
 
 
 def test_ambiguous_dates_become_a_choice(project):
     frame = loans().assign(date=lambda rows: rows.pop("applied").dt.strftime("03/%m/%Y"))
-    assert init(project.write(log_csv=frame), project.folder / "log.csv", "1", '"%d/%m/%Y"')["data"]["time"] == "date"
+    config = init(project.write(log_csv=frame), project.folder / "log.csv", "1", "1", '"%d/%m/%Y"')
+    assert config["data"]["time"] == "date"
 
 
 def test_an_existing_config_is_never_overwritten(project):
@@ -140,7 +141,7 @@ def test_the_proposed_rules_quote_no_cell_hold_next_month_and_only_warn(project)
     frame = loans(months=2).assign(age=lambda rows: 21 + rows["debt"])
     frame.loc[7, "sex"] = "intersex"
     first, second = frame[:200], frame[200:]
-    config = init(project.write(log_csv=first), project.folder / "log.csv", "1")
+    config = init(project.write(log_csv=first), project.folder / "log.csv", "1", "1")
     assert "expectations" not in config["data"]
     rules = take_up_the_rules(project)
     assert {rule.pop("severity") for rule in rules} == {"warning"}
@@ -171,3 +172,14 @@ def test_the_demo_has_a_rule_of_its_own_that_catches_a_wrong_age(project):
     lines.loc[5, "age"] = 130
     project.write((ROOT / "examples/claims/audit.toml").read_text(), claims_csv=lines)
     assert "age" in project.refusal()
+
+
+def test_repayment_is_the_label_and_a_leak_of_two_values_is_offered_as_one(project):
+    frame = loans().assign(repaid=lambda rows: rows["repaid"].where(rows["approved"] == 1))
+    data = init(project.write(log_csv=frame), project.folder / "log.csv", "1", "1")["data"]
+    assert data["label"] == "repaid" and "repaid" not in data.get("exclude", [])
+
+    project.config.unlink()
+    project.write(log_csv=frame.rename(columns={"repaid": "went_well"}))
+    data = init(project, project.folder / "log.csv", "1")["data"]
+    assert "went_well" in data["exclude"] and '# label = "went_well"' in project.config.read_text()

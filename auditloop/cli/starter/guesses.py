@@ -36,7 +36,10 @@ _DECISION = (
     r"\b(decision|blocked|approved|declined|denied|rejected|accepted|hired|selected|admitted|granted|predict\w+)\b"
     r"|^(action( taken)?|result|((application|loan|claim) )?status)$"
 )
-_LABEL = r"\b(label|target|fraud\w*|default\w*|outcome|truth|chargeback|class|income|recid\w*|churn\w*|bad)\b|^y$"
+_LABEL = (
+    r"\b(label|target|fraud\w*|default\w*|outcome|truth|chargeback|class|income|recid\w*|churn\w*|bad)\b|^y$"
+    r"|\b(repaid|paid (back|off|in full)|fully paid|charged? ?off|written off|write ?off|reoffend\w*|rearrest\w*)\b"
+)
 _HORIZON = r"\b(year|month|day)s?\b"
 _SCORE = r"\b(score|probability|proba)\b"
 _TIME = r"\b(date|time|timestamp|month|period|year)\b|\b(at|on|applied|decided|submitted|received|filed|created)$"
@@ -104,6 +107,7 @@ class Guesses:
     other_keys: list[ProfiledColumn]
     count: ProfiledColumn | None  # of the cases that a row may stand for
     leaks: list[ProfiledColumn]
+    possible_label: ProfiledColumn | None  # a leak that has two values, where no name suggests a label
     time: TimeGuess | None
 
 
@@ -120,6 +124,8 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
     protected, also_protected = _protected(columns)
     with_role = [decision, label, score, *keys, *protected]
     others = [column for column in columns if column not in with_role]
+    leaks = _leaks(others, decision, label)
+    two_valued_leaks = [column for column in leaks if column.distinct == 2]
     return Guesses(
         columns=columns,
         protected=protected,
@@ -132,7 +138,8 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
         identifier=identifier,
         other_keys=[column for column in keys if column is not identifier],
         count=_count(frame, columns),
-        leaks=_leaks(others, decision, label),
+        leaks=leaks,
+        possible_label=None if label else _first(two_valued_leaks),
         time=_time(columns, DateReader(data)),
     )
 

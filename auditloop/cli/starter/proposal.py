@@ -201,6 +201,9 @@ def _column_lines(guesses: Guesses) -> list[str]:
             "Each of these all but gives the outcome away, as a column that is filled in afterwards does. A model "
             f"trained on one would leak it: {_toml(_names(guesses.leaks))}"
         )
+    if guesses.possible_label:
+        hint = "if it is the true outcome; then take it out of exclude, and give its favourable value"
+        lines += _off([_line("label", guesses.possible_label.name, hint)])
     if excluded := _names([*guesses.other_keys, *guesses.leaks]):
         lines.append(_line("exclude", excluded))
     return lines

@@ -104,10 +104,12 @@ def run(
 ) -> None:
     """Run one audit, and store its tables and report."""
     with session(as_json), seldom_collecting():
+        from auditloop.cli.advice import backfill_advice
         from auditloop.flows import launch
 
         outcomes = launch.run_configs([config], period, out, prefect=not no_prefect, dask=dask)
-    finish(outcomes, as_json)
+        advice = backfill_advice(outcomes[0], config, out)
+    finish(outcomes, as_json, advice=advice)
 
 
 @app.command()

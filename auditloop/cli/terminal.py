@@ -4,7 +4,7 @@ import gc
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from auditloop.cli.progress_display import showing_progress
-from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
+from auditloop.core.errors import InputError, ModelFailedError, UnreachableError, as_full_disk
 from auditloop.core.progress import say
 
 if TYPE_CHECKING:
@@ -35,7 +35,10 @@ def session(as_json: bool = False) -> Iterator[None]:
     try:
         with showing_progress(), redirect_stdout(sys.stderr):
             yield
-    except (InputError, UnreachableError, ModelFailedError, OSError) as error:
+    except Exception as raised:
+        error = as_full_disk(raised) or raised
+        if not isinstance(error, InputError | UnreachableError | ModelFailedError | OSError):
+            raise
         code = 2 if isinstance(error, InputError) else 1
         say(f"Error: {error}")
         if as_json:
@@ -59,7 +62,9 @@ def seldom_collecting() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def finish(outcomes: "list[JobOutcome]", as_json: bool, history: "History | None" = None) -> None:
+def finish(
+    outcomes: "list[JobOutcome]", as_json: bool, history: "History | None" = None, advice: Sequence[str] = ()
+) -> None:
     """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
     from auditloop.core.findings import ABOUT_THE_INPUT  # it brings in SciPy, which --help does without
 
@@ -99,7 +104,7 @@ def finish(outcomes: "list[JobOutcome]", as_json: bool, history: "History | None
     if history:
         summary.update(as_of=history.as_of, open=history.open_breaches, history=history.page)
         lines += _standing_lines(history)
-    emit(summary, lines, as_json)
+    emit(summary, [*lines, *advice], as_json)
     raise typer.Exit(code)
 
 

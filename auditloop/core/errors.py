@@ -1,9 +1,13 @@
 """Mistakes in what the user gave, and the messages that name them."""
 
+import errno
+import os
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
+
+_FULL_DISK = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
 
 
 class InputError(ValueError):
@@ -56,6 +60,16 @@ class UnreachableError(RuntimeError):
 
 class BodyRefusedError(UnreachableError):
     """A webhook's receiver is up, and will not take this one call."""
+
+
+def as_full_disk(error: BaseException | None) -> OSError | None:
+    """Our own error, if this one comes of a full disk. DuckDB and SQLite say so only in words."""
+    while error is not None:
+        has_number = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if has_number or any(words in str(error) for words in _FULL_DISK):
+            return OSError("No space left on device. Free some on the disk of the result store, and on that of TMPDIR.")
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

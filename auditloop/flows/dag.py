@@ -12,7 +12,7 @@ from typing import Any
 
 from auditloop.config import Config
 from auditloop.core import progress
-from auditloop.core.errors import InputError, ModelFailedError, UnreachableError
+from auditloop.core.errors import InputError, ModelFailedError, UnreachableError, as_full_disk
 from auditloop.store.manifest import StageRecord
 from auditloop.tasks import stages
 from auditloop.tasks.inputs import load_inputs
@@ -99,6 +99,9 @@ def result_of(work: Callable[..., Any], *arguments: Any) -> StageResult:
 
 def failure(error: Exception) -> StageResult:
     """Its record quotes no cell."""
+    if full_disk := as_full_disk(error):
+        record = StageRecord(status="failed", error=str(full_disk))
+        return StageResult(record, error=full_disk)
     if isinstance(error, InputError):
         record = StageRecord(status="failed", error=error.without_cells)
         return StageResult(record, error=error, detail=error.cells)

@@ -3,6 +3,7 @@
 import errno
 import time
 
+import duckdb
 import httpx
 import numpy as np
 import psutil
@@ -91,3 +92,19 @@ def test_a_disk_that_fills_at_any_write_leaves_no_false_run(begun, monkeypatch):
         assert (failed.exit_code, "No space left" in failed.stderr) == (1, True), failed.stderr
         assert snapshot(begun.store) == earlier
     assert_recovers(begun, earlier)
+
+
+@pytest.mark.parametrize("step", ["data.engine.scan.Scan.add", "data.quality.gate.validate", "flows.launch.one_job"])
+@pytest.mark.parametrize(
+    "error",
+    [OSError(errno.ENOSPC, "No space left on device"), duckdb.IOException("Could not write: No space left on device")],
+)
+def test_a_full_disk_at_any_step_is_one_line(project, monkeypatch, step, error):
+    def write(*arguments, **options):
+        raise error
+
+    project.write(FAIRNESS, loans_csv=loans())
+    monkeypatch.setattr(f"auditloop.{step}", write)
+    failed = cli("run", project.config, "--no-prefect")
+    (message,) = [line for line in failed.stderr.splitlines() if "No space left" in line]
+    assert failed.exit_code == 1 and message.startswith("Error: ") and "Traceback" not in failed.stderr

@@ -132,3 +132,11 @@ def upcoded(rows):
     project.write(config.replace(":with_last_year", ":upcoded"), prepare_py=prepare + upcode)
     rise = pd.Series(rates()["adjusted_rate"] - before["adjusted_rate"])
     assert sorted(rise.nlargest(5).index) == large
+
+
+def test_a_run_of_many_periods_as_one_suggests_a_backfill(project):
+    project.write(FAIRNESS, loans_csv=loans(months=4))
+    assert "--from 2023-01 --to 2023-04" in cli("run", project.config, "--no-prefect").stdout
+    assert "backfill" not in cli("run", project.config, "--period", "2023-02", "--no-prefect").stdout
+    project.write(loans_csv=loans(months=1))
+    assert "backfill" not in cli("run", project.config, "--no-prefect").stdout

@@ -26,7 +26,7 @@ _OTHER_FILE_TYPES = (".csv", ".xls", ".xlsm", ".ods", ".parquet")
 @dataclass(frozen=True)
 class Exported:
     tables: dict[str, int]  # the rows of each
-    left_out: list[str]  # a sentence on each kind of thing that the store has and the export lacks
+    left_out: list[str]  # a sentence on each kind of thing that the export lacks
 
 
 def export(location: str, out: Path, ids: bool = False, min_cell: int | None = None) -> Exported:
@@ -49,6 +49,12 @@ def export(location: str, out: Path, ids: bool = False, min_cell: int | None = N
         tables = _with_tables_over_time(tables, runs, min_cell)
     omitted_ids = [] if ids else _tables_with_ids(disclosures)
     left_out = _left_out(disclosures, omitted_ids)
+    incomplete = [run.period for run in runs if run.partial]
+    if incomplete:
+        left_out.append(
+            f"The run is incomplete for {', '.join(incomplete)}, so some or all of its figures are missing. "
+            "Its report says why."
+        )
     if leaves_out_all_rows:
         left_out.append(
             "The run of all rows is left out, since the periods could be subtracted from it to give a small group. "

@@ -385,6 +385,7 @@ def test_a_table_that_has_gone_stale_fails_its_periods_alone(project):
     history = (project.store / "claims" / "index.html").read_text()
     assert "1 of the 2 periods" in history and "The data of 2023-03 could not be audited" in history
     assert "most rows have no match" in history
+    assert "incomplete for 2023-03" in cli("export", project.store, "--out", project.folder / "out").stderr
 
 
 @pytest.mark.parametrize(("lost", "how_often"), [(0, "less"), (1, "more")])

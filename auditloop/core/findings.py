@@ -12,7 +12,7 @@ from auditloop.core.section import Section
 from auditloop.core.values import fold
 from auditloop.core.wording import common
 from auditloop.core.wording.names import Names, capital
-from auditloop.core.wording.templates import Message, Templates, params_of
+from auditloop.core.wording.templates import SEQUELS, Message, Templates, params_of
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.power import sample_multiple_to_settle
 
@@ -170,6 +170,17 @@ _STORED_AS_THEY_ARE = [field.name for field in fields(Finding) if field.name != 
 def severity_rank(finding: Mapping[str, Any]) -> int:
     """To sort findings by, worst first."""
     return WORST_FIRST.index(finding["status"])
+
+
+def is_tipped(evidence: Mapping[str, Any]) -> bool:
+    """Whether a finding, a row of the monitor or a standing is unsettled for the sake of rows of unknown group."""
+    if evidence.get("unknown_rows"):
+        return True
+    finding = evidence.get("finding") or evidence
+    if not finding.get("params"):
+        return False
+    sequels = params_of(finding).get(SEQUELS, ())
+    return any(sequel["kind"] == common.tipped_by_unknown_rows.kind for sequel in sequels)
 
 
 def audit_of(finding: Mapping[str, Any]) -> str:

@@ -59,6 +59,8 @@ class Watch:
         is_judged: Whether the run asked this question. If not, it is watched only once an earlier run has.
         closes_with: The check whose harm this one is a symptom of. Its breach of the same group and detail begins
             no earlier than that one's, and ends with it.
+        unknown: For shares that are compared, those of the rows of unknown group. A comparison that they could tip
+            past its limit is not `ok`.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -82,6 +84,7 @@ class Watch:
     limit_scale: float | None = None
     is_judged: bool = True
     closes_with: str | None = None
+    unknown: Sequence[Reading] = ()
 
     @property
     def attribute(self) -> str | None:

@@ -3,6 +3,7 @@
 import math
 
 from auditloop.core.findings import CROSSED, Finding
+from auditloop.core.wording import common
 from auditloop.core.wording.templates import Message
 from auditloop.monitor import agent_messages, messages
 from auditloop.reports.kit.view import Row
@@ -89,6 +90,8 @@ def verdict_of(standing: Row) -> list[Message]:
         return [messages.too_few_peers() if has_no_limit else messages.may_stand_out()]
     if status in CROSSED:
         return [messages.past_limit(side=side)]
+    if standing.get("unknown_rows"):
+        return [common.tipped_by_unknown_rows(fare_worse=standing["unknown_rows"] == "worse", side=side)]
     verdict = [messages.not_settled(side=side)]
     n_further = _further_periods_needed(standing)
     if n_further < MAX_PERIODS_AHEAD and standing["status"] == "undetermined":

@@ -11,7 +11,14 @@ from auditloop.monitor.evidence import MIN_ROWS
 from auditloop.monitor.methods.pooling import FigureScale, Observations, Panel, mantel_haenszel_weight
 from auditloop.monitor.periods import MonitoredRun, Segment, WatchWithLimit
 from auditloop.monitor.references import GroupHistory, candidate_references
-from auditloop.monitor.series import WatchByPeriod, WatchedSeries, is_first_of_its_period, latest_of, so_far
+from auditloop.monitor.series import (
+    UnknownRows,
+    WatchByPeriod,
+    WatchedSeries,
+    is_first_of_its_period,
+    latest_of,
+    so_far,
+)
 
 
 @dataclass(frozen=True)
@@ -164,7 +171,21 @@ def _comparisons(
         is_present=groups.is_present[focal_index] & is_candidate[reference_index],
         n_comparisons=n_comparisons.clip(min=0),
         robust=robust,
+        unknown_rows=_unknown_rows(watched, groups),
     )
+
+
+def _unknown_rows(watched: WatchByPeriod, known: _GroupReadings) -> UnknownRows | None:
+    of_unknown: WatchByPeriod = []
+    for of_period in watched:
+        if of_period and of_period.watch.unknown:
+            watch = replace(of_period.watch, readings=of_period.watch.unknown)
+            of_unknown.append(replace(of_period, watch=watch))
+        else:
+            of_unknown.append(None)
+    if not any(of_unknown):
+        return None
+    return UnknownRows(_group_readings(of_unknown).observations, known.observations)
 
 
 def _group_readings(watched: WatchByPeriod) -> _GroupReadings:

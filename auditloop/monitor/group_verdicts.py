@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.core.findings import CROSSED
 from auditloop.core.watch import Watch
 from auditloop.monitor.evidence import FIGURES, PooledEvidence, RowLimits, pool_evidence, status_of
 from auditloop.monitor.methods.change_point import ChangePoint
@@ -13,6 +14,7 @@ from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.periods import WatchWithLimit
 from auditloop.monitor.robustness import checked_rows
 from auditloop.monitor.series import WatchedSeries
+from auditloop.monitor.unknown_rows import tipping_rows
 
 LEAST_CHANGE_OF_RATIO = 0.05  # as a share of the ratio
 LEAST_CHANGE_OF_LIMIT = 0.1  # of any other figure, as a share of its limit
@@ -29,16 +31,22 @@ def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -
     if series.panel.is_ratio and series.panel.scale == "mean":
         rows = _unbounded_unless_positive(rows, evidence)
     rows = _as_figures(rows, latest.watch)
+    rows["unknown_rows"] = None
+    if series.unknown_rows:
+        bound = RowLimits.of(series, rows).bound
+        rows["unknown_rows"] = tipping_rows(evidence, series.unknown_rows, correlation, levels, bound)
     rows = _worst_by_key(rows, latest.limit.side)
     is_of_all_groups = series.abouts[0].group is None
     for name in FIGURES:
         rows[name] = _clipped(rows[name], latest, is_of_all_groups)
     limits = RowLimits.of(series, rows)
     status = status_of(rows, limits, latest.limit.side)
+    is_tipped = rows["unknown_rows"].notna() & ~np.isin(status, CROSSED)
     return rows.assign(
+        unknown_rows=rows["unknown_rows"].where(is_tipped, None),
         n=rows["n"] if _has_counts(series) else None,
         limit=limits.bound,
-        status=status,
+        status=np.where(is_tipped, "undetermined", status),
         as_percent=latest.watch.as_percent,
     )
 
@@ -99,7 +107,8 @@ def _worst_by_key(rows: pd.DataFrame, side: str) -> pd.DataFrame:
     else:
         worst_first = rows.sort_values(["value", "low"], ascending=False, kind="stable")
         worst_ends = rows.groupby(question)[ends].max()
-    worst = worst_first.drop_duplicates(question).drop(columns=ends)
+    worst_ends["unknown_rows"] = rows.groupby(question)["unknown_rows"].first()
+    worst = worst_first.drop_duplicates(question).drop(columns=worst_ends.columns)
     return worst.join(worst_ends, on=question).sort_index()
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from auditloop.core.definition import OF_THE_DECISIONS, Definition
-from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, About, Limit, severity_rank
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, About, Limit, is_tipped, severity_rank
 from auditloop.core.periods import chronological
 from auditloop.monitor.findings import direction_of_change
 from auditloop.monitor.periods import MonitoredRun
@@ -205,6 +205,10 @@ def _verdict(own: Evidence | None, pooled: Evidence | None) -> Evidence | None:
         return pooled
     if estimate_is_past_limit(own.row) and (own.status in CROSSED or pooled.status == "ok"):
         return own  # a good past does not vouch for this period
+    if is_tipped(pooled.row):
+        return pooled  # one period may have too few rows of unknown group to show how they fare
+    if is_tipped(own.row):
+        return own  # the past may dilute them
     if own.status == "ok" and pooled.status != "ok":
         return own
     return pooled

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from auditloop.core.findings import CROSSED, severity_rank
+from auditloop.core.findings import CROSSED, is_tipped, severity_rank
 from auditloop.core.groups import JOIN
 from auditloop.monitor.findings import without_infinity, worded
 from auditloop.monitor.ledger import Ledger
@@ -63,14 +63,14 @@ def _status_of(finding: Row, run: MonitoredRun, standings: dict[str, Row]) -> st
 
 
 def worth_showing(standings: Iterable[Row]) -> list[Row]:
-    """Open breaches first; then those that closed, are explained or changed; then the groups nearest their limits.
+    """Open breaches first; then those that closed, are explained, changed or tipped; then the groups nearest a limit.
 
     An agent that never stood out is left out: to show the highest would cast suspicion on it.
     """
     eventful = []
     quiet = []
     for standing in by_priority(standings):
-        if standing["opened"] or standing["changed"] or standing["reason_kind"]:
+        if standing["opened"] or standing["changed"] or standing["reason_kind"] or is_tipped(standing):
             eventful.append(standing)
         elif not standing["n_peers"] and not standing["finding"]:
             quiet.append(standing)

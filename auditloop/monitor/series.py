@@ -7,7 +7,7 @@ import numpy as np
 
 from auditloop.core.findings import About
 from auditloop.core.reviews import Review
-from auditloop.monitor.methods.pooling import Panel
+from auditloop.monitor.methods.pooling import Observations, Panel
 from auditloop.monitor.periods import MonitoredRun, WatchWithLimit
 
 WatchByPeriod = list[WatchWithLimit | None]  # None in a period whose run gave no such watch
@@ -38,6 +38,14 @@ class PeerContext:
 
 
 @dataclass(frozen=True)
+class UnknownRows:
+    """The rates of each kind of row of unknown group, and of each known group. Arrays are by those, and period."""
+
+    unknown: Observations
+    known: Observations
+
+
+@dataclass(frozen=True)
 class WatchedSeries:
     """
     Args:
@@ -49,6 +57,7 @@ class WatchedSeries:
         n_comparisons: By period, how many there could have been so far.
         peers: Only for agents.
         robust: The same figures by a second method, if there is one.
+        unknown_rows: If the comparisons leave any out.
     """
 
     watched: WatchByPeriod
@@ -59,6 +68,7 @@ class WatchedSeries:
     n_comparisons: np.ndarray
     peers: PeerContext | None = None
     robust: Panel | None = None
+    unknown_rows: UnknownRows | None = None
 
     @property
     def latest(self) -> WatchWithLimit:

@@ -53,6 +53,8 @@ MONITOR = Table(
     onset="text: if there is a harm, the likeliest first period of it",
     segment="text: the first period since the model or the settings last changed; null if they never did",
     segment_cause="text: the keys of the settings that changed then, separated by spaces",
+    unknown_rows="text: if rows of unknown group could take the figure past its limit, whether they fare `worse` or "
+    "`better` than the rest",
     standing="text: the key's status as of this period, as in the table `standing`",
     **agent_columns.COLUMNS,
 )

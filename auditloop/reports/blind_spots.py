@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from auditloop.audits import registry
+from auditloop.core.findings import is_tipped
 from auditloop.core.wording.figures import in_unit
 from auditloop.core.wording.names import joined
 from auditloop.reports.kit.view import Row, Source, having
@@ -16,6 +17,10 @@ def blind_spots(source: Source, findings: list[Row], audits: Sequence[str]) -> l
     """For each check that some group passed, the worst that it leaves possible. Then what was not asked at all."""
     lines = []
     for of_check in _by_check(source.shown(findings), audits):
+        tipped = list(filter(is_tipped, of_check))
+        if tipped:
+            lines.append(_with_unknown_rows(tipped, source))
+            continue
         passed = having(of_check, status="ok")
         if not passed:
             continue
@@ -46,6 +51,15 @@ def _by_check(findings: list[Row], audits: Sequence[str]) -> list[list[Row]]:
             check = (audit, finding["check"])
             by_check[check].append(finding)
     return list(by_check.values())
+
+
+def _with_unknown_rows(tipped: list[Row], source: Source) -> str:
+    """Their confidence intervals are of the known rows, and so are no bound."""
+    check = check_of(tipped[0])
+    subject = subject_of(tipped[0], source)
+    if len(tipped) > 1:
+        subject += " and others"
+    return f"{check.title}: with the rows of unknown group, it could be past its limit for {subject}."
 
 
 def _worst_case(findings: list[Row], source: Source) -> str | None:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, audit_of, severity_rank
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, audit_of, is_tipped, severity_rank
 from auditloop.core.periods import ALL
 from auditloop.core.values import show_money
-from auditloop.reports.kit.headlines import Headline, folded, harm_of
+from auditloop.reports.kit.headlines import Headline, contains, folded, harm_of
 from auditloop.reports.kit.view import Row, Source
 from auditloop.reports.messages import check_of, for_page
 from auditloop.reports.standing_text import StandingText, in_a_row
@@ -69,6 +69,9 @@ def _why_another_status(finding: Row, source: Source) -> str:
         return _OTHERS_ARE_OPEN
     if standing and standing["reason_kind"]:
         return StandingText.of(standing, source).verdict
+    if standing and is_tipped(standing):
+        text = StandingText.of(standing, source)
+        return in_a_row(text.figure, text.verdict)
     return _OVER_TIME[status]
 
 
@@ -94,6 +97,8 @@ def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest:
         if key in told_keys:
             continue
         if standing["status"] in CROSSED and not _is_todays_doubt(standing):
+            if _add_to_wider_group(told, standing, source):
+                continue
             breaches.setdefault((audit_of(standing), standing["detail"]), []).append(standing)
         elif standing["reason_kind"] or standing["closed"] == manifest.period:
             whose = (standing["attribute"], standing["group"], standing["detail"]) if standing["group"] else key
@@ -103,7 +108,33 @@ def headlines_over_time(headlines: Sequence[Headline], source: Source, manifest:
     for alike in breaches.values():
         for cluster in folded(alike):
             told.append(_of_breaches(cluster, source))
-    return told
+    return told + _of_tipped_pool(told, source)
+
+
+def _add_to_wider_group(told: list[Headline], standing: Row, source: Source) -> bool:
+    """An intersection's breach is one of the related findings of the item on one of its parts, if there is one."""
+    for position, headline in enumerate(told):
+        lead = headline.findings[0]
+        is_same_harm = (audit_of(lead), lead["detail"]) == (audit_of(standing), standing["detail"])
+        if headline.is_crossed and is_same_harm and contains(lead, standing):
+            related = _briefly(StandingText.of(standing, source))
+            told[position] = replace(headline, findings=[*headline.findings, standing], also=[*headline.also, related])
+            return True
+    return False
+
+
+def _briefly(text: StandingText) -> str:
+    return f"{text.title}, since {text.standing['onset']}"
+
+
+def _of_tipped_pool(told: list[Headline], source: Source) -> list[Headline]:
+    """Rows of unknown group may take several periods to show. If this period's own are told, that is enough."""
+    if any(is_tipped(headline.findings[0]) for headline in told):
+        return []
+    for standing in source.standings.values():
+        if is_tipped(standing) and standing["status"] == "undetermined":
+            return [_of_no_warning(standing, source)]
+    return []
 
 
 def _still_holds(finding: Row, source: Source) -> bool:
@@ -145,7 +176,7 @@ def _of_breaches(standings: list[Row], source: Source) -> Headline:
         so_far=in_a_row(lead.change, lead.money),
         next_step=_next_step(lead.standing),
         harm=harm_of(lead.standing),
-        also=[f"{other.title}, since {other.standing['onset']}" for other in others],
+        also=[_briefly(other) for other in others],
     )
 
 
@@ -158,6 +189,6 @@ def _next_step(standing: Row) -> str:
 
 
 def _of_no_warning(standing: Row, source: Source) -> Headline:
-    """A breach that has just closed, or an agent that stands out for an innocent reason."""
+    """A breach that has just closed, an agent that stands out for an innocent reason, or a pool that is tipped."""
     text = StandingText.of(standing, source)
     return Headline([standing], says=text.figure, why=in_a_row(text.verdict, text.change, text.state, text.money))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from auditloop.audits import registry
-from auditloop.core.findings import CROSSED, audit_of, severity_rank
+from auditloop.core.findings import CROSSED, audit_of, is_tipped, severity_rank
 from auditloop.core.groups import JOIN
 from auditloop.monitor.findings import direction_of_change
 from auditloop.reports.kit.headlines import estimate_is_past_limit, folded
@@ -32,7 +32,7 @@ class StandingLists:
         explained: The agents that stand out for an innocent reason.
         closed: The other breaches that have closed.
         unsettled: The first of the groups whose pooled estimate is past its limit, while its interval is not,
-            and of the agents whose excess has risen.
+            of those that rows of unknown group could take past it, and of the agents whose excess has risen.
         n_undetermined: Of all keys, those listed included.
     """
 
@@ -75,6 +75,8 @@ class StandingLists:
 
 
 def _may_be_past_limit(standing: Row) -> bool:
+    if is_tipped(standing):
+        return True
     if standing["finding"]:
         return False
     if not standing["n_peers"]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from auditloop.core.findings import audit_of, severity_rank
+from auditloop.core.findings import audit_of, is_tipped, severity_rank
 from auditloop.reports.kit.view import Row
 from auditloop.store.manifest import MonitorRecord
 
@@ -11,13 +11,13 @@ _OF_A_STANDING = ("onset", "opened", "ending", "amount", "withheld")
 
 
 def attention_of(findings: Sequence[Row], monitor: MonitorRecord | None) -> list[Row]:
-    """Those that are not `ok`, worst first. A key that has had a breach, or is explained, is told by its standing."""
+    """Those that are not `ok`, worst first. A key that had a breach, or is explained or tipped, gets its standing."""
     standings = {}
     statuses = {}
     if monitor:
         statuses = monitor.statuses
         for standing in monitor.findings:
-            if standing["opened"] or standing["reason_kind"]:
+            if standing["opened"] or standing["reason_kind"] or is_tipped(standing):
                 standings[standing["key"]] = standing
     items = [as_item(standing) for standing in standings.values()]
     for finding in findings:

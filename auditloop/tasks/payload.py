@@ -57,6 +57,9 @@ def call_of(
         call[f"n_{kind}"] = len(breaches)
         if breaches:
             sentences.append(f"{heading}: {len(breaches):,}.")
+    n_undetermined = sum(item["status"] == "undetermined" for item in outcome.attention)
+    if n_undetermined:
+        sentences.append(f"Undetermined, which is not a pass: {n_undetermined:,}.")
     for table, shown in unmatched.items():
         sentences.append(f"Rows with no match in {table}: {shown}.")
     call["text"] = " ".join(sentences)

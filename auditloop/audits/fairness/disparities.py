@@ -3,6 +3,7 @@
 from auditloop.audits.fairness import tables
 from auditloop.audits.fairness.findings.notes import note_no_labels
 from auditloop.audits.fairness.findings.rates import judge_denial_ratios, judge_error_gaps, judge_impact_ratios
+from auditloop.audits.fairness.findings.unknown_rows import withhold_tipped
 from auditloop.audits.fairness.inputs.attributes import reference_choice
 from auditloop.audits.fairness.inputs.counting import DecisionSums, count_decisions
 from auditloop.audits.fairness.inputs.favourable import FavourableRule
@@ -11,6 +12,7 @@ from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.methods.error_rates import ERRORS, NoErrorRateReason, error_rates
 from auditloop.audits.fairness.methods.impact_ratio import compare_rates
 from auditloop.audits.fairness.methods.rate_gaps import denial_ratios, error_rate_gaps
+from auditloop.audits.fairness.methods.unknown_rows import denial_ratio, error_rate_gap, selection_ratio
 from auditloop.audits.fairness.rows import RowsByTable, error_rows, group_rows
 from auditloop.core.findings import Findings
 from auditloop.data.engine.partitions import Rows
@@ -37,6 +39,7 @@ def audit_rates(
             attribute=attribute,
             groups=groups,
             tally=counted.favoured.tally(),
+            weight=counted.favoured.weight,
             undecided=counted.undecided,
             choice=reference_choice(attribute, groups, config, roles),
             min_share=config.min_share,
@@ -50,8 +53,10 @@ def audit_rates(
 
         by_table[tables.GROUPS] += group_rows(comparison, request.basis, rule.meaning, config.min_share)
         judge_impact_ratios(findings, comparison, rule.event, config.min_share)
+        withhold_tipped(findings, "impact_ratio", comparison, selection_ratio(comparison), "ratio")
         if is_one_column and _denials_matter(sums, request):
             judge_denial_ratios(findings, attribute, denial_ratios(comparison))
+            withhold_tipped(findings, "refusal_ratio", comparison, denial_ratio(comparison), "ratio")
         if counted.errors is None:
             continue
 
@@ -61,6 +66,7 @@ def audit_rates(
             for error in ERRORS:
                 gaps = error_rate_gaps(comparison, errors, error)
                 judge_error_gaps(findings, attribute, error, gaps)
+                withhold_tipped(findings, error, comparison, error_rate_gap(comparison, errors, error), "points")
     return contrasts, by_table
 
 

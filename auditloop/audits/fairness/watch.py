@@ -39,17 +39,20 @@ def _of_rates(source: Source) -> list[Watch]:
     for attribute in distinct(all_groups, "attribute"):
         is_fixed = _is_fixed(source, attribute)
         groups = _known(having(all_groups, attribute=attribute))
+        unknown = having(all_groups, attribute=attribute, reason=UNKNOWN_GROUP)
         selected = _selection_rates(groups)
-        watched.append(Watch("impact_ratio", "impact ratio", "ratio", selected, is_fixed))
+        unknown_selected = _selection_rates(unknown)
+        watched.append(Watch("impact_ratio", "impact ratio", "ratio", selected, is_fixed, unknown=unknown_selected))
         if JOIN in attribute:
             continue
-        denied = [replace(reading, value=1 - reading.value) for reading in selected]
-        denied = _with_reference(denied, groups, is_fixed)
-        watched.append(Watch("refusal_ratio", "denial rate ratio", "ratio", denied, is_fixed, is_judged=judges_denials))
+        denied = _with_reference(_denial_rates(selected), groups, is_fixed)
+        denials = Watch("refusal_ratio", "denial rate ratio", "ratio", denied, is_fixed, is_judged=judges_denials)
+        watched.append(replace(denials, unknown=_denial_rates(unknown_selected)))
         errors = having(all_errors, attribute=attribute)
         for error, measure in _ERROR_MEASURES.items():
             wronged = _with_reference(_error_rates(error, groups, errors), groups, is_fixed)
-            watched.append(Watch(error, measure, "difference", wronged, is_fixed, as_percent=True, unit="points"))
+            gaps = Watch(error, measure, "difference", wronged, is_fixed, as_percent=True, unit="points")
+            watched.append(replace(gaps, unknown=_error_rates(error, unknown, errors)))
     return watched
 
 
@@ -79,11 +82,15 @@ def _selection_rates(groups: list[Row]) -> list[Reading]:
     return readings
 
 
+def _denial_rates(selection_rates: list[Reading]) -> list[Reading]:
+    return [replace(reading, value=1 - reading.value) for reading in selection_rates]
+
+
 def _error_rates(error: str, groups: list[Row], errors: list[Row]) -> list[Reading]:
-    known = distinct(groups, "group")
+    names = {row["group"] for row in groups}
     readings = []
     for row in errors:
-        if row["group"] not in known or row[error] is None:
+        if row["group"] not in names or row[error] is None:
             continue
         reading = Reading(
             about=About.one_group(row["attribute"], row["group"]),

@@ -41,6 +41,19 @@ def out_of_reach(finding: "Finding", names: Names, *, multiple: int) -> str:
 
 
 @TEMPLATES.add
+def tipped_by_unknown_rows(finding: "Finding", names: Names, *, fare_worse: bool, side: str) -> str:
+    """It gives no figure of those rows, since they may be too few to show."""
+    fare = "worse" if fare_worse else "better"
+    whose = "this group" if fare_worse else "another group"
+    past = "above" if side == "max" else "below"
+    return (
+        f"But that leaves out rows of unknown group, which fare significantly {fare} than the rest. "
+        f"If they are mostly of {whose}, the true figure could be {past} the limit of {show_limit(finding)}. "
+        "To settle it, find out their groups and audit them again."
+    )
+
+
+@TEMPLATES.add
 def unused_weight(finding: "Finding", names: Names) -> str:
     return (
         f"The {finding.audit} audit counts every row once. Its figures describe the rows, not the weighted population."

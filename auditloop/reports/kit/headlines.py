@@ -136,6 +136,13 @@ def folded(findings: Iterable[Row]) -> list[list[Row]]:
     return clusters
 
 
+def contains(wider: Row, finding: Row) -> bool:
+    """Whether a finding is on an intersection, of which the other's group is a part."""
+    if not (wider["group"] and finding["group"]):
+        return False
+    return _groups_of(wider) < _groups_of(finding)
+
+
 def _groups_of(finding: Row) -> set[tuple[str, str]]:
     """Each part of an intersection is one."""
     groups = set()

@@ -49,6 +49,7 @@ class SelectionRate:
     n_favourable: int
     n_undecided: int
     effective_n: float
+    weight: float  # of its decided rows
     rate: Estimate
     left_out: NoRatioReason | None  # why the table gives it no ratio
     ratio: Estimate | None = None
@@ -119,12 +120,13 @@ def compare_rates(
     attribute: str,
     groups: Groups,
     tally: EffectiveCounts,
+    weight: np.ndarray,
     undecided: np.ndarray,
     choice: ReferenceChoice,
     min_share: float,
 ) -> RateComparison:
-    """`tally` and `undecided` are by group, with the rows of no group last."""
-    rates = _selection_rates(groups, tally, undecided, choice, min_share)
+    """`tally`, `weight` and `undecided` are by group, with the rows of no group last."""
+    rates = _selection_rates(groups, tally, weight, undecided, choice, min_share)
     compared = _codes_with_reason(rates, None)
     small = _codes_with_reason(rates, "small_share")
     eligible = [code for code in compared if code in choice.candidates]
@@ -159,7 +161,12 @@ def compare_rates(
 
 
 def _selection_rates(
-    groups: Groups, tally: EffectiveCounts, undecided: np.ndarray, choice: ReferenceChoice, min_share: float
+    groups: Groups,
+    tally: EffectiveCounts,
+    weight: np.ndarray,
+    undecided: np.ndarray,
+    choice: ReferenceChoice,
+    min_share: float,
 ) -> list[SelectionRate]:
     """With Wilson intervals, and no ratios yet."""
     value, low, high = wilson_estimate(tally.hits, tally.size)
@@ -181,6 +188,7 @@ def _selection_rates(
             n_favourable=tally.n_hits[code],
             n_undecided=undecided[code],
             effective_n=tally.size[code],
+            weight=weight[code],
             rate=Estimate(value[code], low[code], high[code]),
             left_out=left_out,
         )

@@ -1,17 +1,23 @@
 """The fairness audit's items of the first screen: one for each set of people who fare worse."""
 
+import math
+
 from auditloop.audits.fairness.report import causes
 from auditloop.audits.fairness.report.headline_figures import HEADLINE_CHECKS, FindingFigures
+from auditloop.audits.fairness.report.intersections import simplest_first
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.phrases import in_units
 from auditloop.audits.fairness.report.stored import StoredGaps
-from auditloop.core.findings import CROSSED
+from auditloop.core.findings import CROSSED, is_tipped
+from auditloop.core.groups import JOIN
 from auditloop.core.wording.figures import count, percent
 from auditloop.core.wording.names import capital
 from auditloop.reports.kit.headlines import Headline, estimate_is_past_limit, folded, harm_of
 from auditloop.reports.kit.view import Row, Source
+from auditloop.reports.messages import for_page
 from auditloop.stats.estimate import ALPHA
 
+_MAX_NAMED = 3
 _WRONGED = {
     "wrongly_refused": "refused though their true outcome is favourable",
     "wrongly_accepted": "accepted though their true outcome is unfavourable",
@@ -22,13 +28,32 @@ def build(source: Source) -> list[Headline]:
     """A gap is told if it is past its limit, if its estimate is, or if it is statistically significant."""
     stored = StoredGaps(source)
     told = []
+    tipped = []
     for finding in source.findings("fairness"):
         if finding["check"] not in HEADLINE_CHECKS or not finding["group"]:
             continue
-        if estimate_is_past_limit(finding) or _significant_test(finding, stored):
+        if is_tipped(finding):
+            tipped.append(finding)
+        elif estimate_is_past_limit(finding) or _significant_test(finding, stored):
             told.append(finding)
     told.sort(key=_precedence)
-    return [_headline(findings, stored) for findings in folded(told)]
+    told = simplest_first(told, stored)
+    headlines = [_headline(findings, stored) for findings in folded(told)]
+    if tipped:
+        headlines.append(_of_unknown_rows(tipped, source))
+    return headlines
+
+
+def _of_unknown_rows(tipped: list[Row], source: Source) -> Headline:
+    """One item for all, since they have one remedy."""
+    tipped = sorted(tipped, key=_precedence)
+    tipped.sort(key=lambda finding: JOIN in finding["attribute"])
+    lead = tipped[0]
+    _, *others = dict.fromkeys(map(source.who, tipped))
+    if len(others) > _MAX_NAMED:
+        others[_MAX_NAMED:] = [f"{count(len(others) - _MAX_NAMED)} more"]
+    why = f"The same doubt holds for: {'; '.join(others)}." if others else ""
+    return Headline(tipped, says=for_page(lead, source)["message"], why=why, harm=math.inf)
 
 
 def _precedence(finding: Row) -> tuple[bool, bool, bool, float]:
@@ -57,7 +82,9 @@ def _headline(findings: list[Row], stored: StoredGaps) -> Headline:
         next_step = causes.next_step(lead, stored)
     also = []
     for finding in related:
-        also.append(FindingFigures(finding, stored).briefly())
+        is_told_over_time = finding["status"] not in CROSSED and stored.source.status_of(finding) in CROSSED
+        if not is_told_over_time:
+            also.append(FindingFigures(finding, stored).briefly())
     return Headline(
         findings=findings,
         says=says,

@@ -71,6 +71,15 @@ def impact_ratio(
 
 
 @TEMPLATES.add
+def best_of_known_rows(finding: Finding, names: Names) -> str:
+    attribute = attribute_name(finding, names)
+    group = group_name(finding, names)
+    return (
+        f"By {attribute}, the group {group} has no {_FIGURES[finding.check]}, since it fares best of the known groups."
+    )
+
+
+@TEMPLATES.add
 def small_group_judged(finding: Finding, names: Names, *, n: int, min_share: float) -> str:
     share = cells.reason("small_share", min_share)
     return f"The group is {share}, but its {n:,} are enough for a verdict."

@@ -254,6 +254,8 @@ def _require_fit(config: Config) -> None:
         raise InputError("[data] is missing, and [model] needs it.")
     if config.data and config.data.count:
         _require_no_need_of_single_rows(config)
+    if config.data and config.data.suppressed_below:
+        _require_allowance_for_suppression(config)
     has_baseline = config.settings.baseline is not None
     has_live_models = config.model and config.model.live
     if config.data and not timed and (has_baseline or has_live_models):
@@ -263,6 +265,17 @@ def _require_fit(config: Config) -> None:
         name, _, _ = key.partition(".")
         if name not in config.audits:
             raise InputError(f"limits: {key!r} could never be checked, since [{name}] is off.")
+
+
+def _require_allowance_for_suppression(config: Config) -> None:
+    unfit = [f"[{name}]" for name, needs in config.needs.items() if needs.data and not needs.suppressed_counts]
+    if config.model:
+        unfit.append("[model]")
+    if unfit:
+        raise InputError(
+            f"{unfit[0]} cannot allow for data.suppressed_below: with the small counts left out, the rates of small "
+            "groups and agents look extreme. Only the test of gaming.levels allows for it. Get the full counts."
+        )
 
 
 def _require_no_need_of_single_rows(config: Config) -> None:

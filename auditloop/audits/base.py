@@ -97,6 +97,8 @@ class Needs:
         payments: The column of money in which a negative line reverses another. The gate lets the two share an id.
         single_rows: Why it needs one row a case, if it does, as in `"to follow each case"`. It is then refused with
             `data.count`. Otherwise it gets each row as many times as its count says.
+        suppressed_counts: Whether it allows for `data.suppressed_below`, with which it is refused otherwise. It then
+            gets the rows unrepeated, and `Inputs.origins.suppressed` names their column of counts.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -124,6 +126,7 @@ class Needs:
     partitions: bool = False
     payments: str | None = None
     single_rows: str | None = None
+    suppressed_counts: bool = False
 
 
 @dataclass(frozen=True)

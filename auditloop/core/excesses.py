@@ -33,6 +33,8 @@ class Excesses:
         "n",  # the agent's rows
         "value",
         "error",
+        "max_bias",  # how far from `value` the truth could be at any sample size
+        "spread_scale",  # if ordinary agents do not all vary alike, a number that this one's variation goes with
         "as_percent",
         "matters",  # the excess that must be ruled out for it to be `ok`
         "size",  # the effective sample size of a rate

@@ -111,7 +111,7 @@ class _Accounts:
             reports=cases * observed,
             excess=cases * np.nan_to_num(observed - expected),
             variance=cases**2 * _variance_of_excess(panel),
-            max_bias=cases * panel.reference.max_bias,
+            max_bias=cases * (panel.focal.max_bias + panel.reference.max_bias),
             between_agents=_between_agents(series, totals),
             uplift=Estimate(*map(batch.column, ["uplift", "uplift_low", "uplift_high"])),
             n_flags=is_flagged * batch.by_series(batch.roster.n_flags),
@@ -180,5 +180,5 @@ def _between_agents(series: WatchedSeries, totals: RunningTotals) -> np.ndarray:
     pooled = totals.pool(np.zeros(has_row.shape, dtype=int), totals.ends)
     margin = np.zeros(has_row.shape)
     funnels = funnels_of(series.peers, has_row, alpha)
-    margin[has_row] = between_agent_margin(funnels, pooled, has_row, series.panel.scale)
+    margin[has_row] = between_agent_margin(funnels, series.peers, pooled, has_row, series.panel.scale)
     return margin

@@ -158,6 +158,7 @@ def _series(
         peer_group=batch.roster.peer_group_names[batch.peer_group],
         as_percent=as_percent,
         matters=batch.column("matters"),
+        spread_scale=np.nan_to_num(batch.column("spread_scale"), nan=1.0),
         false_rate=batch.column("false_rate"),
         false_error=batch.column("false_error"),
         cheaper=batch.column("cheaper"),
@@ -219,7 +220,7 @@ def _stored_excesses(batch: OutcomeBatch, is_counted: np.ndarray) -> Panel:
     excess = Observations(
         value=np.nan_to_num(batch.column("value")),
         variance=standard_error**2,
-        max_bias=zero.max_bias,
+        max_bias=np.nan_to_num(batch.column("max_bias")),
         n=n,
     )
     return Panel(

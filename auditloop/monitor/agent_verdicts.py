@@ -86,13 +86,14 @@ def funnels_of(peers: PeerContext, has_row: np.ndarray, alpha: np.ndarray) -> fu
 
 
 def between_agent_margin(
-    funnels: funnel.Funnels, pooled: PooledComparison, has_row: np.ndarray, scale: FigureScale
+    funnels: funnel.Funnels, peers: PeerContext, pooled: PooledComparison, has_row: np.ndarray, scale: FigureScale
 ) -> np.ndarray:
     """By row, how far an honest agent's true figure may lie from its peers'."""
     excess = pooled.figure[has_row]
     variance = pooled.focal.variance[has_row]
     if scale != "count":
-        return funnel.additive_margin(funnels, excess, variance)
+        spread_scale = peers.spread_scale[has_row]
+        return spread_scale * funnel.additive_margin(funnels, excess / spread_scale, variance / spread_scale**2)
     reference = pooled.reference
     return funnel.multiplicative_margin(
         funnels,
@@ -110,7 +111,7 @@ def _control_limits(
     pooled = evidence.pooled
     excess = by_row(pooled.figure)
     scale = evidence.totals.panel.scale
-    between_agents = between_agent_margin(funnels, pooled, evidence.has_row, scale)
+    between_agents = between_agent_margin(funnels, peers, pooled, evidence.has_row, scale)
     material_excess = by_row(peers.matters)
     sampling_margin = excess - evidence.low
     control_limit = funnel.control_limit(sampling_margin, between_agents)

@@ -25,6 +25,7 @@ class PeerContext:
     peer_group: np.ndarray
     as_percent: np.ndarray
     matters: np.ndarray
+    spread_scale: np.ndarray
     false_rate: np.ndarray
     false_error: np.ndarray
     cheaper: np.ndarray

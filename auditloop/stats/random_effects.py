@@ -23,13 +23,28 @@ def between_agent_variance(excess: np.ndarray, variance: np.ndarray) -> float:
     tau2 = median_variance(excess, variance)
     is_inlier = np.zeros(len(excess), dtype=bool)
     for _ in range(MAX_ROUNDS):
-        total_variance = variance + tau2
-        is_within = excess**2 < OUTLIER**2 * total_variance
+        is_within = is_ordinary(excess, variance, tau2)
         if np.array_equal(is_within, is_inlier):
             break
         is_inlier = is_within
         tau2 = paule_mandel(excess[is_inlier], variance[is_inlier])
     return tau2
+
+
+def is_ordinary(excess: np.ndarray, variance: np.ndarray, tau2: float) -> np.ndarray:
+    """Whether each agent is no outlier, on either side."""
+    return excess**2 < OUTLIER**2 * (variance + tau2)
+
+
+def robust_mean(estimates: np.ndarray, variance: np.ndarray) -> float:
+    """The random-effects mean of the agents that are no outliers from the median."""
+    median = np.median(estimates)
+    excess = estimates - median
+    tau2 = between_agent_variance(excess, variance)
+    weights = is_ordinary(excess, variance, tau2) / (variance + tau2)
+    if not weights.any():
+        return float(median)
+    return float(np.average(estimates, weights=weights))
 
 
 def paule_mandel(excess: np.ndarray, variance: np.ndarray) -> float:

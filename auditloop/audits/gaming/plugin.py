@@ -51,6 +51,7 @@ class Gaming(Audit):
             origins=True,
             partitions=True,
             single_rows="to have drawn the cases that gaming.verdicts judges" if config.verdicts else None,
+            suppressed_counts=bool(config.levels),
         )
 
     def _side_tables(self) -> dict[str, SideTable]:
@@ -81,6 +82,7 @@ class Gaming(Audit):
             lists=CodeLists.of(self.config, tables.get(families.KEY), tables.get(prices.KEY)),
             attributes=inputs.side_tables.get(_ATTRIBUTES),
             verdicts=inputs.side_tables.get(verdicts.KEY),
+            origins=inputs.origins,
         )
 
     def run(self, inputs: Inputs) -> AuditResult:
@@ -123,4 +125,5 @@ class Gaming(Audit):
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         """An outcome is part of a finding's key, so one that is added leaves the others' pools as they are."""
         keys = ["gaming.codes", "gaming.positive", "gaming.covariates", "gaming.peers", "gaming.population"]
+        keys.append("gaming.levels")
         return settings.keys(*keys) | settings.rows()

@@ -16,6 +16,9 @@ PRIVACY = {
     "gaming_pairs": replace(_AGENT, others=("other",)),
     "gaming_sensitivity": _AGENT,
     "gaming_rare_codes": _AGENT,
+    "gaming_levels": replace(_AGENT, is_partition=True),
+    "gaming_level_families": replace(_AGENT, series=("agent",), unit=("agent", "family")),
+    "gaming_level_mix": replace(_AGENT, unit=("agent", "family"), exact=("level", "price")),
     "gaming_review": replace(_AGENT, has_ids=True),
     # A sample is of some of an agent's cases, so its figures add up to no total.
     "gaming_overpayment": replace(

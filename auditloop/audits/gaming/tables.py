@@ -2,7 +2,7 @@
 
 from auditloop.core.result import Table
 
-_OUTCOME = {"outcome": "text: the outcome column, or with `gaming.codes`, the code"}
+_OUTCOME = {"outcome": "text: the outcome column; or with `gaming.codes` the code, or `levels` for all families together"}
 _AGENT = {**_OUTCOME, "agent": "text: the agent"}
 _PEERS = {"peer_group": "text: the value of `gaming.peers`, within which agents are compared"}
 _N = {"n": "int: its rows"}
@@ -264,6 +264,69 @@ RARE_CODES = Table(
     **_LATEST,
     **_UPLIFT,
 )
+LEVELS = Table(
+    "gaming_levels",
+    "agent that bills a code of `gaming.levels`, over all families",
+    agent=_AGENT["agent"],
+    **_PEERS,
+    n="int: its cases that could be compared, without any whose count is suppressed",
+    excess="float: `observed` over `expected`, less 1",
+    ci_low="float: the low end of its 95% confidence interval, with the spread between agents and any suppressed counts",
+    ci_high="float: the high end",
+    rank="int: among all agents: the flagged by money, and then the others by their shrunk excess",
+    flagged="bool: whether it bills higher levels than its peers",
+    onset="text: the period in which it rose from its peers' levels; null if no rise was found",
+    excess_payment="float: what was paid beyond what was due, from `onset` on; null where `withheld`",
+    **_MONEY_ENDS,
+    in_money="bool: whether a case's score is its level's standard price, and not its number",
+    observed="float: its mean score",
+    expected="float: what an ordinary peer's would be for the same cases",
+    excess_since="float: `excess`, from `onset` on",
+    raised_share="float: the observed less the expected level of a case, from `onset` on",
+    excess_cases="float: the sum of that: how many cases, each raised by one level, would make the excess",
+    p_value="float: one-sided, with Holm's correction over all agents",
+    false_share="float: of a flag, the share of the excess that `gaming.downstream` shows to be false",
+    explained="bool: as in `gaming_agents`",
+    leans_true="bool: as in `gaming_agents`",
+    clean_review="bool: as in `gaming_agents`",
+    withheld="bool: as in `gaming_agents`",
+    reason="text: why it was not tested",
+    funnel_size="float: the effective number of cases of the test that decides its flag",
+    funnel_excess="float: the least excess on that test, as it would be with its peer group's mix of families",
+    funnel_limit="float: the `funnel_excess` from which it is flagged",
+    standard_error="float: of `excess`, from sampling alone",
+    max_bias="float: how far the suppressed counts could move `excess`",
+    spread_scale="float: the excess that a shift of one logit makes, by which the spread between agents is multiplied",
+    material_excess="float: the excess if a fifth of its cases were raised by one level",
+    full_excess="float: the excess if every case above its family's lowest level had been raised by one",
+    false_excess="float: the part of `excess` that `gaming.downstream` shows to be false",
+    false_excess_error="float: its standard error",
+    latest_expected="float: the expected total score in the last period of the audited rows",
+    latest_excess="float: `excess` in that period",
+    uplift="float: the money in one unit of score; with peers' prices, the agent's own price level",
+    uplift_low=_UPLIFT["uplift_low"],
+    uplift_high=_UPLIFT["uplift_high"],
+)
+_FAMILY = {"agent": _AGENT["agent"], "family": "text: the family's name, or its first and last codes"}
+LEVEL_FAMILIES = Table(
+    "gaming_level_families",
+    "family of an agent that is flagged on levels, from its onset on",
+    **_FAMILY,
+    n="int: its cases, without any whose count is suppressed",
+    excess="float: its observed over its expected score, less 1",
+    share_of_excess="float: of the agent's excess over all families; negative where it bills lower than expected",
+    excess_payment="float: that share of the agent's money at stake",
+)
+LEVEL_MIX = Table(
+    "gaming_level_mix",
+    "level of such a family",
+    **_FAMILY,
+    level="int: from 1, the cheapest",
+    code="text: its code, or several",
+    price="float: its standard price",
+    observed_share="float: of the agent's cases in the family, with an estimate for any count that is suppressed",
+    expected_share="float: what an ordinary peer would bill for those cases",
+)
 ROWS = Table("gaming_rows", "kind of row that is no case of its own", what="text: the kind", n_rows="int: how many")
 TABLES = (
     SUMMARY,
@@ -280,5 +343,8 @@ TABLES = (
     REVIEW,
     OVERPAYMENT,
     RARE_CODES,
+    LEVELS,
+    LEVEL_FAMILIES,
+    LEVEL_MIX,
     ROWS,
 )

@@ -1,12 +1,13 @@
 """What the monitor adds up of the gaming audit: each agent's excess and false reports, on every outcome or code."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from auditloop.audits.gaming.findings.about import about_agent
+from auditloop.audits.gaming.inputs.families import LEVELS
 from auditloop.audits.gaming.inputs.scopes import MIN_CODE_LINES
 from auditloop.audits.gaming.methods.intervals import Z
 from auditloop.audits.gaming.methods.power import material_excess
@@ -45,7 +46,11 @@ def watches(source: Source) -> list[Watch]:
         closes_with="excess",
         excesses=of_run(rows=_of_false_reports(agents, shares), is_share=True),
     )
-    return [excess, misreporting]
+    if "levels" not in settings:
+        return [excess, misreporting]
+    rows = _of_levels(_compared(source, "gaming_levels"), settings.get("false_discovery_rate", ALPHA))
+    on_levels = replace(excess, excesses=of_run(rows=rows, total_check="at_stake"))
+    return [excess, on_levels, misreporting]
 
 
 def _excesses(source: Source, of_run: partial[Excesses], agents: pd.DataFrame, shares: pd.DataFrame) -> Excesses:
@@ -162,6 +167,27 @@ def _of_audited_codes(agents: pd.DataFrame) -> pd.DataFrame:
         expected=expected,
         expected_error=expected * cv,
         imbalance=agents["imbalance_before"],
+    )
+    return rows.reindex(columns=Excesses.COLUMNS)
+
+
+def _of_levels(agents: pd.DataFrame, false_discovery_rate: float) -> pd.DataFrame:
+    """A "case" is one unit of the expected score, so that the money is those times the excess times the uplift."""
+    agents = agents.dropna(subset="excess")
+    rows = agents.assign(
+        outcome=LEVELS,
+        value=agents["excess"],
+        error=agents["standard_error"],
+        as_percent=True,
+        matters=agents["material_excess"],
+        false_rate=agents["false_excess"],
+        false_error=agents["false_excess_error"],
+        withheld=agents["withheld"].astype(float).where(agents["flagged"]),
+        relative_q=agents["p_value"] / false_discovery_rate,
+        rate=agents["full_excess"],
+        cases=agents["latest_expected"],
+        cases_rate=1 + agents["latest_excess"],
+        cases_expected=1.0,
     )
     return rows.reindex(columns=Excesses.COLUMNS)
 

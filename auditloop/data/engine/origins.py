@@ -9,6 +9,17 @@ GIVEN = ""  # the name of a frame that was given in Python; its rows count from 
 
 
 @dataclass(frozen=True)
+class SuppressedCounts:
+    """Each row stands for as many cases as its `column` says, which is missing where that is under `below`.
+
+    Such a row may also be absent.
+    """
+
+    column: str
+    below: int
+
+
+@dataclass(frozen=True)
 class Origins:
     """Empty where rows have no lasting place: in a database, a Delta table, or after `prepare`."""
 
@@ -16,6 +27,7 @@ class Origins:
     lines: Sequence[range | np.ndarray] = ()  # of a text file, or the rows of a sheet or Parquet file, from 1
     chosen: np.ndarray | None = None  # the rows that are meant, if not all
     are_counts: bool = False  # whether the source has counts of cases, and so no line for any one case
+    suppressed: SuppressedCounts | None = None  # with `data.suppressed_below`, where the rows are not repeated
 
     @property
     def are_known(self) -> bool:

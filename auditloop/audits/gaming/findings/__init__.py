@@ -2,6 +2,7 @@
 
 from auditloop.audits.gaming.findings.coverage import add_coverage, add_readings, untraceable_findings
 from auditloop.audits.gaming.findings.flags import add_cheaper, add_crowd, add_flags
+from auditloop.audits.gaming.findings.levels import add_level_coverage
 from auditloop.audits.gaming.findings.misreporting import add_misreporting
 from auditloop.audits.gaming.findings.overpayments import add_overpayments
 from auditloop.audits.gaming.methods.analysis import GamingAnalysis
@@ -17,6 +18,8 @@ def add_findings(findings: Findings, analysis: GamingAnalysis, stated_peers: str
     add_flags(findings, analysis, currency)
     add_misreporting(findings, analysis.scopes, config)
     add_coverage(findings, analysis)
+    if analysis.levels:
+        add_level_coverage(findings, analysis.levels, config)
     add_crowd(findings, analysis.crowd, config)
     for result in analysis.scopes:
         add_cheaper(findings, result)

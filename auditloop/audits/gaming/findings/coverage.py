@@ -23,6 +23,8 @@ from auditloop.data.engine.origins import Origins
 
 def add_coverage(findings: Findings, analysis: GamingAnalysis) -> None:
     encoder = analysis.table.encoder
+    if encoder.families and not analysis.scopes:
+        return
     for column in audited_columns(encoder.config):
         about = about_outcome(encoder.config.agent, column)
         results = [result for result in analysis.scopes if result.scope.column == column]
@@ -40,7 +42,7 @@ def _add_no_flag(findings: Findings, about: About, power: PowerAnalysis, result:
     largest = power.largest
     has_several = len(power.effects) > 1
     if config.codes:
-        message = messages.no_code_stands_out(counts_cost=bool(config.paid))
+        message = messages.no_code_stands_out(counts_cost=bool(config.paid), but_for_levels=bool(config.levels))
     else:
         message = messages.nobody_stands_out(n_agents=power.n_agents)
     is_reachable = not (binary and largest.critical_rate > 1)

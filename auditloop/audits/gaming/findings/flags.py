@@ -7,13 +7,15 @@ from scipy.stats import norm
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.findings.about import about_agent
+from auditloop.audits.gaming.inputs.families import LEVELS
 from auditloop.audits.gaming.methods.analysis import GamingAnalysis
 from auditloop.audits.gaming.methods.flags import cells_where
 from auditloop.audits.gaming.methods.intervals import max_rate
+from auditloop.audits.gaming.methods.levels.analysis import LevelAnalysis
 from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.methods.suspects import Flag, total_payment
 from auditloop.audits.gaming.methods.withholding import Crowd
-from auditloop.audits.gaming.report import messages
+from auditloop.audits.gaming.report import level_messages, messages
 from auditloop.core.findings import CROSSED, About, FigureUnit, Findings
 from auditloop.core.wording.templates import Message
 from auditloop.stats.estimate import ALPHA
@@ -22,11 +24,11 @@ from auditloop.stats.estimate import ALPHA
 def add_flags(findings: Findings, analysis: GamingAnalysis, currency: str | None) -> None:
     """Most at stake first, under their sum."""
     config = analysis.table.encoder.config
-    z = _simultaneous_z(analysis.scopes)
+    z = _simultaneous_z(analysis)
     start = len(findings)
     priced = []
     for flag in analysis.flags:
-        _add_flag(findings, flag, _flag_message(flag, config, currency), config, z)
+        _add_flag(findings, flag, _flag_message(flag, analysis, currency), config, z)
         is_crossed = findings[-1].status in CROSSED
         if is_crossed and not np.isnan(flag.payment.value):
             priced.append(flag)
@@ -35,16 +37,41 @@ def add_flags(findings: Findings, analysis: GamingAnalysis, currency: str | None
         findings.insert(start, findings.pop())
 
 
-def _simultaneous_z(results: Sequence[ScopeResult]) -> float:
+def _simultaneous_z(analysis: GamingAnalysis) -> float:
     """A flag is picked from all that were tested, so its interval is at Bonferroni's level."""
     n_tested = 0
-    for result in results:
+    if isinstance(analysis.levels, LevelAnalysis):
+        n_tested += analysis.levels.test.is_tested.sum()
+    for result in analysis.scopes:
         n_tested += np.sum(~np.isnan(result.flags.q_value))
     alpha = ALPHA / max(1, n_tested)
     return norm.isf(alpha / 2)
 
 
-def _flag_message(flag: Flag, config: GamingConfig, currency: str | None) -> Message:
+def _flag_message(flag: Flag, analysis: GamingAnalysis, currency: str | None) -> Message:
+    config = analysis.table.encoder.config
+    if flag.outcome == LEVELS and isinstance(analysis.levels, LevelAnalysis):
+        message = _on_levels(flag, config, analysis.levels.prices.is_money)
+    else:
+        message = _on_an_outcome(flag, config)
+    amount, low, high = flag.payment
+    if amount > 0:
+        message = message.then(messages.at_stake(amount=amount, low=low, high=high, currency=currency))
+    return message
+
+
+def _on_levels(flag: Flag, config: GamingConfig, in_money: bool) -> Message:
+    return level_messages.bills_higher_levels(
+        peers=config.peers,
+        peer_group=flag.peer_group,
+        onset=flag.onset,
+        excess=flag.excess.rate - flag.excess.peer_rate,
+        raised_share=flag.raised_share,
+        in_money=in_money,
+    )
+
+
+def _on_an_outcome(flag: Flag, config: GamingConfig) -> Message:
     message = messages.stands_out(
         codes=config.codes,
         peers=config.peers,
@@ -60,18 +87,17 @@ def _flag_message(flag: Flag, config: GamingConfig, currency: str | None) -> Mes
     if flag.niche:
         covariate, relation, value = flag.niche.condition
         message = message.then(messages.niche(covariate=covariate, relation=relation, value=value))
-    amount, low, high = flag.payment
-    if amount > 0:
-        message = message.then(messages.at_stake(amount=amount, low=low, high=high, currency=currency))
     return message
 
 
 def _add_flag(findings: Findings, flag: Flag, message: Message, config: GamingConfig, z: float) -> None:
     about = about_agent(config.agent, flag.agent, flag.outcome)
     excess = flag.excess
-    margin = z * excess.standard_error
+    margin = z * excess.standard_error + excess.max_bias
     largest = max_rate(flag.binary) - excess.peer_rate
     unit: FigureUnit = "points" if flag.binary else "amount"
+    if config.levels and flag.outcome == LEVELS:
+        unit = "share"
     counts: dict = {"unit": unit, "n": flag.n, "affected": flag.n}
     figures: dict = counts | {
         "value": excess.value,

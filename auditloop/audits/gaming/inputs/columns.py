@@ -8,6 +8,7 @@ AGENT = "\0agent"
 CODE = "\0code"
 PERIOD = "\0period"
 WEIGHT = "\0weight"
+COUNT = "\0count"  # only with `data.suppressed_below`, where a row stands for many cases
 PAID = "\0paid"
 FOLD = "\0fold"
 IS_CASE = "\0is case"

@@ -20,6 +20,7 @@ from auditloop.core.errors import InputError, require_columns
 from auditloop.core.periods import chronological
 from auditloop.core.roles import Roles
 from auditloop.data.engine.draws import DRAW, first_rows
+from auditloop.data.engine.origins import SuppressedCounts
 from auditloop.data.engine.partitions import Rows
 
 MAX_AGENTS = 20_000
@@ -34,6 +35,7 @@ class CaseEncoder:
     agents: EncodedColumn
     codes: EncodedColumn | None
     lists: CodeLists
+    suppressed: SuppressedCounts | None
     peers: PeerGroups | None
     positives: dict[str, values.Value | None]  # by outcome: the value that counts, or None for an amount
     timeline: Timeline
@@ -41,7 +43,7 @@ class CaseEncoder:
     has_reversals: bool
 
     @classmethod
-    def fit(cls, rows: Rows, config: GamingConfig, roles: Roles, lists: CodeLists) -> "CaseEncoder":
+    def fit(cls, rows: Rows, config: GamingConfig, roles: Roles, lists: CodeLists, suppressed: SuppressedCounts | None = None) -> "CaseEncoder":
         """It raises whatever is wrong with the columns. A `peers` that describes cases becomes a covariate."""
         needed = config.columns + config.covariates
         require_columns(rows.head, needed, "[gaming]")
@@ -77,6 +79,7 @@ class CaseEncoder:
             agents=agents,
             codes=codes,
             lists=lists,
+            suppressed=suppressed,
             peers=peers,
             positives=read_outcomes(rows, config),
             timeline=Timeline(sorted(periods, key=chronological)),
@@ -99,6 +102,15 @@ class CaseEncoder:
             return None
         return Families.of(self.lists.levels, self.codes.names)
 
+    @property
+    def is_audited_alone(self) -> np.ndarray:
+        """By code. A level is audited with its family, and no code's share is known where counts are suppressed."""
+        assert self.codes
+        is_alone = np.full(len(self.codes.names), not self.suppressed)
+        if self.families:
+            is_alone &= ~self.families.is_member
+        return is_alone
+
     @cached_property
     def peer_group(self) -> pd.Categorical:
         """By agent."""
@@ -116,6 +128,8 @@ class CaseEncoder:
         for name in (roles.id, roles.person, roles.time, roles.weight):
             if name and name in rows.head:
                 wanted.append(name)
+        if self.suppressed:
+            wanted.append(self.suppressed.column)
         together = None
         ids = {roles.id, roles.person}.difference(config.columns, config.covariates)
         without = [name for name in ids if name]
@@ -145,6 +159,8 @@ class CaseEncoder:
         }
         if self.codes:
             encoded[columns.CODE] = code
+        if self.suppressed:
+            encoded[columns.COUNT] = values.numbers(frame[self.suppressed.column])
         for name in config.covariates:
             encoded[name] = frame[name]
         for name, positive in self.positives.items():

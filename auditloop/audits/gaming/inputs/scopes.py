@@ -96,6 +96,7 @@ class SetAside:
     n_in_other_peer_group: int
     n_without_code: int = 0
     n_of_rare_codes: int = 0
+    n_of_other_codes: int = 0  # than levels, where counts are suppressed
 
 
 @dataclass(frozen=True)
@@ -134,8 +135,11 @@ def find_scopes(encoded: Rows, encoder: CaseEncoder) -> tuple[list[Scope], SetAs
     set_aside = counts.set_aside
     if encoder.codes:
         scopes = [_with_common_codes(scope, counts.lines) for scope in scopes]
-        n_rare = _count_rare_lines(scopes, counts.lines)
+        n_rare = _count_rare_lines(scopes, counts.lines * encoder.is_audited_alone)
         set_aside = replace(set_aside, n_of_rare_codes=n_rare)
+    if encoder.suppressed and encoder.families:
+        n_others = counts.lines.sum(axis=0) @ ~encoder.families.is_member
+        set_aside = replace(set_aside, n_of_other_codes=int(n_others))
     _require_few_enough_tests(scopes)
     return [scope for scope in scopes if scope.outcomes], set_aside
 
@@ -166,6 +170,7 @@ def _with_common_codes(scope: Scope, lines: sparse.csr_array) -> Scope:
     codes = scope.encoder.codes
     assert codes
     n_lines = lines[scope.agents].sum(axis=0)
+    n_lines[~scope.encoder.is_audited_alone] = 0
     n_common = np.count_nonzero(n_lines >= MIN_CODE_LINES)
     by_frequency = np.argsort(-n_lines, kind="stable")
     common = by_frequency[:n_common]
@@ -174,6 +179,7 @@ def _with_common_codes(scope: Scope, lines: sparse.csr_array) -> Scope:
 
 
 def _count_rare_lines(scopes: list[Scope], lines: sparse.csr_array) -> int:
+    lines = sparse.csr_array(lines)
     n_rare = lines.sum()
     for scope in scopes:
         of_agents = lines[scope.agents]

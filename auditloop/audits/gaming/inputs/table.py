@@ -31,6 +31,8 @@ class EncodedTable:
     def of(cls, rows: Rows, encoder: CaseEncoder, seed: int, basis: Basis | None = None) -> "EncodedTable":
         """A baseline period is given the `basis` of the period that is audited."""
         encoded = encoder.encode(rows, seed)
+        if encoder.suppressed:  # what is missing shows only beside the rest of its stratum
+            encoded = Rows.of(encoded.whole())
         scopes, set_aside = find_scopes(encoded, encoder)
         sample = draw_sample(encoded, encoder)
         if basis is None:
@@ -54,7 +56,7 @@ def draw_sample(encoded: Rows, encoder: CaseEncoder) -> pd.DataFrame:
     config = encoder.config
     affordable = SAMPLE_CELLS // max(1, len(config.covariates))
     size = min(SAMPLE_ROWS, affordable)
-    if len(encoded) <= size:
+    if len(encoded) <= size or encoder.suppressed:
         return encoded.whole()
     agents = range(encoder.n_agents)
     n_rows = encoded.counts(AGENT).reindex(agents, fill_value=1)

@@ -35,7 +35,7 @@ class Timeline:
         step = period // self.width
         return np.where(period < 0, undated, step)
 
-    def is_since(self, period: np.ndarray, onset_step: float) -> np.ndarray:
+    def is_since(self, period: np.ndarray, onset_step: np.ndarray | float) -> np.ndarray:
         """With no onset, every row is."""
         is_dated = period >= 0
         is_later = period // self.width >= onset_step

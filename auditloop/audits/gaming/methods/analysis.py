@@ -20,6 +20,8 @@ from auditloop.audits.gaming.methods.drilldown import Drilldown, DrilldownTarget
 from auditloop.audits.gaming.methods.e_values import e_values
 from auditloop.audits.gaming.methods.flags import Flags, date_onsets, pooled_q_values, raise_flags
 from auditloop.audits.gaming.methods.latest_period import latest_period
+from auditloop.audits.gaming.methods.levels.analysis import LevelAnalysis, NoLevels, analyse_levels
+from auditloop.audits.gaming.methods.levels.flags import level_flags
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake, money_at_stake
 from auditloop.audits.gaming.methods.money.clean_reviews import weigh_reviews
 from auditloop.audits.gaming.methods.money.excess_cases import count_excess
@@ -48,6 +50,7 @@ class GamingAnalysis:
     overpayments: list[Overpayment]
     correlations: dict[str, list[AttributeCorrelation]]  # by outcome
     rare_codes: RareCodeReports | None
+    levels: LevelAnalysis | NoLevels | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,12 @@ def analyse(
     """`limit` is the user's on the excess, or 0."""
     reviewed = _reviews_so_far(inputs)
     scopes, crowd = _analyse_scopes(table, baseline, reviewed, seed)
-    flags = flags_by_money(scopes)
+    levels = analyse_levels(table, reviewed, limit)
+    on_levels = []
+    if isinstance(levels, LevelAnalysis):
+        on_levels = level_flags(levels)
+        crowd = crowd or levels.innocence.crowd
+    flags = flags_by_money(scopes, on_levels)
     correlations = {}
     if inputs.attributes is not None:
         comparisons = [scope.comparison for scope in scopes]
@@ -86,6 +94,7 @@ def analyse(
         overpayments=reviewed,
         correlations=correlations,
         rare_codes=count_rare_codes(table),
+        levels=levels,
     )
 
 

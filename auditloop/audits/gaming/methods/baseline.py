@@ -21,7 +21,7 @@ class BaselinePopulations:
 
     @classmethod
     def fit(cls, baseline: pd.DataFrame | None, audited: EncodedTable, seed: int) -> "BaselinePopulations":
-        if baseline is None:
+        if baseline is None or not audited.scopes:
             return cls()
         config = audited.encoder.config
         rows = Rows.of(baseline)

@@ -47,6 +47,7 @@ def count_rare_codes(table: EncodedTable) -> RareCodeReports | None:
     n_groups = len(encoder.peer_group.categories) + 1
     n_codes = len(encoder.codes.names)
     is_audited = np.zeros((n_groups, n_codes), dtype=bool)
+    is_audited[:, ~encoder.is_audited_alone] = True
     for scope in table.scopes:
         is_audited[scope.group, scope.codes] = True
     last_period = len(encoder.timeline.periods) - 1

@@ -22,6 +22,7 @@ class FlaggedExcess:
     peer_rate: float
     value: float
     standard_error: float
+    max_bias: float = 0.0  # from suppressed counts
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Flag:
     leans_true: bool
     has_clean_review: bool
     is_withheld: bool
+    raised_share: float = np.nan  # on levels: of its cases since the onset, if each was raised by one
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ class Suspect:
     payment: Estimate
 
 
-def flags_by_money(results: Sequence[ScopeResult]) -> list[Flag]:
-    flags = []
+def flags_by_money(results: Sequence[ScopeResult], on_levels: Sequence[Flag]) -> list[Flag]:
+    flags = list(on_levels)
     for result in results:
         names = result.scope.names
         for cell in cells_where(result.flags.is_flagged):

@@ -285,9 +285,10 @@ def nobody_stands_out(finding: Finding, names: Names, *, n_agents: int) -> str:
 
 
 @TEMPLATES.add
-def no_code_stands_out(finding: Finding, names: Names, *, counts_cost: bool) -> str:
+def no_code_stands_out(finding: Finding, names: Names, *, counts_cost: bool, but_for_levels: bool = False) -> str:
+    others = ", other than the levels," if but_for_levels else ""
     costly = " at a cost to the payer" if counts_cost else ""
-    return f"No agent stands out from its peers on any code of {_outcome(finding, names)}{costly}."
+    return f"No agent stands out from its peers on any code of {_outcome(finding, names)}{others}{costly}".rstrip(",") + "."
 
 
 @TEMPLATES.add

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
+from auditloop.audits.gaming.inputs.families import LEVELS
 from auditloop.audits.gaming.methods.common_population.overlap import MIN_EFFECTIVE_N, Unranked
+from auditloop.audits.gaming.methods.levels.shift_test import Untested
 from auditloop.audits.gaming.methods.misreporting import NoShare
+from auditloop.audits.gaming.methods.own_cases.observed_expected import MIN_AGENTS
 from auditloop.audits.gaming.methods.robustness.attributes import NoCorrelation
 from auditloop.core.values import quoted, show_money
 from auditloop.core.wording.names import Names, joined
@@ -29,6 +32,12 @@ _WHY_UNRANKED = {
     Unranked.SMALL_EFFECTIVE_SAMPLE: f"its effective sample size is under {MIN_EFFECTIVE_N} after weighting",
     Unranked.IMBALANCE: "too little overlap: weighting cannot make its cases resemble its peers'",
     Unranked.NO_OTHER_AGENT: "no other agent can be compared with it",
+}
+_WHY_UNTESTED = {
+    Untested.NO_CASES: "no row has a code that gaming.levels lists",
+    Untested.NO_PEER_GROUP: "it has no peer group",
+    Untested.NO_COMPARABLE_FAMILY: "too few of its peers bill the same families, or their levels all pay the same",
+    Untested.TOO_FEW_AGENTS: f"fewer than {MIN_AGENTS} agents of its kind have enough cases",
 }
 _RELATIONS = {
     "missing": "is missing",
@@ -61,6 +70,22 @@ def why_unranked(reason: Unranked, rules: RankingRules) -> str:
     return _WHY_UNRANKED[reason]
 
 
+def why_untested(reason: Untested, min_rows: int, counts_people: bool) -> str:
+    if reason == Untested.TOO_FEW_CASES:
+        return f"fewer than {min_rows} {'patients' if counts_people else 'cases'}"
+    return _WHY_UNTESTED[reason]
+
+
+def level_shift(onset: str | None, excess: float, raised_share: float, in_money: bool) -> str:
+    """How far an agent's levels are above the expected ones, as a sentence."""
+    opening = f"Since {onset}, its" if onset else "Its"
+    measure = "levels are worth" if in_money else "mean level is"
+    raised = f"{raised_share:.0%} of its cases had been raised by one level"
+    if raised_share > 1:
+        raised = f"each of its cases had been raised by {raised_share:.1f} levels"
+    return f"{opening} {measure} {excess:.1%} more than its peers would bill for the same cases, as if {raised}."
+
+
 def missing_verdicts(strata: Sequence[int], n_cases: int) -> str:
     """What a review lacks: some strata altogether, or else so many cases."""
     if strata:
@@ -85,6 +110,8 @@ def named_condition(names: Names, covariate: str, relation: str, value: str | No
 
 def outcome_name(names: Names, codes: str | None, outcome: str) -> str:
     """`codes` is the column of codes, if the outcome is one of them."""
+    if codes and outcome == LEVELS:
+        return "the levels billed"
     if codes:
         return names.who(codes, outcome)
     return names.column(outcome)

@@ -8,10 +8,12 @@ import pyarrow as pa
 from auditloop.audits.gaming import tables
 from auditloop.audits.gaming.inputs.table import EncodedTable
 from auditloop.audits.gaming.methods.analysis import GamingAnalysis
+from auditloop.audits.gaming.methods.levels.analysis import LevelAnalysis
 from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.rows.agents import agent_columns, ranking_columns
-from auditloop.audits.gaming.rows.counts import rare_code_columns, set_aside_rows, summary_rows
+from auditloop.audits.gaming.rows.counts import level_set_aside_rows, rare_code_columns, set_aside_rows, summary_rows
 from auditloop.audits.gaming.rows.investigation import misreporting_columns, suspect_rows, trend_columns
+from auditloop.audits.gaming.rows.levels import family_rows, level_rows, level_trend_rows
 from auditloop.audits.gaming.rows.review import overpayment_rows, review_frames, reviewed_ids
 from auditloop.audits.gaming.rows.robustness import (
     agreement_rows,
@@ -34,6 +36,9 @@ def gaming_tables(analysis: GamingAnalysis, origins: Origins | None) -> dict[Tab
         of_scope = _of_scope(result, analysis.table)
         for table in of_scope:
             parts[table] += of_scope[table]
+    if isinstance(analysis.levels, LevelAnalysis):
+        for table, of_levels in _of_levels(analysis.levels).items():
+            parts[table] += of_levels
     built = {}
     for table in tables.TABLES:
         built[table] = table.stack(parts[table])
@@ -54,6 +59,16 @@ def _of_scope(result: ScopeResult, table: EncodedTable) -> Parts:
     }
 
 
+def _of_levels(levels: LevelAnalysis) -> Parts:
+    families, mix = family_rows(levels)
+    return {
+        tables.LEVELS: [level_rows(levels)],
+        tables.LEVEL_FAMILIES: [families],
+        tables.LEVEL_MIX: [mix],
+        tables.TRENDS: [level_trend_rows(levels)],
+    }
+
+
 def _of_all_scopes(analysis: GamingAnalysis) -> Parts:
     table = analysis.table
     return {
@@ -61,5 +76,5 @@ def _of_all_scopes(analysis: GamingAnalysis) -> Parts:
         tables.ATTRIBUTES: [attribute_rows(analysis.correlations)],
         tables.OVERPAYMENT: [overpayment_rows(analysis.overpayments)],
         tables.RARE_CODES: [rare_code_columns(analysis.rare_codes, table.encoder)],
-        tables.ROWS: [set_aside_rows(table.set_aside)],
+        tables.ROWS: [set_aside_rows(table.set_aside), level_set_aside_rows(analysis.levels)],
     }

@@ -5,6 +5,7 @@ import numpy as np
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
 from auditloop.audits.gaming.inputs.scopes import MIN_CODE_LINES, SetAside
 from auditloop.audits.gaming.inputs.table import EncodedTable
+from auditloop.audits.gaming.methods.levels.analysis import LevelAnalysis, NoLevels
 from auditloop.audits.gaming.methods.rare_codes import RareCodeReports
 from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.rows.columns import Columns, Row
@@ -67,6 +68,14 @@ def rare_code_columns(reports: RareCodeReports | None, encoder: CaseEncoder) -> 
     }
 
 
+def level_set_aside_rows(levels: LevelAnalysis | NoLevels | None) -> list[Row]:
+    if not isinstance(levels, LevelAnalysis):
+        return []
+    n_rows = levels.sums.n_cases.sum() - levels.overall.totals.n.sum()
+    what = "of a family whose levels were not compared, since too few peers bill it or its levels pay the same"
+    return [{"what": what, "n_rows": round(n_rows)}] if n_rows else []
+
+
 def set_aside_rows(set_aside: SetAside) -> list[Row]:
     rare = f"of codes with fewer than {MIN_CODE_LINES} lines among peers, which count only in the totals"
     counts = {
@@ -76,6 +85,7 @@ def set_aside_rows(set_aside: SetAside) -> list[Row]:
         "in another peer group than their agent's usual one": set_aside.n_in_other_peer_group,
         "with no code": set_aside.n_without_code,
         rare: set_aside.n_of_rare_codes,
+        "of codes in no family, which are not audited where counts are suppressed": set_aside.n_of_other_codes,
     }
     rows = []
     for what, n_rows in counts.items():

@@ -78,7 +78,7 @@ class RunSettings:
 
     def rows(self) -> Definition:
         """What every audit's rows rest on."""
-        definition = self.keys("data.weight", "data.count")
+        definition = self.keys("data.weight", "data.count", "data.suppressed_below")
         if self.hashes and "prepare" in self.hashes:
             definition["data.prepare"] = self.hashes["prepare"]
         return definition

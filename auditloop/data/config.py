@@ -67,6 +67,8 @@ class DataConfig(Roles):
     """Further tables, each joined many rows to one. A row with no match is kept, with empty cells, and counted."""
     count: str | None = None
     """The column of how many cases the row stands for, in an aggregated table. Its other cells describe one case."""
+    suppressed_below: int | None = Field(None, ge=2)
+    """Smaller counts were left out of the table, or masked. Only `gaming.levels` can allow for that."""
     prepare: str | None = None
     """`file.py:name` of a frame-to-frame function. Its frame has a `source_file` column. The file is run."""
     time_from: list[str] = Field([], max_length=3)
@@ -124,6 +126,10 @@ class DataConfig(Roles):
             raise ValueError("label_time and label_maturity need label")
         if self.count and self.id:
             raise ValueError("id names one case, and with count a row stands for many. Leave id out")
+        if self.suppressed_below and not self.count:
+            raise ValueError("suppressed_below needs count")
+        if self.suppressed_below and (self.person or self.weight):
+            raise ValueError("with suppressed_below, leave out person and weight")
         return self
 
     @property
@@ -148,6 +154,15 @@ class DataConfig(Roles):
         return pd.Timedelta(days=days)
 
     def missing_in(self, column: str) -> list[Value]:
-        if isinstance(self.missing, dict):
-            return self.missing.get(column, [])
-        return self.missing
+        listed = self.missing.get(column, []) if isinstance(self.missing, dict) else self.missing
+        if self.suppressed_below and column == self.count:
+            return [*listed, *_masks(self.suppressed_below)]
+        return listed
+
+
+def _masks(below: int) -> list[str]:
+    """What publishers write in place of a small count."""
+    largest = below - 1
+    marks = ["*", "**", "***", "-", "--", ".", "s", "x", "suppressed", "masked"]
+    bounds = [f"<{below}", f"< {below}", f"<={largest}", f"<= {largest}", f"\N{LESS-THAN OR EQUAL TO}{largest}"]
+    return [*marks, *bounds, f"1-{largest}", f"1 to {largest}"]

@@ -16,6 +16,9 @@ from auditloop.data.sources.parts import SourcePart, as_text, is_nested
 from auditloop.data.totals import is_total
 
 NO_CASES = "a count of 0"
+_LEAST_SUPPRESSED = 5
+_CLIFF_WIDTH = 5  # counts
+_CLIFF_Z = 3
 _TOTALS = frozenset(["total", "totals", "subtotal", "grand total"])
 _ALL_GROUPS = frozenset(["all", "overall"])
 
@@ -26,7 +29,24 @@ def read_counts(scan: Scan) -> np.ndarray | None:
     if not config.count or config.prepare:
         return None
     by_part = [_counts_of(scan.fetch(kept), scan.types) for kept in scan.kept]
-    return np.concatenate(by_part)
+    counts = np.concatenate(by_part)
+    if not config.suppressed_below:
+        _require_no_cliff(counts, config.count)
+    return counts
+
+
+def _require_no_cliff(counts: np.ndarray, name: str) -> None:
+    """Where rows grow commoner as their counts fall, and then stop short, the smaller ones were left out."""
+    positive = counts[counts > 0]
+    least = positive.min(initial=MAX_ROWS)
+    n_rows = np.bincount(positive[positive < least + 2 * _CLIFF_WIDTH] - least, minlength=2 * _CLIFF_WIDTH)
+    n_nearest, n_next = n_rows.reshape(2, -1).sum(axis=1)
+    is_rising = n_nearest - n_next > _CLIFF_Z * np.sqrt(n_nearest + n_next)
+    if least >= _LEAST_SUPPRESSED and n_rows.all() and n_rows[0] >= n_rows[1] / 2 and is_rising:
+        raise InputError(
+            f"data.count: many rows of {name!r} have a count of {least}, and none has less, so smaller counts seem to "
+            f"have been left out. That makes small agents and groups look extreme. Set data.suppressed_below = {least}."
+        )
 
 
 def repeat_rows(scan: Scan, counts: np.ndarray) -> tuple[Scan, int]:
@@ -50,9 +70,22 @@ def repeat_prepared(part: SourcePart, types: ColumnTypes) -> tuple[SourcePart, i
     if not selection.config.count:
         return part, 0
     counts = _counts_of(part, types)
+    if selection.config.suppressed_below:
+        note_suppression(counts, selection)
+        return part, 0
     n_added = _account_for(counts, selection)
     (cases,) = _repeated(part, counts, MAX_ROWS, selection)
     return cases, n_added
+
+
+def note_suppression(counts: np.ndarray, selection: Selection) -> None:
+    """Such rows are not repeated, since the audit must see which are missing."""
+    config = selection.config
+    assert config.suppressed_below
+    selection.note(
+        f"Each row stands for as many cases as its {config.count!r} says: {counts.sum():,} in all. A row that is "
+        f"absent, or whose count is masked, was taken to hold from 0 to {config.suppressed_below - 1} cases."
+    )
 
 
 def _account_for(counts: np.ndarray, selection: Selection) -> int:
@@ -95,10 +128,12 @@ def _counts_of(part: SourcePart, types: ColumnTypes) -> np.ndarray:
     name = str(selection.config.count)
     _require_no_subtotals(part, selection)
     written = part.frame[name].reset_index(drop=True)
-    if not is_numeric(written):
+    if not (is_numeric(written) or selection.config.suppressed_below):
         _require_known(written, _is_a_number(written), part)
     typed = types.typed([replace(part, frame=part.frame[[name]])])
     counts = numbers(pd.to_numeric(typed[name], errors="coerce"))
+    if selection.config.suppressed_below:
+        counts = np.nan_to_num(counts)
     _require_known(written, ~np.isnan(counts), part)
     is_whole = np.isfinite(counts) & (counts == counts.round())
     is_wrong = ~is_whole | (counts < 0)
@@ -153,8 +188,8 @@ def _require_known(written: pd.Series, is_known: np.ndarray, part: SourcePart) -
     unknown = written[~is_known]
     raise InputError(
         f"data.count: in {_where(part)}, the column {written.name!r} is empty, suppressed or no number in "
-        f"{len(unknown):,} row(s), and no count is guessed. Get the full counts, or decide in data.prepare what those "
-        "rows stand for. Leaving them out biases the rates of small groups.",
+        f"{len(unknown):,} row(s), and no count is guessed. Get the full counts, set data.suppressed_below, or decide "
+        "in data.prepare what those rows stand for. Leaving them out biases the rates of small groups.",
         cells=f"It has {_examples(unknown)}.",
     )
 

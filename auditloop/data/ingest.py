@@ -12,10 +12,10 @@ import pandas as pd
 from auditloop.core.locations import resolve
 from auditloop.core.text import TEXT
 from auditloop.data.config import DataConfig
-from auditloop.data.counts import read_counts, repeat_rows
+from auditloop.data.counts import note_suppression, read_counts, repeat_rows
 from auditloop.data.engine.cluster import scan_on_cluster
 from auditloop.data.engine.on_dask import OnDask
-from auditloop.data.engine.origins import GIVEN, Origins
+from auditloop.data.engine.origins import GIVEN, Origins, SuppressedCounts
 from auditloop.data.engine.partitioned import finished, typed_rows
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.scan import Scan, SharedScans
@@ -80,7 +80,9 @@ def ingest(
     counts = read_counts(scan)
     unmatched = count_unmatched(joins, scan, rows, audited or window, counts)
     n_added = 0
-    if counts is not None:
+    if counts is not None and config.suppressed_below:
+        note_suppression(counts, selection)
+    elif counts is not None:
         scan, n_added = repeat_rows(scan, counts)
         labels_unknown.clear()
         rows = typed_rows(scan, as_of, labels_unknown)
@@ -222,9 +224,12 @@ def _count_missing(column: str, frame: pd.DataFrame) -> int:
 
 def _origins(scan: Scan) -> Origins:
     selection = scan.selection
-    if selection.config.count:
+    config = selection.config
+    if config.count and config.suppressed_below:
+        return Origins(are_counts=True, suppressed=SuppressedCounts(config.count, config.suppressed_below))
+    if config.count:
         return Origins(are_counts=True)
-    if selection.config.prepare or not selection.columns.origins:
+    if config.prepare or not selection.columns.origins:
         return Origins()
     files = []
     lines = []

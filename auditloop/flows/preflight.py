@@ -46,7 +46,9 @@ def check_job(job: Job) -> dict[str, str]:
     if inputs.ingested:
         stages.check_roles(job, inputs)
         passed = sum(rule["success"] for rule in rules)
-        cases = " cases, from the counts" if config.data and config.data.count else ""
+        cases = (
+            " cases, from the counts" if config.data and config.data.count and not config.data.suppressed_below else ""
+        )
         work["data"] = f"{inputs.n_in_period:,}{cases} of {inputs.ingested.read:,} rows; {passed} checks passed"
     model = None
     if config.model:

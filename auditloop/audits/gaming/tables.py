@@ -2,7 +2,9 @@
 
 from auditloop.core.result import Table
 
-_OUTCOME = {"outcome": "text: the outcome column; or with `gaming.codes` the code, or `levels` for all families together"}
+_OUTCOME = {
+    "outcome": "text: the outcome column; or with `gaming.codes` the code, or `levels` for all families together"
+}
 _AGENT = {**_OUTCOME, "agent": "text: the agent"}
 _PEERS = {"peer_group": "text: the value of `gaming.peers`, within which agents are compared"}
 _N = {"n": "int: its rows"}
@@ -271,7 +273,7 @@ LEVELS = Table(
     **_PEERS,
     n="int: its cases that could be compared, without any whose count is suppressed",
     excess="float: `observed` over `expected`, less 1",
-    ci_low="float: the low end of its 95% confidence interval, with the spread between agents and any suppressed counts",
+    ci_low="float: the low end of its 95% confidence interval, with the spread between agents and suppressed counts",
     ci_high="float: the high end",
     rank="int: among all agents: the flagged by money, and then the others by their shrunk excess",
     flagged="bool: whether it bills higher levels than its peers",

@@ -25,10 +25,12 @@ def current_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 def current_table(name: str, manifest: dict[str, Any], read: Callable[[str], pa.Table]) -> pa.Table:
     """`read` gives any of the run's tables as it was stored. One that the run lacks is derived, or empty."""
     version = manifest["format_version"]
-    if version == FORMAT_VERSION:
-        return read(name)
     declared = schema.declared_table(name, manifest)
     is_stored = f"{name}.parquet" in manifest["outputs"]
+    if version == FORMAT_VERSION and declared:
+        return schema.with_all_columns(read(name), declared) if is_stored else declared.build()
+    if version == FORMAT_VERSION:
+        return read(name)
     if declared and not is_stored:
         read_current = partial(current_table, manifest=manifest, read=read)
         if name == format3_readings.NAME:

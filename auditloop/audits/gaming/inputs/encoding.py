@@ -43,7 +43,14 @@ class CaseEncoder:
     has_reversals: bool
 
     @classmethod
-    def fit(cls, rows: Rows, config: GamingConfig, roles: Roles, lists: CodeLists, suppressed: SuppressedCounts | None = None) -> "CaseEncoder":
+    def fit(
+        cls,
+        rows: Rows,
+        config: GamingConfig,
+        roles: Roles,
+        lists: CodeLists,
+        suppressed: SuppressedCounts | None = None,
+    ) -> "CaseEncoder":
         """It raises whatever is wrong with the columns. A `peers` that describes cases becomes a covariate."""
         needed = config.columns + config.covariates
         require_columns(rows.head, needed, "[gaming]")

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from auditloop.audits.gaming.findings.about import about_agent
+from auditloop.audits.gaming.report.levels import level_dossier
 from auditloop.audits.gaming.report.phrases import periods, whole_percent
 from auditloop.audits.gaming.report.ranking_charts import point, rate_format
-from auditloop.audits.gaming.report.wording import GamingWording, counted_reviews
+from auditloop.audits.gaming.report.wording import GamingWording, counted_reviews, flagged_rows, is_on_levels
 from auditloop.core.wording.figures import NOTHING, count, number, percent, ratio, span, text
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
@@ -89,7 +90,7 @@ def _reviewed(review: Row) -> str:
 def build_dossiers(wording: GamingWording, suspects: list[Row], is_binary: Mapping[str, bool]) -> list[Row]:
     source = wording.source
     agents = distinct(suspects, "agent")
-    flags = source.rows("gaming_agents", flagged=[True], agent=agents)
+    flags = flagged_rows(source, agents)
     flags.sort(key=_most_at_stake_first)
     shares = {}
     for share in source.rows("gaming_misreporting", agent=agents):
@@ -105,13 +106,19 @@ def build_dossiers(wording: GamingWording, suspects: list[Row], is_binary: Mappi
     dossiers = []
     for position, suspect in enumerate(suspects):
         agent = suspect["agent"]
-        dossier = _Dossier(
-            wording=wording,
-            flags=having(flags, agent=agent),
-            reviews=having(reviews, agent=agent),
-            is_binary=is_binary,
-        )
-        content = dossier.content(is_charted=position < MAX_CHARTED)
+        of_agent = having(flags, agent=agent)
+        is_charted = position < MAX_CHARTED
+        content = {
+            "lead": of_agent[0],
+            "confirmed": having(reviews, agent=agent, confirmed=True),
+            "levels": None,
+            "outcomes": None,
+        }
+        for flag in filter(is_on_levels, of_agent):
+            content["levels"] = level_dossier(wording, flag, is_charted)
+        on_outcomes = [flag for flag in of_agent if not is_on_levels(flag)]
+        if on_outcomes:
+            content["outcomes"] = _Dossier(wording, on_outcomes, is_binary).content(is_charted)
         dossiers.append(suspect | content)
     return dossiers
 
@@ -124,8 +131,7 @@ def _most_at_stake_first(flag: Row) -> tuple:
 @dataclass(frozen=True)
 class _Dossier:
     wording: GamingWording
-    flags: list[Row]  # of one agent
-    reviews: list[Row]
+    flags: list[Row]  # of one agent, on outcomes or codes
     is_binary: Mapping[str, bool]  # by outcome
 
     @property
@@ -152,7 +158,6 @@ class _Dossier:
             "n_peers": len(peers),
             "peers": _interquartile_range(peers),
             "niches": self._niches(),
-            "confirmed": having(self.reviews, confirmed=True),
         }
 
     def _peer_group(self) -> list[Row]:

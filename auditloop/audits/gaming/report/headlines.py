@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from auditloop.audits.gaming.report import phrases
+from auditloop.audits.gaming.report.levels import excess_interval
 from auditloop.audits.gaming.report.messages import TEMPLATES, reviewed
 from auditloop.audits.gaming.report.phrases import whole_percent
 from auditloop.audits.gaming.report.wording import (
     REVIEW_FILE,
     GamingWording,
     counted_reviews,
+    flagged_rows,
+    is_on_levels,
     money_interval,
     n_to_review,
 )
@@ -20,6 +23,7 @@ from auditloop.core.wording.figures import count, number, percent, span
 from auditloop.core.wording.names import capital
 from auditloop.reports.kit.headlines import Headline
 from auditloop.reports.kit.view import Row, Source, having
+from auditloop.stats.estimate import Z
 
 MAX_SUSPECTS = 30
 INTERVAL = "95% confidence interval"
@@ -35,7 +39,7 @@ def build(source: Source) -> list[Headline]:
             by_agent[finding["group"]].append(finding)
     flagged = [agent for agent, of_agent in by_agent.items() if having(of_agent, check="excess")]
     suspects = flagged[:MAX_SUSPECTS]
-    flags = source.rows("gaming_agents", flagged=[True], agent=suspects)
+    flags = flagged_rows(source, suspects)
     reviews = counted_reviews(source)
     items = []
     for agent, of_agent in by_agent.items():
@@ -199,6 +203,18 @@ class _SuspectItem:
     def _says(self) -> str:
         flag = self.flag
         agent = capital(self.wording.agent(flag["agent"]))
+        if is_on_levels(flag):
+            shift = phrases.level_shift(flag["onset"], flag["excess_since"], flag["raised_share"], flag["in_money"])
+            says = f"{agent} bills higher levels than its peers. {shift}"
+        else:
+            says = f"{agent} reports {self._comparison()}."
+        if self.has_money:
+            amount, _ = self.wording.money(flag)
+            says += f" About {amount} is at stake."
+        return says
+
+    def _comparison(self) -> str:
+        flag = self.flag
         outcome = self.wording.quoted_outcome(flag["outcome"])
         observed = self._rate(flag["observed_rate"])
         expected = self._rate(flag["expected_rate"])
@@ -206,22 +222,22 @@ class _SuspectItem:
         if self.is_binary:
             reports = f"{outcome} in {observed} of its cases"
         rows = " over all the audited periods" if flag["onset"] else ""
-        says = f"{agent} reports {reports}{rows}, where its peers would report {expected}."
-        if self.has_money:
-            amount, _ = self.wording.money(flag)
-            says += f" About {amount} is at stake."
-        return says
+        return f"{reports}{rows}, where its peers would report {expected}"
 
     def _sure(self) -> str:
         if self.has_money:
             _, interval = self.wording.money(self.flag)
             return f"{INTERVAL} of the money: {interval}"
+        if is_on_levels(self.flag):
+            return f"{INTERVAL} of its excess over all the audited rows: {excess_interval(self.flag)}"
         interval = span(self.flag["observed_low"], self.flag["observed_high"], self._rate)
         return f"{INTERVAL} of what it reports: {interval}"
 
     def _how_many(self) -> str:
         cases = f"{count(self.flag['n'])} cases"
         excess = self.flag["excess_cases"] or 0
+        if is_on_levels(self.flag):
+            return f"About {count(excess)} levels more than expected, in {cases}"
         if self.is_binary and excess > 0 and self.flag["onset"]:
             return f"About {count(excess)} more reports than expected since {self.flag['onset']}, of {cases} in all"
         if self.is_binary and excess > 0:
@@ -300,6 +316,10 @@ class _SuspectItem:
             return "Perhaps a real difference in its cases: their later outcomes are nearer those of genuine ones."
         if flag["withheld"] and not flag["clean_review"]:
             return "Many other agents stand out too, so it may be a different kind of agent from its peers."
+        if flag.get("false_share") and flag["false_excess"] > Z * flag["false_excess_error"]:
+            return (
+                f"The later outcomes of its cases suggest that about {flag['false_share']:.0%} of the excess is false."
+            )
         shares = having(self.findings, check="misreporting", status="warn", detail=flag["outcome"])
         if shares:
             share = shares[0]["value"]

@@ -1,6 +1,6 @@
 """What the section shows of levels: each peer group's funnel, the ranked agents, and a suspect's mix of levels.
 
-Their words are in levels.html.
+Their words are in section.html.
 """
 
 from functools import partial

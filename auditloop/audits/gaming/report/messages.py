@@ -26,7 +26,7 @@ def _agent(finding: Finding, names: Names) -> str:
 
 def _outcome(finding: Finding, names: Names, codes: str | None = None) -> str:
     outcome = finding.detail or ""
-    return quoted(phrases.outcome_name(names, codes, outcome))
+    return phrases.quoted_outcome(names, codes, outcome)
 
 
 def _column(finding: Finding, names: Names) -> str:
@@ -141,7 +141,7 @@ def total_at_stake(finding: Finding, names: Names, *, n_agents: int, currency: s
 
 @TEMPLATES.add
 def crowd(finding: Finding, names: Names, *, codes: str | None, outcome: str, n_agents: int) -> str:
-    named = quoted(phrases.outcome_name(names, codes, outcome))
+    named = phrases.quoted_outcome(names, codes, outcome)
     return (
         f"{count(finding.value)} of {n_agents:,} agents are flagged on {named}. If they are agents of another kind, "
         "such as a specialty, they may all be honest, so no money is put on their flags. Name the column that says "
@@ -288,7 +288,10 @@ def nobody_stands_out(finding: Finding, names: Names, *, n_agents: int) -> str:
 def no_code_stands_out(finding: Finding, names: Names, *, counts_cost: bool, but_for_levels: bool = False) -> str:
     others = ", other than the levels," if but_for_levels else ""
     costly = " at a cost to the payer" if counts_cost else ""
-    return f"No agent stands out from its peers on any code of {_outcome(finding, names)}{others}{costly}".rstrip(",") + "."
+    return (
+        f"No agent stands out from its peers on any code of {_outcome(finding, names)}{others}{costly}".rstrip(",")
+        + "."
+    )
 
 
 @TEMPLATES.add

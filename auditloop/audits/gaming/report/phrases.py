@@ -117,6 +117,12 @@ def outcome_name(names: Names, codes: str | None, outcome: str) -> str:
     return names.column(outcome)
 
 
+def quoted_outcome(names: Names, codes: str | None, outcome: str) -> str:
+    """In a sentence."""
+    name = outcome_name(names, codes, outcome)
+    return name if codes and outcome == LEVELS else quoted(name)
+
+
 def later_outcomes(names: Names, downstream: Sequence[str]) -> str:
     columns = map(names.column, downstream)
     return f"later outcomes ({joined(columns)})"

@@ -1,6 +1,7 @@
 """What the gaming section is drawn from. Its words are in section.html."""
 
 from auditloop.audits.gaming.report.dossiers import MAX_DOSSIERS, build_dossiers, overpayment_grid, suspect_grid
+from auditloop.audits.gaming.report.levels import level_part
 from auditloop.audits.gaming.report.rankings import RankingPart
 from auditloop.audits.gaming.report.wording import REVIEW_FILE, GamingWording, n_to_review
 from auditloop.reports.kit.view import MAX_PARTS, Row, Source, distinct
@@ -31,6 +32,7 @@ def build(source: Source) -> Row:
         "more_dossiers": len(shown[MAX_DOSSIERS:]),
         "overpayments": overpayment_grid(wording),
         "told": _told_in_tables(source, suspects),
+        "levels": level_part(wording),
         "parts": parts,
         "more_parts": len(summaries[n_parts:]),
         "n_outcomes": len(distinct(summaries, "outcome")),

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from auditloop.audits.gaming.inputs.families import LEVELS
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.report.messages import peers_as_covariate
-from auditloop.core.values import quoted, show_money
+from auditloop.core.values import show_money
 from auditloop.core.wording.figures import span
 from auditloop.core.wording.names import Names, capital
 from auditloop.reports.kit.view import Row, Source
@@ -18,7 +19,9 @@ TERMS = {
     "at stake": "paid beyond what was due, if peers' reports for the same cases are right",
     "overpayment": "what reviewers found to have been paid beyond what was due",
     "later outcome": "something that a genuine condition leads to and a mere code does not, such as an admission",
-    "material excess": "your limit, or else twice the peers' odds of a report, or 10% to 50% more of an amount",
+    "material excess": "your limit, or else twice the peers' odds of a report, 10% to 50% more of an amount, or a "
+    "fifth of the cases raised by one level",
+    "standard price": "a code's listed price, or else what peers were paid for it",
 }
 
 
@@ -70,7 +73,7 @@ class GamingWording:
         return phrases.outcome_name(self.names, codes, outcome)
 
     def quoted_outcome(self, outcome: str) -> str:
-        return quoted(self.outcome(outcome))
+        return phrases.quoted_outcome(self.names, self.settings.get("codes"), outcome)
 
     def amount(self, amount: float, down: bool = False) -> str:
         """With the currency. A lower bound is rounded `down`."""
@@ -94,6 +97,21 @@ class GamingWording:
             relation=flag["niche_relation"],
             value=flag["niche_value"],
         )
+
+
+def flagged_rows(source: Source, agents: list[str]) -> list[Row]:
+    """These agents' flags: their rows of gaming_agents, and of gaming_levels with the same names for what both have."""
+    flags = source.rows("gaming_agents", flagged=[True], agent=agents)
+    if "levels" not in source.config["gaming"]:
+        return flags
+    for row in source.rows("gaming_levels", flagged=[True], agent=agents):
+        like_the_others = {"outcome": LEVELS, "q_value": row["p_value"], "niche_covariate": None, "e_value_flag": None}
+        flags.append(row | like_the_others)
+    return flags
+
+
+def is_on_levels(flag: Row) -> bool:
+    return "raised_share" in flag
 
 
 def money_interval(low: float, high: float) -> str:

@@ -1,6 +1,6 @@
 """The order of the steps for `gaming.levels`.
 
-    price -> fit -> sum -> test -> (fit, sum and test again without the flagged) -> drill down -> withhold -> money
+price -> fit -> sum -> test -> (fit, sum and test again without the flagged) -> drill down -> withhold -> money
 """
 
 from collections.abc import Sequence

@@ -33,14 +33,17 @@ class World(NamedTuple):
     share: float
     agents: int = 60
     since: int = 1
+    spread: float = 0.05
 
 
 WORLDS = (
     World("A doctor raises 30% of visits", False, 0.3),
     World("A hospital raises 15% of stays", True, 0.15),
+    World("The doctor, with twice the spread", False, 0.3, spread=0.1),
+    World("The hospital, with twice the spread", True, 0.15, spread=0.1),
     World("A doctor raises 30% from July", False, 0.3, since=7),
-    World("The same all year, among 12 doctors", False, 0.3, agents=12),
-    World("Nobody raises any", False, 0.0),
+    World("A doctor raises 30%, among 12", False, 0.3, agents=12),
+    World("Nobody raises any", False, 0.0, spread=0.1),
 )
 
 
@@ -56,7 +59,9 @@ def trial(world, seed):
     simulate, families = (
         (levels.stays, levels.STAY_LEVELS) if world.is_hospital else (levels.visits, levels.VISIT_LEVELS)
     )
-    rows = simulate(world.agents, raised={GAMER: world.share, LOW_BILLER: -0.3}, since=world.since, seed=seed)
+    rows = simulate(
+        world.agents, raised={GAMER: world.share, LOW_BILLER: -0.3}, since=world.since, spread=world.spread, seed=seed
+    )
     config = GamingConfig(agent="provider", codes="code", levels=families, covariates=COVARIATES, paid="paid")
     agents = audit_gaming(rows.drop(columns=["due", "overpaid"]), config, roles=ROLES)["gaming_levels"]
     is_gamer = agents["agent"].str[1:].astype(int).eq(GAMER) & bool(world.share)

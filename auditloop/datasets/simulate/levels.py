@@ -29,27 +29,39 @@ _STAYS = (
 )
 VISIT_LEVELS = [list(family.codes) for family in _VISITS]
 STAY_LEVELS = [list(family.codes) for family in _STAYS]
-_HABIT_SD = 0.1  # between honest agents, in the log odds of a higher level
 _CASES_A_PATIENT = 2
 _NEW_YEAR = pd.Timestamp("2023-01-01")
 
 
 def visits(
-    agents: int = 60, cases: int = 400, *, raised: Mapping[int, float] | None = None, since: int = 1, seed: int = 0
+    agents: int = 60,
+    cases: int = 600,
+    *,
+    raised: Mapping[int, float] | None = None,
+    since: int = 1,
+    spread: float = 0.05,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """A year of office visits, with about `cases` for each doctor.
 
     `raised` gives, by a doctor's number from 0, the share of its visits that it bills a level higher from the month
-    `since` on. A negative share is billed a level lower. `due` is the true code, and `overpaid` what that came to.
+    `since` on. A negative share is billed a level lower. `spread` is the standard deviation between honest
+    doctors, in the log odds of a higher level. `due` is the true code, and `overpaid` what that came to.
     """
-    return _billed(_VISITS, "D", agents, cases, raised or {}, since, seed, price_sd=0.0)
+    return _billed(_VISITS, "D", agents, cases, raised or {}, since, spread, seed, price_sd=0.0)
 
 
 def stays(
-    agents: int = 60, cases: int = 2000, *, raised: Mapping[int, float] | None = None, since: int = 1, seed: int = 0
+    agents: int = 60,
+    cases: int = 2000,
+    *,
+    raised: Mapping[int, float] | None = None,
+    since: int = 1,
+    spread: float = 0.05,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """The same for hospital stays. Each hospital has its own price level, and each stay's payment varies."""
-    return _billed(_STAYS, "H", agents, cases, raised or {}, since, seed, price_sd=0.15)
+    return _billed(_STAYS, "H", agents, cases, raised or {}, since, spread, seed, price_sd=0.15)
 
 
 def price_list(families: tuple[_Family, ...] = _VISITS + _STAYS) -> pd.DataFrame:
@@ -65,6 +77,7 @@ def _billed(
     n_cases: int,
     raised: Mapping[int, float],
     since: int,
+    spread: float,
     seed: int,
     price_sd: float,
 ) -> pd.DataFrame:
@@ -85,15 +98,17 @@ def _billed(
     dates = _NEW_YEAR + pd.to_timedelta(np.sort(rng.integers(365, size=n_rows)), "D")
     mixes = rng.dirichlet([20 * family.share for family in families], n_agents)
     family = (rng.random((n_rows, 1)) > mixes.cumsum(axis=1)[agent, :-1]).sum(axis=1)
-    severity = risk[patient] + rng.normal(0, _HABIT_SD, n_agents)[agent] + rng.logistic(size=n_rows)
+    severity = risk[patient] + rng.normal(0, spread, n_agents)[agent] + rng.logistic(size=n_rows)
     due = np.zeros(n_rows, dtype=int)
     for number, of_family in enumerate(families):
         due[family == number] = np.searchsorted(of_family.cuts, severity[family == number])
 
     shares = pd.Series(raised, dtype=float).reindex(range(n_agents), fill_value=0).to_numpy()[agent]
-    is_moved = bernoulli(rng, np.abs(shares)) & (dates.month >= since)
     n_levels = np.array([len(of_family.codes) for of_family in families])
-    level = np.clip(due + is_moved * np.sign(shares).astype(int), 0, n_levels[family] - 1)
+    moved = np.clip(due + np.sign(shares).astype(int), 0, n_levels[family] - 1)
+    movable_share = pd.Series(moved != due).groupby(agent).transform("mean").to_numpy()
+    is_moved = bernoulli(rng, np.abs(shares) / movable_share.clip(min=1e-9)) & (dates.month >= since)
+    level = np.where(is_moved, moved, due)
     first_code = (n_levels.cumsum() - n_levels)[family]
     codes, prices = price_list(families).to_numpy().T
     factor = rng.lognormal(0, price_sd, n_agents)[agent] * rng.lognormal(0, price_sd, n_rows)

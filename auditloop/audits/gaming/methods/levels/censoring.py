@@ -44,3 +44,8 @@ def largest_errors(counts: LevelCounts, cases: np.ndarray, deviation: np.ndarray
     least = (counts.most_hidden * deviation.clip(max=0)).sum(axis=1)
     most = (counts.most_hidden * deviation.clip(min=0)).sum(axis=1)
     return imputed - least, most - imputed
+
+
+def hidden_variance(width: np.ndarray) -> np.ndarray:
+    """That of a uniform error over the range which the hidden counts leave. It gives such agents less say."""
+    return width**2 / 12

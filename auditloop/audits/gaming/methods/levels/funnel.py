@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, softmax
 
+from auditloop.audits.gaming.methods.levels.censoring import hidden_variance
 from auditloop.stats.random_effects import between_agent_variance, is_ordinary
 
 N_TAUS = 96
@@ -47,9 +48,7 @@ class Funnel:
 
     @classmethod
     def fit(cls, shifts: Shifts) -> "Funnel":
-        """Suppressed counts add the variance of a uniform error over their range."""
-        width = shifts.overstated + shifts.understated
-        variance = shifts.variance + width**2 / 12
+        variance = shifts.variance + hidden_variance(shifts.overstated + shifts.understated)
         robust_tau2 = between_agent_variance(shifts.value, variance)
         is_inlier = is_ordinary(shifts.value, variance, robust_tau2)
         y = shifts.value[is_inlier, None]

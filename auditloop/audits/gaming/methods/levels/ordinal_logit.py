@@ -16,7 +16,7 @@ from scipy.special import softmax
 
 from auditloop.audits.gaming.inputs.cases import TINY, summing_matrix
 from auditloop.audits.gaming.inputs.level_cases import LevelCounts
-from auditloop.audits.gaming.methods.levels.censoring import completed
+from auditloop.audits.gaming.methods.levels.censoring import completed, hidden_variance, largest_errors
 from auditloop.stats.random_effects import robust_mean
 
 # The prior standard deviations behind the ridge penalties, in logits.
@@ -145,13 +145,16 @@ class _Fit:
         model = self.model
         _, information = self._derivatives(self.weight)
         information = self._by_agent(information)
+        mean_level = self._probabilities() @ self.levels
+        errors = largest_errors(self.counts, self.cases, self.levels - mean_level[:, None])
+        hidden_range = self._by_agent(np.sum(errors, axis=0))
         is_peer = (information > 1e-6) & ~self.is_suspect
         for group in np.unique(self.group_of_agent[is_peer]):
             is_member = self.group_of_agent == group
             peers = is_member & is_peer
             variance = 1 / information[peers]
             unshrunk = model.agent_effects[peers] * (1 + variance / AGENT_SD**2)
-            centre = robust_mean(unshrunk, variance)
+            centre = robust_mean(unshrunk, variance + hidden_variance(hidden_range[peers] * variance))
             model.agent_effects[is_member] -= centre
             cells = model.cell_of[group]
             model.intercepts[cells[cells >= 0]] += centre * self.levels

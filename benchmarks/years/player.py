@@ -23,7 +23,7 @@ from auditloop.tasks.model import ending_model_processes
 from years import reviewer
 from years.reading import Month, by_key, read_history, read_report
 from years.receiver import receiving
-from years.script import MONTHS, OVERPAID, Year, label, start_of
+from years.script import DUE, MONTHS, OVERPAID, Year, label, start_of
 
 
 def play(year: Year, seed: int, folder: Path) -> list[Month]:
@@ -74,7 +74,7 @@ class Project:
             if sizes == self.sizes.get(month):
                 continue
             rows = self.year.simulate(self.seed, month, sizes)
-            rows.drop(columns=OVERPAID, errors="ignore").to_parquet(self.file_of(month))
+            rows.drop(columns=[OVERPAID, DUE], errors="ignore").to_parquet(self.file_of(month))
             self.sizes[month] = sizes
             self.rows[month] = rows
 

@@ -8,8 +8,9 @@ from typing import Literal
 import pandas as pd
 
 MONTHS = range(1, 13)
-# A simulator's column of what each row was overpaid. It is kept out of the delivered file.
+# A simulator's columns of what each row was overpaid, and of its true code. They are kept out of the delivered file.
 OVERPAID = "truly_overpaid"
+DUE = "truly_due"
 
 
 def label(month: int) -> str:

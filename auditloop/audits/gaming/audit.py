@@ -71,7 +71,7 @@ def audit_gaming(
     lists = CodeLists.of(config, as_pandas(levels, "levels"), as_pandas(prices, "prices"))
     interpreted = interpret(frame, roles or Roles(), config.columns + config.covariates)
     rows = Rows.of(frame)
-    inputs = validate(rows, config, interpreted.roles, lists, attributes, verdicts, origins and origins.suppressed)
+    inputs = validate(rows, config, interpreted.roles, lists, attributes, verdicts, origins)
     table = EncodedTable.of(rows, inputs.encoder, seed)
     findings = Findings("gaming", LIMITS, limits, n_rows=len(rows))
     analysis = analyse(
@@ -98,7 +98,7 @@ def check_gaming(
     origins: Origins | None,
 ) -> str:
     """Raise what can be known to go wrong, and describe the work."""
-    encoder = validate(rows, config, roles, lists, attributes, verdicts, origins and origins.suppressed).encoder
+    encoder = validate(rows, config, roles, lists, attributes, verdicts, origins).encoder
     described = f"{encoder.n_agents:,} agents"
     if encoder.peers:
         n_groups = len(encoder.peer_group.categories)

@@ -1,3 +1,3 @@
-from years.teams import fraud, lender, payer
+from years.teams import clinics, fraud, lender, payer
 
-YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR)
+YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR, clinics.YEAR)

@@ -11,7 +11,7 @@ from auditloop.audits.gaming.inputs.verdicts import read_verdicts
 from auditloop.core import values
 from auditloop.core.errors import InputError, import_extra, require_columns
 from auditloop.core.roles import Roles
-from auditloop.data.engine.origins import SuppressedCounts
+from auditloop.data.engine.origins import Origins
 from auditloop.data.engine.partitions import SAMPLE_ROWS, Rows
 
 # These hold a matrix of rows by agents.
@@ -35,9 +35,9 @@ def validate(
     lists: CodeLists,
     attributes: pd.DataFrame | None,
     verdicts: pd.DataFrame | None,
-    suppressed: SuppressedCounts | None,
+    origins: Origins | None,
 ) -> ValidatedInputs:
-    encoder = CaseEncoder.fit(rows, config, roles, lists, suppressed)
+    encoder = CaseEncoder.fit(rows, config, roles, lists, origins.suppressed if origins else None)
     if encoder.families and lists.prices:
         encoder.families.stated_prices(lists.prices)
     if attributes is not None:

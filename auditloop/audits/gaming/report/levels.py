@@ -3,6 +3,7 @@
 Their words are in section.html.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 from auditloop.audits.gaming.inputs.families import LEVELS
@@ -24,6 +25,7 @@ MAX_RANKED = 25
 MAX_UNTESTED = 15
 MAX_FAMILIES = 8
 MAX_MIXES = 2
+GridColumns = dict[str, Callable[[Row], IntervalCell | str]]
 
 
 def level_part(wording: GamingWording) -> Row | None:
@@ -95,7 +97,7 @@ def _ranked_agents(wording: GamingWording, tested: list[Row]) -> Grid:
         listed = wording.listed(row["agent"])
         return f"{listed} (flagged)" if row["flagged"] else listed
 
-    columns = {
+    columns: GridColumns = {
         wording.heading: name,
         "Peers": lambda row: text(wording.peers(row["peer_group"])),
         "Rank": plain("rank", count),
@@ -108,7 +110,7 @@ def _ranked_agents(wording: GamingWording, tested: list[Row]) -> Grid:
 
 
 def _untested_agents(wording: GamingWording, untested: list[Row]) -> Grid:
-    columns = {
+    columns: GridColumns = {
         wording.heading: plain("agent", wording.listed),
         "Note": plain("reason"),
     }
@@ -124,7 +126,7 @@ def level_dossier(wording: GamingWording, flag: Row, is_charted: bool) -> Row:
     if is_charted:
         drawn = [_mix_chart(having(mix, family=row["family"])) for row in families[:MAX_MIXES]]
         drawn.append(_trend(wording, flag))
-    columns = {
+    columns: GridColumns = {
         "Family": plain("family"),
         "Levels, cheapest first": partial(_by_level, mix, "code"),
         "Cases": plain("n", count),

@@ -69,7 +69,7 @@ class Funnel:
     @property
     def typical_tau2(self) -> float:
         """The posterior median."""
-        median = np.searchsorted(self.posterior.cumsum(), 0.5)
+        median = int(np.searchsorted(self.posterior.cumsum(), 0.5))
         return float(self.tau2[max(median, 1)])
 
     def p_value(self, shifts: Shifts) -> np.ndarray:

@@ -123,7 +123,7 @@ def _case_mix_step(cases: LevelCases, weight: np.ndarray, fitted: np.ndarray) ->
 def _rising(families: Families, price: np.ndarray, variance: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
     """A level that nobody was paid for gets a price between its neighbours'."""
     scores = np.zeros(families.shape)
-    for family in np.flatnonzero(n_rows.any(axis=1)):
+    for family in np.flatnonzero(n_rows.any(axis=1)).tolist():
         seen = np.flatnonzero(n_rows[family])
         _require_cheapest_first(families, family, price[family], variance[family], n_rows[family])
         rising = isotonic_regression(price[family, seen], sample_weight=n_rows[family, seen])
@@ -136,7 +136,7 @@ def _require_cheapest_first(
     families: Families, family: int, price: np.ndarray, variance: np.ndarray, n_rows: np.ndarray
 ) -> None:
     """Any level that pays clearly less than an earlier one shows a list in the wrong order."""
-    common = np.flatnonzero(n_rows >= MIN_ROWS_FOR_ORDER)
+    common = np.flatnonzero(n_rows >= MIN_ROWS_FOR_ORDER).tolist()
     for position, lower in enumerate(common):
         for higher in common[position + 1 :]:
             standard_error = np.sqrt(variance[lower] + variance[higher])

@@ -145,6 +145,8 @@ class Config:
         excluded = [*self.data.exclude, *self.data.time_from]
         for needs in self.needs.values():
             excluded += needs.not_features
+            for names in needs.column_sets.values():
+                excluded += names
         return self.data.model_copy(update={"exclude": excluded})
 
     def period(self, text: str | int) -> Period:

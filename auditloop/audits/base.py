@@ -88,6 +88,8 @@ class Needs:
         not_features: Columns that it gives a role, and that are therefore never default features.
         names: Columns of names or ids, which stay text.
         compared: Those of `names` that it reports by, which have one spelling in every period.
+        column_sets: Under the config key that names them, columns and patterns such as `dx_*` that hold one kind of
+            name between them. They stay text, are no default features, and have one spelling in every period.
         filled: Columns that the gate holds to not being empty.
         chances: Columns that the gate holds to numbers from 0 to 1.
         spellings: By column, the spellings that its config uses.
@@ -124,6 +126,7 @@ class Needs:
     partitions: bool = False
     payments: str | None = None
     single_rows: str | None = None
+    column_sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

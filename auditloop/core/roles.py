@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from auditloop.core import selective_labels, values
+from auditloop.core.column_patterns import is_pattern, matches
 from auditloop.core.errors import InputError, listing, require_columns, suggest
 from auditloop.core.groups import JOIN, MAX_GROUPS, Groups
 from auditloop.core.outcomes import Favourable, Outcome, OutcomeCoding, Score, Values, stated_values
@@ -114,7 +115,8 @@ class Roles(Section):
         taken.update(self.proxy_columns, self.exclude)
         if not protected:
             taken.update(self.protected)
-        return [name for name in columns if name not in taken]
+        patterns = list(filter(is_pattern, self.exclude))
+        return [name for name in columns if name not in taken and not matches(name, patterns)]
 
     def wanted_values(self, outcome: Outcome) -> list[Value]:
         """The favourable values of a label, a decision or a prediction."""

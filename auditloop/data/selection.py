@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditloop.core import column_patterns
 from auditloop.core.cell import visible
 from auditloop.core.errors import InputError, NoRowsError
 from auditloop.core.periods import Period
@@ -33,6 +34,7 @@ class Columns:
     only_named: bool = False  # whether all other columns are left unread
     mentioned: str = ""  # a column whose name is in this text is read too
     names: Collection[str] = ()  # ids and agents: text, whatever type the source gives them
+    sets: Mapping[str, str] = field(default_factory=dict)  # columns and patterns that share their codes, with their key
     numbers: Collection[str] = ()  # those that are of no use as anything else
     for_model: Collection[str] | None = ()  # the features of the user's model; None if they may be any
     spellings: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # by column; under None, of any
@@ -46,6 +48,18 @@ class Columns:
     @property
     def named(self) -> list[str]:
         return [*self.required, *self.optional]
+
+    def is_in_a_set(self, name: str) -> bool:
+        """A pattern passes over a column that is required for something else."""
+        if name in self.required:
+            return name in self.sets
+        return column_patterns.matches(name, self.sets)
+
+    def holds_names(self, name: str) -> bool:
+        """Whether it stays text. A model gets its features as they are."""
+        if name in self.names:
+            return True
+        return self.is_in_a_set(name) and name not in (self.for_model or ())
 
     def is_only_passed_on(self, name: str) -> bool:
         """Whether a rule of the gate or the user's model requires the column, and no audit does."""
@@ -167,7 +181,7 @@ class Selection:
         """Whether the column is read for more than to see if it is a person id."""
         if not self.columns.only_named:
             return True
-        if loose_name(name) in self._loose_names:
+        if loose_name(name) in self._loose_names or self.columns.is_in_a_set(name):
             return True
         return name in self.columns.mentioned
 

@@ -30,6 +30,7 @@ _SETTINGS = {
     "limits": "the limit",
     "data.prepare": "the code that prepares the data",
     "data.score.cutoff": "the cutoff of the score",
+    "gaming.code_groups": "the groups of codes",
 }
 
 

@@ -48,6 +48,7 @@ def columns_needed(config: Config, model: Model | None) -> Columns:
         only_named=not reads_all,
         mentioned=conditions(data),
         names=_text_columns(config, data, features),
+        sets=_column_sets(config),
         numbers=numbers,
         for_model=for_model,
         spellings=_spellings(config, data, of_model, numbers),
@@ -118,6 +119,14 @@ def _text_columns(config: Config, data: DataConfig, features: list[str]) -> list
     if data.id:
         names.insert(0, data.id)
     return names
+
+
+def _column_sets(config: Config) -> dict[str, str]:
+    key_of_name: dict[str, str] = {}
+    for needs in config.needs.values():
+        for key, names in needs.column_sets.items():
+            key_of_name |= dict.fromkeys(names, key)
+    return key_of_name
 
 
 def _number_columns(config: Config, data: DataConfig) -> list[str]:

@@ -6,7 +6,9 @@ from operator import attrgetter
 import pandas as pd
 import pyarrow as pa
 
+from auditloop.core.column_patterns import matching
 from auditloop.core.values import fold, is_numeric, labels
+from auditloop.data.engine.grouping import pooled_counts
 from auditloop.data.ingest import Ingested
 from auditloop.store.reader import find_runs
 from auditloop.tasks.job import Job
@@ -51,6 +53,10 @@ def spellings_for(job: Job, ingested: Ingested) -> Spellings:
         if not is_numeric(rows.head[column]):
             counts = rows.counts(column)
             spellings[column] = _common_names(counts, settled.get(column, []), min_cell)
+    for needs in config.needs.values():
+        for key, names in needs.column_sets.items():
+            counts = pooled_counts(rows, matching(rows.head, names))
+            spellings[key] = _common_names(counts, settled.get(key, []), min_cell)
     return spellings
 
 

@@ -34,13 +34,14 @@ def audit_gaming(
     verdicts: GivenTable | None = None,
     levels: GivenTable | None = None,
     prices: GivenTable | None = None,
+    code_groups: GivenTable | None = None,
     currency: str | None = None,
     origins: Origins | None = None,
 ) -> AuditResult:
     """Find the agents that report more than their peers would: since when, in which cases, and for how much.
 
     Args:
-        frame: One row a case, or with `codes`, a claim line. A pandas, Polars or Arrow table.
+        frame: One row a case, or with `codes`, a claim line or a claim. A pandas, Polars or Arrow table.
         config: The keys of `[gaming]`.
         roles: The person and weight; the time, for onsets and ranks by period; and the id, for the review sample.
         limits: By check, such as `{"gaming.excess": Limit(max=0.05)}`.
@@ -50,6 +51,7 @@ def audit_gaming(
         verdicts: Rows of `gaming_review`, with `overpaid` filled in.
         levels: The rows of the file that `gaming.levels` names, if it names one.
         prices: Those of `gaming.prices`.
+        code_groups: Those of `gaming.code_groups`.
         currency: What money is in, such as "USD".
         origins: Each row's file and line, which a run passes on. Without them, a case is named by its position.
 
@@ -68,7 +70,9 @@ def audit_gaming(
     baseline = as_pandas(baseline, "baseline")
     attributes = as_pandas(attributes, "attributes")
     verdicts = as_pandas(verdicts, "verdicts")
-    lists = CodeLists.of(config, as_pandas(levels, "levels"), as_pandas(prices, "prices"))
+    lists = CodeLists.of(
+        config, as_pandas(levels, "levels"), as_pandas(prices, "prices"), as_pandas(code_groups, "code_groups")
+    )
     interpreted = interpret(frame, roles or Roles(), config.columns + config.covariates)
     rows = Rows.of(frame)
     inputs = validate(rows, config, interpreted.roles, lists, attributes, verdicts)
@@ -104,6 +108,8 @@ def check_gaming(
         described += f" in {n_groups:,} peer groups"
     if encoder.codes:
         described += f", {len(encoder.codes.names):,} codes"
+    if encoder.codes and config.has_several_code_columns:
+        described += f" in {len(encoder.codes.columns):,} columns"
     if encoder.families:
         described += f", of which {encoder.families.is_member.sum():,} are levels of a family"
     estimators = ", ".join(config.estimators)

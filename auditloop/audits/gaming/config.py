@@ -1,9 +1,11 @@
 """The [gaming] table."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from auditloop.core.column_patterns import is_pattern
 from auditloop.core.findings import Limit
 from auditloop.core.section import Section
 from auditloop.core.values import Value
@@ -12,6 +14,20 @@ Causal = Literal["doubly_robust", "dr_learner", "s_learner", "t_learner", "r_lea
 Baseline = Literal["payout", "random", "knn", "isolation_forest"]
 Population = Literal["auto", "overlap", "stable", "all"]
 LIMITS = {"excess": Limit(max=0)}
+CODES_KEY = "gaming.codes"
+_NUMBERING = re.compile(r"[*?\[].*|[0-9]+$")
+
+
+def codes_name(codes: str | list[str]) -> str:
+    """What `gaming.codes` is called: its column, or the stem of several, as "dx" is of dx_1 and dx_2."""
+    names = [codes] if isinstance(codes, str) else codes
+    if len(names) == 1 and not is_pattern(names[0]):
+        return names[0]
+    stems = {_NUMBERING.sub("", name).strip("_-. ") for name in names}
+    shortest = min(stems, key=len)
+    if shortest and all(stem.startswith(shortest) for stem in stems):
+        return shortest
+    return "code"
 
 
 class GamingConfig(Section):
@@ -25,12 +41,16 @@ class GamingConfig(Section):
     """Who reports: a plan, a hospital, a branch."""
     outcome: str | list[str] | None = None
     """What they report, yes/no or a non-negative number. A list audits each."""
-    codes: str | None = None
-    """Instead of `outcome`, with one row a claim line: the column of codes. Every common code is audited."""
+    codes: str | list[str] | None = None
+    """Instead of `outcome`: the column of codes, with one row a claim line; or, with one row a claim, several columns
+    or a pattern such as `"dx_*"`. Every common code is audited."""
+    code_groups: str | None = None
+    """A file with the columns `code` and `group`. A group is audited as one code."""
     levels: str | list[list[str]] | None = None
     """Families of `codes`, each cheapest first; or a file with the columns `family`, `level` and `code`."""
     prices: str | None = None
-    """A file with the columns `code` and `price`. By default, what peers were paid."""
+    """A file with the columns `code` and `price`. By default, what peers were paid. Without `paid`, a row's payment
+    is the sum of its codes' prices."""
     covariates: list[str] = []
     """The case mix: what makes a case truly more likely to have the outcome, and that the agent cannot influence.
     With none, raw rates are compared, and the report says so."""
@@ -91,8 +111,10 @@ class GamingConfig(Section):
             raise ValueError("give either paid or payment")
         if self.prices and self.payment:
             raise ValueError("give either prices or payment")
-        if (self.levels or self.prices) and not self.codes:
-            raise ValueError("levels and prices need codes")
+        if self.codes == []:
+            raise ValueError("name at least one column in codes")
+        if (self.levels or self.prices or self.code_groups) and not self.codes:
+            raise ValueError("levels, prices and code_groups need codes")
         named = self.role_columns + self.covariates
         for name in sorted(named):
             if named.count(name) > 1:
@@ -109,8 +131,30 @@ class GamingConfig(Section):
         return self.outcome or []
 
     @property
+    def code_columns(self) -> list[str]:
+        """Names and patterns."""
+        if isinstance(self.codes, str):
+            return [self.codes]
+        return self.codes or []
+
+    @property
+    def has_several_code_columns(self) -> bool:
+        """A pattern counts as several, however many it matches in one period."""
+        return len(self.code_columns) > 1 or any(map(is_pattern, self.code_columns))
+
+    @property
+    def codes_name(self) -> str | None:
+        return codes_name(self.codes) if self.codes else None
+
+    @property
+    def has_payments(self) -> bool:
+        """Whether each row has its own."""
+        return bool(self.paid or self.prices)
+
+    @property
     def role_columns(self) -> list[str]:
-        reported = [self.codes] if self.codes else []
+        """Without those that a pattern matches."""
+        reported = [name for name in self.code_columns if not is_pattern(name)]
         return [self.agent, *self.outcomes, *reported, *self.downstream]
 
     @property

@@ -4,8 +4,8 @@ from auditloop.audits import Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Row, SideTable
 from auditloop.audits.gaming import watch
 from auditloop.audits.gaming.audit import audit_gaming, check_gaming
-from auditloop.audits.gaming.config import LIMITS, GamingConfig
-from auditloop.audits.gaming.inputs import families, prices, verdicts
+from auditloop.audits.gaming.config import CODES_KEY, LIMITS, GamingConfig
+from auditloop.audits.gaming.inputs import code_groups, families, prices, verdicts
 from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.privacy import PRIVACY
 from auditloop.audits.gaming.report import headlines, section
@@ -35,7 +35,12 @@ class Gaming(Audit):
 
     def needs(self, project: Project) -> Needs:
         config = self.config
-        compared = [name for name in (config.agent, config.codes, config.peers) if name]
+        compared = [name for name in (config.agent, config.peers) if name]
+        column_sets = {}
+        if config.has_several_code_columns:
+            column_sets[CODES_KEY] = config.code_columns
+        else:
+            compared += config.code_columns
         money = [config.paid] if config.paid else []
         return Needs(
             columns={"[gaming]": config.columns, "gaming.covariates": config.covariates},
@@ -44,6 +49,7 @@ class Gaming(Audit):
             not_features=config.role_columns + money,
             names=compared,
             compared=compared,
+            column_sets=column_sets,
             filled=compared + config.outcomes,
             side_tables=self._side_tables(),
             numbers=money,
@@ -62,6 +68,8 @@ class Gaming(Audit):
             side_tables[families.KEY] = SideTable(config.levels, "code", names=["family"], numbers=["level"])
         if config.prices:
             side_tables[prices.KEY] = SideTable(config.prices, "code", numbers=["price"])
+        if config.code_groups:
+            side_tables[code_groups.KEY] = SideTable(config.code_groups, "code", names=["group"])
         if config.verdicts:
             side_tables[verdicts.KEY] = SideTable(
                 path=config.verdicts,
@@ -78,7 +86,9 @@ class Gaming(Audit):
             inputs.rows,
             self.config,
             roles=inputs.roles,
-            lists=CodeLists.of(self.config, tables.get(families.KEY), tables.get(prices.KEY)),
+            lists=CodeLists.of(
+                self.config, tables.get(families.KEY), tables.get(prices.KEY), tables.get(code_groups.KEY)
+            ),
             attributes=inputs.side_tables.get(_ATTRIBUTES),
             verdicts=inputs.side_tables.get(verdicts.KEY),
         )
@@ -95,6 +105,7 @@ class Gaming(Audit):
             verdicts=inputs.side_tables.get(verdicts.KEY),
             levels=inputs.side_tables.get(families.KEY),
             prices=inputs.side_tables.get(prices.KEY),
+            code_groups=inputs.side_tables.get(code_groups.KEY),
             currency=inputs.project.currency,
             origins=inputs.origins,
         )
@@ -123,4 +134,7 @@ class Gaming(Audit):
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         """An outcome is part of a finding's key, so one that is added leaves the others' pools as they are."""
         keys = ["gaming.codes", "gaming.positive", "gaming.covariates", "gaming.peers", "gaming.population"]
-        return settings.keys(*keys) | settings.rows()
+        definition = settings.keys(*keys) | settings.rows()
+        if settings.hashes and "code_groups" in settings.hashes:  # a group is its codes, whatever the file is called
+            definition[code_groups.KEY] = settings.hashes["code_groups"]
+        return definition

@@ -10,6 +10,7 @@ from auditloop.audits.gaming.findings.about import about_agent
 from auditloop.audits.gaming.inputs.scopes import MIN_CODE_LINES
 from auditloop.audits.gaming.methods.intervals import Z
 from auditloop.audits.gaming.methods.power import material_excess
+from auditloop.audits.gaming.report.messages import read_as_claims
 from auditloop.core.excesses import Excesses
 from auditloop.core.findings import Limit
 from auditloop.core.reviews import Review
@@ -56,6 +57,8 @@ def _excesses(source: Source, of_run: partial[Excesses], agents: pd.DataFrame, s
         summaries = source.read("gaming_summary").to_pandas()
         return of_run(rows=_of_outcomes(agents, summaries), total_check="at_stake")
     rare = _compared(source, "gaming_rare_codes")
+    if source.rows("findings", kind=[read_as_claims.kind]):
+        agents = _with_depth_as_imbalance(agents)
     parts = [_of_audited_codes(agents), _of_rare_codes(rare)]
     return of_run(
         rows=pd.concat(parts, ignore_index=True),
@@ -147,6 +150,14 @@ def _of_outcomes(agents: pd.DataFrame, summaries: pd.DataFrame) -> pd.DataFrame:
         rate=agents["observed_rate"].where(on_own_cases, agents["adjusted_rate"]),
     )
     return rows.dropna(subset="value").reindex(columns=Excesses.COLUMNS)
+
+
+def _with_depth_as_imbalance(agents: pd.DataFrame) -> pd.DataFrame:
+    """A rare code is set against the peers' crude rate, which is too low for an agent that lists more codes a claim."""
+    codes_a_claim = agents.groupby("agent")["observed_rate"].transform("sum")
+    of_peers = codes_a_claim.groupby(agents["peer_group"], dropna=False).transform("median")
+    depth = (codes_a_claim / of_peers).clip(lower=1)
+    return agents.assign(imbalance_before=agents["imbalance_before"] + np.log(depth))
 
 
 def _of_audited_codes(agents: pd.DataFrame) -> pd.DataFrame:

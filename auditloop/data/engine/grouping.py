@@ -1,5 +1,6 @@
 """Names for a column's values, decided once from all partitions and then looked up in each."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,14 @@ class Categories:
         counts = rows.counts(column)
         distinct = pd.DataFrame({column: counts.index})
         labels = roles.names(distinct, column, counts.to_numpy())
+        return cls(counts.index, labels)
+
+    @classmethod
+    def of_columns(cls, rows: Rows, columns: Sequence[str], key: str, roles: Roles) -> "Categories":
+        """Of columns that share their values. `key` is the one under which their spellings are kept."""
+        counts = pooled_counts(rows, columns)
+        distinct = pd.DataFrame({key: counts.index.map(values.show)})
+        labels = roles.names(distinct, key, counts.to_numpy())
         return cls(counts.index, labels)
 
     @property
@@ -90,6 +99,14 @@ class Grouper:
         """Each row's."""
         keys = _cell_keys(self.roles, self.levels, frame)
         return self.keys.get_indexer(keys)
+
+
+def pooled_counts(rows: Rows, columns: Iterable[str]) -> pd.Series:
+    """How many cells of these columns have each value, whatever their types."""
+    totals = Counter[object]()
+    for column in columns:
+        totals.update(rows.counts(column).to_dict())
+    return pd.Series(list(totals.values()), pd.Index(list(totals), dtype=object), dtype=np.int64)
 
 
 def _positions(distinct: pd.Index, column: pd.Series) -> np.ndarray:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from auditloop.core.column_patterns import is_pattern, matching, require_match
 from auditloop.core.errors import InputError, listing, require_columns, suggest
 from auditloop.core.progress import counted
 from auditloop.core.values import loose_name
@@ -185,3 +186,6 @@ def require_named_columns(frame: pd.DataFrame, selection: Selection, where: str)
                 f"{key}{where} names the column {name!r}, which the data lacks.", cells=suggest(name, columns)
             )
         require_columns(columns, [name], key + where)
+    for name, key in selection.columns.sets.items():
+        if is_pattern(name) and not matching(frame, [name]):
+            require_match([*frame, *selection.unread], name, key + where)

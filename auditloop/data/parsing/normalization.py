@@ -59,7 +59,7 @@ def _normalized_text(column: pd.Series, profile: ColumnProfile, selection: Selec
     name = str(column.name)
     config = selection.config
     spellings = selection.columns.spellings
-    is_identifier = name in selection.columns.names
+    is_identifier = selection.columns.holds_names(name)
     names_things = is_identifier or name in config.protected
     if names_things and not profile.has_fractions and name not in spellings:
         column = _without_point_zero(column)

@@ -30,7 +30,7 @@ class _ColumnUse:
         self.config = selection.config
         columns = selection.columns
         self.columns = columns
-        self.is_identifier = name in columns.names
+        self.is_identifier = columns.holds_names(name)
         self.needs_numbers = name in columns.numbers
         self.is_stated_text = name in self.config.text or name in columns.spellings
         # A model and a rule of the gate take text as it is written.

@@ -1,7 +1,7 @@
 """From the results of the methods to findings. Their sentences are in `report/messages.py`."""
 
 from auditloop.audits.gaming.findings.coverage import add_coverage, add_readings, untraceable_findings
-from auditloop.audits.gaming.findings.flags import add_cheaper, add_crowd, add_flags
+from auditloop.audits.gaming.findings.flags import add_cheaper, add_coding_depth, add_crowd, add_flags
 from auditloop.audits.gaming.findings.misreporting import add_misreporting
 from auditloop.audits.gaming.findings.overpayments import add_overpayments
 from auditloop.audits.gaming.methods.analysis import GamingAnalysis
@@ -20,4 +20,5 @@ def add_findings(findings: Findings, analysis: GamingAnalysis, stated_peers: str
     add_crowd(findings, analysis.crowd, config)
     for result in analysis.scopes:
         add_cheaper(findings, result)
+        add_coding_depth(findings, result)
     add_readings(findings, analysis.table, stated_peers)

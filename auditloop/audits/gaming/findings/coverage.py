@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from auditloop.audits.gaming.findings.about import about_outcome
+from auditloop.audits.gaming.inputs.codes import CodeColumns
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
 from auditloop.audits.gaming.inputs.scopes import audited_columns
 from auditloop.audits.gaming.inputs.table import EncodedTable
@@ -40,7 +41,7 @@ def _add_no_flag(findings: Findings, about: About, power: PowerAnalysis, result:
     largest = power.largest
     has_several = len(power.effects) > 1
     if config.codes:
-        message = messages.no_code_stands_out(counts_cost=bool(config.paid))
+        message = messages.no_code_stands_out(counts_cost=config.has_payments)
     else:
         message = messages.nobody_stands_out(n_agents=power.n_agents)
     is_reachable = not (binary and largest.critical_rate > 1)
@@ -127,15 +128,8 @@ def add_readings(findings: Findings, table: EncodedTable, stated_peers: str | No
             findings.add("mixed_peers", about, messages.peers_as_covariate(), False)
         elif table.set_aside.n_in_other_peer_group:
             findings.add("mixed_peers", about, messages.several_peer_groups(), None)
-    if config.codes and encoder.n_merged_spellings:
-        findings.add(
-            "spellings",
-            About.column(config.codes),
-            messages.spellings_merged(),
-            crossed=False,
-            value=encoder.n_merged_spellings,
-            unit="count",
-        )
+    if encoder.codes:
+        _add_reading_of_codes(findings, encoder.codes, About.column(str(config.codes_name)))
     n_sampled = len(table.sample)
     n_rows = len(table.rows)
     if n_sampled < n_rows:
@@ -147,6 +141,14 @@ def add_readings(findings: Findings, table: EncodedTable, stated_peers: str | No
             value=n_sampled,
             unit="count",
         )
+
+
+def _add_reading_of_codes(findings: Findings, codes: CodeColumns, about: About) -> None:
+    if codes.are_claims:
+        findings.add("claims", about, messages.read_as_claims(columns=codes.columns), crossed=False)
+    if codes.n_merged_spellings:
+        message = messages.spellings_merged()
+        findings.add("spellings", about, message, crossed=False, value=codes.n_merged_spellings, unit="count")
 
 
 def untraceable_findings(analysis: GamingAnalysis, origins: Origins | None) -> Findings:

@@ -46,7 +46,7 @@ def _simultaneous_z(results: Sequence[ScopeResult]) -> float:
 
 def _flag_message(flag: Flag, config: GamingConfig, currency: str | None) -> Message:
     message = messages.stands_out(
-        codes=config.codes,
+        codes=config.codes_name,
         peers=config.peers,
         peer_group=flag.peer_group,
         binary=flag.binary,
@@ -113,12 +113,25 @@ def add_crowd(findings: Findings, crowd: Crowd | None, config: GamingConfig) -> 
     if crowd is None:
         return
     message = messages.crowd(
-        codes=config.codes,
+        codes=config.codes_name,
         outcome=crowd.outcome,
         n_agents=crowd.n_agents,
     )
     about = About.column(config.agent)
     findings.add("peers", about, message, None, value=crowd.n_flagged, unit="count")
+
+
+def add_coding_depth(findings: Findings, result: ScopeResult) -> None:
+    """Of agents that list more codes a claim than their peers."""
+    scope = result.scope
+    deep = result.comparison.coding_depth
+    if deep is None:
+        return
+    for agent, depth in zip(deep.agents, deep.depth, strict=True):
+        about = about_agent(scope.config.agent, scope.names[agent], scope.column)
+        findings.add(
+            "coding_depth", about, messages.lists_more_codes(), None, value=depth, unit="ratio", n=scope.n[agent]
+        )
 
 
 def add_cheaper(findings: Findings, result: ScopeResult) -> None:
@@ -128,7 +141,7 @@ def add_cheaper(findings: Findings, result: ScopeResult) -> None:
     names = scope.names
     for cell in cells_where(result.is_cleared):
         message = messages.cheaper(
-            codes=scope.config.codes,
+            codes=scope.config.codes_name,
             binary=scope.binary,
             rate=comparison.observed.rate.value[cell],
             peer_rate=comparison.expected.value[cell],

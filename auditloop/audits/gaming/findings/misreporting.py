@@ -30,7 +30,7 @@ def add_misreporting(findings: Findings, results: Sequence[ScopeResult], config:
     """Of the flagged agents, and of any other whose share is significant. The largest share comes first."""
     for outcome, reason in _unknown_for_a_flag(results).items():
         message = messages.misreporting_unknown(
-            codes=config.codes,
+            codes=config.codes_name,
             downstream=config.downstream,
             reason=reason.value,
         )
@@ -42,9 +42,9 @@ def add_misreporting(findings: Findings, results: Sequence[ScopeResult], config:
                 shares += _of_interest(result, position, of_outcome)
     shares.sort(key=lambda of_agent: -of_agent.share.value)
     for of_agent in shares:
-        message = messages.misreported_share(codes=config.codes, downstream=config.downstream)
+        message = messages.misreported_share(codes=config.codes_name, downstream=config.downstream)
         if of_agent.has_clean_review:
-            message = messages.false_reports_not_found(codes=config.codes, downstream=config.downstream)
+            message = messages.false_reports_not_found(codes=config.codes_name, downstream=config.downstream)
         findings.add(
             "misreporting",
             about_agent(config.agent, of_agent.agent, of_agent.outcome),

@@ -41,7 +41,7 @@ def _add_overpayment(
     bound = total.lower_bound
     is_confirmed = any(sample.confirmed for sample in counted) and not bound < 0
     message = messages.reviewed(
-        codes=config.codes,
+        codes=config.codes_name,
         n_reviewed=total.n_reviewed,
         n_overpaid=total.n_overpaid,
     )

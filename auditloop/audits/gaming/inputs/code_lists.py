@@ -1,12 +1,13 @@
 """Finding the data's codes in a list of the user's, which may spell them otherwise."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from auditloop.audits.gaming.inputs.spellings import SEPARATOR
+from auditloop.audits.gaming.inputs.spellings import POINT_ZERO, SEPARATOR
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, require_columns
 
@@ -20,19 +21,26 @@ def positions_in(listed: Sequence[str], codes: Iterable[str]) -> np.ndarray:
     """
     folded = [values.fold(code) for code in codes]
     exact = {values.fold(code): position for position, code in enumerate(listed)}
-    n_alike = Counter(map(_bare, exact))
-    loose = {}
-    for code in exact.keys() - set(folded):
-        if n_alike[_bare(code)] == 1:
-            loose[_bare(code)] = exact[code]
-    positions = [exact.get(code, loose.get(_bare(code), -1)) for code in folded]
-    return np.array(positions, dtype=int)
+    position = {code: exact[code] for code in folded if code in exact}
+    for simplified in (_bare, _whole):  # 428.0 is ICD-9's 4280, sooner than it is 428
+        n_alike = Counter(map(simplified, exact))
+        loose = {}
+        for code in exact.keys() - set(folded):
+            if n_alike[simplified(code)] == 1:
+                loose[simplified(code)] = exact[code]
+        for code in folded:
+            if simplified(code) in loose:
+                position.setdefault(code, loose[simplified(code)])
+    return np.array([position.get(code, -1) for code in folded], dtype=int)
 
 
 def _bare(folded: str) -> str:
     code, _, _ = folded.partition(_TITLE)
-    code = code.removesuffix(".0")
     return SEPARATOR.sub("", code).lstrip("0")
+
+
+def _whole(folded: str) -> str:
+    return _bare(re.sub(POINT_ZERO, r"\1", folded))
 
 
 def read_list(table: pd.DataFrame, key: str, texts: Sequence[str], numbers: Sequence[str] = ()) -> pd.DataFrame:

@@ -8,12 +8,13 @@ import pandas as pd
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.inputs import columns
+from auditloop.audits.gaming.inputs.code_sets import set_numbers
+from auditloop.audits.gaming.inputs.codes import CodeColumns
 from auditloop.audits.gaming.inputs.families import Families
 from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.inputs.outcomes import downstream_numbers, outcome_numbers, read_outcomes
-from auditloop.audits.gaming.inputs.peer_groups import EncodedColumn, PeerGroups, cross_tabulate
+from auditloop.audits.gaming.inputs.peer_groups import EncodedColumn, PeerGroups
 from auditloop.audits.gaming.inputs.reversals import net_reversals, read_paid
-from auditloop.audits.gaming.inputs.spellings import merge_spellings
 from auditloop.audits.gaming.inputs.timeline import Timeline
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
@@ -32,12 +33,11 @@ class CaseEncoder:
     config: GamingConfig
     roles: Roles
     agents: EncodedColumn
-    codes: EncodedColumn | None
+    codes: CodeColumns | None
     lists: CodeLists
     peers: PeerGroups | None
     positives: dict[str, values.Value | None]  # by outcome: the value that counts, or None for an amount
     timeline: Timeline
-    n_merged_spellings: int  # that were taken for another of the same code
     has_reversals: bool
 
     @classmethod
@@ -60,13 +60,8 @@ class CaseEncoder:
                 peers = None
 
         codes = None
-        n_merged = 0
         if config.codes:
-            written = EncodedColumn.of(rows, config.codes, roles)
-            count_lines = partial(cross_tabulate, rows, agents, written)
-            merged = merge_spellings(written.categories, count_lines)
-            codes = EncodedColumn(config.codes, merged)
-            n_merged = len(written.names) - len(codes.names)
+            codes = CodeColumns.fit(rows, config, roles, lists, agents)
 
         checked = (config.paid, roles.weight, roles.time, *config.downstream)
         to_check = rows.select(name for name in checked if name and name in rows.head)
@@ -80,7 +75,6 @@ class CaseEncoder:
             peers=peers,
             positives=read_outcomes(rows, config),
             timeline=Timeline(sorted(periods, key=chronological)),
-            n_merged_spellings=n_merged,
             has_reversals=has_reversals,
         )
 
@@ -113,6 +107,8 @@ class CaseEncoder:
         config = self.config
         roles = self.roles
         wanted = config.columns + config.covariates
+        if self.codes:
+            wanted += self.codes.columns
         for name in (roles.id, roles.person, roles.time, roles.weight):
             if name and name in rows.head:
                 wanted.append(name)
@@ -130,7 +126,9 @@ class CaseEncoder:
         agent = self.agents.numbers(frame)
         code = np.zeros(len(frame), dtype=np.int32)
         if self.codes:
-            code = self.codes.numbers(frame)
+            written = self.codes.as_written(frame)
+            if self.has_reversals:
+                code = set_numbers(written)
         payments = net_reversals(frame, agent, code, config, roles)
         encoded = {
             DRAW: frame[DRAW],
@@ -144,7 +142,7 @@ class CaseEncoder:
             columns.IN_OTHER_PEER_GROUP: self._is_in_other_peer_group(frame, agent),
         }
         if self.codes:
-            encoded[columns.CODE] = code
+            encoded |= _encoded_codes(self.codes, written)
         for name in config.covariates:
             encoded[name] = frame[name]
         for name, positive in self.positives.items():
@@ -164,6 +162,16 @@ class CaseEncoder:
         if self.peers is None:
             return np.zeros(len(frame), dtype=bool)
         return self.peers.is_in_other_group(frame, agent)
+
+
+def _encoded_codes(codes: CodeColumns, written: np.ndarray) -> dict[str, np.ndarray]:
+    audited = codes.audited(written)
+    encoded = columns.of_codes(audited)
+    encoded[columns.COUNTS_FOR_CODES] = (audited[:, 0] >= 0) | codes.are_claims
+    if codes.listed_payments:
+        encoded[columns.PAID] = codes.listed_payments.paid(written, codes.are_claims)
+        encoded[columns.LACKS_A_PRICE] = codes.listed_payments.lacks_a_price(written)
+    return encoded
 
 
 def _with_peers_as_covariate(config: GamingConfig) -> GamingConfig:

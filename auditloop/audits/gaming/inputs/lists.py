@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from auditloop.audits.gaming.config import GamingConfig
+from auditloop.audits.gaming.inputs.code_groups import CodeGroups
 from auditloop.audits.gaming.inputs.prices import PriceList
 from auditloop.core.errors import InputError
 
@@ -13,14 +14,23 @@ from auditloop.core.errors import InputError
 class CodeLists:
     levels: list[list[str]] | pd.DataFrame | None = None
     prices: PriceList | None = None
+    groups: CodeGroups | None = None
 
     @classmethod
-    def of(cls, config: GamingConfig, levels: pd.DataFrame | None, prices: pd.DataFrame | None) -> "CodeLists":
+    def of(
+        cls,
+        config: GamingConfig,
+        levels: pd.DataFrame | None,
+        prices: pd.DataFrame | None,
+        code_groups: pd.DataFrame | None,
+    ) -> "CodeLists":
         _require_table("levels", config.levels, levels)
         _require_table("prices", config.prices, prices)
+        _require_table("code_groups", config.code_groups, code_groups)
         return cls(
             levels=config.levels if isinstance(config.levels, list) else levels,
             prices=None if prices is None else PriceList.read(prices),
+            groups=None if code_groups is None else CodeGroups.read(code_groups),
         )
 
 

@@ -42,7 +42,7 @@ class PeerGroups:
     @classmethod
     def of(cls, rows: Rows, column: str, roles: Roles, agents: EncodedColumn) -> "PeerGroups":
         written = Categories.of(rows, column, roles)
-        groups = EncodedColumn(column, _without_blanks(written))
+        groups = EncodedColumn(column, without_blanks(written))
         counts = cross_tabulate(rows, agents, groups)
         n_rows = counts.sum(axis=1)
         most_frequent = np.ravel(counts.argmax(axis=1))
@@ -62,7 +62,7 @@ class PeerGroups:
         return both_known & (group != usual[agent])
 
 
-def _without_blanks(groups: Categories) -> Categories:
+def without_blanks(groups: Categories) -> Categories:
     blanks = []
     for name in groups.names:
         if values.fold(name) in values.NOT_A_VALUE:

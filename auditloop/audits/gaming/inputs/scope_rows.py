@@ -9,6 +9,7 @@ from scipy import sparse
 
 from auditloop.audits.gaming.inputs import columns
 from auditloop.audits.gaming.inputs.cases import Cases
+from auditloop.audits.gaming.inputs.code_sets import listings
 from auditloop.audits.gaming.inputs.scopes import Scope
 from auditloop.data.engine.draws import DRAW
 from auditloop.models.fitting.design import Basis
@@ -73,13 +74,18 @@ class ScopeRows:
         scope = self.scope
         if scope.codes is None:
             return sparse.csc_array(self._array(scope.outcomes))
-        code = self.frame[columns.CODE]
+        rows, code = listings(columns.codes(self.frame))
         outcome = pd.Index(scope.codes).get_indexer(code)
-        rows = np.flatnonzero(outcome >= 0)
-        ones = np.ones(len(rows))
-        cells = rows, outcome[rows]
+        is_audited = outcome >= 0
+        ones = np.ones(is_audited.sum())
+        cells = rows[is_audited], outcome[is_audited]
         shape = len(self), scope.n_outcomes
         return sparse.csc_array((ones, cells), shape)
+
+    @property
+    def n_codes(self) -> np.ndarray:
+        """By row, with those that the scope does not audit."""
+        return np.count_nonzero(columns.codes(self.frame) >= 0, axis=1)
 
     def reported(self, outcome: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that report an outcome, and how much."""

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.inputs import columns
+from auditloop.audits.gaming.inputs.code_sets import listings
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
 from auditloop.audits.gaming.inputs.timeline import Timeline
 from auditloop.core.errors import InputError
@@ -45,7 +46,7 @@ class Scope:
     @property
     def column(self) -> str:
         """The column that it audits: its outcome, or that of the codes."""
-        return self.config.codes or self.outcomes[0]
+        return self.config.codes_name or self.outcomes[0]
 
     @property
     def peer_group(self) -> str | None:
@@ -95,6 +96,7 @@ class SetAside:
     n_without_agent_or_weight: int
     n_in_other_peer_group: int
     n_without_code: int = 0
+    n_without_price: int = 0
     n_of_rare_codes: int = 0
 
 
@@ -117,8 +119,8 @@ class _ScopeCounts:
 
 def audited_columns(config: GamingConfig) -> list[str]:
     """The outcomes, or the column of codes."""
-    if config.codes:
-        return [config.codes]
+    if config.codes_name:
+        return [config.codes_name]
     return config.outcomes
 
 
@@ -188,7 +190,7 @@ def _require_few_enough_tests(scopes: list[Scope]) -> None:
     if n_tests > MAX_TESTS:
         raise InputError(
             f"gaming.codes makes {n_tests:,} pairs of an agent and a code; the limit is {MAX_TESTS:,}. "
-            "Set gaming.peers, or group the codes in data.prepare."
+            "Set gaming.peers, or group the codes with gaming.code_groups."
         )
 
 
@@ -219,12 +221,14 @@ def _count_rows(encoder: CaseEncoder, encoded: pd.DataFrame) -> _ScopeCounts:
     if encoder.codes:
         is_case = usable & columns.is_known(encoded, None)
         outcomes.append(count_cases(is_case, is_amount=False))
-        n_cases = is_case.sum()
-        set_aside = replace(set_aside, n_without_code=usable.sum() - n_cases)
-        code = encoded[columns.CODE].to_numpy()
-        cells = agent[is_case], code[is_case]
+        codes = columns.codes(encoded)[usable]
+        set_aside = replace(set_aside, n_without_code=np.sum(codes[:, 0] < 0))
+        if encoder.codes.listed_payments:
+            set_aside = replace(set_aside, n_without_price=encoded[columns.LACKS_A_PRICE][usable].sum())
+        rows, code = listings(codes)
+        cells = agent[usable][rows], code
         shape = n_agents, len(encoder.codes.names)
-        lines = sparse.csr_array((np.ones(n_cases), cells), shape)
+        lines = sparse.csr_array((np.ones(len(rows)), cells), shape)
     n_read = np.bincount(agent % n_slots, minlength=n_slots)
     return _ScopeCounts(n_read, outcomes, lines, set_aside)
 

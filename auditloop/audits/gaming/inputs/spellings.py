@@ -26,6 +26,7 @@ LEADING_ZERO = re.compile(r"^0[0-9]")
 TRAILING_ZERO = re.compile(r"^[0-9]+\.[0-9]*0$")
 MARKS = (SEPARATOR, LEADING_ZERO, TRAILING_ZERO)
 NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
+POINT_ZERO = r"^([0-9]+)\.0$"  # as a whole number is written once it has been a float
 NOT_A_DIGIT = re.compile(r"[^0-9]")
 DRUG_CODE = re.compile(r"([0-9]{4,5})-([0-9]{3,4})-([0-9]{1,2})")  # an NDC, which claims pad to 5, 4 and 2 digits
 MIN_WRITING_BOTH = 3  # agents that write both spellings, and
@@ -73,7 +74,7 @@ def merge_spellings(codes: Categories, count_lines: Callable[[], sparse.csr_arra
 def _fullest_spellings(names: pd.Index, code: np.ndarray, n_lines: np.ndarray) -> pd.Index:
     """By code. The most frequent spelling would not do, since it could change from period to period."""
     most_lines = pd.Series(n_lines).groupby(code).transform("max")
-    trimmed = names.str.removesuffix(".0").str.rstrip(".")
+    trimmed = names.str.replace(POINT_ZERO, r"\1", regex=True).str.rstrip(".")
     length = trimmed.str.len()
     preference = {
         "is_usual": n_lines >= MIN_SHARE_TO_NAME * most_lines,

@@ -36,6 +36,8 @@ def validate(
     verdicts: pd.DataFrame | None,
 ) -> ValidatedInputs:
     encoder = CaseEncoder.fit(rows, config, roles, lists)
+    if encoder.families and lists.groups:
+        lists.groups.require_ungrouped(encoder.families.listed["code"])
     if encoder.families and lists.prices:
         encoder.families.stated_prices(lists.prices)
     if attributes is not None:

@@ -14,6 +14,7 @@ from auditloop.audits.gaming.methods.common_population.estimates import (
 from auditloop.audits.gaming.methods.common_population.overlap import OverlapDiagnostics, Unranked, diagnose_overlap
 from auditloop.audits.gaming.methods.observed_rates import ObservedRates, observed_rates
 from auditloop.audits.gaming.methods.own_cases.case_mix import CaseMixModel
+from auditloop.audits.gaming.methods.own_cases.coding_depth import CodingDepth, allow_for_depth
 from auditloop.audits.gaming.methods.own_cases.observed_expected import (
     MIN_AGENTS,
     ObservedExpected,
@@ -35,6 +36,7 @@ class ScopeComparison:
     common: CommonPopulationEstimates
     own_test: ObservedExpected | None  # None where too few agents have
     own: OwnCaseEstimates
+    coding_depth: CodingDepth | None
     change_points: list[ChangePoints]  # by outcome, if there are periods to scan
 
     @property
@@ -89,6 +91,9 @@ def compare(fitted: FittedScope, sums: ScopeSums, seed: int) -> ScopeComparison:
         )
         rates = _standardised_rates(sums.modelled, diagnostics, case_mix, scope.binary)
         own_test = _test_own_cases(scope, sums, case_mix)
+    coding_depth = None
+    if own_test and scope.config.has_several_code_columns:
+        own_test, coding_depth = allow_for_depth(own_test)
     return ScopeComparison(
         scope=scope,
         sums=sums,
@@ -97,6 +102,7 @@ def compare(fitted: FittedScope, sums: ScopeSums, seed: int) -> ScopeComparison:
         common=common_population_estimates(scope, rates, raw_rate, seed),
         own_test=own_test,
         own=OwnCaseEstimates.of(scope, own_test),
+        coding_depth=coding_depth,
         change_points=_change_points(scope, sums, own_test),
     )
 

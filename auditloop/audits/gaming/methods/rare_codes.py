@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.gaming.inputs import columns
+from auditloop.audits.gaming.inputs.code_sets import listings
 from auditloop.audits.gaming.inputs.columns import AGENT, CODE, PAID, PERIOD, WEIGHT, is_known, is_usable
 from auditloop.audits.gaming.inputs.table import EncodedTable
-from auditloop.audits.gaming.methods.intervals import Z
+from auditloop.audits.gaming.methods.intervals import Z, scaled
 from auditloop.data.engine.draws import DRAW
 from auditloop.stats.estimate import Estimate
 from auditloop.stats.proportions import share
@@ -57,15 +59,20 @@ def count_rare_codes(table: EncodedTable) -> RareCodeReports | None:
     agent = pairs.index.get_level_values(AGENT)
     agents = agents.loc[agent]
     reports = pairs["weight"].to_numpy()
+    code = pairs.index.get_level_values(CODE).to_numpy()
+    uplift = _uplift(agents, pairs, encoder.config.payment)
+    if encoder.codes.listed_payments:
+        has_price = encoder.codes.listed_payments.has_price[code]
+        uplift = scaled(uplift, np.where(has_price, 1, np.nan))
     return RareCodeReports(
         agent=agent.to_numpy(),
-        code=pairs.index.get_level_values(CODE).to_numpy(),
+        code=code,
         n=agents["n"].to_numpy(),
         rate=reports / agents["weight"].to_numpy(),
         effective_reports=reports**2 / pairs["squares"].to_numpy(),
         latest_weight=agents["latest"].to_numpy(),
         latest_rate=share(pairs["latest"].to_numpy(), agents["latest"].to_numpy()),
-        uplift=_uplift(agents, pairs, encoder.config.payment),
+        uplift=uplift,
     )
 
 
@@ -94,12 +101,14 @@ def _sum_partition(
 ) -> _PartitionSums:
     """A patient's lines share a partition."""
     is_line = is_usable(encoded) & is_known(encoded, None)
-    lines = encoded.loc[is_line, [AGENT, CODE, DRAW, WEIGHT, PERIOD, PAID]]
+    lines = encoded.loc[is_line, [AGENT, DRAW, WEIGHT, PERIOD, PAID]]
     terms = _terms(lines, last_period)
     group = group_of_agent[lines[AGENT]]
-    is_rare = ~is_audited[group, lines[CODE]]
-    rare = lines[is_rare]
-    by_patient = terms[is_rare].groupby([rare[AGENT], rare[CODE], rare[DRAW]]).sum()
+    rows, code = listings(columns.codes(encoded)[is_line])
+    is_rare = ~is_audited[group[rows], code]
+    rare = pd.concat([lines[[AGENT, DRAW]], terms], axis=1).iloc[rows[is_rare]]
+    rare = rare.assign(**{CODE: code[is_rare]})
+    by_patient = rare.groupby([*_PAIR, DRAW]).sum()
     by_patient["squares"] = by_patient["weight"] ** 2
     return _PartitionSums(
         by_agent=terms.groupby(lines[AGENT]).sum(),
@@ -112,7 +121,7 @@ def _terms(lines: pd.DataFrame, last_period: int) -> pd.DataFrame:
     weight = lines[WEIGHT]
     paid = lines[PAID]
     is_latest = (lines[PERIOD] == last_period) | (last_period <= 0)
-    columns = {
+    terms = {
         "n": 1,
         "weight": weight,
         "latest": weight * is_latest,
@@ -120,4 +129,4 @@ def _terms(lines: pd.DataFrame, last_period: int) -> pd.DataFrame:
         "paid": weight * paid,
         "paid_squared": weight * paid**2,
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(terms)

@@ -116,7 +116,7 @@ def _scope_sums(fitted: FittedScope, encoded: pd.DataFrame) -> ScopeSums:
     n_by_cell = np.bincount(cell, minlength=n_cells)
     reports_by_cell = summing_matrix(cell, n_cells, cases.weight) @ rows.reports
     payments = None
-    if scope.config.paid:
+    if scope.config.has_payments:
         refunds = ScopeRows.refunds_of(scope, fitted.basis, encoded)
         payments = _payment_sums(rows, refunds)
     modelled = None

@@ -164,6 +164,15 @@ def cheaper(finding: Finding, names: Names, *, codes: str | None, binary: bool, 
     )
 
 
+@TEMPLATES.add
+def lists_more_codes(finding: Finding, names: Names) -> str:
+    return (
+        f"{_agent(finding, names)} lists most codes about {finding.value:.1f} times as often as its peers. It may "
+        "record more thoroughly, send more fields, or add codes of every kind. So it is flagged only on a code that "
+        "stands out from its others, and no money is put on the rest. A review of some claims would settle it."
+    )
+
+
 # The share of its reports that are false.
 
 
@@ -391,6 +400,11 @@ def several_peer_groups(finding: Finding, names: Names) -> str:
         "most frequent. Nothing is known of its other cases. To compare them all, name the column in "
         "gaming.covariates instead."
     )
+
+
+@TEMPLATES.add
+def read_as_claims(finding: Finding, names: Names, *, columns: Sequence[str]) -> str:
+    return f"Each row was read as a claim, with the codes in {joined(columns)}."
 
 
 @TEMPLATES.add

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from auditloop.audits.gaming.config import codes_name
 from auditloop.audits.gaming.inputs.encoding import CaseEncoder
 from auditloop.audits.gaming.methods.common_population.overlap import MIN_EFFECTIVE_N, Unranked
 from auditloop.audits.gaming.methods.misreporting import NoShare
@@ -83,10 +84,10 @@ def named_condition(names: Names, covariate: str, relation: str, value: str | No
     return condition(names.column(covariate), relation, value)
 
 
-def outcome_name(names: Names, codes: str | None, outcome: str) -> str:
-    """`codes` is the column of codes, if the outcome is one of them."""
+def outcome_name(names: Names, codes: str | list[str] | None, outcome: str) -> str:
+    """`codes` is `gaming.codes` or its name, if the outcome is one of them."""
     if codes:
-        return names.who(codes, outcome)
+        return names.who(codes_name(codes), outcome)
     return names.column(outcome)
 
 

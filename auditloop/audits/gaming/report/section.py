@@ -1,6 +1,8 @@
 """What the gaming section is drawn from. Its words are in section.html."""
 
+from auditloop.audits.gaming.config import codes_name
 from auditloop.audits.gaming.report.dossiers import MAX_DOSSIERS, build_dossiers, overpayment_grid, suspect_grid
+from auditloop.audits.gaming.report.messages import read_as_claims
 from auditloop.audits.gaming.report.rankings import RankingPart
 from auditloop.audits.gaming.report.wording import REVIEW_FILE, GamingWording, n_to_review
 from auditloop.reports.kit.view import MAX_PARTS, Row, Source, distinct
@@ -35,11 +37,20 @@ def build(source: Source) -> Row:
         "more_parts": len(summaries[n_parts:]),
         "n_outcomes": len(distinct(summaries, "outcome")),
         "n_groups": len(distinct(summaries, "peer_group")),
+        "codes": _audited_codes(source, wording),
         "set_aside": source.rows("gaming_rows"),
         "review_file": REVIEW_FILE,
         "n_to_review": n_to_review(source),
         "has_uplift": uplifts.null_count < len(uplifts),
     }
+
+
+def _audited_codes(source: Source, wording: GamingWording) -> Row | None:
+    codes = wording.settings.get("codes")
+    if not codes:
+        return None
+    are_claims = bool(source.rows("findings", kind=[read_as_claims.kind]))
+    return {"name": source.names.column(codes_name(codes)), "are_claims": are_claims}
 
 
 def _told_in_tables(source: Source, suspects: list[Row]) -> list[str]:
@@ -49,7 +60,7 @@ def _told_in_tables(source: Source, suspects: list[Row]) -> list[str]:
     for finding in source.rows("findings", audit=["gaming"]):
         check = finding["check"]
         is_of_a_suspect = finding["group"] in agents
-        is_in_dossier = is_of_a_suspect and check != "cheaper"
+        is_in_dossier = is_of_a_suspect and check not in ("cheaper", "coding_depth")
         if is_in_dossier or check == "overpayment":
             keys.append(finding["key"])
     return keys

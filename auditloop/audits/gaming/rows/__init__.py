@@ -61,5 +61,5 @@ def _of_all_scopes(analysis: GamingAnalysis) -> Parts:
         tables.ATTRIBUTES: [attribute_rows(analysis.correlations)],
         tables.OVERPAYMENT: [overpayment_rows(analysis.overpayments)],
         tables.RARE_CODES: [rare_code_columns(analysis.rare_codes, table.encoder)],
-        tables.ROWS: [set_aside_rows(table.set_aside)],
+        tables.ROWS: [set_aside_rows(table.set_aside, table.encoder)],
     }

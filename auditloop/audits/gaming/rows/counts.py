@@ -67,7 +67,7 @@ def rare_code_columns(reports: RareCodeReports | None, encoder: CaseEncoder) -> 
     }
 
 
-def set_aside_rows(set_aside: SetAside) -> list[Row]:
+def set_aside_rows(set_aside: SetAside, encoder: CaseEncoder) -> list[Row]:
     rare = f"of codes with fewer than {MIN_CODE_LINES} lines among peers, which count only in the totals"
     counts = {
         "reversals, and the lines that they take back": set_aside.n_reversed,
@@ -77,6 +77,10 @@ def set_aside_rows(set_aside: SetAside) -> list[Row]:
         "with no code": set_aside.n_without_code,
         rare: set_aside.n_of_rare_codes,
     }
+    if encoder.codes and encoder.codes.are_claims:  # a claim with a rare code is audited on its others
+        del counts[rare]
+        counts["claims with no code, which count among their agent's claims"] = counts.pop("with no code")
+    counts["with a code that gaming.prices does not list, whose price is not known"] = set_aside.n_without_price
     rows = []
     for what, n_rows in counts.items():
         if n_rows:

@@ -8,6 +8,7 @@ import numpy as np
 
 from auditloop.audits.gaming.inputs.table import EncodedTable
 from auditloop.audits.gaming.methods.intervals import scaled
+from auditloop.audits.gaming.methods.money.claim_uplift import claim_uplift
 from auditloop.audits.gaming.methods.money.code_uplift import code_uplift
 from auditloop.audits.gaming.methods.money.excess_cases import ScopeExcess
 from auditloop.audits.gaming.methods.money.outcome_uplift import outcome_uplifts
@@ -49,7 +50,7 @@ def money_at_stake(excesses: Sequence[ScopeExcess], table: EncodedTable) -> list
 
 
 def _of_peer_group(group: Sequence[ScopeExcess], table: EncodedTable) -> list[MoneyAtStake]:
-    has_payments = bool(table.encoder.config.paid)
+    has_payments = table.encoder.config.has_payments
     priced = []
     uplifts = _uplifts(group, table)
     for excess, uplift in zip(group, uplifts, strict=True):
@@ -68,9 +69,13 @@ def _uplifts(group: Sequence[ScopeExcess], table: EncodedTable) -> list[Uplift]:
     config = table.encoder.config
     if config.paid and config.outcomes:
         return outcome_uplifts(group, table)
+    codes = table.encoder.codes
     uplifts = []
     for excess in group:
-        if config.paid and excess.comparison.own_test:
+        is_priced = config.has_payments and excess.comparison.own_test
+        if is_priced and codes and codes.are_claims:
+            uplifts.append(claim_uplift(excess, table))
+        elif is_priced:
             uplifts.append(code_uplift(excess))
         else:
             stated = excess.scope.full(config.payment or np.nan)

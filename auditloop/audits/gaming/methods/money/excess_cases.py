@@ -26,7 +26,7 @@ class ScopeExcess:
 
     @property
     def payments(self) -> PaymentSums:
-        """With `gaming.paid`."""
+        """With `gaming.paid` or `gaming.prices`."""
         payments = self.comparison.sums.payments
         assert payments
         return payments

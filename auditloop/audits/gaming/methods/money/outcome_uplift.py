@@ -15,6 +15,7 @@ from auditloop.audits.gaming.methods.money.excess_cases import ScopeExcess
 from auditloop.audits.gaming.methods.money.peer_prices import PeerPrices, peer_prices
 from auditloop.audits.gaming.methods.money.price_model import PricedCases, PriceModel, gram_inverse
 from auditloop.audits.gaming.methods.money.uplift import ROUNDING, Uplift, row_sums
+from auditloop.stats.estimate import Estimate
 from auditloop.stats.proportions import share
 
 WHOLE_SERVICE = 0.9  # of the price; an uplift this large is taken to move with each case's own price
@@ -26,17 +27,34 @@ class _UpliftEstimates(NamedTuple):
     standard_error: np.ndarray
 
 
+class OutcomeExcesses(NamedTuple):
+    """Agents by the outcomes of `PeerPrices`."""
+
+    is_flagged: np.ndarray
+    onset_step: np.ndarray
+    cases: Estimate
+    unit_price: np.ndarray  # what the agent was paid for a case with the outcome
+
+
 def outcome_uplifts(group: Sequence[ScopeExcess], table: EncodedTable) -> list[Uplift]:
     """For the scopes of one peer group, which have the same agents and one outcome each."""
-    is_flagged = np.hstack([of_scope.is_flagged for of_scope in group])
-    onset_step = np.hstack([of_scope.onset_step for of_scope in group])
     cases = [of_scope.cases for of_scope in group]
-    excess, _, excess_high = np.concatenate(cases, axis=2)
-    prices = peer_prices(group, table, is_flagged)
+    excesses = OutcomeExcesses(
+        is_flagged=np.hstack([of_scope.is_flagged for of_scope in group]),
+        onset_step=np.hstack([of_scope.onset_step for of_scope in group]),
+        cases=Estimate(*np.concatenate(cases, axis=2)),
+        unit_price=np.hstack([of_scope.payments.unit_price for of_scope in group]),
+    )
+    prices = peer_prices(group, table, excesses.is_flagged)
     if prices is None:
         unknown = Uplift.flat(group[0].scope.full())
         return [unknown] * len(group)
-    excess = np.nan_to_num(excess)
+    return uplifts_by_outcome(prices, excesses)
+
+
+def uplifts_by_outcome(prices: PeerPrices, excesses: OutcomeExcesses) -> list[Uplift]:
+    is_flagged = excesses.is_flagged
+    excess = np.nan_to_num(excesses.cases.value)
     estimates = _one_at_a_time(prices, excess)
     is_cheaper = _is_cheaper(prices, estimates)
     is_costly = ~is_cheaper & (excess > 0)
@@ -45,15 +63,15 @@ def outcome_uplifts(group: Sequence[ScopeExcess], table: EncodedTable) -> list[U
         alone=estimates,
         to_price=is_flagged & is_costly,
         excess=excess,
-        first_step=np.nan_to_num(onset_step),
+        first_step=np.nan_to_num(excesses.onset_step),
     )
 
-    excess_margin = np.nan_to_num(excess_high - excess)
+    excess_margin = np.nan_to_num(excesses.cases.high - excess)
     excess_error = excess_margin / Z
     deficit_error = excess_error * ~is_flagged
     flagged_excess = excess * is_flagged
     uplifts = []
-    for outcome, of_scope in enumerate(group):
+    for outcome in range(excess.shape[1]):
         column = np.s_[:, [outcome]]
         netting_error = _netting_error(prices, outcome, deficit_error)
         per_case = share(netting_error, flagged_excess[column])
@@ -63,9 +81,9 @@ def outcome_uplifts(group: Sequence[ScopeExcess], table: EncodedTable) -> list[U
         uplift = replace(
             Uplift.flat(estimates.value[column], standard_error),
             is_cheaper=is_cheaper[column],
-            level_step=of_scope.scope.full(level_step),
+            level_step=np.full(standard_error.shape, level_step),
         )
-        uplift = _at_own_prices(uplift, prices, outcome, of_scope)
+        uplift = _at_own_prices(uplift, prices, outcome, excesses.unit_price[column])
         uplifts.append(uplift)
     return uplifts
 
@@ -222,7 +240,7 @@ def _level_step(prices: PeerPrices, outcome: int) -> float:
     return min(steps[steps > 0], default=np.nan)
 
 
-def _at_own_prices(uplift: Uplift, prices: PeerPrices, outcome: int, excess: ScopeExcess) -> Uplift:
+def _at_own_prices(uplift: Uplift, prices: PeerPrices, outcome: int, own_price: np.ndarray) -> Uplift:
     """A whole service is worth what this agent was paid for it. An addition may move with its level of prices."""
     priced = prices.priced
     models = prices.models_of([outcome])
@@ -233,7 +251,6 @@ def _at_own_prices(uplift: Uplift, prices: PeerPrices, outcome: int, excess: Sco
     threshold = WHOLE_SERVICE * peer_price
     is_whole_price = addition > threshold > 0
     if prices.is_binary[outcome] and is_whole_price:
-        own_price = excess.payments.unit_price
         level = own_price / peer_price
         level = np.nan_to_num(level, nan=1.0)
         amount = scaled(uplift.amount, level)

@@ -60,11 +60,16 @@ class PeerPrices:
         weight = weight / weight.mean()
         reports = self.reported * self.is_binary
         together = (reports.T * weight) @ reports
-        totals = together.diagonal()
-        if_independent = np.outer(totals, totals) / weight.sum()
-        is_informative = if_independent >= MIN_EXPECTED_TOGETHER
-        is_rare = together < MAX_SEEN_TOGETHER * if_independent
-        return is_informative & is_rare
+        return are_exclusive(together, weight.sum())
+
+
+def are_exclusive(together: np.ndarray, n_cases: float) -> np.ndarray:
+    """`together` is outcomes by outcomes: the cases that have both."""
+    totals = together.diagonal()
+    if_independent = np.outer(totals, totals) / n_cases
+    is_informative = if_independent >= MIN_EXPECTED_TOGETHER
+    is_rare = together < MAX_SEEN_TOGETHER * if_independent
+    return is_informative & is_rare
 
 
 def peer_prices(group: Sequence[ScopeExcess], table: EncodedTable, is_flagged: np.ndarray) -> PeerPrices | None:
@@ -75,8 +80,7 @@ def peer_prices(group: Sequence[ScopeExcess], table: EncodedTable, is_flagged: n
     is_member = np.isin(sample[AGENT], scope.agents)
     is_case = is_member & is_usable(sample)
     rows = ScopeRows(scope, table.basis, sample[is_case])
-    has_payment = ~np.isnan(rows.paid)
-    if not has_payment.any():
+    if np.isnan(rows.paid).all():
         return None
     cases = rows.cases
     names = [scope.outcomes[0] for scope in scopes]
@@ -84,19 +88,24 @@ def peer_prices(group: Sequence[ScopeExcess], table: EncodedTable, is_flagged: n
     is_unknown = np.isnan(reported)
     has_gaps = is_unknown.any(axis=0)
     missingness = is_unknown[:, has_gaps]
+    return PeerPrices(
+        priced=priced_cases(rows, is_flagged, missingness),
+        step=scope.timeline.step_of(cases.period),
+        reported=np.nan_to_num(reported),
+        is_binary=np.array([scope.binary for scope in scopes]),
+    )
+
+
+def priced_cases(rows: ScopeRows, is_flagged: np.ndarray, further_controls: np.ndarray) -> PricedCases:
+    cases = rows.cases
     intercept = np.ones(len(cases))
     has_flag = np.any(is_flagged, axis=1, keepdims=True).ravel()
     discount = np.where(has_flag[cases.agent], FLAGGED_WEIGHT, 1)
-    controls = [cases.design.terms, missingness, intercept]
-    priced = PricedCases(
+    has_payment = ~np.isnan(rows.paid)
+    controls = [cases.design.terms, further_controls, intercept]
+    return PricedCases(
         cases=cases,
         controls=np.column_stack(controls),
         paid=np.nan_to_num(rows.paid),
         weight=cases.weight * has_payment * discount,
-    )
-    return PeerPrices(
-        priced=priced,
-        step=scope.timeline.step_of(cases.period),
-        reported=np.nan_to_num(reported),
-        is_binary=np.array([scope.binary for scope in scopes]),
     )

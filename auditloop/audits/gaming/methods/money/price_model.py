@@ -106,8 +106,11 @@ def select_price_model(priced: PricedCases, additive: PriceModel, binary: bool) 
 
 def gram_inverse(design: np.ndarray) -> np.ndarray:
     """A generalised inverse of X'X, whatever the units of the columns."""
-    gram = design.T @ design
-    norms = np.sqrt(gram.diagonal())
+    return scaled_inverse(design.T @ design)
+
+
+def scaled_inverse(gram: np.ndarray) -> np.ndarray:
+    norms = np.sqrt(gram.diagonal().clip(min=0))
     norms[norms == 0] = 1
     scale = np.outer(norms, norms)
     inverse = np.linalg.pinv(gram / scale, 1e-11, hermitian=True)

@@ -35,6 +35,15 @@ class Uplift:
             level_step=np.full(shape, np.nan),
         )
 
+    def set_outcomes(self, outcomes: np.ndarray | list[int], other: Self) -> None:
+        """In place, from one that has only those."""
+        for own, given in zip(self._arrays, other._arrays, strict=True):
+            own[:, outcomes] = given
+
+    @property
+    def _arrays(self) -> list[np.ndarray]:
+        return [*self.amount, self.is_cheaper, self.price, self.volume, self.level_step]
+
     def widened_for_price_level(self, level: np.ndarray) -> Self:
         """For agents that are paid `level` times what peers are, as their uplift may be too."""
         level = np.nan_to_num(level, nan=1.0).clip(min=0)

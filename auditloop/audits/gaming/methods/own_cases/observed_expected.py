@@ -37,6 +37,7 @@ class ObservedExpected:
     level: np.ndarray  # by outcome: the peers' rate for the average case mix
     rate: np.ndarray
     null: PoissonLognormal
+    depth_factor: np.ndarray | None = None  # by which `coding_depth` has raised the expected rates
 
     def position(self, agent: Numbers) -> Numbers:
         """Of one or more of the scope's agents, among those tested."""
@@ -45,6 +46,8 @@ class ObservedExpected:
     def expected_rate(self, shift: np.ndarray, position: Numbers, outcome: int) -> np.ndarray:
         """Of some of the cases of the tested agents at `position`, whose case mix gives this shift."""
         rate = self.level[outcome] + shift
+        if self.depth_factor is not None:
+            rate = rate * self.depth_factor[position, outcome]
         least = MIN_EXPECTED * self.null.expected[position, outcome]
         return np.clip(rate, least, self.null.max_rate)
 

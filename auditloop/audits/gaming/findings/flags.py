@@ -73,7 +73,7 @@ def _on_levels(flag: Flag, config: GamingConfig, in_money: bool) -> Message:
 
 def _on_an_outcome(flag: Flag, config: GamingConfig) -> Message:
     message = messages.stands_out(
-        codes=config.codes,
+        codes=config.codes_name,
         peers=config.peers,
         peer_group=flag.peer_group,
         binary=flag.binary,
@@ -139,12 +139,25 @@ def add_crowd(findings: Findings, crowd: Crowd | None, config: GamingConfig) -> 
     if crowd is None:
         return
     message = messages.crowd(
-        codes=config.codes,
+        codes=config.codes_name,
         outcome=crowd.outcome,
         n_agents=crowd.n_agents,
     )
     about = About.column(config.agent)
     findings.add("peers", about, message, None, value=crowd.n_flagged, unit="count")
+
+
+def add_coding_depth(findings: Findings, result: ScopeResult) -> None:
+    """Of agents that list more codes a claim than their peers."""
+    scope = result.scope
+    deep = result.comparison.coding_depth
+    if deep is None:
+        return
+    for agent, depth in zip(deep.agents, deep.depth, strict=True):
+        about = about_agent(scope.config.agent, scope.names[agent], scope.column)
+        findings.add(
+            "coding_depth", about, messages.lists_more_codes(), None, value=depth, unit="ratio", n=scope.n[agent]
+        )
 
 
 def add_cheaper(findings: Findings, result: ScopeResult) -> None:
@@ -154,7 +167,7 @@ def add_cheaper(findings: Findings, result: ScopeResult) -> None:
     names = scope.names
     for cell in cells_where(result.is_cleared):
         message = messages.cheaper(
-            codes=scope.config.codes,
+            codes=scope.config.codes_name,
             binary=scope.binary,
             rate=comparison.observed.rate.value[cell],
             peer_rate=comparison.expected.value[cell],

@@ -38,6 +38,8 @@ def validate(
     origins: Origins | None,
 ) -> ValidatedInputs:
     encoder = CaseEncoder.fit(rows, config, roles, lists, origins.suppressed if origins else None)
+    if encoder.families and lists.groups:
+        lists.groups.require_ungrouped(encoder.families.listed["code"])
     if encoder.families and lists.prices:
         encoder.families.stated_prices(lists.prices)
     if attributes is not None:

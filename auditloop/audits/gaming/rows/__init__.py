@@ -76,5 +76,5 @@ def _of_all_scopes(analysis: GamingAnalysis) -> Parts:
         tables.ATTRIBUTES: [attribute_rows(analysis.correlations)],
         tables.OVERPAYMENT: [overpayment_rows(analysis.overpayments)],
         tables.RARE_CODES: [rare_code_columns(analysis.rare_codes, table.encoder)],
-        tables.ROWS: [set_aside_rows(table.set_aside), level_set_aside_rows(analysis.levels)],
+        tables.ROWS: [set_aside_rows(table.set_aside, table.encoder), level_set_aside_rows(analysis.levels)],
     }

@@ -76,7 +76,7 @@ def level_set_aside_rows(levels: LevelAnalysis | NoLevels | None) -> list[Row]:
     return [{"what": what, "n_rows": round(n_rows)}] if n_rows else []
 
 
-def set_aside_rows(set_aside: SetAside) -> list[Row]:
+def set_aside_rows(set_aside: SetAside, encoder: CaseEncoder) -> list[Row]:
     rare = f"of codes with fewer than {MIN_CODE_LINES} lines among peers, which count only in the totals"
     counts = {
         "reversals, and the lines that they take back": set_aside.n_reversed,
@@ -87,6 +87,10 @@ def set_aside_rows(set_aside: SetAside) -> list[Row]:
         rare: set_aside.n_of_rare_codes,
         "of codes in no family, which are not audited where counts are suppressed": set_aside.n_of_other_codes,
     }
+    if encoder.codes and encoder.codes.are_claims:  # a claim with a rare code is audited on its others
+        del counts[rare]
+        counts["claims with no code, which count among their agent's claims"] = counts.pop("with no code")
+    counts["with a code that gaming.prices does not list, whose price is not known"] = set_aside.n_without_price
     rows = []
     for what, n_rows in counts.items():
         if n_rows:

@@ -152,6 +152,19 @@ def test_other_codes_are_still_audited_alone(rows):
     assert set(result["gaming_suspects"].query("agent == @GAMER")["outcome"]) == {"levels"}
 
 
+def test_a_complication_that_lifts_the_tier_is_counted_once():
+    rows = levels.stays(20, 1000, raised={7: 0.3})
+    has_complication = rows["code"].isin(["291", "193", "871", "469"])
+    rows = rows.assign(dx_1=np.where(has_complication, "J9601", None), dx_2=rows["code"])
+    rows = rows[~rows["due"].isin(["293", "195"])]  # so that each raised stay gets the complication
+    result = audit(rows.drop(columns="code"), codes=["dx_1", "dx_2"], levels=levels.STAY_LEVELS)
+    suspect = result["gaming_suspects"].set_index("agent").loc["H007"]
+    own = rows.query("provider == 'H007'")
+    standard = levels.price_list().set_index("code")["price"]
+    truth = standard[own["code"]].sum() - standard[own["due"]].sum()
+    assert suspect["n_flags"] >= 2 and suspect["excess_payment"] == pytest.approx(truth, rel=0.25)
+
+
 @pytest.mark.parametrize(
     ("families", "said"),
     [

@@ -22,6 +22,7 @@ from auditloop.audits.gaming.methods.flags import Flags, date_onsets, pooled_q_v
 from auditloop.audits.gaming.methods.latest_period import latest_period
 from auditloop.audits.gaming.methods.levels.analysis import LevelAnalysis, NoLevels, analyse_levels
 from auditloop.audits.gaming.methods.levels.flags import level_flags
+from auditloop.audits.gaming.methods.levels.overlap import net_of_levels
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake, money_at_stake
 from auditloop.audits.gaming.methods.money.clean_reviews import weigh_reviews
 from auditloop.audits.gaming.methods.money.excess_cases import count_excess
@@ -78,6 +79,7 @@ def analyse(
     on_levels = []
     if isinstance(levels, LevelAnalysis):
         on_levels = level_flags(levels)
+        scopes = [net_of_levels(scope, levels, table) for scope in scopes]
         crowd = crowd or levels.innocence.crowd
     flags = flags_by_money(scopes, on_levels)
     correlations = {}

@@ -56,13 +56,21 @@ def standard_prices(cases: LevelCases) -> StandardPrices:
     priced = cases.where((cases.paid > 0) & (cases.count > 0))
     if encoder.lists.prices:
         scores = np.nan_to_num(families.stated_prices(encoder.lists.prices))
-        price_level = _price_levels(priced, scores[priced.family, priced.level])
+        price_level = ones
+        if _is_paid_for_one_code(cases):
+            price_level = _price_levels(priced, scores[priced.family, priced.level])
         return StandardPrices(scores, is_money=True, worth=ones, other_worth=price_level)
     if len(priced):
         return _peers_prices(priced)
     numbers = families.has_level.cumsum(axis=1) * families.has_level
     worth = ones * (encoder.config.payment or np.nan)
     return StandardPrices(numbers.astype(float), is_money=False, worth=worth, other_worth=worth)
+
+
+def _is_paid_for_one_code(cases: LevelCases) -> bool:
+    """A claim's payment has its other services too, so it does not show the agent's price level."""
+    codes = cases.encoder.codes
+    return not (codes and codes.are_claims)
 
 
 def _price_levels(cases: LevelCases, standard: np.ndarray) -> np.ndarray:
@@ -101,11 +109,14 @@ def _peers_prices(cases: LevelCases) -> StandardPrices:
     n_rows = by_cell(np.ones(len(cases))).reshape(families.shape)
     variance = share(relative_variance * price**2, n_rows)
     scores = _rising(families, price, variance, n_rows)
+    own = price_level / typical_level
+    typical = np.ones(len(own))
+    is_own = _is_paid_for_one_code(cases)
     return StandardPrices(
         scores=scores,
         is_money=True,
-        worth=price_level / typical_level,
-        other_worth=np.ones(len(price_level)),
+        worth=own if is_own else typical,
+        other_worth=typical if is_own else own,
         relative_error=_relative_error(scores, variance, n_rows),
     )
 

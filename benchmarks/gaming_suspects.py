@@ -12,7 +12,7 @@ from scipy.special import expit
 from auditloop import Roles
 from auditloop.audits.gaming import GamingConfig, audit_gaming
 from auditloop.audits.gaming.methods.money.overpayment import overpayments
-from auditloop.audits.gaming.methods.money.review_sample import draw_stratified
+from auditloop.audits.gaming.methods.money.strata import Strata
 
 
 def audit(frame, seed, roles=None, **settings):
@@ -132,9 +132,15 @@ def sicker_or_upcoded(seed):
     }
 
 
+def draw_stratified(paid, n, rng, uplift_low=None):
+    if uplift_low is None:
+        uplift_low = np.full(len(paid), np.nan)
+    return Strata.of(paid, n, rng).draw(n, uplift_low)
+
+
 def extrapolated(sample, overpaid, is_yes_or_no=False):
     """The overpayment that a sample from `draw_stratified` gives, with these verdicts."""
-    names = {"sample": "s", "outcome": "o", "agent": "a", "flagged": True}
+    names = {"sample": "s", "outcome": "o", "agent": "a", "flagged": True, "row": sample.index}
     (overpayment,) = overpayments(sample.assign(overpaid=overpaid, is_yes_or_no=is_yes_or_no, **names))
     return overpayment
 

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from gaming_money import audit
-from gaming_suspects import cases, extrapolated, flagged
+from gaming_suspects import cases, draw_stratified, extrapolated, flagged
 from support import FULL, finding
 
 from auditloop import InputError
 from auditloop.audits.gaming.inputs.verdicts import read_verdicts
 from auditloop.audits.gaming.methods.money.overpayment import overpayments
-from auditloop.audits.gaming.methods.money.review_sample import draw_stratified
 
 N_SEEDS = 20 if FULL else 1
 MISSES = 2 if FULL else 0
@@ -78,6 +77,7 @@ def test_billing_lower_levels_than_peers_is_no_warning(as_outcomes):
         frame = pd.get_dummies(frame, prefix="reported", columns=["code"])
     result = audit(frame)
     assert set(result["findings"].query("check == 'cheaper'")["group"]) == {"0"}
+    assert "1 agent is high only on a report that pays less" in finding(result, "excess").message
     assert set(result["findings"]["status"]) == {"ok"}
     assert result["gaming_suspects"].empty and not result["gaming_summary"]["n_flagged"].any()
 

@@ -31,13 +31,13 @@ def claims():
     """Agent 0 is flagged, and agent 1 is not. Both have a sample to review."""
     frame = worlds.flat_addition(np.random.default_rng(0))
     frame = frame[frame["agent"] < 8]
-    result = worlds.audit(frame, review=8)
+    result = worlds.audit(frame, review=8, cases=20)
     return frame, result, result["gaming_review"].query("agent in ['0', '1']")
 
 
 def reviewed(claims, overpaid):
     frame, _, review = claims
-    return worlds.audit(frame, verdicts=review.assign(overpaid=overpaid))
+    return worlds.audit(frame, verdicts=review.assign(overpaid=overpaid), cases=20)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,9 @@ def test_the_stored_page_counts_the_cases_to_review_and_tells_what_came_back(pro
     verdicts = review.assign(overpaid=np.resize([3000, 0], 40))
     run = project.write(config, claims_csv=frame, verdicts_csv=verdicts).run()
     page = Path(run.report).read_text()
-    assert "40 of them, drawn at random" in page
+    to_pull = run.table("gaming_review").query("not has_verdict")
+    assert f"{len(to_pull)} of them, drawn at random" in page
+    assert "more cases would lift the lower bound to within 20% of the estimate. They are in this run" in page
     assert "What else could explain the rest of the excess" in page
     assert "each agent is an agent" not in page
     assert "95% sure" not in page and "is not known" not in page

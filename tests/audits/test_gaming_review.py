@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from gaming_suspects import bound_holds, cases, extrapolated
+from gaming_suspects import bound_holds, cases, draw_stratified, extrapolated
 from support import FULL, Project, cli, require
 
-from auditloop.audits.gaming.methods.money.review_sample import draw_stratified
 from auditloop.core.reviews import ReviewTotal, most_overpaid_share
 from auditloop.core.wording.templates import params_of
 
@@ -26,7 +25,7 @@ agent = "agent"
 outcome = "reported"
 covariates = ["risk"]
 paid = "paid"
-review = 1
+cases = 20
 sensitivity = false
 by_period = false
 """
@@ -103,10 +102,13 @@ def test_verdicts_give_the_stratified_total_however_the_file_was_saved(project, 
     assert table["estimate"].to_dict() == pytest.approx({"007": by_hand, "=1+1": 0})
     assert sample["overpaid"].sum() < table["lower_bound"]["007"] < by_hand
     assert findings.set_index("check")["value"]["confirmed"] == 0.5
+    n_more = table["n_more"]["007"]
     (overpaid,) = findings.query("check == 'overpayment' and status == 'warn'").to_dict("records")
     assert params_of(overpaid)["then"] == [
         {"kind": "gaming.extrapolated", "params": {"currency": "EUR"}},
         {"kind": "gaming.sampled_periods", "params": {"spans": [["1", "2"]]}},
+        {"kind": "gaming.more_cases", "params": {"n_more": n_more, "precision": 0.2, "span": None}},
+        {"kind": "gaming.draw_more_cases", "params": {"n_cases": 20 + n_more}},
     ]
     assert (overpaid["value"], overpaid["low"]) == (table["estimate"]["007"], table["lower_bound"]["007"])
 

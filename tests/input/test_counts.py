@@ -64,7 +64,7 @@ def assert_same_but_for_the_sample(counted, plain):
         table = counted.table(name)
         if name == "findings":
             is_about_the_sample = table["kind"] == "gaming.no_cases_to_draw"
-            assert is_about_the_sample.sum() == 1
+            assert table["status"][is_about_the_sample].tolist() == ["ok"]
             table = table[~is_about_the_sample].reset_index(drop=True).astype(plain.table(name).dtypes)
         pd.testing.assert_frame_equal(table, plain.table(name), check_exact=True, obj=name)
 

@@ -120,7 +120,7 @@ def test_small_cells_are_hidden_and_no_individual_appears(project):
     frame = loans(per_month=100).assign(id=lambda rows: "person-" + rows["id"])
     frame["sex"] = np.where(frame.index < 17, "other", frame["sex"])
     frame["approved"] = np.where(frame.index < 17, frame.index < 3, frame["approved"]).astype(int)
-    gaming = 'id = "id"\n[gaming]\nagent = "branch"\noutcome = "waived"\ncovariates = ["debt"]\n'
+    gaming = 'id = "id"\n[gaming]\nagent = "branch"\noutcome = "waived"\ncovariates = ["debt"]\nreview = 5\n'
     shown = look(Path(project.write(FAIRNESS + gaming, loans_csv=frame).run().report))
     run = project.write(FAIRNESS + gaming + "[report]\nmin_cell = 20").run()
     hidden = look(Path(run.report))

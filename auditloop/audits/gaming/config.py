@@ -14,6 +14,8 @@ Causal = Literal["doubly_robust", "dr_learner", "s_learner", "t_learner", "r_lea
 Baseline = Literal["payout", "random", "knn", "isolation_forest"]
 Population = Literal["auto", "overlap", "stable", "all"]
 LIMITS = {"excess": Limit(max=0)}
+PRECISION = 0.2
+TOP = 5
 CODES_KEY = "gaming.codes"
 _NUMBERING = re.compile(r"[*?\[].*|[0-9]+$")
 
@@ -74,10 +76,12 @@ class GamingConfig(Section):
     """The least excess over the median agent that is flagged. By default, any beyond the variation between agents."""
     false_discovery_rate: float = Field(0.05, gt=0, lt=1)
     """Of the flags, over all agents and outcomes (Benjamini-Hochberg)."""
-    review: int = Field(5, ge=1)
-    """How many agents can be reviewed though they are not flagged: the k of the review list and of `p_top`."""
-    cases: int = Field(20, ge=0)
-    """How many cases to sample for each of them, and for each flag."""
+    review: int | None = Field(None, ge=1)
+    """How many top agents get a review sample, flagged or not. It is also the k of `p_top`, which is otherwise 5."""
+    precision: float = Field(PRECISION, gt=0, lt=1)
+    """Samples are sized so that the overpayment's 90% lower bound lies within this share of its estimate."""
+    cases: int | None = Field(None, ge=0)
+    """A fixed size for every review sample. By default, each has the 20 to 300 cases that `precision` takes."""
     payment: float | None = Field(None, gt=0)
     """Instead of `paid`, the uplift: what one report, or one unit of the outcome, adds to the payment."""
     reward_power: float = Field(0, ge=0, le=1)
@@ -150,6 +154,11 @@ class GamingConfig(Section):
     def has_payments(self) -> bool:
         """Whether each row has its own."""
         return bool(self.paid or self.prices)
+
+    @property
+    def top(self) -> int:
+        """How many agents count as the top of a ranking."""
+        return self.review or TOP
 
     @property
     def role_columns(self) -> list[str]:

@@ -17,6 +17,7 @@ PRIVACY = {
     "gaming_sensitivity": _AGENT,
     "gaming_rare_codes": _AGENT,
     "gaming_review": replace(_AGENT, has_ids=True),
+    "gaming_samples": replace(_AGENT, exact=("n_drawn", "n_reviewed", "precision")),
     # A sample is of some of an agent's cases, so its figures add up to no total.
     "gaming_overpayment": replace(
         _AGENT,
@@ -32,6 +33,8 @@ PRIVACY = {
             "least_estimate",
             "lower_bound",
             "sampling_fraction",
+            "precision",
+            "n_more",
         ),
     ),
 }

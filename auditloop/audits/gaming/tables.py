@@ -208,7 +208,7 @@ ATTRIBUTES = Table(
 )
 REVIEW = Table(
     "gaming_review",
-    "case to review",
+    "case to review, in the order of `gaming_suspects`",
     **_AGENT,
     rank="int: the agent's rank under the headline estimator",
     row="int: the case's position among the audited rows, from 0",
@@ -217,7 +217,7 @@ REVIEW = Table(
     reported="float: its outcome",
     source="text: its `data.id`, or else its file and line",
     flagged="bool: whether the agent is flagged, and not just next in line",
-    sample="text: a name for this draw from this agent",
+    sample="text: a name for this draw from this agent. It ends in its size, and a larger one contains a smaller",
     stratum="int: from 1, which has the largest amounts",
     strata="int: how many the sample has",
     stratum_size="int: the cases in the stratum",
@@ -228,7 +228,18 @@ REVIEW = Table(
     uplift_low="float: the least that this is, which is what a yes counts in the lower bound",
     stratum_uplift_low="float: the sum of that over the whole stratum",
     periods="text: the first and the last period of the cases that the sample was drawn from",
+    has_verdict="bool: whether `gaming.verdicts` has the case already",
     overpaid="float: empty, for the reviewer",
+)
+SAMPLES = Table(
+    "gaming_samples",
+    "sample in `gaming_review`",
+    **_AGENT,
+    sample="text: its name there",
+    n="int: the cases that it is drawn from",
+    n_drawn="int: those drawn",
+    n_reviewed="int: those that have a verdict already",
+    precision="float: how far the lower bound is expected to lie under the estimate, as a share; null for a probe",
 )
 OVERPAYMENT = Table(
     "gaming_overpayment",
@@ -252,6 +263,8 @@ OVERPAYMENT = Table(
     in_total="bool: whether it counts in the agent's total, as it does unless it shares a period with one that does",
     least_estimate="float: `estimate`, with each verdict counted as in `lower_bound`",
     sampling_fraction="float: the least share of a stratum that was drawn; null until every case has a verdict",
+    precision="float: how far `lower_bound` lies under `least_estimate`, as a share of it; null until then too",
+    n_more="int: the further cases that would bring that to `gaming.precision`, if they are like these; else null",
 )
 RARE_CODES = Table(
     "gaming_rare_codes",
@@ -278,6 +291,7 @@ TABLES = (
     PERIODS,
     ATTRIBUTES,
     REVIEW,
+    SAMPLES,
     OVERPAYMENT,
     RARE_CODES,
     ROWS,

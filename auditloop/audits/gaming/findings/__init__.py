@@ -13,7 +13,7 @@ __all__ = ["add_findings", "untraceable_findings"]
 def add_findings(findings: Findings, analysis: GamingAnalysis, stated_peers: str | None, currency: str | None) -> None:
     """`stated_peers` is `gaming.peers` as the user gave it, which may have been read as a covariate."""
     config = analysis.table.encoder.config
-    add_overpayments(findings, analysis.overpayments, config, currency)
+    add_overpayments(findings, analysis.overpayments, analysis.review, config, currency)
     add_flags(findings, analysis, currency)
     add_misreporting(findings, analysis.scopes, config)
     add_coverage(findings, analysis)

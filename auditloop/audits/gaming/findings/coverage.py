@@ -29,18 +29,22 @@ def add_coverage(findings: Findings, analysis: GamingAnalysis) -> None:
         results = [result for result in analysis.scopes if result.scope.column == column]
         power = analysis.power.get(column)
         if power and power.effects:
-            _add_no_flag(findings, about, power, results[0])
+            _add_no_flag(findings, about, power, results)
         elif power:
             findings.add("excess", about, _nothing_compared(results, encoder), None)
         _add_unranked(findings, about, results, encoder)
 
 
-def _add_no_flag(findings: Findings, about: About, power: PowerAnalysis, result: ScopeResult) -> None:
+def _add_no_flag(findings: Findings, about: About, power: PowerAnalysis, results: Sequence[ScopeResult]) -> None:
+    result = results[0]
     config = result.scope.config
     binary = result.scope.binary
     largest = power.largest
     has_several = len(power.effects) > 1
-    if config.codes:
+    n_cleared = sum(int(of_scope.is_cleared.any(axis=1).sum()) for of_scope in results)
+    if n_cleared:
+        message = messages.only_cheaper_stands_out(n_agents=n_cleared)
+    elif config.codes:
         message = messages.no_code_stands_out(counts_cost=config.has_payments)
     else:
         message = messages.nobody_stands_out(n_agents=power.n_agents)
@@ -156,8 +160,8 @@ def untraceable_findings(analysis: GamingAnalysis, origins: Origins | None) -> F
     findings = Findings("data", {})
     has_ids = analysis.table.encoder.roles.id
     has_lines = origins is None or origins.are_known
-    if analysis.flags and origins and origins.are_counts:
-        findings.add("untraceable", About("the source"), messages.no_cases_to_draw(), None)
-    elif analysis.flags and not (has_ids or has_lines):
+    if analysis.flags and origins and origins.are_counts:  # nothing is in doubt: each flag's next step is a review
+        findings.add("untraceable", About("the source"), messages.no_cases_to_draw(), False)
+    elif analysis.review and not (has_ids or has_lines):
         findings.add("untraceable", About("the source"), messages.untraceable(), None)
     return findings

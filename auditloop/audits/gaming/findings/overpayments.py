@@ -6,7 +6,9 @@ import numpy as np
 
 from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.findings.about import about_agent
+from auditloop.audits.gaming.inputs.sample_names import sample_name, series_of
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment
+from auditloop.audits.gaming.methods.money.review_sample import ReviewSample
 from auditloop.audits.gaming.report import messages
 from auditloop.core.findings import About, Findings
 from auditloop.core.periods import chronological
@@ -18,22 +20,25 @@ from auditloop.stats.proportions import wilson_estimate
 def add_overpayments(
     findings: Findings,
     samples: Sequence[Overpayment],
+    to_review: Sequence[ReviewSample],
     config: GamingConfig,
     currency: str | None,
 ) -> None:
     reviewed = by_question(sample for sample in samples if sample.n_reviewed)
+    drawn = {sample.name for sample in to_review}
     for question in sorted(reviewed):
-        _add_overpayment(findings, reviewed[question], config, currency)
+        _add_overpayment(findings, reviewed[question], drawn, config, currency)
     _add_confirmed_share(findings, samples, About.column(config.agent))
 
 
 def _add_overpayment(
     findings: Findings,
     samples: Sequence[Overpayment],
+    drawn: set[str],
     config: GamingConfig,
     currency: str | None,
 ) -> None:
-    """The total of an agent's samples on one outcome."""
+    """The total of an agent's samples on one outcome. `drawn` names the samples in this run's review.csv."""
     names = {review.sample for review in without_overlap(samples)}
     counted = [sample for sample in samples if sample.sample in names]
     total = ReviewTotal.of(counted)
@@ -54,6 +59,8 @@ def _add_overpayment(
     elif total.n_overpaid:
         message = message.then(messages.offset_by_underpayments())
     message = message.then(*_what_is_lacking(counted), *_which_samples(counted, len(samples)))
+    if is_confirmed:
+        message = message.then(*_more_cases(counted, bound, drawn, config.precision))
     is_complete = all(sample.is_complete for sample in counted)
     is_contradicted = any(sample.confirmed for sample in samples if sample.sample not in names)
     is_settled = is_confirmed or (is_complete and not is_contradicted)
@@ -68,6 +75,25 @@ def _add_overpayment(
         n=total.n,
         affected=total.n,
     )
+
+
+def _more_cases(counted: Sequence[Overpayment], bound: float, drawn: set[str], precision: float) -> list[Message]:
+    """Where the bound of the total is weak: how to extend the sample that leaves most in doubt."""
+    estimate = np.nansum([sample.least_estimate for sample in counted])
+    weak = [sample for sample in counted if sample.n_needed]
+    if not (weak and bound < (1 - precision) * estimate):
+        return []
+    sample = max(weak, key=lambda sample: sample.least_estimate - sample.lower_bound)
+    assert sample.n_needed
+    if not sample.can_be_extended:
+        return [messages.larger_sample(n_cases=sample.n_needed, precision=precision)]
+    span = None
+    if len(counted) > 1:
+        span = [sample.drawn_from, sample.drawn_to]
+    advice = messages.more_cases(n_more=sample.n_more, precision=precision, span=span)
+    if sample_name(series_of(sample.sample) or "", sample.n_needed) in drawn:
+        return [advice, messages.more_cases_drawn()]
+    return [advice, messages.draw_more_cases(n_cases=sample.n_needed)]
 
 
 def _what_is_lacking(samples: Sequence[Overpayment]) -> list[Message]:
@@ -91,6 +117,9 @@ def _which_samples(counted: Sequence[Overpayment], n_samples: int) -> list[Messa
 
 
 def _add_confirmed_share(findings: Findings, samples: Sequence[Overpayment], about: About) -> None:
+    """A sample and its extension count once."""
+    smallest_first = sorted(samples, key=lambda sample: sample.n_reviewed)
+    samples = list({series_of(sample.sample) or sample.sample: sample for sample in smallest_first}.values())
     n_flags = 0
     n_confirmed = 0
     n_waiting = 0

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.gaming.inputs.sample_names import series_of, size_of
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, require_columns
 from auditloop.core.periods import chronological
@@ -44,11 +45,26 @@ def read_verdicts(sheet: pd.DataFrame) -> pd.DataFrame:
     amounts = table[is_amount]
     _refuse_more_than_paid(amounts)
     _refuse_codes(amounts)
+    table = _with_verdicts_of_smaller_samples(table)
     _refuse_two_verdicts(table)
     table = table.sort_values([*_CASE, "overpaid"])
     table = table.drop_duplicates(_CASE)
     _refuse_scrambled_rows(table)
     return _with_periods(table)
+
+
+def _with_verdicts_of_smaller_samples(table: pd.DataFrame) -> pd.DataFrame:
+    """A sample that was extended has the verdicts on the cases that it began with, in whichever sheet they are."""
+    parts = [table]
+    for _, of_series in table.groupby(table["sample"].map(series_of)):
+        samples = [cases for _, cases in of_series.groupby("sample")]
+        samples.sort(key=lambda cases: size_of(cases["sample"].iloc[0]))
+        for position, larger in enumerate(samples[1:], start=1):
+            smaller = pd.concat(samples[:position])
+            n_drawn = pd.concat([smaller, larger]).groupby("stratum")["stratum_drawn"].max()
+            carried = smaller.assign(sample=larger["sample"].iloc[0], stratum_drawn=smaller["stratum"].map(n_drawn))
+            parts.append(carried)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _with_periods(table: pd.DataFrame) -> pd.DataFrame:

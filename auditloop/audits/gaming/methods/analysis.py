@@ -21,10 +21,11 @@ from auditloop.audits.gaming.methods.e_values import e_values
 from auditloop.audits.gaming.methods.flags import Flags, date_onsets, pooled_q_values, raise_flags
 from auditloop.audits.gaming.methods.latest_period import latest_period
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake, money_at_stake
-from auditloop.audits.gaming.methods.money.clean_reviews import weigh_reviews
+from auditloop.audits.gaming.methods.money.clean_reviews import CleanReviews, weigh_reviews
 from auditloop.audits.gaming.methods.money.excess_cases import count_excess
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment, overpayments
-from auditloop.audits.gaming.methods.money.review_sample import ReviewSample, choose_for_review, review_sample
+from auditloop.audits.gaming.methods.money.review_sample import ReviewSample, SamplingFrame, review_samples
+from auditloop.audits.gaming.methods.money.sampling_frames import choose_for_review, sampling_frame
 from auditloop.audits.gaming.methods.power import PowerAnalysis, power_where_unflagged
 from auditloop.audits.gaming.methods.rare_codes import RareCodeReports, count_rare_codes
 from auditloop.audits.gaming.methods.results import ScopeResult
@@ -32,7 +33,13 @@ from auditloop.audits.gaming.methods.robustness.attributes import AttributeCorre
 from auditloop.audits.gaming.methods.robustness.checks import RobustnessChecks, check_robustness
 from auditloop.audits.gaming.methods.robustness.periods import change_p_values
 from auditloop.audits.gaming.methods.sufficient_statistics import FittedScope, ScopeSums, fit_scope, sum_partition
-from auditloop.audits.gaming.methods.suspects import Flag, Suspect, flags_by_money, suspects_by_money
+from auditloop.audits.gaming.methods.suspects import (
+    Flag,
+    Suspect,
+    flags_by_money,
+    in_order_of_suspects,
+    suspects_by_money,
+)
 from auditloop.audits.gaming.methods.withholding import Crowd, DownstreamEvidence, weigh_downstream, withhold
 from auditloop.core.progress import counted, counting
 
@@ -43,6 +50,7 @@ class GamingAnalysis:
     scopes: list[ScopeResult]
     flags: list[Flag]  # by money
     suspects: list[Suspect]
+    review: list[ReviewSample]  # in the order of the suspects, and of each one's flags
     crowd: Crowd | None
     power: dict[str, PowerAnalysis]  # by outcome, or for the column of codes, if nobody is flagged on it
     overpayments: list[Overpayment]
@@ -72,6 +80,9 @@ def analyse(
     reviewed = _reviews_so_far(inputs)
     scopes, crowd = _analyse_scopes(table, baseline, reviewed, seed)
     flags = flags_by_money(scopes)
+    suspects = suspects_by_money(flags)
+    to_review = [frame for scope in scopes for frame in scope.to_review]
+    to_review = in_order_of_suspects(to_review, suspects, flags)
     correlations = {}
     if inputs.attributes is not None:
         comparisons = [scope.comparison for scope in scopes]
@@ -80,7 +91,8 @@ def analyse(
         table=table,
         scopes=scopes,
         flags=flags,
-        suspects=suspects_by_money(flags),
+        suspects=suspects,
+        review=review_samples(to_review, table.encoder.config, table.encoder.timeline.periods, reviewed, seed),
         crowd=crowd,
         power=power_where_unflagged(scopes, table.encoder.config, limit),
         overpayments=reviewed,
@@ -95,7 +107,8 @@ def _reviews_so_far(inputs: ValidatedInputs) -> list[Overpayment]:
         return []
     periods = inputs.encoder.timeline.periods
     last_period = periods[-1] if periods else None
-    return [sample for sample in overpayments(inputs.verdicts) if not sample.begins_after(last_period)]
+    samples = overpayments(inputs.verdicts, inputs.encoder.config.precision)
+    return [sample for sample in samples if not sample.begins_after(last_period)]
 
 
 def _analyse_scopes(
@@ -147,7 +160,7 @@ def _analyse_scopes(
             misreporting_q_value=withholding.misreporting_q_value,
             clean_reviews=clean_reviews,
             is_withheld=is_withheld,
-            review=_review_samples(scope, drilldown, seed),
+            to_review=_sampling_frames(scope, drilldown, robustness[position], clean_reviews),
             latest=latest_period(scope.comparison),
         )
         results.append(result)
@@ -237,11 +250,19 @@ def _period_q_values(
     return pooled_q_values(p_values)
 
 
-def _review_samples(flagged: _FlaggedScope, drilldown: Drilldown, seed: int) -> list[ReviewSample]:
+def _sampling_frames(
+    flagged: _FlaggedScope,
+    drilldown: Drilldown,
+    robustness: RobustnessChecks,
+    clean_reviews: CleanReviews,
+) -> list[SamplingFrame]:
+    """An excess that reviews have ruled out gets no further sample, unless `cases` asks for one."""
     scope = flagged.comparison.scope
-    samples = []
+    frames = []
     for cell, reports in drilldown.reports.items():
-        sample = review_sample(scope, cell, reports, flagged.money.uplift, seed)
-        if sample:
-            samples.append(sample)
-    return samples
+        is_flagged = bool(flagged.flags.is_flagged[cell])
+        is_settled = is_flagged and clean_reviews.rules_out_excess[cell] and not scope.config.cases
+        if len(reports) and not is_settled:
+            rank = robustness.headline.rank[cell]
+            frames.append(sampling_frame(scope, cell, reports, flagged.money, rank, is_flagged))
+    return frames

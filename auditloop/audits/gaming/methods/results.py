@@ -12,7 +12,7 @@ from auditloop.audits.gaming.methods.flags import AgentOutcome, Flags
 from auditloop.audits.gaming.methods.latest_period import LatestPeriod
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake
 from auditloop.audits.gaming.methods.money.clean_reviews import CleanReviews
-from auditloop.audits.gaming.methods.money.review_sample import ReviewSample
+from auditloop.audits.gaming.methods.money.review_sample import SamplingFrame
 from auditloop.audits.gaming.methods.own_cases.niche import Niche
 from auditloop.audits.gaming.methods.robustness.checks import RobustnessChecks
 from auditloop.audits.gaming.methods.withholding import DownstreamEvidence
@@ -36,7 +36,7 @@ class ScopeResult:
     misreporting_q_value: np.ndarray
     clean_reviews: CleanReviews
     is_withheld: np.ndarray
-    review: list[ReviewSample]
+    to_review: list[SamplingFrame]
     latest: LatestPeriod
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 
 from auditloop.audits.gaming.methods.flags import AgentOutcome, cells_where
 from auditloop.audits.gaming.methods.intervals import pick
+from auditloop.audits.gaming.methods.money.review_sample import SamplingFrame
 from auditloop.audits.gaming.methods.own_cases.niche import Niche
 from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.stats.estimate import Estimate
@@ -74,6 +75,18 @@ def suspects_by_money(flags: Sequence[Flag]) -> list[Suspect]:
         by_agent[flag.agent].append(flag)
     suspects = map(_suspect, by_agent.values())
     return sorted(suspects, key=lambda suspect: _priority(suspect.lead, suspect))
+
+
+def in_order_of_suspects(
+    frames: Sequence[SamplingFrame],
+    suspects: Sequence[Suspect],
+    flags: Sequence[Flag],
+) -> list[SamplingFrame]:
+    """By suspect, and then by its flags. Those with no flag come last, as they were."""
+    of_agent = {suspect.lead.agent: place for place, suspect in enumerate(suspects)}
+    places = {(flag.agent, flag.outcome): (of_agent[flag.agent], place) for place, flag in enumerate(flags)}
+    last = len(suspects), 0
+    return sorted(frames, key=lambda frame: places.get((frame.agent, frame.outcome), last))
 
 
 def total_payment(flags: Sequence[Flag]) -> Estimate:

@@ -76,6 +76,7 @@ def overpayment_grid(wording: GamingWording) -> Grid:
         "Found overpaid": plain("n_overpaid", count),
         "Estimated overpayment": plain("estimate", amount),
         "At least (90% confidence)": plain("lower_bound", partial(amount, down=True)),
+        "More cases for a close bound": lambda review: count(review.get("n_more")),
         "Note": plain("reason"),
     }
     source = wording.source
@@ -117,8 +118,9 @@ def build_dossiers(wording: GamingWording, suspects: list[Row], is_binary: Mappi
 
 
 def _most_at_stake_first(flag: Row) -> tuple:
-    money = flag["excess_payment"] or 0
-    return flag["explained"], -money, flag["q_value"]
+    """As the review file has them."""
+    money = flag["excess_payment"]
+    return flag["explained"], money is None, -(money or 0), flag["rank"] or np.inf, flag["q_value"]
 
 
 @dataclass(frozen=True)

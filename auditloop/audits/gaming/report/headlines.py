@@ -8,6 +8,7 @@ from functools import cached_property
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.report.messages import TEMPLATES, reviewed
 from auditloop.audits.gaming.report.phrases import whole_percent
+from auditloop.audits.gaming.report.samples import more_cases_advice
 from auditloop.audits.gaming.report.wording import (
     REVIEW_FILE,
     GamingWording,
@@ -84,6 +85,8 @@ def _total(wording: GamingWording, total: Row, findings: list[Row], items: list[
     )
     if n_to_review(source):
         return headline
+    if counted_reviews(source):
+        return replace(headline, how_many="No drawn case waits for a verdict", next_step="See each below.", file=None)
     next_step = "Review a random sample of each one's cases."
     return replace(headline, how_many="No cases were drawn for review", next_step=next_step, file=None)
 
@@ -143,10 +146,11 @@ def _recover(wording: GamingWording, overpayment: Row) -> str:
         return "Enter what each reviewed case was overpaid, to learn how much it is in all."
     amount = wording.amount(overpayment["low"], down=True)
     outcome = wording.quoted_outcome(overpayment["detail"])
-    return (
+    demand = (
         f"Ask for at least {amount} back: the overpayment on {outcome} in the periods that were sampled is that or "
         "more, with 90% confidence. Any other period needs a review of its own."
     )
+    return f"{demand} {more_cases_advice(wording, overpayment)}".strip()
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ def crowd(finding: Finding, names: Names, *, codes: str | None, outcome: str, n_
 @TEMPLATES.add
 def cheaper(finding: Finding, names: Names, *, codes: str | None, binary: bool, rate: float, peer_rate: float) -> str:
     statement = (
-        f"{_agent(finding, names)} stands out on {_outcome(finding, names, codes)}. "
+        f"{_agent(finding, names)} is high on {_outcome(finding, names, codes)}, but is not flagged. "
         f"It reports {_reported(rate, binary)}, where its peers would report {show_rate(peer_rate, binary)}. "
         "That pays less than what they report in its place"
     )
@@ -245,6 +245,42 @@ def extrapolated_cases(finding: Finding, names: Names, *, n_overpaid_low: int | 
 
 
 @TEMPLATES.add
+def more_cases(finding: Finding, names: Names, *, n_more: int, precision: float, span: list[str] | None) -> str:
+    """`span` is the first and the last period of the sample, where there are several samples."""
+    cases = counted(n_more, "more case")
+    if span:
+        return (
+            f"About {cases} of {phrases.periods(*span)} would lift that sample's lower bound to within "
+            f"{precision:.0%} of its estimate."
+        )
+    return f"About {cases} would lift the lower bound to within {precision:.0%} of the estimate."
+
+
+@TEMPLATES.add
+def more_cases_drawn(finding: Finding, names: Names) -> str:
+    return (
+        "They are in this run's review.csv, where “has_verdict” is false. "
+        "Put both filled-in copies in one folder, and name that in gaming.verdicts."
+    )
+
+
+@TEMPLATES.add
+def draw_more_cases(finding: Finding, names: Names, *, n_cases: int) -> str:
+    return (
+        f"To draw them, audit the same rows again with gaming.cases = {n_cases}. "
+        "That sample keeps the cases that were reviewed."
+    )
+
+
+@TEMPLATES.add
+def larger_sample(finding: Finding, names: Names, *, n_cases: int, precision: float) -> str:
+    return (
+        f"A new sample of about {n_cases:,} cases (gaming.cases) would have a lower bound within {precision:.0%} of "
+        "its estimate."
+    )
+
+
+@TEMPLATES.add
 def offset_by_underpayments(finding: Finding, names: Names) -> str:
     return "Once the underpayments are set against that, the sample does not show a net overpayment."
 
@@ -297,6 +333,15 @@ def nobody_stands_out(finding: Finding, names: Names, *, n_agents: int) -> str:
 def no_code_stands_out(finding: Finding, names: Names, *, counts_cost: bool) -> str:
     costly = " at a cost to the payer" if counts_cost else ""
     return f"No agent stands out from its peers on any code of {_outcome(finding, names)}{costly}."
+
+
+@TEMPLATES.add
+def only_cheaper_stands_out(finding: Finding, names: Names, *, n_agents: int) -> str:
+    agents = "1 agent is" if n_agents == 1 else f"{n_agents:,} agents are"
+    return (
+        f"No agent is flagged on {_outcome(finding, names)}. {agents} high only on a report that pays less than "
+        "the one it replaces."
+    )
 
 
 @TEMPLATES.add

@@ -44,7 +44,7 @@ class RankingPart:
 
     @property
     def top(self) -> int:
-        return self.wording.settings["review"]
+        return self.wording.top
 
     @cached_property
     def agents(self) -> list[Row]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from auditloop.audits.gaming.config import TOP
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.report.messages import peers_as_covariate
 from auditloop.core.values import quoted, show_money
@@ -29,6 +30,10 @@ class GamingWording:
     @property
     def settings(self) -> Row:
         return self.source.config["gaming"]
+
+    @property
+    def top(self) -> int:
+        return self.settings.get("review") or TOP
 
     @property
     def names(self) -> Names:
@@ -117,7 +122,14 @@ def counted_reviews(source: Source) -> list[Row]:
 
 
 def n_to_review(source: Source) -> int:
-    """The cases in the review file, which a run has if it has a list of suspects."""
+    """The cases with no verdict in the review file, which a run has if it has a list of suspects."""
     if not source.has("gaming_suspects"):
         return 0
-    return len(source.read("gaming_review"))
+    n_reviewed = sum(sample["n_reviewed"] for sample in samples_to_review(source))
+    return len(source.read("gaming_review")) - n_reviewed
+
+
+def samples_to_review(source: Source) -> list[Row]:
+    if not source.has("gaming_samples"):
+        return []
+    return source.rows("gaming_samples")

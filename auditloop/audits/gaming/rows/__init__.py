@@ -12,7 +12,7 @@ from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.rows.agents import agent_columns, ranking_columns
 from auditloop.audits.gaming.rows.counts import rare_code_columns, set_aside_rows, summary_rows
 from auditloop.audits.gaming.rows.investigation import misreporting_columns, suspect_rows, trend_columns
-from auditloop.audits.gaming.rows.review import overpayment_rows, review_frames, reviewed_ids
+from auditloop.audits.gaming.rows.review import overpayment_rows, review_frames, sample_rows
 from auditloop.audits.gaming.rows.robustness import (
     agreement_rows,
     attribute_rows,
@@ -28,9 +28,8 @@ Parts = dict[Table, list[Any]]  # each part is some rows or columns, as `Table.b
 
 def gaming_tables(analysis: GamingAnalysis, origins: Origins | None) -> dict[Table, pa.Table]:
     parts = defaultdict(list, _of_all_scopes(analysis))
-    ids = reviewed_ids(analysis)
+    parts[tables.REVIEW] = review_frames(analysis, origins)
     for result in analysis.scopes:
-        parts[tables.REVIEW] += review_frames(result, ids, origins)
         of_scope = _of_scope(result, analysis.table)
         for table in of_scope:
             parts[table] += of_scope[table]
@@ -59,6 +58,7 @@ def _of_all_scopes(analysis: GamingAnalysis) -> Parts:
     return {
         tables.SUSPECTS: [suspect_rows(analysis.suspects)],
         tables.ATTRIBUTES: [attribute_rows(analysis.correlations)],
+        tables.SAMPLES: [sample_rows(analysis.review)],
         tables.OVERPAYMENT: [overpayment_rows(analysis.overpayments)],
         tables.RARE_CODES: [rare_code_columns(analysis.rare_codes, table.encoder)],
         tables.ROWS: [set_aside_rows(table.set_aside, table.encoder)],

@@ -1,6 +1,5 @@
-"""`gaming_review`, which is review.csv, and `gaming_overpayment`, which is what came back."""
+"""`gaming_review`, which is review.csv, its `gaming_samples`, and `gaming_overpayment`, which is what came back."""
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,55 +10,53 @@ from auditloop.audits.gaming.inputs.verdicts import UNTIL
 from auditloop.audits.gaming.methods.analysis import GamingAnalysis
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment
 from auditloop.audits.gaming.methods.money.review_sample import ReviewSample
-from auditloop.audits.gaming.methods.results import ScopeResult
 from auditloop.audits.gaming.report import phrases
 from auditloop.audits.gaming.rows.columns import Row, text_array
 from auditloop.core import values
 from auditloop.core.reviews import by_question, without_overlap
-from auditloop.data.engine.draws import DRAW
 from auditloop.data.engine.origins import Origins
 
-_IDENTIFYING = ["outcome", "agent", "period", "id", "stratum_size", "paid"]
+
+def review_frames(analysis: GamingAnalysis, origins: Origins | None) -> list[pd.DataFrame]:
+    encoder = analysis.table.encoder
+    id_of_row = _reviewed_ids(analysis)
+    periods = text_array([*encoder.timeline.periods, None])
+    parts = []
+    for sample in analysis.review:
+        frame = sample.frame
+        cases = sample.cases
+        drawn = sample.strata.index
+        ids = [id_of_row.get(row) for row in cases.index]
+        part = sample.strata.assign(
+            outcome=frame.outcome,
+            agent=frame.agent,
+            rank=frame.rank,
+            flagged=frame.is_flagged,
+            sample=sample.name,
+            row=cases.index,
+            id=ids,
+            source=ids if encoder.roles.id else _lines(cases.index, origins),
+            period=periods[cases[PERIOD]],
+            periods=_periods(sample),
+            reported=cases["reported"].to_numpy(),
+            paid=frame.paid[drawn],
+            uplift=frame.uplift[drawn],
+            uplift_low=frame.uplift_low[drawn],
+            has_verdict=sample.has_verdict,
+        )
+        parts.append(part)
+    return parts
 
 
-def reviewed_ids(analysis: GamingAnalysis) -> dict[int, str]:
+def _reviewed_ids(analysis: GamingAnalysis) -> dict[int, str]:
     """By row of a review sample: its id or else its person, if it has one."""
     table = analysis.table
     column = table.encoder.roles.id or table.encoder.roles.person
-    rows = [sample.cases.index for result in analysis.scopes for sample in result.review]
+    rows = [sample.cases.index for sample in analysis.review]
     if not (column and rows):
         return {}
     cells = table.source.cells_at(np.concatenate(rows), column)
     return {row: values.show(cell) for row, cell in cells.dropna().items()}
-
-
-def review_frames(result: ScopeResult, id_of_row: dict[int, str], origins: Origins | None) -> list[pd.DataFrame]:
-    scope = result.scope
-    names = scope.names
-    periods = text_array([*scope.timeline.periods, None])
-    has_ids = bool(scope.encoder.roles.id)
-    frames = []
-    for sample in result.review:
-        cell = sample.cell
-        cases = sample.cases
-        ids = [id_of_row.get(row) for row in cases.index]
-        frame = sample.strata.assign(
-            outcome=scope.outcomes[cell.outcome],
-            agent=names[cell.agent],
-            rank=result.robustness.headline.rank[cell],
-            flagged=result.flags.is_flagged[cell],
-            row=cases.index,
-            id=ids,
-            source=ids if has_ids else _lines(cases.index, origins),
-            period=periods[cases[PERIOD]],
-            periods=_periods(sample),
-            reported=cases["reported"].to_numpy(),
-            paid=sample.paid,
-            uplift=sample.uplift,
-            uplift_low=sample.uplift_low,
-        )
-        frames.append(frame.assign(sample=_sample_name(frame, sample)))
-    return frames
 
 
 def _periods(sample: ReviewSample) -> str | None:
@@ -74,12 +71,20 @@ def _lines(rows: pd.Index, origins: Origins | None) -> list[str]:
     return [f"row {row}" for row in rows]
 
 
-def _sample_name(frame: pd.DataFrame, sample: ReviewSample) -> str:
-    """The same for the same draw, so that the verdicts on several periods' samples can be given back together."""
-    draws = sample.cases[DRAW].to_numpy()
-    content = frame[_IDENTIFYING].assign(draw=draws).to_csv(index=False)
-    digest = hashlib.sha256(content.encode()).hexdigest()
-    return f"sample-{digest[:8]}"
+def sample_rows(samples: Sequence[ReviewSample]) -> list[Row]:
+    rows = []
+    for sample in samples:
+        row = {
+            "outcome": sample.frame.outcome,
+            "agent": sample.frame.agent,
+            "sample": sample.name,
+            "n": len(sample.frame.cases),
+            "n_drawn": len(sample.strata),
+            "n_reviewed": sample.has_verdict.sum(),
+            "precision": sample.precision,
+        }
+        rows.append(row)
+    return rows
 
 
 def overpayment_rows(samples: Sequence[Overpayment]) -> list[Row]:
@@ -109,6 +114,8 @@ def overpayment_rows(samples: Sequence[Overpayment]) -> list[Row]:
             "in_total": sample.sample in in_totals,
             "least_estimate": sample.least_estimate,
             "sampling_fraction": sample.sampling_fraction,
+            "precision": sample.precision,
+            "n_more": sample.n_more,
         }
         rows.append(row)
     return rows

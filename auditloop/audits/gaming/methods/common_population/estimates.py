@@ -65,7 +65,7 @@ def common_population_estimates(
         cells = rates.agents, outcome
         test = median_test(rates.adjusted.value, rates.conservative_variance, rates.effective_n)
         tests.append(test)
-        ranking = rank_agents(rates, config.review, seed, n_draws)
+        ranking = rank_agents(rates, config.top, seed, n_draws)
         _put(adjusted, cells, rates.adjusted)
         _put(expected, cells, _expected_interval(rates, test, scope.binary))
         _put(rank, cells, ranking.rank)

@@ -1,17 +1,20 @@
 """The overpayment in all of an agent's cases, extrapolated from the verdicts on a stratified sample.
 
-The estimate is the stratified total, Σ N_h mean_h (Cochran, 1977). Its lower bound is one-sided at 90%.
+The estimate is the stratified total, Σ N_h mean_h (Cochran, 1977). Its lower bound is that of `lower_bound`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import beta
-from scipy.stats import t as student
 
-from auditloop.core.reviews import CONFIDENCE, Review
+from auditloop.audits.gaming.config import PRECISION
+from auditloop.audits.gaming.inputs.sample_names import series_of
+from auditloop.audits.gaming.methods.money.lower_bound import StratifiedSample
+from auditloop.audits.gaming.methods.money.sample_size import required_size
+from auditloop.audits.gaming.methods.money.strata import MIN_CASES, Allocation
+from auditloop.core.reviews import Review
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,21 @@ class Overpayment(Review):
     paid: float = np.nan
     found: float = np.nan  # in the cases reviewed
     confirmed: bool | None = None  # a case was overpaid, and underpayments do not outweigh it
+    rows_reviewed: tuple[int, ...] = ()
+    moments: StratifiedSample | None = field(default=None, compare=False)  # of the amounts in the lower bound
+    precision: float = np.nan  # of a complete review: how far the bound lies under `least_estimate`, as a share of it
+    n_needed: int | None = None  # the size that would have the stated precision, where this one falls short
+
+    @property
+    def n_more(self) -> int | None:
+        if self.n_needed is None:
+            return None
+        return self.n_needed - self.n_drawn
+
+    @property
+    def can_be_extended(self) -> bool:
+        """Whether a larger sample of the same cases contains it."""
+        return self.n_drawn >= MIN_CASES and series_of(self.sample) is not None
 
     @property
     def n_without_verdict(self) -> int:
@@ -37,15 +55,41 @@ class Overpayment(Review):
 class _Amounts(NamedTuple):
     overpaid: pd.Series  # by case
     least: pd.Series  # by case: the least that this is
-    ceiling: pd.Series  # by stratum: the most that those could add up to
+    ceiling: pd.Series  # by stratum: what those would add up to, were every case overpaid
 
 
-def overpayments(verdicts: pd.DataFrame) -> list[Overpayment]:
+def overpayments(verdicts: pd.DataFrame, precision: float = PRECISION) -> list[Overpayment]:
     """One for each sample, the largest lower bound first. `verdicts` are as `read_verdicts` gives them."""
     samples = []
     for _, cases in verdicts.groupby("sample"):
-        samples.append(_overpayment(cases))
-    return sorted(samples, key=_largest_first)
+        sample = _overpayment(cases)
+        samples.append(_with_size_needed(sample, cases, precision))
+    return sorted(_without_superseded(samples), key=_largest_first)
+
+
+def _without_superseded(samples: list[Overpayment]) -> list[Overpayment]:
+    """Of each series, the largest sample. Until that is complete, the largest complete one too."""
+    kept: dict[str, list[Overpayment]] = {}
+    for sample in sorted(samples, key=lambda sample: -sample.n_drawn):
+        larger = kept.setdefault(series_of(sample.sample) or sample.sample, [])
+        if not larger or (sample.is_complete and not larger[-1].is_complete):
+            larger.append(sample)
+    return [sample for of_series in kept.values() for sample in of_series]
+
+
+def _with_size_needed(sample: Overpayment, cases: pd.DataFrame, precision: float) -> Overpayment:
+    moments = sample.moments
+    if not (moments and sample.is_complete and sample.least_estimate > 0):
+        return sample
+    reached = max(0, 1 - sample.lower_bound / sample.least_estimate)
+    sample = replace(sample, precision=reached)
+    if reached <= precision:
+        return sample
+    paid = cases.groupby("stratum")["stratum_paid"].first().to_numpy(dtype=float)
+    money = np.where(np.isnan(paid), moments.n, paid)
+    allocation = Allocation(moments.size, money, first=moments.n)
+    n_needed = required_size(moments, allocation, precision, most=sample.n)
+    return replace(sample, n_needed=max(n_needed, sample.n_drawn + 1))
 
 
 def _largest_first(sample: Overpayment) -> tuple:
@@ -70,10 +114,11 @@ def _overpayment(cases: pd.DataFrame) -> Overpayment:
         n_drawn=int(strata["stratum_drawn"].sum()),
         n_reviewed=len(reviewed),
         n_overpaid=int(is_overpaid.sum()),
+        rows_reviewed=tuple(reviewed["row"].astype(int)),
     )
     if reviewed.empty:
         return counted
-    n_low = lower_bound(is_overpaid.astype(float), cases["stratum"], strata, ceiling=size)
+    n_low = _moments(is_overpaid.astype(float), cases["stratum"], strata, ceiling=size).lower_bound()
     all_strata = set(range(1, int(first["strata"]) + 1))
     without_verdict = all_strata - set(reviewed["stratum"])
     counted = replace(
@@ -96,9 +141,8 @@ def _with_money(counted: Overpayment, cases: pd.DataFrame, strata: pd.DataFrame)
         return replace(counted, confirmed=True)
     any_underpaid = (amounts.overpaid < 0).any()
     certain = 0 if any_underpaid else amounts.least.sum()
-    bound = lower_bound(amounts.least, stratum, strata, amounts.ceiling)
-    bound = max(bound, certain)
-    least_means = amounts.least.groupby(stratum).sum() / strata["stratum_drawn"]
+    moments = _moments(amounts.least, stratum, strata, amounts.ceiling)
+    bound = max(float(moments.lower_bound()), certain)
     found = np.nan
     estimate = np.nan
     is_priced = amounts.overpaid[is_overpaid].notna().all()
@@ -113,7 +157,8 @@ def _with_money(counted: Overpayment, cases: pd.DataFrame, strata: pd.DataFrame)
         counted,
         found=found,
         estimate=estimate,
-        least_estimate=least_means @ strata["stratum_size"],
+        least_estimate=moments.total,
+        moments=moments,
         lower_bound=bound,
         confirmed=bool(bound > 0 or only_overpaid),
     )
@@ -124,75 +169,43 @@ def _amounts(cases: pd.DataFrame, strata: pd.DataFrame) -> _Amounts:
     verdicts = cases["overpaid"]
     is_yes_or_no = cases["is_yes_or_no"]
     is_yes = is_yes_or_no & (verdicts == 1)
-    ceiling = strata["stratum_paid"]
-    if not is_yes.any():
-        return _Amounts(verdicts, verdicts, ceiling)
-    if is_yes_or_no.all():
-        ceiling = strata["stratum_uplift_low"]
-    return _Amounts(
-        overpaid=verdicts.mask(is_yes, cases["uplift"]),
-        least=verdicts.mask(is_yes, cases["uplift_low"]),
-        ceiling=ceiling,
-    )
+    least = verdicts
+    overpaid = verdicts
+    if is_yes.any():
+        overpaid = verdicts.mask(is_yes, cases["uplift"])
+        least = verdicts.mask(is_yes, cases["uplift_low"])
+    if is_yes.any() and is_yes_or_no.all() and strata["stratum_uplift_low"].notna().all():
+        return _Amounts(overpaid, least, strata["stratum_uplift_low"])
+    return _Amounts(overpaid, least, _ceiling(least, cases, strata))
 
 
-def lower_bound(amounts: pd.Series, stratum: pd.Series, strata: pd.DataFrame, ceiling: pd.Series) -> float:
-    """The lower of Student's limit for the stratified total, and Clopper and Pearson's for its share of the money.
+def _ceiling(amounts: pd.Series, cases: pd.DataFrame, strata: pd.DataFrame) -> pd.Series:
+    """By stratum, if every case were overpaid as the worst that was found: by that amount, or by that share of its pay.
 
-    The first fails where nearly every case drawn was overpaid in full, since it then sees no variance.
-    A case with no verdict counts as not overpaid, which holds however the reviewers chose where to begin.
-    `ceiling` is the most that each stratum could be overpaid.
+    A worse case that was not drawn can only raise the total, so a lower bound need not allow for one.
     """
+    is_sampled = cases["stratum_drawn"] < cases["stratum_size"]
+    found = amounts[is_sampled & (amounts > 0)]
+    if found.empty:
+        return 0 * strata["stratum_size"]
+    shares = found / cases["paid"][found.index]
+    largest_share = shares.fillna(1).clip(0, 1).max()
+    by_share = largest_share * strata["stratum_paid"]
+    by_amount = found.max() * strata["stratum_size"]
+    return by_amount.mask(by_share < by_amount, by_share)
+
+
+def _moments(amounts: pd.Series, stratum: pd.Series, strata: pd.DataFrame, ceiling: pd.Series) -> StratifiedSample:
+    """A case with no verdict counts as not overpaid, which holds however the reviewers chose where to begin."""
     overpaid = amounts.fillna(0)
-    sums = overpaid.groupby(stratum).sum()
-    squares = (overpaid**2).groupby(stratum).sum()
-    is_sampled = strata["stratum_drawn"] < strata["stratum_size"]
-    certain = sums[~is_sampled].sum()
-    sampled = _SampledStrata(
-        size=strata["stratum_size"][is_sampled],
-        n=strata["stratum_drawn"][is_sampled],
-        sums=sums[is_sampled],
-        squares=squares[is_sampled],
+    n = strata["stratum_drawn"].to_numpy(dtype=int)
+    sums = overpaid.groupby(stratum).sum().to_numpy(dtype=float)
+    squares = (overpaid**2).groupby(stratum).sum().to_numpy(dtype=float)
+    deviations = squares - sums**2 / n
+    return StratifiedSample(
+        size=strata["stratum_size"].to_numpy(dtype=int),
+        n=n,
+        mean=sums / n,
+        variance=deviations.clip(min=0) / np.maximum(n - 1, 1),
+        ceiling=ceiling.to_numpy(dtype=float),
     )
-    if sampled.total <= 0 or (sampled.n < 2).any():
-        return float(certain + min(sampled.total, 0))
-    ceiling = ceiling.fillna(strata["stratum_size"] * overpaid.max())
-    exact = sampled.clopper_pearson_limit(ceiling[is_sampled])
-    return float(certain + min(sampled.student_limit(), exact))
-
-
-@dataclass(frozen=True)
-class _SampledStrata:
-    """By stratum, for those that were not reviewed whole."""
-
-    size: pd.Series
-    n: pd.Series  # drawn
-    sums: pd.Series
-    squares: pd.Series
-
-    @property
-    def total(self) -> float:
-        means = self.sums / self.n
-        return (means * self.size).sum()
-
-    def student_limit(self) -> float:
-        """With the variance Σ N_h² (1 - n_h / N_h) s_h² / n_h, and Satterthwaite's degrees of freedom."""
-        n = self.n
-        deviations = self.squares - self.sums**2 / n
-        s2 = deviations.clip(lower=0) / (n - 1)
-        finite_population = 1 - n / self.size
-        variances = self.size**2 * finite_population * s2 / n
-        variance = variances.sum()
-        dof = 1
-        if variance:
-            dof = variance**2 / (variances**2 / (n - 1)).sum()
-        t = student.ppf(CONFIDENCE, dof)
-        return self.total - t * np.sqrt(variance)
-
-    def clopper_pearson_limit(self, ceiling: pd.Series) -> float:
-        """The overpaid share of the `ceiling` is taken as a binomial proportion, at Kish's effective sample size."""
-        money = ceiling.sum()
-        effective_n = money**2 / (ceiling**2 / self.n).sum()
-        successes = effective_n * min(1, self.total / money)
-        failures = effective_n - successes
-        return money * beta.ppf(1 - CONFIDENCE, successes, failures + 1)

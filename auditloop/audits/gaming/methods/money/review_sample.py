@@ -1,192 +1,155 @@
-"""Which cases to review: a stratified random sample of an agent's reports, with allocation in proportion to money."""
+"""Which cases to review: a stratified random sample of an agent's reports, sized for the precision of its bound."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from auditloop.audits.gaming.config import GamingConfig
-from auditloop.audits.gaming.inputs.columns import PAID, PERIOD
-from auditloop.audits.gaming.inputs.scopes import Scope
-from auditloop.audits.gaming.methods.flags import AgentOutcome, cells_where
-from auditloop.audits.gaming.methods.money.uplift import Uplift
+from auditloop.audits.gaming.inputs.columns import PERIOD
+from auditloop.audits.gaming.inputs.sample_names import sample_name, series_of
+from auditloop.audits.gaming.methods.money.lower_bound import StratifiedSample
+from auditloop.audits.gaming.methods.money.overpayment import Overpayment
+from auditloop.audits.gaming.methods.money.sample_size import MAX_CASES, expected_sample, required_size
+from auditloop.audits.gaming.methods.money.strata import MIN_CASES, Strata
+from auditloop.data.engine.draws import DRAW
 from auditloop.stats.seeds import generator
 
-MAX_STRATA = 4
-MIN_DRAWN = 5  # from a stratum, on average
-ONE_LEVEL = 0.75  # of the uplift; with a smaller step to the next level, a yes could mean either
+MIN_FALSE_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class SamplingFrame:
+    """The cases that one sample is drawn from. Arrays are by case, and hold NaN where nothing is known."""
+
+    agent: str
+    outcome: str
+    cases: pd.DataFrame  # encoded rows, with PERIOD, DRAW and what was `reported`
+    paid: np.ndarray
+    uplift: np.ndarray  # what a verdict of yes counts
+    uplift_low: np.ndarray  # what it counts in the lower bound
+    false_share: float  # of the cases, as the excess implies
+    rank: float = np.nan
+    is_flagged: bool = True
+
+    @property
+    def has_money(self) -> bool:
+        return not np.isnan(self.paid).all()
+
+    @property
+    def size_measure(self) -> np.ndarray:
+        """What the strata are cut by."""
+        if self.has_money:
+            return np.nan_to_num(self.paid, nan=np.nanmedian(self.paid))
+        return self.cases["reported"].to_numpy(dtype=float)
+
+    @property
+    def worth(self) -> np.ndarray:
+        """What a false report is expected to be overpaid. Only the proportions matter."""
+        for amounts in (self.uplift, self.uplift_low, self.size_measure):
+            if amounts.sum() > 0:
+                return amounts
+        return np.ones(len(self.cases))
 
 
 @dataclass(frozen=True)
 class ReviewSample:
-    """Arrays are by case drawn."""
+    name: str
+    frame: SamplingFrame
+    periods: list[str]  # of all the frame's cases, in order
+    strata: pd.DataFrame  # as `Strata.draw` gives them, so indexed by position in the frame
+    has_verdict: np.ndarray  # by case drawn
+    precision: float  # that is expected; NaN for an agent that is not flagged
 
-    cell: AgentOutcome
-    cases: pd.DataFrame  # their encoded rows, with what was `reported`
-    periods: list[str]  # of all the cases that they were drawn from, in order
-    strata: pd.DataFrame  # as `draw_stratified` gives them
-    paid: np.ndarray
-    uplift: np.ndarray  # what a verdict of yes counts
-    uplift_low: np.ndarray  # what it counts in the lower bound
-
-
-class _Stratum(NamedTuple):
-    cases: np.ndarray
-    n_drawn: int
+    @property
+    def cases(self) -> pd.DataFrame:
+        return self.frame.cases.iloc[self.strata.index]
 
 
-def choose_for_review(is_flagged: np.ndarray, rank: np.ndarray, config: GamingConfig) -> list[AgentOutcome]:
-    """By rank: every flag and, without `codes`, the top `review` agents too."""
-    is_chosen = is_flagged.copy()
-    if not config.codes:
-        by_rank = np.argsort(rank.ravel(), kind="stable")
-        top = by_rank[: config.review]
-        is_chosen[top] |= ~np.isnan(rank[top])
-    unranked_last = np.where(np.isnan(rank), np.inf, rank)
-    return sorted(cells_where(is_chosen), key=unranked_last.__getitem__)
-
-
-def review_sample(
-    scope: Scope,
-    cell: AgentOutcome,
-    reports: pd.DataFrame,
-    uplift: Uplift,
+def review_samples(
+    frames: Sequence[SamplingFrame],
+    config: GamingConfig,
+    periods: Sequence[str],
+    returned: Sequence[Overpayment],
     seed: int,
-) -> ReviewSample | None:
-    """`reports` are the agent's, since its onset. None if no case is drawn."""
-    config = scope.config
-    reported = reports["reported"].to_numpy()
-    paid = reports[PAID].to_numpy()
-    if config.payment:
-        paid = reported * config.payment
-    has_money = not np.isnan(paid).all()
-    size = reported
-    if has_money:
-        size = np.nan_to_num(paid, nan=np.nanmedian(paid))
-    # A verdict that an amount is too high does not say by how much.
-    of_yes = least_of_yes = np.full(len(paid), np.nan)
-    if has_money and scope.binary:
-        of_yes, least_of_yes = _value_of_a_yes(uplift, cell, size)
-    agent = scope.names[cell.agent]
-    outcome = scope.outcomes[cell.outcome]
-    rng = generator(seed, "review", agent, outcome)
-    strata = draw_stratified(size, config.cases, rng, least_of_yes)
-    if strata.empty:
-        return None
-    if not has_money:
-        strata["stratum_paid"] = np.nan
-    drawn = strata.index
-    periods = np.unique(reports[PERIOD])
+) -> list[ReviewSample]:
+    """In the frames' order, without those that are reviewed already. `periods` are the timeline's."""
+    if config.cases == 0:
+        return []
+    by_series: dict[str | None, list[Overpayment]] = {}
+    for review in returned:
+        by_series.setdefault(series_of(review.sample), []).append(review)
+    samples = []
+    for frame in frames:
+        if frame.cases.empty:
+            continue
+        rng = generator(seed, "review", frame.agent, frame.outcome)
+        strata = Strata.of(frame.size_measure, config.cases or MIN_CASES, rng)
+        of_frame = [periods[period] for period in np.unique(frame.cases[PERIOD]) if period >= 0]
+        series = _series(frame, strata, of_frame)
+        sample = _sample(frame, strata, series, of_frame, config, by_series.get(series, []))
+        if not sample.has_verdict.all():
+            samples.append(sample)
+    return samples
+
+
+def _sample(
+    frame: SamplingFrame,
+    strata: Strata,
+    series: str,
+    periods: list[str],
+    config: GamingConfig,
+    returned: Sequence[Overpayment],
+) -> ReviewSample:
+    n = config.cases or _size(frame, strata, config.precision, returned)
+    drawn = strata.draw(n, frame.uplift_low)
+    if not frame.has_money:
+        drawn["stratum_paid"] = np.nan
+    reviewed = [row for review in returned for row in review.rows_reviewed]
     return ReviewSample(
-        cell=cell,
-        cases=reports.iloc[drawn],
-        periods=[scope.timeline.periods[period] for period in periods if period >= 0],
-        strata=strata,
-        paid=paid[drawn],
-        uplift=of_yes[drawn],
-        uplift_low=least_of_yes[drawn],
+        name=sample_name(series, len(drawn)),
+        frame=frame,
+        periods=periods,
+        strata=drawn,
+        has_verdict=frame.cases.index[drawn.index].isin(reviewed),
+        precision=_expected_precision(frame, strata, n, returned),
     )
 
 
-def _value_of_a_yes(uplift: Uplift, cell: AgentOutcome, paid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By case, what it was overpaid if its report is false, and the least that this is.
-
-    Where reports may each have been raised by one level or by several, only the least is known.
-    """
-    value = uplift.amount.value[cell]
-    least = uplift.amount.low[cell]
-    level_step = uplift.level_step[cell]
-    if level_step < least:
-        least = level_step
-    if level_step < ONE_LEVEL * value:
-        value = np.nan
-    price = uplift.price[cell]
-    return _by_case(value, price, paid), _by_case(least, price, paid)
+def _size(frame: SamplingFrame, strata: Strata, precision: float, returned: Sequence[Overpayment]) -> int:
+    """Once verdicts are back, they say how many it takes. Before, the excess does, if it raised a flag."""
+    if returned:
+        sizes = [review.n_drawn for review in returned]
+        sizes += [review.n_needed for review in returned if review.n_needed and review.n_needed <= MAX_CASES]
+        return max(sizes)
+    if not frame.is_flagged:
+        return MIN_CASES
+    smallest = _expected(frame, strata, MIN_CASES)
+    return required_size(smallest, strata.allocation, precision, MAX_CASES)
 
 
-def _by_case(uplift: float, price: float, paid: np.ndarray) -> np.ndarray:
-    """A flat addition or, given a `price`, that share of what the case was paid."""
-    overpaid = np.full(len(paid), uplift)
-    if price > 0:
-        overpaid = paid * uplift / price
-    return overpaid.clip(0, paid).round(2)
+def _expected(frame: SamplingFrame, strata: Strata, n: int) -> StratifiedSample:
+    false_share = np.clip(np.nan_to_num(frame.false_share), MIN_FALSE_SHARE, 1)
+    return expected_sample(strata, frame.worth, false_share, n)
 
 
-def draw_stratified(
-    money: np.ndarray,
-    n: int,
-    rng: np.random.Generator,
-    uplift_low: np.ndarray | None = None,
-) -> pd.DataFrame:
-    """The columns of review.csv that describe the strata, indexed by position in `money`. Stratum 1 has the largest."""
-    if not n or not len(money):
-        return pd.DataFrame()
-    if uplift_low is None:
-        uplift_low = np.full(len(money), np.nan)
-    strata = _strata(money, n)
-    parts = []
-    for number, (cases, n_drawn) in enumerate(strata, start=1):
-        drawn = rng.choice(cases, n_drawn, replace=False)
-        columns = {
-            "stratum": number,
-            "strata": len(strata),
-            "stratum_size": len(cases),
-            "stratum_drawn": n_drawn,
-            "stratum_paid": money[cases].sum(),
-            "stratum_uplift_low": uplift_low[cases].sum(),
-        }
-        parts.append(pd.DataFrame(columns, np.sort(drawn)))
-    return pd.concat(parts)
+def _expected_precision(frame: SamplingFrame, strata: Strata, n: int, returned: Sequence[Overpayment]) -> float:
+    (n_drawn,) = strata.allocation.of_sizes(np.array([n]))
+    for review in returned:
+        if review.moments and not np.isnan(review.precision):
+            return float(review.moments.with_draws(n_drawn).precision())
+    if not frame.is_flagged:
+        return np.nan
+    return float(_expected(frame, strata, n).precision())
 
 
-def _strata(money: np.ndarray, n: int) -> list[_Stratum]:
-    """A certainty stratum of the cases so large that they would be drawn anyway. The rest are cut into equal sums."""
-    largest_first = np.argsort(-money, kind="stable")
-    if len(money) <= n:
-        return [_Stratum(largest_first, len(money))]
-    n_certain = _n_certain(money[largest_first], n)
-    strata = []
-    if n_certain:
-        strata.append(_Stratum(largest_first[:n_certain], n_certain))
-    n_left = n - n_certain
-    n_strata = min(MAX_STRATA, max(1, n_left // MIN_DRAWN))
-    parts = _equal_sums(largest_first[n_certain:], money, n_strata)
-    allocation = _allocate(parts, money, n_left)
-    strata += map(_Stratum, parts, allocation)
-    return strata
-
-
-def _n_certain(descending: np.ndarray, n: int) -> int:
-    """The leading cases that each exceed their share of the money that is left. They get at most half of the draws."""
-    ascending = np.flip(descending)
-    money_left = np.flip(ascending.cumsum())
-    draws_left = n - np.arange(n)
-    is_large = descending[:n] * draws_left > money_left[:n]
-    n_leading = int(is_large.cumprod().sum())
-    return min(n_leading, n // 2)
-
-
-def _equal_sums(largest_first: np.ndarray, money: np.ndarray, n_strata: int) -> list[np.ndarray]:
-    """Equal amounts stay together."""
-    descending = money[largest_first]
-    cumulative = np.cumsum(descending)
-    total = cumulative[-1]
-    targets = total * np.arange(1, n_strata) / n_strata
-    edges = descending[np.searchsorted(cumulative, targets)]
-    cuts = np.searchsorted(-descending, -edges, side="right")
-    parts = np.split(largest_first, np.unique(cuts))
-    return [part for part in parts if len(part)]
-
-
-def _allocate(parts: list[np.ndarray], money: np.ndarray, n: int) -> list[int]:
-    """Two draws for each stratum, for its variance, and the rest by highest averages."""
-    sums = np.array([money[part].sum() for part in parts])
-    sizes = np.array([len(part) for part in parts])
-    n_drawn = np.zeros(len(parts), dtype=int)
-    for _ in range(n):
-        priority = sums / (n_drawn + 1)
-        priority[n_drawn < 2] = np.inf
-        priority[n_drawn >= sizes] = -1
-        n_drawn[priority.argmax()] += 1
-    return n_drawn.tolist()
+def _series(frame: SamplingFrame, strata: Strata, periods: list[str]) -> str:
+    """The same for the same cases in the same order of drawing, however many of them are drawn."""
+    order = np.concatenate(strata.cases)
+    cases = frame.cases.iloc[order]
+    digest = hashlib.sha256(repr([frame.outcome, frame.agent, *periods]).encode())
+    for numbers in (strata.size, cases.index, cases[DRAW], strata.money[order]):
+        digest.update(np.asarray(numbers, dtype="<f8").tobytes())
+    return digest.hexdigest()[:8]

@@ -72,7 +72,7 @@ def rank_agreements(comparison: ScopeComparison, rankings: dict[str, EstimatorRa
     if not comparison.has_ranking:
         return []
     scope = comparison.scope
-    top = scope.config.review
+    top = scope.config.top
     agreements = []
     for position, outcome in enumerate(scope.outcomes):
         cells = comparison.common.is_ranked, position

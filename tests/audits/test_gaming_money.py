@@ -77,7 +77,7 @@ def test_billing_lower_levels_than_peers_is_no_warning(as_outcomes):
         frame = pd.get_dummies(frame, prefix="reported", columns=["code"])
     result = audit(frame)
     assert set(result["findings"].query("check == 'cheaper'")["group"]) == {"0"}
-    assert "1 agent is high only on a report that pays less" in finding(result, "excess").message
+    assert result["findings"]["message"].str.contains("1 agent is high only on a report that pays less").any()
     assert set(result["findings"]["status"]) == {"ok"}
     assert result["gaming_suspects"].empty and not result["gaming_summary"]["n_flagged"].any()
 

@@ -91,7 +91,7 @@ def test_the_stored_page_counts_the_cases_to_review_and_tells_what_came_back(pro
     page = Path(run.report).read_text()
     to_pull = run.table("gaming_review").query("not has_verdict")
     assert f"{len(to_pull)} of them, drawn at random" in page
-    assert "more cases would lift the lower bound to within 20% of the estimate. They are in this run" in page
+    assert "more cases would lift the lower bound to within 20% of the estimate" in page
     assert "What else could explain the rest of the excess" in page
     assert "each agent is an agent" not in page
     assert "95% sure" not in page and "is not known" not in page

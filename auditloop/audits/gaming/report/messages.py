@@ -267,7 +267,7 @@ def more_cases_drawn(finding: Finding, names: Names) -> str:
 @TEMPLATES.add
 def draw_more_cases(finding: Finding, names: Names, *, n_cases: int) -> str:
     return (
-        f"To draw them, audit the same rows again with gaming.cases = {n_cases}. "
+        f"To draw them, repeat the run that drew the sample, with gaming.cases = {n_cases}. "
         "That sample keeps the cases that were reviewed."
     )
 

@@ -53,8 +53,10 @@ def with_added_lines(uplift: Uplift, excess: ScopeExcess, counts: LineCounts, ma
         low=np.where(is_added, moved_low, low),
         high=np.where(is_widened, highest, high),
     )
+    moved_step = _towards(uplift.level_step, whole_price, added_share)
     return replace(
         uplift,
+        level_step=np.where(is_added, moved_step, uplift.level_step),
         amount=amount,
         is_cheaper=uplift.is_cheaper & ~is_added,
         volume=np.where(may_be_added, volume, 1),

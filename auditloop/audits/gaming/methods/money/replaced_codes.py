@@ -85,7 +85,8 @@ def replaced_lines(
         variance[flags] = average.variance
         may_be_added[flags] = average.p_in_proportion > ALPHA / 2
         is_level = is_flagged[agent]
-        if average.p_mixture > 0.5:
+        # Raising every level by one can leave much the same deficit as raising any level to the top.
+        if average.p_mixture + average.p_in_proportion > 0.5:
             is_level = is_level | is_source[agent]
         levels = price[agent, is_level]
         level_step[flags] = [_step_down(of_code, levels) for of_code in price[flags]]

@@ -84,11 +84,11 @@ def _more_cases(counted: Sequence[Overpayment], bound: float, drawn: set[str], p
     if not (weak and bound < (1 - precision) * estimate):
         return []
     sample = max(weak, key=lambda sample: sample.least_estimate - sample.lower_bound)
-    assert sample.n_needed
+    assert sample.n_needed and sample.n_more
     if not sample.can_be_extended:
         return [messages.larger_sample(n_cases=sample.n_needed, precision=precision)]
     span = None
-    if len(counted) > 1:
+    if len(counted) > 1 and sample.drawn_from and sample.drawn_to:
         span = [sample.drawn_from, sample.drawn_to]
     advice = messages.more_cases(n_more=sample.n_more, precision=precision, span=span)
     if sample_name(series_of(sample.sample) or "", sample.n_needed) in drawn:

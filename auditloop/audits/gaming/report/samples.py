@@ -4,6 +4,7 @@ from functools import partial
 
 from auditloop.audits.gaming.methods.money.sample_size import MAX_CASES
 from auditloop.audits.gaming.report import messages
+from auditloop.audits.gaming.report.dossiers import GridColumns
 from auditloop.audits.gaming.report.phrases import whole_percent
 from auditloop.audits.gaming.report.wording import GamingWording, samples_to_review
 from auditloop.core.findings import Finding
@@ -16,7 +17,7 @@ _ADVICE = (messages.more_cases, messages.more_cases_drawn, messages.draw_more_ca
 
 def sample_grid(wording: GamingWording) -> Grid:
     """In the order of the review file."""
-    columns = {
+    columns: GridColumns = {
         wording.heading: plain("agent", wording.listed),
         "On": plain("outcome", wording.outcome),
         "Cases to pull": _cases_to_pull,

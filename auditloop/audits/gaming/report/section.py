@@ -2,7 +2,7 @@
 
 from auditloop.audits.gaming.config import codes_name
 from auditloop.audits.gaming.report.dossiers import MAX_DOSSIERS, build_dossiers, overpayment_grid, suspect_grid
-from auditloop.audits.gaming.report.messages import read_as_claims
+from auditloop.audits.gaming.report.messages import no_cases_to_draw, read_as_claims
 from auditloop.audits.gaming.report.rankings import RankingPart
 from auditloop.audits.gaming.report.samples import advice_on_weak_bounds, sample_grid
 from auditloop.audits.gaming.report.wording import REVIEW_FILE, GamingWording, n_to_review
@@ -42,6 +42,7 @@ def build(source: Source) -> Row:
         "set_aside": source.rows("gaming_rows"),
         "review_file": REVIEW_FILE,
         "n_to_review": n_to_review(source),
+        "why_no_samples": source.rows("findings", kind=[no_cases_to_draw.kind]),
         "samples": sample_grid(wording),
         "more_cases": advice_on_weak_bounds(wording),
         "has_uplift": uplifts.null_count < len(uplifts),

@@ -88,10 +88,10 @@ class Project:
         sample = Path(run.report).with_name("review.csv")
         if not sample.exists():
             return
-        cases = reviewer.filled_in(sample, self._truth(month)[OVERPAID])
+        cases = reviewer.filled_in(sample, self._truth(month))
         if len(cases):
             (self.folder / "reviews").mkdir(exist_ok=True)
-            cases.to_csv(self.folder / "reviews" / f"{label(month)}.csv", index=False)
+            reviewer.as_returned(cases).to_csv(self.folder / "reviews" / f"{label(month)}.csv", index=False)
             self.reviews.append(cases)
 
     def configure(self, now: int) -> None:

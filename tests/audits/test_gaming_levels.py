@@ -190,6 +190,36 @@ def test_a_list_may_spell_codes_otherwise_unless_that_is_ambiguous():
     assert positions_in(["064", "291", "E11.9", "389"], codes).tolist() == [0, 1, 2, -1, 3, -1]
 
 
+@pytest.mark.parametrize("column", ["code_due", "overpaid"])
+def test_a_verdict_may_be_the_code_that_was_due(rows, result, column):
+    sample = result["gaming_review"]
+    truth = rows.set_index("claim").loc[sample["source"]]
+    assert set(sample["agent"]) == {GAMER} and not sample["code"].isin(["99211", "99202"]).any()
+    by_code = audit(rows, tables={"verdicts": sample.assign(**{column: truth["due"].astype(int).to_numpy()})})
+    by_amount = audit(rows, tables={"verdicts": sample.assign(overpaid=truth["overpaid"].to_numpy())})
+    pd.testing.assert_frame_equal(by_code["gaming_overpayment"], by_amount["gaming_overpayment"])
+    (review,) = by_code["gaming_overpayment"].itertuples()
+    assert review.found == pytest.approx(truth["overpaid"].sum())
+    assert 0.5 < review.lower_bound / rows["overpaid"][rows["provider"] == GAMER].sum() < 1
+
+
+def test_a_code_due_that_has_no_price_is_refused_and_the_billed_one_clears_the_flag(rows, result):
+    sample = result["gaming_review"]
+    with pytest.raises(InputError, match="`code_due` has no price"):
+        audit(rows, tables={"verdicts": sample.assign(code_due="G0463")})
+    cleared = audit(rows, tables={"verdicts": sample.assign(code_due=sample["code"])})
+    assert by_agent(cleared).loc[GAMER, "clean_review"] and "warn" not in set(cleared["findings"]["status"])
+
+
+def test_with_no_prices_a_code_due_counts_cases(rows):
+    sample = audit(rows, paid=None)["gaming_review"]
+    due = rows.set_index("claim").loc[sample["source"], "due"].to_numpy()
+    (review,) = audit(rows, tables={"verdicts": sample.assign(code_due=due)}, paid=None)[
+        "gaming_overpayment"
+    ].itertuples()
+    assert review.n_overpaid == (due != sample["code"]).sum() and review.confirmed and np.isnan(review.estimate)
+
+
 def test_the_funnels_p_value_is_students_where_the_spread_is_all():
     """With a flat prior on tau and a mean that was estimated, a new agent is t with k - 2 degrees of freedom."""
     y = np.random.default_rng(0).normal(size=12)

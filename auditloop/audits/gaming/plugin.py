@@ -5,7 +5,7 @@ from auditloop.audits.base import Row, SideTable
 from auditloop.audits.gaming import watch
 from auditloop.audits.gaming.audit import audit_gaming, check_gaming
 from auditloop.audits.gaming.config import CODES_KEY, LIMITS, GamingConfig
-from auditloop.audits.gaming.inputs import code_groups, families, prices, verdicts
+from auditloop.audits.gaming.inputs import code_groups, codes_due, families, prices, verdicts
 from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.privacy import PRIVACY
 from auditloop.audits.gaming.report import headlines, section
@@ -75,7 +75,7 @@ class Gaming(Audit):
             side_tables[verdicts.KEY] = SideTable(
                 path=config.verdicts,
                 key="sample",
-                names=verdicts.NAMES + verdicts.PERIODS,
+                names=verdicts.NAMES + verdicts.PERIODS + codes_due.COLUMNS,
                 numbers=verdicts.NUMBERS,
                 is_sheet=True,
             )

@@ -20,6 +20,7 @@ PRIVACY = {
     "gaming_level_families": replace(_AGENT, series=("agent",), unit=("agent", "family")),
     "gaming_level_mix": replace(_AGENT, unit=("agent", "family"), exact=("level", "price")),
     "gaming_review": replace(_AGENT, has_ids=True),
+    "gaming_samples": replace(_AGENT, exact=("n_drawn", "n_reviewed", "precision")),
     # A sample is of some of an agent's cases, so its figures add up to no total.
     "gaming_overpayment": replace(
         _AGENT,
@@ -35,6 +36,8 @@ PRIVACY = {
             "least_estimate",
             "lower_bound",
             "sampling_fraction",
+            "precision",
+            "n_more",
         ),
     ),
 }

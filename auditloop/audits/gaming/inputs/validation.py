@@ -45,7 +45,7 @@ def validate(
     if attributes is not None:
         attributes = _read_attributes(attributes, config.agent)
     if verdicts is not None:
-        verdicts = read_verdicts(verdicts)
+        verdicts = read_verdicts(verdicts, lists.prices)
     _require_feasible_estimators(encoder, len(rows))
     return ValidatedInputs(encoder, attributes, verdicts)
 

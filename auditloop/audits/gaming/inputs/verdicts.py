@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.gaming.inputs.codes_due import read_codes_due
+from auditloop.audits.gaming.inputs.prices import PriceList
+from auditloop.audits.gaming.inputs.sample_names import series_of, size_of
 from auditloop.core import values
 from auditloop.core.errors import InputError, listing, require_columns
 from auditloop.core.periods import chronological
@@ -29,13 +32,13 @@ _PERIOD = re.compile(r"-?\d+|\d{4}-(\d\d(-\d\d)?|W\d\d|Q[1-4])")
 _DIGITS = ("0", "1", "0.0", "1.0")
 
 
-def read_verdicts(sheet: pd.DataFrame) -> pd.DataFrame:
+def read_verdicts(sheet: pd.DataFrame, prices: PriceList | None = None) -> pd.DataFrame:
     """One row a case. `overpaid` is NaN where it is not reviewed yet.
 
     Where `is_yes_or_no`, it is 1 or 0. Elsewhere it is an amount. `drawn_from` and `drawn_to` are None where the
     sheet does not say which periods its sample is of.
     """
-    table = _typed(sheet)
+    table = _typed(sheet, prices)
     is_filled = table[_IDENTIFYING].notna()
     is_case = is_filled.any(axis=1)  # a closing sum has none of these
     table = table[is_case]
@@ -44,11 +47,26 @@ def read_verdicts(sheet: pd.DataFrame) -> pd.DataFrame:
     amounts = table[is_amount]
     _refuse_more_than_paid(amounts)
     _refuse_codes(amounts)
+    table = _with_verdicts_of_smaller_samples(table)
     _refuse_two_verdicts(table)
     table = table.sort_values([*_CASE, "overpaid"])
     table = table.drop_duplicates(_CASE)
     _refuse_scrambled_rows(table)
     return _with_periods(table)
+
+
+def _with_verdicts_of_smaller_samples(table: pd.DataFrame) -> pd.DataFrame:
+    """A sample that was extended has the verdicts on the cases that it began with, in whichever sheet they are."""
+    parts = [table]
+    for _, of_series in table.groupby(table["sample"].map(series_of)):
+        samples = [cases for _, cases in of_series.groupby("sample")]
+        samples.sort(key=lambda cases: size_of(cases["sample"].iloc[0]))
+        for position, larger in enumerate(samples[1:], start=1):
+            smaller = pd.concat(samples[:position])
+            n_drawn = pd.concat([smaller, larger]).groupby("stratum")["stratum_drawn"].max()
+            carried = smaller.assign(sample=larger["sample"].iloc[0], stratum_drawn=smaller["stratum"].map(n_drawn))
+            parts.append(carried)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _with_periods(table: pd.DataFrame) -> pd.DataFrame:
@@ -75,7 +93,7 @@ def _periods_of_sample(cases: pd.DataFrame) -> list[str]:
     return []
 
 
-def _typed(sheet: pd.DataFrame) -> pd.DataFrame:
+def _typed(sheet: pd.DataFrame, prices: PriceList | None) -> pd.DataFrame:
     sheet = sheet.rename(columns=values.fold)
     require_columns(sheet, _REQUIRED, f"{KEY} must keep the columns of review.csv, and")
     names = sheet.reindex(columns=NAMES + PERIODS).astype(object)
@@ -85,13 +103,14 @@ def _typed(sheet: pd.DataFrame) -> pd.DataFrame:
             table[name] = _numbers(sheet[name])
         else:
             table[name] = np.nan
-    is_word, overpaid = _verdicts(sheet["overpaid"])
+    by_code = read_codes_due(sheet, table["paid"].to_numpy(), prices, KEY)
+    is_word, overpaid = _verdicts(sheet["overpaid"].mask(by_code.is_code))
     has_amounts = _sample_has_amounts(overpaid, table["sample"])
     flagged = values.equals(sheet["flagged"], 1)
     return table.assign(
         flagged=flagged == 1,
-        overpaid=overpaid,
-        is_yes_or_no=is_word | ~has_amounts,
+        overpaid=np.where(by_code.is_code, by_code.overpaid, overpaid),
+        is_yes_or_no=np.where(by_code.is_code, by_code.is_yes_or_no, is_word | ~has_amounts),
     )
 
 
@@ -145,7 +164,7 @@ def _refuse_empty_cells(table: pd.DataFrame) -> None:
         n_empty = table[name].isna().sum()
         if n_empty:
             problem = f"{name!r} is empty in {n_empty:,} rows"
-            raise InputError(f"{KEY}: {problem}. Only `overpaid` is yours to change.")
+            raise InputError(f"{KEY}: {problem}. Only `overpaid` and `code_due` are yours to change.")
 
 
 def _first_case(rows: pd.DataFrame) -> str:

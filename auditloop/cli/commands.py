@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick and `check` loads no Prefect."""
 
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,7 +44,8 @@ def _version(asked: bool) -> None:
 def main(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
-    pass
+    # By default, idle BLAS threads spin for about 2**28 cycles, from the moment that NumPy or SciPy is imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
 @app.command()

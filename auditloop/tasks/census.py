@@ -95,7 +95,8 @@ def _count_people(
     division = _Division.of(rows, roles, attributes, agents)
     rows, person = rows.by_person(columns, str(roles.person))
     count_rows = partial(_largest_row_counts, roles, person, division, by_period, min_cell)
-    by_partition = rows.select([person, *columns]).each(count_rows)
+    rows = rows.select([person, *columns]).for_lookup([*division.grouper.levels, *agents])
+    by_partition = rows.each(count_rows)
     by_grouping = zip(*by_partition, strict=True)
     parts = []
     for grouping, row_counts in zip(division.groupings, by_grouping, strict=True):

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from auditloop.core.text import TEXT
-from auditloop.data.engine import database, draws, partitions, shuffle
+from auditloop.data.engine import database, draws, grouping, partitions, shuffle
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.places import InDatabase, Place
 from auditloop.data.engine.queries import ShuffleKey
@@ -65,6 +65,86 @@ def test_a_column_comes_back_as_it_was_and_is_counted(place, column):
     pd.testing.assert_frame_equal(rows.whole(), frame, check_exact=True)
     if column.dtype != "float16":  # which pandas cannot index by
         assert rows.counts(frame.columns[0]).to_dict() == Counter(column.dropna())
+
+
+def held_as(place, columns):
+    """A partition for each column. Its rows are numbered in `row`."""
+    frame = pd.concat(columns, ignore_index=True).to_frame("x").assign(row=lambda frame: frame.index)
+    ends = np.cumsum([len(column) for column in columns])
+    parts = [place.hold(frame.iloc[end - len(column) : end]) for column, end in zip(columns, ends, strict=True)]
+    return frame, Rows(place, parts, frame.head(0), len(frame))
+
+
+def assert_unchanged_by_storage(frame, rows):
+    shuffled = rows.shuffled(ShuffleKey.values(["row"]), frame, 3).select(frame)
+    twice = shuffled.shuffled(ShuffleKey.values(["x"]), frame, 2).select(frame)
+    in_memory = next(Rows.of(frame).hashes(frame))
+    for stored in (rows, shuffled, twice):
+        whole = stored.whole()
+        pd.testing.assert_frame_equal(whole.sort_index(), frame, check_exact=True)
+        assert stored.counts("x").to_dict() == Counter(frame["x"].dropna())
+        assert np.array_equal(np.concatenate(list(stored.hashes(frame))), in_memory[whole.index])
+    assert sum(twice.each(lambda part: part["x"].nunique())) == frame["x"].nunique()
+
+
+FEW_TEXTS = [
+    ["b", "", None, "\0", "a\0b", "a", "a\0c", "B", " ", "NULL", "é'); --", "\uffff", "😀", "b"],
+    ["z", "b", None, ""],
+    [""],
+    [f"code {number}" for number in range(300)],  # more than one byte can tell apart
+]
+
+
+@pytest.mark.parametrize("max_unsorted", [0, 100])
+@pytest.mark.parametrize("no_enum", [[], [None] * 3, list(map(str, range(600)))], ids=["none", "missing", "ids"])
+def test_text_of_few_values_comes_back_from_an_enum(place, monkeypatch, max_unsorted, no_enum):
+    monkeypatch.setattr(shuffle, "MAX_UNSORTED", max_unsorted)
+    frame, rows = held_as(place, [pd.Series(cells, dtype=TEXT) for cells in [*FEW_TEXTS, no_enum] if cells])
+    for part, cells in zip(rows.parts, FEW_TEXTS, strict=False):
+        assert part.columns["x"].texts == set(cells) - {None}
+    shuffled = rows.shuffled(ShuffleKey.values(["row"]), ["x"], 3)
+    assert (shuffled.parts[0].columns["x"].texts is None) == bool(no_enum)
+    assert_unchanged_by_storage(frame, rows)
+
+    distinct = pd.Index(["b", "absent", "", "a\0b", "😀", "code 299", "599"], dtype=TEXT)
+    position_of = {text: position for position, text in enumerate(distinct)}
+    for stored in (rows, shuffled):
+        for part in stored.for_lookup(["x"]).each(lambda part: part):
+            expected = [position_of.get(text, -1) for text in frame["x"][part.index]]
+            assert grouping._positions(distinct, part["x"]).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "by_partition",
+    [
+        [[127, -128], [128], [-129], [2**15], [-(2**15) - 1], [2**31], [-(2**31) - 1], [2**63 - 1, -(2**63)]],
+        [[1, 0], [-300, 1]],
+        [[1.0, np.nan, -np.inf], [0.5] * 3000 + [0.1], [2.0**24 + 1], [1e300], [5e-324], [np.nan]],
+        [[1.0, np.nan], [0.25, 1.0]],
+    ],
+    ids=["whole", "small", "real", "single"],
+)
+def test_numbers_come_back_from_the_narrowest_type_that_holds_them(place, by_partition):
+    frame, rows = held_as(place, list(map(pd.Series, by_partition)))
+    assert rows.parts[0].columns["x"].narrow.itemsize < 8
+    assert_unchanged_by_storage(frame, rows)
+
+
+@pytest.mark.parametrize("kind", [Place, InDatabase])
+@pytest.mark.parametrize("positions", [[], [0], [99, 0, 33, 34, 33]])
+def test_cells_are_found_by_position_in_any_partition(kind, positions):
+    ids = pd.Series([f"id {number}" for number in range(100)], dtype=TEXT)
+    frame = pd.DataFrame({"id": ids.mask(ids == "id 34"), "x": np.arange(100)})
+    rows = held_in(kind(), frame, 3)
+    for stored in (rows, rows.shuffled(ShuffleKey.values(["x"]), frame, 4)):
+        found = stored.cells_at(np.array(positions, dtype=int), "id")
+        pd.testing.assert_series_equal(found.sort_index(), frame["id"].take(sorted(set(positions))))
+
+
+@pytest.mark.parametrize("n_values", [5, 2**63])
+def test_rows_with_equal_hashes_keep_their_order(n_values):
+    keys = np.random.default_rng(0).integers(n_values, size=5000, dtype=np.uint64)
+    assert draws.stable_order(keys).tolist() == sorted(range(5000), key=keys.__getitem__)
 
 
 @pytest.mark.parametrize("n_values", [3, 6000])

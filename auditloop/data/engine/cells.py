@@ -42,27 +42,45 @@ def to_stored_cells(column: pd.Series) -> Cells:
     return pa.array(pickled, pa.large_binary())
 
 
-def few_texts(cells: Cells) -> frozenset[str] | None:
-    """The different values of text that repeats much, and else None."""
+def coded_texts(cells: Cells) -> tuple[frozenset[str], Cells] | None:
+    """Of text that repeats much, its different values and each cell's rank among them, from 1. Else None."""
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return None
     n_at_a_glance = pc.count_distinct(cells[:GLANCE]).as_py()
     if n_at_a_glance > GLANCE / 4:
         return None
-    distinct = pc.unique(cells).drop_null()
+    encoded = pa.chunked_array(cells.dictionary_encode()).combine_chunks()
+    distinct = encoded.dictionary
     if not 0 < len(distinct) <= GLANCE:
         return None
-    return frozenset(distinct.to_pylist())
+    ranks = pc.rank(distinct).cast(pa.int16())
+    return frozenset(distinct.to_pylist()), ranks.take(encoded.indices)
+
+
+def narrowest(numbers: np.ndarray) -> np.dtype:
+    """The smallest type that holds these signed integers or floats exactly."""
+    if numbers.dtype.kind == "f":
+        is_single = _is_single(numbers[:GLANCE]) and _is_single(numbers)
+        return np.dtype(np.float32) if is_single else numbers.dtype
+    lowest = int(numbers.min(initial=0))
+    highest = int(numbers.max(initial=0))
+    return np.min_scalar_type(min(lowest, -highest - 1))
+
+
+def _is_single(numbers: np.ndarray) -> bool:
+    with np.errstate(over="ignore", under="ignore"):
+        single = numbers.astype(np.float32)
+    is_same = (single == numbers) | np.isnan(numbers)
+    return bool(is_same.all())
 
 
 def from_stored_cells(cells: Cells, dtype: Any) -> Any:
     """An array of this type."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = _codes(cells, _categories(dtype))
+        return pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), dtype=dtype)
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(pa.large_string())
-    if isinstance(dtype, pd.CategoricalDtype):
-        categories = _categories(dtype)
-        codes = pc.index_in(cells.cast(categories.type), categories)
-        return pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), dtype=dtype)
     if not has_own_cells(dtype):
         objects = [cell and pickle.loads(cell) for cell in cells.to_pylist()]
         return pd.Series(objects, dtype=dtype).array
@@ -72,6 +90,13 @@ def from_stored_cells(cells: Cells, dtype: Any) -> Any:
     if isinstance(dtype, np.dtype):
         return np.array(cells, dtype=dtype)
     return dtype.__from_arrow__(cells)
+
+
+def _codes(cells: Cells, categories: Cells) -> Cells:
+    if not pa.types.is_dictionary(cells.type):
+        return pc.index_in(cells.cast(categories.type), categories)
+    encoded = pa.chunked_array(cells).combine_chunks()
+    return _codes(encoded.dictionary, categories).take(encoded.indices)
 
 
 def _as_times(ticks: np.ndarray, dtype: Any) -> Any:

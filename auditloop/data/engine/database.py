@@ -63,12 +63,16 @@ class Database:
 
     def create(self, query: str, **given: pa.Table) -> "Table":
         """The query reads `given` by their names."""
-        while self.unused:
-            with suppress(IndexError):  # another thread took the last
-                self.execute(f"DROP TABLE {self.unused.pop()}")
+        self.drop_unused()
         name = f"table_{next(self._numbers)}"
         self.execute(f"CREATE TABLE {name} AS {query}", **given)
         return Table(self, name)
+
+    def drop_unused(self) -> None:
+        """Or they would be written to the disk to make room."""
+        while self.unused:
+            with suppress(IndexError):  # another thread took the last
+                self.execute(f"DROP TABLE {self.unused.pop()}")
 
     def enum(self, values: frozenset[str]) -> str:
         """The name of a type that holds each of these texts as a small code."""

@@ -54,7 +54,7 @@ def with_hashes(person: str | None, frame: pd.DataFrame) -> pd.DataFrame:
 
 def with_draws(person: str | None, seed: int, frame: pd.DataFrame) -> pd.DataFrame:
     """The rows in the order of their hashes, with DRAW in place of those, and one spelling for each person."""
-    frame = frame.take(np.argsort(frame[CONTENT].to_numpy(), kind="stable"))
+    frame = frame.take(stable_order(frame[CONTENT].to_numpy()))
     content = frame.pop(CONTENT).to_numpy()
     of_person = frame.pop(PERSON).to_numpy()
     key = of_person
@@ -68,6 +68,14 @@ def with_draws(person: str | None, seed: int, frame: pd.DataFrame) -> pd.DataFra
     offset = hash_array(np.array([seed], dtype=np.uint64))
     bits = hash_array(key + offset) >> np.uint64(64 - _FLOAT_BITS)
     return frame.assign(**{DRAW: bits / 2.0**_FLOAT_BITS})
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """Where no two keys are equal, any sort gives it, and NumPy's default is several times quicker."""
+    order = np.argsort(keys)
+    in_order = keys[order]
+    has_ties = (in_order[1:] == in_order[:-1]).any()
+    return np.argsort(keys, kind="stable") if has_ties else order
 
 
 def first_rows(codes: np.ndarray) -> np.ndarray:

@@ -111,7 +111,11 @@ def pooled_counts(rows: Rows, columns: Iterable[str]) -> pd.Series:
 
 def _positions(distinct: pd.Index, column: pd.Series) -> np.ndarray:
     """Of each cell among `distinct`, or -1."""
-    codes, present = pd.factorize(column)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        present = column.cat.categories
+    else:
+        codes, present = pd.factorize(column)
     index = pd.Index(_as_objects(distinct))
     positions = index.get_indexer(_as_objects(present))
     return _take_or_missing(positions, codes)

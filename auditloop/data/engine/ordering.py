@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.text import TEXT
-from auditloop.data.engine.draws import hashes
+from auditloop.data.engine.draws import hashes, stable_order
 from auditloop.data.engine.partitions import Rows, without_rows
 from auditloop.data.engine.places import InDatabase
 from auditloop.data.engine.queries import KEY, ShuffleKey
@@ -100,4 +100,4 @@ def _hashes_of_cells(column: pd.Series) -> np.ndarray:
 
 
 def _sorted_by(keys: np.ndarray, frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.take(keys.argsort(kind="stable")).reset_index(drop=True)
+    return frame.take(stable_order(keys)).reset_index(drop=True)

@@ -146,6 +146,11 @@ class Rows:
         names = list(dict.fromkeys(columns))
         return Rows(self.place, self.place.select(self.parts, names), self.head[names], self.n_rows)
 
+    def for_lookup(self, columns: Iterable[str]) -> "Rows":
+        """For work that only looks up these columns' values. Text that is stored as codes comes as categories."""
+        parts = self.place.with_categories(self.parts, list(columns))
+        return Rows(self.place, parts, self.head, self.n_rows)
+
     def changed(self, change: Reduce, head: pd.DataFrame) -> "Rows":
         parts = self.place.keep(repeat(change), _with_progress(self.parts, len(self.parts)))
         return Rows(self.place, parts, head, self.n_rows)

@@ -72,6 +72,9 @@ class Place:
     def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
         return self.keep(repeat(itemgetter(columns)), parts)
 
+    def with_categories(self, parts: Sequence[Held], columns: list[str]) -> Sequence[Held]:
+        return parts
+
     def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
         """The columns of `head` and KEY, in `count` parts by the remainder of KEY. Rows keep their order."""
         frame = pd.concat(key.added_to(list(head), part) for part in parts)
@@ -105,6 +108,7 @@ class InDatabase(Place):
 
     def _read(self, read: Work, parts: Iterable[Held]) -> Iterator[Any]:
         """Threads pay only where rows have to come back from the disk."""
+        self._database.drop_unused()
         return _ahead(read, parts) if self._database.has_spilled else map(read, parts)
 
     def _hold_in_place_of(self, part: Held, value: Any, result: Any) -> Held:
@@ -115,6 +119,9 @@ class InDatabase(Place):
 
     def select(self, parts: Sequence[Held], columns: list[str]) -> list[Held]:
         return [part.select(columns) for part in parts]
+
+    def with_categories(self, parts: Sequence[Held], columns: list[str]) -> Sequence[Held]:
+        return [part.with_categories(columns) for part in parts]
 
     def shuffle(self, parts: Sequence[Held], key: ShuffleKey, head: pd.DataFrame, count: int) -> list[Held]:
         return shuffled(parts, key, list(head), count)

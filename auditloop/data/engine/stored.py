@@ -5,25 +5,40 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from auditloop.data.engine.cells import few_texts, from_stored_cells, to_stored_cells
+from auditloop.core.text import TEXT
+from auditloop.data.engine.cells import Cells, coded_texts, from_stored_cells, narrowest, to_stored_cells
 from auditloop.data.engine.database import Database, Table
-from auditloop.data.engine.queries import Query, aliases, first_column, positions
+from auditloop.data.engine.queries import Query, aliases, first_column
 
 _PIECE_BYTES = 2**17  # of a pickle, so that each fits one of DuckDB's blocks
+NUMBER_TYPES: dict[Any, str] = {
+    np.dtype(np.int8): "TINYINT",
+    np.dtype(np.int16): "SMALLINT",
+    np.dtype(np.int32): "INTEGER",
+    np.dtype(np.int64): "BIGINT",
+    np.dtype(np.float32): "FLOAT",
+    np.dtype(np.float64): "DOUBLE",
+}
 
 
 class StoredColumn(NamedTuple):
     name: str  # in the table
     dtype: Any
     texts: frozenset[str] | None = None  # if it is stored as an ENUM of these
+    narrow: np.dtype | None = None  # of numbers, the type that they are stored in
 
     @property
     def plain(self) -> str:
         """For a query, whose answer must not depend on how a partition happens to be stored."""
-        return f"{self.name}::VARCHAR" if self.texts else self.name
+        if self.texts:
+            return f"{self.name}::VARCHAR"
+        if self.narrow is not None:
+            return f"{self.name}::{NUMBER_TYPES[self.dtype]}"
+        return self.name
 
 
 @dataclass(frozen=True)
@@ -39,14 +54,12 @@ class StoredFrame:
         cells = {}
         selected = []
         if index is None or frame.empty:
-            cells["position"] = positions(frame)
+            cells["position"], _ = _narrowed(frame.index.to_numpy(dtype=np.int64))
             selected.append("position")
         columns = {}
         for alias, (name, column) in zip(aliases(frame.columns), frame.items(), strict=True):
-            cells[alias] = to_stored_cells(column)
-            texts = few_texts(cells[alias])
-            columns[name] = StoredColumn(alias, column.dtype, texts)
-            selected.append(f"{alias}::{database.enum(texts)} AS {alias}" if texts else alias)
+            cells[alias], columns[name] = _to_store(column, alias)
+            selected.append(_from_given(columns[name], database))
         table = database.create(f"SELECT {', '.join(selected)} FROM cells", cells=pa.table(cells))
         return cls(table, columns, index)
 
@@ -61,6 +74,15 @@ class StoredFrame:
 
     def select(self, names: Sequence[str]) -> "StoredFrame":
         return replace(self, columns={name: self.columns[name] for name in names})
+
+    def with_categories(self, names: Sequence[str]) -> "StoredFrame":
+        """Those of these columns that are ENUMs of text come back as categories."""
+        columns = dict(self.columns)
+        for name in names:
+            column = columns[name]
+            if column.texts and column.dtype == TEXT:
+                columns[name] = column._replace(dtype=pd.CategoricalDtype(sorted(column.texts)))
+        return replace(self, columns=columns)
 
     def value(self) -> pd.DataFrame:
         wanted = [column.name for column in self.columns.values()]
@@ -94,7 +116,8 @@ class StoredFrame:
 
     @property
     def position(self) -> str:
-        return "position" if self.index is None else f"rowid + {self.index.start} AS position"
+        position = "position::BIGINT" if self.index is None else f"rowid + {self.index.start}"
+        return f"{position} AS position"
 
 
 @dataclass(frozen=True)
@@ -114,6 +137,30 @@ class StoredObject:
         with self.table.database.cursor() as cursor:
             pieces = cursor.sql(f"SELECT piece FROM {self.table.name}").to_arrow_table()
         return pickle.loads(b"".join(first_column(pieces)))
+
+
+def _to_store(column: pd.Series, name: str) -> tuple[Cells, StoredColumn]:
+    if column.dtype in NUMBER_TYPES:
+        cells, narrow = _narrowed(column.to_numpy())
+        return cells, StoredColumn(name, column.dtype, narrow=narrow)
+    cells = to_stored_cells(column)
+    texts, cells = coded_texts(cells) or (None, cells)
+    return cells, StoredColumn(name, column.dtype, texts)
+
+
+def _from_given(column: StoredColumn, database: Database) -> str:
+    """Few texts are given by their ranks, which saves DuckDB from looking up each cell."""
+    if not column.texts:
+        return column.name
+    enum = database.enum(column.texts)
+    by_rank = f"list_sort(enum_range(NULL::{enum}))::{enum}[]"
+    return f"({by_rank})[{column.name}] AS {column.name}"
+
+
+def _narrowed(numbers: np.ndarray) -> tuple[Cells, np.dtype]:
+    """In as few bytes as hold them, so that less has to spill."""
+    narrow = narrowest(numbers)
+    return pa.array(numbers.astype(narrow, copy=False), from_pandas=True), narrow
 
 
 def _range_of(frame: pd.DataFrame) -> pd.RangeIndex | None:

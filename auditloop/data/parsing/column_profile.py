@@ -157,8 +157,7 @@ class ColumnProfile:
         self.n_filled += int(n_rows.sum())
         is_boolean = lower.isin(["true", "false"]).to_numpy()
         self.n_booleans += int(n_rows[is_boolean].sum())
-        has_unit = lower.str.fullmatch(_NUMBER_WITH_UNIT)
-        self.n_with_units += lower[has_unit].nunique()
+        self.n_with_units += _with_units(lower).nunique()
 
         is_number = numbers.may_be_number(cells).to_numpy(copy=True)
         if is_number.any():
@@ -219,3 +218,10 @@ class ColumnProfile:
         if widest >= 16:
             is_long = text.str.match(_TOO_LONG_FOR_A_FLOAT)
             self.has_long_numbers |= bool(is_long.any())
+
+
+def _with_units(lower: pd.Series) -> pd.Series:
+    """Comparing is far quicker than matching, and rules out words and most ids."""
+    starts_with_letter = (lower >= "a") & (lower < "{")
+    others = lower[~starts_with_letter]
+    return others[others.str.fullmatch(_NUMBER_WITH_UNIT)]

@@ -4,6 +4,7 @@ The spline is in the truncated power basis: z, and the hinges max(z - knot, 0), 
 (Hastie, Tibshirani and Friedman, 2009, The Elements of Statistical Learning, chapter 5).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -18,6 +19,7 @@ MAX_LEVELS = 50  # of a category; rarer ones are pooled, except for the trees
 MAX_TERMS = 1000
 KNOT_QUANTILES = [0.1, 0.3, 0.5, 0.7, 0.9]
 MAX_Z = 6  # covariates are winsorised here, so that one outlier cannot decide a coefficient
+BLOCK_ROWS = 16_384  # worked on at a time, so that no second matrix of all rows is needed
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Design:
         return replace(
             self,
             raw=raw,
-            terms=self.terms[:, kept],
+            terms=self.terms.compress(kept, axis=1),  # which keeps each row's terms together, for `take`
             source=self.source[kept],
             bent=self.bent[kept],
         )
@@ -103,21 +105,38 @@ class Basis:
 
     def design(self, frame: pd.DataFrame) -> Design:
         raw = _finite_matrix(self.encoder, frame)
-        shape = len(self.centres), len(frame)
+        shape = len(frame), len(self.centres)
+        terms = np.empty(shape, dtype=np.float32)
+        for block in row_blocks(len(frame)):
+            terms[block] = self._terms(raw[block])
+        return Design(
+            names=self.encoder.features,
+            raw=raw,
+            categorical=self.encoder.categorical,
+            terms=terms,
+            source=self.source,
+            bent=self.bent,
+        )
+
+    def _terms(self, raw: np.ndarray) -> np.ndarray:
+        shape = len(self.centres), len(raw)
         by_term = np.zeros(shape, dtype=np.float32)
         position = 1
         for covariate, expansion in enumerate(self.expansions):
             for term in expansion.terms(raw[:, covariate]).all:
                 by_term[position] = term - self.centres[position]
                 position += 1
-        return Design(
-            names=self.encoder.features,
-            raw=raw,
-            categorical=self.encoder.categorical,
-            terms=np.ascontiguousarray(by_term.T),
-            source=self.source,
-            bent=self.bent,
-        )
+        return by_term.T
+
+
+def row_blocks(n_rows: int) -> Iterator[slice]:
+    for start in range(0, n_rows, BLOCK_ROWS):
+        yield slice(start, start + BLOCK_ROWS)
+
+
+def linear_predictor(terms: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """`terms @ slopes`, which would first copy all the terms in double precision."""
+    return np.einsum("rt,t->r", terms, slopes)
 
 
 def _finite_matrix(encoder: Encoder, frame: pd.DataFrame) -> np.ndarray:

@@ -60,7 +60,8 @@ def count_decisions(
             if role not in ("id", "person") and column in rows.head:
                 columns.append(column)
         rows, person = rows.by_person(columns, roles.person)
-        rows = rows.select([*columns, person])
+        only_groups = set(grouper.levels).difference(roles.role_columns().values())
+        rows = rows.select([*columns, person]).for_lookup(only_groups)
         roles = roles.model_copy(update={"person": person})
     count = partial(_count_partition, roles, grouper, groups, favoured_of, has_labels)
     return groups, rows.add_up(count)

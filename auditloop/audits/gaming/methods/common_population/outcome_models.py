@@ -10,7 +10,7 @@ import lightgbm as lgb
 import numpy as np
 
 from auditloop.audits.gaming.inputs.cases import Cases
-from auditloop.models.fitting.design import Design
+from auditloop.models.fitting.design import Design, linear_predictor, row_blocks
 from auditloop.models.fitting.threads import REPRODUCIBLE, parallel_map
 from auditloop.stats.seeds import at_most, generator
 
@@ -52,7 +52,7 @@ class SmoothRisk:
         straight = design.straight
         no_hinges = np.zeros(straight.shape[1], dtype=bool)
         linear_slopes = _within_ridge(train, straight, no_hinges)
-        linear_risk = straight @ linear_slopes
+        linear_risk = linear_predictor(straight, linear_slopes)
         knots = np.quantile(linear_risk, KNOT_QUANTILES)
         scale = linear_risk.std() or 1
         hinges = _hinges(linear_risk, knots) / scale
@@ -69,9 +69,9 @@ class SmoothRisk:
         )
 
     def score(self, design: Design) -> np.ndarray:
-        linear_risk = design.straight @ self.linear_slopes
+        linear_risk = linear_predictor(design.straight, self.linear_slopes)
         hinges = _hinges(linear_risk, self.knots)
-        risk = design.terms @ self.slopes
+        risk = linear_predictor(design.terms, self.slopes)
         risk += hinges @ self.hinge_slopes
         return risk - self.centre
 
@@ -83,8 +83,8 @@ class _FoldModel:
     centre: float
 
     def score(self, design: Design) -> np.ndarray:
-        risk = design.terms @ self.slopes
-        if self.trees and len(risk):
+        risk = linear_predictor(design.terms, self.slopes)
+        if self.trees:
             features = np.column_stack([design.raw, risk])
             risk += self.trees.predict(features, num_threads=1)
         return risk - self.centre
@@ -105,9 +105,10 @@ class CrossFittedRisk:
     def score(self, cases: Cases) -> np.ndarray:
         risk = np.empty(len(cases))
         for fold, model in enumerate(self.models):
-            rows = np.flatnonzero(cases.fold == fold)
-            design = cases.design.take(rows)
-            risk[rows] = model.score(design)
+            in_fold = np.flatnonzero(cases.fold == fold)
+            for block in row_blocks(len(in_fold)):
+                rows = in_fold[block]
+                risk[rows] = model.score(cases.design.take(rows))
         return risk
 
 
@@ -118,11 +119,17 @@ def _hinges(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 def within_normal_equations(cases: Cases, terms: np.ndarray, is_hinge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """X'X + penalty and X'y, where X and y are less each agent's means."""
-    x = cases.demeaned(terms).astype(float)
+    means = cases.mean(terms)
     y = cases.demeaned(cases.outcome).astype(float)
     penalty = np.where(is_hinge, HINGE_PENALTY, STRAIGHT_PENALTY)
-    gram = x.T @ x + np.diag(penalty)
-    return gram, x.T @ y
+    gram = np.diag(penalty)
+    moments = np.zeros(len(penalty))
+    for block in row_blocks(len(cases)):
+        within = terms[block] - means[cases.agent[block]]
+        x = within.astype(float, copy=False)
+        gram += x.T @ x
+        moments += x.T @ y[block]
+    return gram, moments
 
 
 def _within_ridge(cases: Cases, terms: np.ndarray, is_hinge: np.ndarray) -> np.ndarray:
@@ -136,7 +143,7 @@ def _fit_without(cases: Cases, seed: int, held_out: int) -> _FoldModel:
     train = cases.take(at_most(rows, MAX_ROWS, rng))
     design = train.design
     slopes = _within_ridge(train, design.terms, design.bent)
-    fitted = design.terms @ slopes
+    fitted = linear_predictor(design.terms, slopes)
     trees = None
     if len(train) >= MIN_TREE_ROWS:
         trees = _boost_residuals(train, fitted, rng)

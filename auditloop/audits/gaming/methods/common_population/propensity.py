@@ -167,5 +167,6 @@ def _systematic_sample(expected_draws: np.ndarray) -> np.ndarray:
 
 
 def _exp_in_place(logits: np.ndarray) -> np.ndarray:
-    np.maximum(logits, MIN_LOGIT, out=logits)
+    """Of logits less their largest."""
+    logits.clip(MIN_LOGIT, 0, out=logits)
     return np.exp(logits, out=logits)

@@ -164,7 +164,7 @@ class PopulationWeights:
         for block, own, inverse in self.propensity.own_and_panel_ratios(cases):
             own_ratio[block] = own
             if population in MAX_INVERSE_RATIO:
-                np.minimum(inverse, MAX_INVERSE_RATIO[population], out=inverse)
+                inverse.clip(0, MAX_INVERSE_RATIO[population], out=inverse)
                 h[block] = 1 / (coefficient @ inverse)
         if self.density_ratio:
             h = _odds(self.density_ratio, cases)

@@ -38,8 +38,10 @@ class PricedCases:
         removed_share = 1 - 1 / np.sqrt(n)
         means = cases.mean(columns, self.weight)
         removed = means * removed_share[:, None]
-        within = columns - removed[cases.agent]
-        return within * self.root_weight
+        within = np.take(-removed, cases.agent, axis=0)
+        within += columns
+        within *= self.root_weight
+        return within
 
 
 @dataclass(frozen=True)

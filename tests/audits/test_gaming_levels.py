@@ -230,8 +230,9 @@ def test_the_funnels_p_value_is_students_where_the_spread_is_all():
         return Shifts(values, zeros + 1e-8, zeros, zeros, zeros)
 
     scale = np.sqrt((y @ y) / 10 * (1 + 1 / 12))
-    new = np.array([1.0, 3.0, 6.0])
-    assert Funnel.fit(shifts(y)).p_value(shifts(new)) == pytest.approx(student.sf(new / scale, 10), rel=0.02)
+    for new in (5.0, 9.0):
+        with_new = shifts(np.append(y, new))
+        assert Funnel.fit(with_new).p_value(with_new)[-1] == pytest.approx(student.sf(new / scale, 10), rel=0.02)
 
 
 def test_holm_equals_statsmodels():

@@ -4,7 +4,7 @@
 
 is the excess in logits, a scale on which agents differ alike whatever their families' steps are worth. For an ordinary
 agent it has a mean of 0 and a variance of v + tau². tau is not known, least of all among few agents, so the p-value is
-averaged over its posterior, which comes from the agents that are no outliers and a flat prior (Higgins, Thompson and
+averaged over its posterior, which comes from the other agents that are no outliers and a flat prior (Higgins, Thompson and
 Spiegelhalter, 2009). The skewness of a sum of few, dear cases is taken out as Wilson and Hilferty (1931) do.
 """
 
@@ -17,6 +17,7 @@ from auditloop.audits.gaming.methods.levels.censoring import hidden_variance
 from auditloop.stats.random_effects import between_agent_variance, is_ordinary
 
 N_TAUS = 96
+MIN_INLIERS = 4
 LEAST_SKEWNESS = 1e-4
 BISECTIONS = 30
 
@@ -41,36 +42,37 @@ class Shifts:
 
 @dataclass(frozen=True)
 class Funnel:
-    """Of one peer group."""
+    """Of one peer group. Its methods take shifts of the agents that it was fitted on, in the same order."""
 
     tau2: np.ndarray  # a grid, for a new agent: with the error of the ordinary agents' mean
-    posterior: np.ndarray
+    posterior: np.ndarray  # by agent, from the others, so that an agent cannot hide behind the spread that it makes
 
     @classmethod
     def fit(cls, shifts: Shifts) -> "Funnel":
         variance = shifts.variance + hidden_variance(shifts.overstated + shifts.understated)
         robust_tau2 = between_agent_variance(shifts.value, variance)
         is_inlier = is_ordinary(shifts.value, variance, robust_tau2)
-        y = shifts.value[is_inlier, None]
-        v = variance[is_inlier, None]
-        if len(y) < 3:
-            y = shifts.value[:, None]
-            v = variance[:, None]
+        if is_inlier.sum() < MIN_INLIERS:
+            is_inlier[:] = True
+        k = is_inlier.sum()
         # Evenly spaced near 0, and geometrically beyond, as far as a t-distribution's tail matters.
-        scale = np.sqrt(robust_tau2 + np.median(v))
-        reach = 1 + 6 / np.sqrt(len(y)) + 1000 / len(y) ** 2
+        scale = np.sqrt(robust_tau2 + np.median(variance))
+        reach = 1 + 6 / np.sqrt(k) + 1000 / k**2
         position = np.linspace(0, np.arcsinh(10 * reach), N_TAUS)
         tau2 = (scale * np.sinh(position) / 10) ** 2
-        w = 1 / (v + tau2)
-        restricted_log_likelihood = (np.log(w) - w * y**2).sum(axis=0) / 2 - np.log(w.sum(axis=0)) / 2
-        posterior = softmax(restricted_log_likelihood + np.log(np.cosh(position)))
-        return cls(tau2 * (1 + 1 / len(y)), posterior)
+        w = 1 / (variance[:, None] + tau2)
+        log_likelihood = is_inlier[:, None] * (np.log(w) - w * shifts.value[:, None] ** 2) / 2
+        w *= is_inlier[:, None]
+        of_others = log_likelihood.sum(axis=0) - log_likelihood
+        restricted = of_others - np.log(w.sum(axis=0) - w) / 2
+        posterior = softmax(restricted + np.log(np.cosh(position)), axis=1)
+        return cls(tau2 * (1 + 1 / k), posterior)
 
     @property
-    def typical_tau2(self) -> float:
-        """The posterior median."""
-        median = int(np.searchsorted(self.posterior.cumsum(), 0.5))
-        return float(self.tau2[max(median, 1)])
+    def typical_tau2(self) -> np.ndarray:
+        """By agent, the posterior median."""
+        median = (self.posterior.cumsum(axis=1) < 0.5).sum(axis=1)
+        return self.tau2[median.clip(min=1)]
 
     def p_value(self, shifts: Shifts) -> np.ndarray:
         """Of the least shift that the suppressed counts allow."""
@@ -78,7 +80,7 @@ class Funnel:
         t = shifts.least[:, None] / sd
         skewness = (shifts.third_moment[:, None] / sd**3).clip(LEAST_SKEWNESS, 4)
         z = 6 / skewness * (np.cbrt(1 + skewness * t / 2) - 1) + skewness / 6
-        return ndtr(-z) @ self.posterior
+        return (ndtr(-z) * self.posterior).sum(axis=1)
 
     def critical_shift(self, shifts: Shifts, alpha: np.ndarray | float) -> np.ndarray:
         """The least shift at which the p-value is `alpha`, by bisection of its logarithm."""

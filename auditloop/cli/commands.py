@@ -78,8 +78,9 @@ def init(
 
         text = write_config(file, out, {"encoding": encoding, "decimal": decimal, "sheet": sheet, "missing": missing})
     choices = [line for line in text.splitlines() if TO_CHOOSE in line and not line.startswith("#")]
+    advice = "Make these choices in it" if choices else "Read it"
     lines = [
-        f"Wrote {out}. Make these choices in it, then run: auditloop check {out}",
+        f"Wrote {out}. {advice}, then run: auditloop check {out}",
         *(f"  {choice}" for choice in choices),
     ]
     emit({"exit_code": 0, "config": str(out), "choices": choices}, lines, as_json)

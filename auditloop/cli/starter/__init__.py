@@ -1,10 +1,14 @@
 """`auditloop init`: an audit.toml to start from. What only the user can know is marked, never guessed."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from auditloop.cli.starter.claims import ClaimGuesses, guess_claims
+from auditloop.cli.starter.claims_proposal import propose_for_claims
 from auditloop.cli.starter.guesses import guess
+from auditloop.cli.starter.members import MembersGuess, guess_members
 from auditloop.cli.starter.proposal import propose
 from auditloop.config import validated
 from auditloop.core.errors import InputError
@@ -25,12 +29,30 @@ def write_config(file: str, out: Path, options: dict[str, Any]) -> str:
     except InputError as error:
         flags = [f" For init, use --{key}." for key in options if f"data.{key}" in str(error)]
         raise InputError("".join([error.without_cells, *flags[:1]]), cells=error.cells) from None
-    if not is_url(file) and not Path(file).is_absolute():
-        relative = Path(os.path.relpath(file, out.parent))
-        data = data.model_copy(update={"path": relative.as_posix()})
     name, _, _ = Path(file).name.partition(".")
     guesses = guess(read.frame, data)
-    text = propose(guesses, data, name, read.cautions)
+    claims = None if guesses.judges_groups else guess_claims(guesses, data)
+    data = data.model_copy(update={"path": _as_seen_from(out, file)})
+    if claims:
+        members = _members(claims, file, data, out)
+        text = propose_for_claims(guesses, claims, members, data, name)
+    else:
+        text = propose(guesses, data, name, read.cautions)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
     return text
+
+
+def _as_seen_from(config: Path, file: str) -> str:
+    if is_url(file) or Path(file).is_absolute():
+        return file
+    return Path(os.path.relpath(file, config.parent)).as_posix()
+
+
+def _members(claims: ClaimGuesses, file: str, data: DataConfig, out: Path) -> MembersGuess | None:
+    if claims.person is None or is_url(file):
+        return None
+    members = guess_members(Path(file), claims.person, data)
+    if members is None:
+        return None
+    return replace(members, path=Path(_as_seen_from(out, str(members.path))))

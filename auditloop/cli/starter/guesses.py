@@ -42,11 +42,17 @@ _LABEL = (
 )
 _HORIZON = r"\b(year|month|day)s?\b"
 _SCORE = r"\b(score|probability|proba)\b"
-_TIME = r"\b(date|time|timestamp|month|period|year)\b|\b(at|on|applied|decided|submitted|received|filed|created)$"
-_NOT_THE_DECISIONS_TIME = r"\b(birth|dob|born|expir\w+|built)\b"
-_AGENT = r"\b(agent|prov(ider|num|no)?|plan|hospital|branch|rep|clinic|doctor|physician|npi|vendor|broker)\b"
+_TIME = (
+    r"\b(date|dt|dos|time|timestamp|month|period|year)\b|\b(at|on|applied|decided|submitted|received|filed|created)$"
+)
+_NOT_THE_DECISIONS_TIME = r"\b(birth|dob|born|death|expir\w+|built)\b"
+AGENT = (
+    r"\b(agent|prov(ider|num|no)?|plan|hospital|branch|rep|clinic|doctor|physician|npi|vendor|broker)\b"
+    r"|\b(prvdr|physn|facility|pharmacy|supplier)\b"
+)
 _ID = r"\b(id|number|no|key|uuid)$"
 _COUNT = r"\b(n|count|counts|cnt|freq\w*|num|number|total|tot|discharges|cases|claims|services|applications|people)\b"
+MIN_FILLED = 0.5  # of the rows, for a column to be given a role
 LEAK_AUC = 0.95
 _LEAK_ROWS = 50_000
 
@@ -63,6 +69,11 @@ class ProfiledColumn:
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self.words) is not None
+
+    @property
+    def filled(self) -> float:
+        """The share of the rows."""
+        return self.cells.notna().mean()
 
     @property
     def is_key(self) -> bool:
@@ -110,11 +121,19 @@ class Guesses:
     possible_label: ProfiledColumn | None  # a leak that has two values, where no name suggests a label
     time: TimeGuess | None
 
+    @property
+    def judges_groups(self) -> bool:
+        """Whether there is enough for a fairness audit."""
+        return bool(self.protected and (self.decision or self.label or self.score))
+
+
+def profiled(frame: pd.DataFrame) -> list[ProfiledColumn]:
+    return [ProfiledColumn(str(name), cells, cells.nunique()) for name, cells in frame.items()]
+
 
 def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
-    columns = []
-    for name, cells in frame.items():
-        columns.append(ProfiledColumn(str(name), cells, cells.nunique()))
+    columns = profiled(frame)
+    agents = _matching(columns, AGENT, 5, len(frame) / 10)
     decision = _first(_matching(columns, _DECISION, 2, 10))
     label = _label(columns, decision)
     scores = _matching(columns, _SCORE, 6, np.inf)
@@ -133,14 +152,14 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
         decision=decision,
         label=label,
         score=score,
-        agent=_first(_matching(columns, _AGENT, 5, len(frame) / 10)),
+        agent=_first([column for column in agents if column.filled >= MIN_FILLED]),
         person=_person(frame, columns, protected),
         identifier=identifier,
         other_keys=[column for column in keys if column is not identifier],
         count=_count(frame, columns),
         leaks=leaks,
         possible_label=None if label else _first(two_valued_leaks),
-        time=_time(columns, DateReader(data)),
+        time=guess_time(columns, DateReader(data)),
     )
 
 
@@ -259,7 +278,7 @@ def _best_auc(positives: pd.Series, negatives: pd.Series) -> float:
     return auc(np.tile(positive_share, 2), is_positive, counts)
 
 
-def _time(columns: list[ProfiledColumn], dates: DateReader) -> TimeGuess | None:
+def guess_time(columns: list[ProfiledColumn], dates: DateReader) -> TimeGuess | None:
     indexes = []
     for column in columns:
         is_timely = column.says(_TIME) or column.cells.dtype.kind == "M"

@@ -38,6 +38,8 @@ class Join(Section):
     """The key: one or more columns that both tables have, or `{ member_id = "id" }` if this table's name is `id`."""
     columns: list[str] | None = Field(None, min_length=1)
     """The only columns to take, in place of any of the same name. By default, all that the run needs."""
+    previous: str | None = None
+    """A key that holds years or numbered periods. A row gets the cells of the one before, as `previous_NAME`."""
     sheet: str | None = None
     """The sheet, if it is a workbook."""
 
@@ -50,6 +52,12 @@ class Join(Section):
             return names
         return list(dict.fromkeys(names))
 
+    @model_validator(mode="after")
+    def _previous_is_a_key(self) -> Self:
+        if self.previous is not None and self.previous not in self.on:
+            raise ValueError("previous must name one of the columns in on")
+        return self
+
     @property
     def key_names(self) -> dict[str, str]:
         """By the source's name for each key column, this table's."""
@@ -60,7 +68,8 @@ class Join(Section):
 
 class DataConfig(Roles):
     path: str | None = None
-    """A file, glob, folder or fsspec URL: CSV, Parquet, JSON Lines, Excel, Stata, SAS, archives, or Delta."""
+    """A file, glob, folder or fsspec URL: CSV, Parquet, JSON Lines, Excel, Stata, SAS, archives, or Delta. A
+    `{name}` in it matches as `*` does, and gives a column of that name."""
     sql: Sql | None = None
     """Instead of `path`, a database."""
     join: list[Join] = []
@@ -137,7 +146,8 @@ class DataConfig(Roles):
     def is_time_replaced(self) -> bool:
         """Whether a join takes the time from its own table, so that the source's does not say which rows to read."""
         times = {fold(name) for name in (self.time, *self.time_from)}
-        return any(times.intersection(map(fold, join.columns or ())) for join in self.join)
+        joins = [join for join in self.join if not join.previous]
+        return any(times.intersection(map(fold, join.columns or ())) for join in joins)
 
     @property
     def maturity(self) -> pd.Timedelta:

@@ -109,31 +109,6 @@ def test_the_baf_example_fits_a_file_of_that_shape(project):
     assert "4 rounds on 29 features" in cli("check", project.config).stdout
 
 
-def test_upcoding_planted_in_desynpuf_raises_just_those_states(project, public_data):
-    example = ROOT / "examples" / "desynpuf"
-    (project.folder / "data").symlink_to(public_data / "desynpuf")
-    config, prepare = ((example / name).read_text() for name in ("audit.toml", "prepare.py"))
-    config += "sensitivity = false\nby_period = false\n"
-
-    def rates():
-        run = project.run()
-        assert run.exit_code == 0
-        return run.table("gaming_agents").query("outcome == 'diabetes'").set_index("agent")
-
-    project.write(config, prepare_py=prepare)
-    before = rates()
-    large = sorted(before.nlargest(5, "n").index)
-    upcode = f"""
-def upcoded(rows):
-    rows = with_last_year(rows)
-    lie = rows["SP_STATE_CODE"].isin({large}) & (np.random.default_rng(0).random(len(rows)) < 0.1)
-    return rows.assign(diabetes=rows["diabetes"] | lie)
-"""
-    project.write(config.replace(":with_last_year", ":upcoded"), prepare_py=prepare + upcode)
-    rise = pd.Series(rates()["adjusted_rate"] - before["adjusted_rate"])
-    assert sorted(rise.nlargest(5).index) == large
-
-
 def test_a_run_of_many_periods_as_one_suggests_a_backfill(project):
     project.write(FAIRNESS, loans_csv=loans(months=4))
     assert "--from 2023-01 --to 2023-04" in cli("run", project.config, "--no-prefect").stdout

@@ -18,6 +18,7 @@ from auditloop.core.errors import InputError
 from auditloop.core.values import fold, loose_name
 from auditloop.data.config import Join
 from auditloop.data.join.keys import NO_MATCH
+from auditloop.data.join.previous import NO_PREVIOUS, period_numbers
 from auditloop.data.join.table import JoinedTable, differ, read_table, written_keys
 from auditloop.data.selection import Selection
 from auditloop.data.sources.parts import FLOAT_EXACT_LIMIT, SourcePart
@@ -107,6 +108,8 @@ def _about(join: Join) -> Iterator[None]:
 
 def _join(part: SourcePart, table: JoinedTable, selection: Selection) -> None:
     join = table.join
+    if join.previous:
+        _drop_first_period(part, table, selection)
     frame = part.frame
     matches = table.matches(written_keys(part, join.on, selection))
     is_matched = matches != NO_MATCH
@@ -123,6 +126,14 @@ def _join(part: SourcePart, table: JoinedTable, selection: Selection) -> None:
         selection.note(f"The column {own_name!r} is in {join.path} too, and was not taken from there.")
     part.frame = pd.DataFrame(columns, index=frame.index, copy=False)
     part.unmatched = (*part.unmatched, frame.index[~is_matched].to_numpy())
+
+
+def _drop_first_period(part: SourcePart, table: JoinedTable, selection: Selection) -> None:
+    """It is history to the next. Nobody's own history is known in it."""
+    (written,) = written_keys(part, [str(table.join.previous)], selection)
+    has_no_previous = period_numbers(written) <= table.first_period
+    selection.count_skipped(NO_PREVIOUS, int(has_no_previous.sum()))
+    part.frame = part.frame[~has_no_previous]
 
 
 def _take(column: pd.Series, matches: np.ndarray, index: pd.Index) -> pd.Series:

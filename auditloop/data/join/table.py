@@ -15,6 +15,7 @@ from auditloop.core.values import fold
 from auditloop.data.config import Join
 from auditloop.data.engine.draws import hashes
 from auditloop.data.engine.scan import Scan
+from auditloop.data.join import previous
 from auditloop.data.join.keys import NO_MATCH, KeyRule, first_matches, key_table, key_text
 from auditloop.data.parsing.cleaning import cleaned
 from auditloop.data.parsing.column_types import ColumnTypes
@@ -36,6 +37,7 @@ class JoinedTable:
     inputs: dict[str, str]  # SHA-256 by file
     notes: list[str]
     unread: set[str]  # the columns that are not needed
+    first_period: float | None = None  # with `previous`: the table's earliest
 
     def matches(self, written: list[pd.Series]) -> np.ndarray:
         """For the rows that have these keys, each one's position in the table, or NO_MATCH."""
@@ -64,7 +66,7 @@ def read_table(join: Join, folder: Path, of_source: Selection) -> JoinedTable:
     rules = [KeyRule.of(text, name, selection) for name, text in zip(join.on, written, strict=True)]
     keys = _canonical(written, rules)
     cells = _require_one_row_a_key(join, written, first_matches(keys, keys), cells, selection)
-    return JoinedTable(
+    table = JoinedTable(
         join=join,
         rules=rules,
         keys=keys,
@@ -73,6 +75,23 @@ def read_table(join: Join, folder: Path, of_source: Selection) -> JoinedTable:
         inputs=_input_hashes(join, parts, written, cells),
         notes=[f"{join.path}: {note}" for note in selection.notes],
         unread=selection.unread,
+    )
+    if join.previous:
+        return _a_period_later(table, written, list(join.on).index(join.previous))
+    return table
+
+
+def _a_period_later(table: JoinedTable, written: list[pd.Series], position: int) -> JoinedTable:
+    """Each row under the key of the period after its own. `position` is that of the period among the keys."""
+    later = list(written)
+    later[position] = previous.following_periods(written[position])
+    periods = pd.Series(previous.period_numbers(written[position]))
+    return replace(
+        table,
+        keys=_canonical(later, table.rules),
+        cells=table.cells.add_prefix(previous.PREFIX),
+        unread={previous.PREFIX + name for name in table.unread},
+        first_period=periods.min(),
     )
 
 
@@ -129,6 +148,8 @@ def _selection_for(join: Join, of_source: Selection) -> Selection:
     joins = [by_own_names, *config.join]
     config = config.model_copy(update={"separator": separators, "sheet": join.sheet, "join": joins})
     columns = replace(of_source.columns, origins=False, in_partitions=False)
+    if join.previous:
+        columns = previous.by_own_names(columns)
     return Selection(config, columns, None)
 
 

@@ -42,6 +42,7 @@ from auditloop.data.sources.listing import (
 from auditloop.data.sources.other_files import SNIFFED_BYTES, require_readable_format, skip_non_table
 from auditloop.data.sources.parquet import read_parquet, row_group_runs
 from auditloop.data.sources.parts import SourcePart
+from auditloop.data.sources.placeholders import PathCells
 from auditloop.data.sources.stata_sas import read_sas, read_stata
 from auditloop.data.sources.versions import FileVersion, unchanged
 from auditloop.data.sources.workbooks import read_workbook
@@ -175,7 +176,7 @@ def _read(fs: Any, file: SourceFile, selection: Selection) -> Iterator[SourcePar
         if is_archive(file.name):
             yield from _read_archive(handle, file, selection)
         else:
-            yield from _read_table(handle, file.name, selection, file.row_groups)
+            yield from _read_table(handle, file.name, selection, file.cells, file.row_groups)
 
 
 def _open(fs: Any, file: SourceFile) -> IO[bytes]:
@@ -198,7 +199,7 @@ def _read_archive(handle: IO[bytes], file: SourceFile, selection: Selection) -> 
             skip_non_table(f"{file.name}/{name}", start, selection)
     for name in tables:
         content = io.BytesIO(members[name]())
-        for part in _read_table(content, f"{file.name}/{name}", selection):
+        for part in _read_table(content, f"{file.name}/{name}", selection, file.cells):
             if len(tables) == 1:
                 part.source = file.name
             yield part
@@ -229,13 +230,13 @@ def _decompressed(handle: IO[bytes], name: str) -> IO[bytes]:
 
 
 def _read_table(
-    handle: IO[bytes], name: str, selection: Selection, row_groups: range | None = None
+    handle: IO[bytes], name: str, selection: Selection, path_cells: PathCells, row_groups: range | None = None
 ) -> Iterator[SourcePart]:
     require_readable_format(name)
     handle = _decompressed(handle, name)
     ending = ending_of(name)
     is_parquet = ending in ("parquet", "pq")
-    partition_keys = _partition_keys(name, selection, parse_integers=is_parquet)
+    partition_keys = _partition_keys(name, path_cells, selection, parse_integers=is_parquet)
     if is_parquet:
         parts = read_parquet(handle, name, selection, partition_keys, row_groups)
     else:
@@ -249,10 +250,10 @@ def _read_table(
         yield part
 
 
-def _partition_keys(name: str, selection: Selection, parse_integers: bool) -> dict[str, Any]:
-    """The columns that the Hive-style `key=value` folders above a file give."""
-    keys = []
-    cells = []
+def _partition_keys(name: str, path_cells: PathCells, selection: Selection, parse_integers: bool) -> dict[str, Any]:
+    """The columns that the Hive-style `key=value` folders above a file give, and the placeholders of its path."""
+    keys = [key for key, _ in path_cells]
+    cells = [cell for _, cell in path_cells]
     for folder in PurePosixPath(name).parent.parts:
         if "=" in folder:
             key, _, cell = folder.partition("=")

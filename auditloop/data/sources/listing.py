@@ -14,6 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import compressions, glob_translate
 
 from auditloop.core.errors import InputError
+from auditloop.data.sources.placeholders import PathCells, as_glob, has_placeholder, path_cells
 
 WORKBOOK_ENDINGS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 TABLE_ENDINGS = {"csv", "tsv", "parquet", "pq", "jsonl", "ndjson", "dta", "sas7bdat", "xpt", *WORKBOOK_ENDINGS}
@@ -31,6 +32,7 @@ class SourceFile:
     is_delta: bool = False
     has_other_ending: bool = False  # whether it merely lies in the folder, and its ending is no table's
     row_groups: range | None = None  # of a Parquet file, if only some are meant
+    cells: PathCells = ()  # what the placeholders of data.path matched
 
     @property
     def may_hold_tables(self) -> bool:
@@ -72,7 +74,8 @@ def find_files(fs: Any, path: str, location: str) -> list[SourceFile]:
     """The Delta tables, and then the files by name. `location` is the path as the user wrote it."""
     if fs.isfile(path) and not fs.isdir(path):
         return [SourceFile(path, PurePosixPath(path).name)]
-    base, pattern = _split_glob(fs, path)
+    base, written_pattern = _split_glob(fs, path)
+    pattern = as_glob(written_pattern)
     if not pattern and fs.exists(f"{base}/{DELTA_LOG}"):
         return [SourceFile(base, PurePosixPath(base).name, is_delta=True)]
     _refuse_part_of_a_table(fs, base)
@@ -95,7 +98,8 @@ def find_files(fs: Any, path: str, location: str) -> list[SourceFile]:
             raise InputError(f"{location} is an Iceberg table, whose files hold deleted rows too. Use data.sql.")
         if not owner:
             is_table = is_matched or ending_of(name) in TABLE_ENDINGS
-            files.append(SourceFile(f"{base}/{name}", name, has_other_ending=not is_table))
+            cells = path_cells(name, written_pattern)
+            files.append(SourceFile(f"{base}/{name}", name, has_other_ending=not is_table, cells=cells))
     if not any(file.may_hold_tables for file in files):
         raise no_data_file(location)
     return files
@@ -107,7 +111,8 @@ def _split_glob(fs: Any, path: str) -> tuple[str, str]:
     folder = PurePosixPath()
     for depth, part in enumerate(parts):
         child = folder / part
-        if glob.has_magic(part) and not fs.exists(str(child)):
+        is_pattern = glob.has_magic(part) or has_placeholder(part)
+        if is_pattern and not fs.exists(str(child)):
             pattern = "/".join(parts[depth:])
             return str(folder), pattern
         folder = child

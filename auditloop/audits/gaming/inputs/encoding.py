@@ -10,6 +10,7 @@ from auditloop.audits.gaming.config import GamingConfig
 from auditloop.audits.gaming.inputs import columns
 from auditloop.audits.gaming.inputs.code_sets import set_numbers
 from auditloop.audits.gaming.inputs.codes import CodeColumns
+from auditloop.audits.gaming.inputs.date_covariates import as_dates, find_date_covariates
 from auditloop.audits.gaming.inputs.families import Families
 from auditloop.audits.gaming.inputs.lists import CodeLists
 from auditloop.audits.gaming.inputs.outcomes import downstream_numbers, outcome_numbers, read_outcomes
@@ -37,6 +38,7 @@ class CaseEncoder:
     lists: CodeLists
     peers: PeerGroups | None
     positives: dict[str, values.Value | None]  # by outcome: the value that counts, or None for an amount
+    date_covariates: list[str]  # that are written as text
     timeline: Timeline
     has_reversals: bool
 
@@ -74,6 +76,7 @@ class CaseEncoder:
             lists=lists,
             peers=peers,
             positives=read_outcomes(rows, config),
+            date_covariates=find_date_covariates(rows, config.covariates),
             timeline=Timeline(sorted(periods, key=chronological)),
             has_reversals=has_reversals,
         )
@@ -145,6 +148,8 @@ class CaseEncoder:
             encoded |= _encoded_codes(self.codes, written)
         for name in config.covariates:
             encoded[name] = frame[name]
+        for name in self.date_covariates:
+            encoded[name] = as_dates(frame[name])
         for name, positive in self.positives.items():
             encoded[name] = outcome_numbers(frame[name], positive)
         for name in config.downstream:

@@ -4,8 +4,9 @@
 
 is the excess in logits, a scale on which agents differ alike whatever their families' steps are worth. For an ordinary
 agent it has a mean of 0 and a variance of v + tau². tau is not known, least of all among few agents, so the p-value is
-averaged over its posterior, which comes from the other agents that are no outliers and a flat prior (Higgins, Thompson and
-Spiegelhalter, 2009). The skewness of a sum of few, dear cases is taken out as Wilson and Hilferty (1931) do.
+averaged over its posterior, which comes from the other agents that are no outliers and a flat prior (Higgins,
+Thompson and Spiegelhalter, 2009). The skewness of a sum of few, dear cases is taken out as Wilson and Hilferty (1931)
+do.
 """
 
 from dataclasses import dataclass, replace

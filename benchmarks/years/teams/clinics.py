@@ -21,10 +21,6 @@ LOW_BILLER = "D20"
 PANEL = 1500
 N_VISITS = 9000
 SICKER = Effect("D12 has sicker patients", 1.2, "gaming.excess|doctor|d12|levels")  # in log odds
-HARMS = (
-    Harm("D03 raises visits", 0.3, "gaming.excess|doctor|d03|levels", first=6, agent="D03"),
-    Harm("D07 raises visits", 0.35, "gaming.excess|doctor|d07|levels", last=5, agent="D07"),
-)
 CONFIG = """
 name = "clinics"
 
@@ -49,6 +45,15 @@ prices = "fees.csv"
 covariates = ["age", "conditions_last_year"]
 downstream = ["later_cost"]
 """
+
+
+def raising(doctor: str, share: float, **months: int) -> Harm:
+    about = f"doctor|{doctor.lower()}|levels"
+    also = (f"gaming.overpayment|{about}",)
+    return Harm(f"{doctor} raises visits", share, f"gaming.excess|{about}", also, agent=doctor, **months)
+
+
+HARMS = (raising("D03", 0.3, first=6), raising("D07", 0.35, last=5))
 
 
 def simulate(seed: int, month: int, sizes: Mapping[str, float]) -> pd.DataFrame:

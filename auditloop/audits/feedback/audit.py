@@ -16,6 +16,7 @@ from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
 from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, require_labels_of_replay
 from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
+from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
 from auditloop.audits.feedback.methods.evasion import measure_evasion
@@ -25,6 +26,7 @@ from auditloop.audits.feedback.methods.policy_comparison import compare_policies
 from auditloop.audits.feedback.methods.replay import ReplayRounds, replay
 from auditloop.audits.feedback.methods.round_rates import round_rates
 from auditloop.audits.feedback.recourse_by_round import recourse_rows
+from auditloop.audits.feedback.report.trade import in_trade
 from auditloop.audits.feedback.rows import experiments as experiment_rows
 from auditloop.audits.feedback.rows import observed as observed_rows
 from auditloop.audits.feedback.rows import replay as replay_rows
@@ -81,10 +83,15 @@ def audit_feedback(
     findings = Findings("feedback", built_in_limits(config.target_fpr), limits)
     run = _FeedbackRun(config, interpreted.roles, seed, periods, findings)
     rows = Rows.of(interpreted.table)
+    only_declined_have_labels = False
     if config.mode == "observed":
-        run.observe(rows, model)
+        reader = LogReader.of(rows, config, interpreted.roles)
+        only_declined_have_labels = reader.side_without_labels == "accepted"
+        run.observe(rows, reader, model)
     else:
         run.replay(rows.whole(), model, recourse or RecourseConfig())
+    trade = config.trade or infer_trade(roles, only_declined_have_labels)
+    findings[:] = [in_trade(finding, trade) for finding in findings]
     findings += interpreted.findings
     empty_tables = dict.fromkeys(tables.TABLES, ())
     return AuditResult.of(findings, empty_tables | run.output, run.models)
@@ -102,10 +109,9 @@ class _FeedbackRun:
     output: dict[Table, Any] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
 
-    def observe(self, rows: Rows, model: Any) -> None:
+    def observe(self, rows: Rows, reader: LogReader, model: Any) -> None:
         config = self.config
         roles = self.roles
-        reader = LogReader.of(rows, config, roles)
         summary = LogSummary.of(rows, reader)
         pooled = summary.pooled(self.periods)
         fpr = observed_fpr(pooled, roles.protected, config.precision)

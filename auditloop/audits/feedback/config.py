@@ -22,6 +22,8 @@ class FeedbackConfig(Section):
 
     mode: Literal["replay", "observed"] = "replay"
     """`replay` retrains on complete labels; `observed` bounds the error rates of a log with selective labels."""
+    trade: Literal["lending", "inspection", "fraud", "neutral"] | None = None
+    """Whose words the report uses. By default it is read from the names and values of the label and the decision."""
     target_fpr: float = Field(0.05, gt=0, lt=1)
     """The false positive rate that thresholds aim at: the share of good cases that is declined."""
     features: list[str] | None = None

@@ -1,6 +1,7 @@
 """A real log: which cases were declined, which were let through anyway, and which labels can be trusted."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from auditloop.core.selective_labels import LabelCounts
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.quality.outcomes import require_favourable
 from auditloop.stats.sampling import Sampling
+
+Side = Literal["declined", "accepted"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class LogReader:
     config: FeedbackConfig
     roles: Roles
     accepted_are_filled: bool = False  # as where a car that was not searched is logged as holding nothing
+    trusts_declined: bool = False  # whether a declined row's label counts without a flag, as a bureau's outcome does
+    side_without_labels: Side | None = None  # the one that lacks the greater share, if either lacks many
 
     @classmethod
     def of(cls, rows: Rows, config: FeedbackConfig, roles: Roles) -> "LogReader":
@@ -66,13 +71,15 @@ class LogReader:
         if config.propensity:
             _require_numbers(rows, config.propensity)
         reader = cls(config, roles)
-        if config.released or config.label_verified:
+        if not config.label_verified:  # which would say itself what counts
+            unflagged = rows.add_up(reader.count_unreleased_labels)
+            are_outcomes = unflagged.refused.labelled > 0 and not unflagged.refused_are_filled
+            reader = replace(reader, trusts_declined=are_outcomes)
+        counts = rows.add_up(reader.count_trusted_labels)
+        if counts.accepted_lack_a_label:
+            reader = replace(reader, accepted_are_filled=True)
             counts = rows.add_up(reader.count_trusted_labels)
-            are_filled = counts.accepted_lack_a_label
-        else:
-            counts = rows.add_up(reader.count_logged_labels)
-            are_filled = counts.accepted_are_filled
-        return replace(reader, accepted_are_filled=are_filled)
+        return replace(reader, side_without_labels=_side_without_labels(counts))
 
     def read(self, frame: pd.DataFrame) -> DecisionLog:
         released = _flags(frame, self.config.released)
@@ -82,6 +89,8 @@ class LogReader:
         declined = (decision == 0) | released
         accepted = (decision == 1) & ~released
         is_trusted = released | verified | accepted
+        if self.trusts_declined:
+            is_trusted |= declined
         if self.accepted_are_filled:
             # Not even a flag set in every row, as if all had been looked into, makes filled labels true.
             is_trusted &= ~accepted
@@ -96,10 +105,11 @@ class LogReader:
             sampling=self.roles.sampling(frame),
         )
 
-    def count_logged_labels(self, frame: pd.DataFrame) -> LabelCounts:
+    def count_unreleased_labels(self, frame: pd.DataFrame) -> LabelCounts:
         label = self.roles.verdicts(frame, "label")
         decision = self.roles.verdicts(frame, "decision")
-        return LabelCounts.of(label, decision)
+        released = _flags(frame, self.config.released)
+        return LabelCounts.of(label[~released], decision[~released])
 
     def count_trusted_labels(self, frame: pd.DataFrame) -> LabelCounts:
         log = self.read(frame)
@@ -123,6 +133,16 @@ class LogReader:
                 f"feedback.propensity: {n_invalid:,} rows of {column!r} are outside 0 to 1, or were let through with "
                 "no chance of it."
             )
+
+
+def _side_without_labels(counts: LabelCounts) -> Side | None:
+    declined = counts.refused
+    accepted = counts.accepted
+    if not declined.lacks_labels and not accepted.lacks_labels:
+        return None
+    declined_share = declined.unlabelled / max(declined.n, 1)
+    accepted_share = accepted.unlabelled / max(accepted.n, 1)
+    return "accepted" if accepted_share > declined_share else "declined"
 
 
 def _require_numbers(rows: Rows, column: str) -> None:

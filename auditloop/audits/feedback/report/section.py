@@ -15,6 +15,7 @@ def build(source: Source) -> Row:
         told = distinct(recommendations, "key")
     return {
         "settings": source.config["feedback"],
+        "trade": stored.trade(source),
         "good_cell": stored.favourable_cell(source, "label"),
         "accepted_cell": stored.favourable_cell(source, "decision"),
         "advice": advice,

@@ -2,13 +2,28 @@
 
 from typing import Literal
 
+from auditloop.audits.feedback.inputs.trade import infer_trade
+from auditloop.audits.feedback.report.trade import TRADES, Trade
 from auditloop.core.roles import Roles
 from auditloop.core.values import quoted, show
+from auditloop.core.wording.templates import params_of
 from auditloop.reports.kit.view import Row, Source, having
 
 
 def is_observed(source: Source) -> bool:
     return source.config["feedback"]["mode"] == "observed"
+
+
+def trade(source: Source) -> Trade:
+    """The one that the run's findings are worded in."""
+    for finding in source.rows("findings", audit=["feedback"]):
+        name = params_of(finding).get("trade") if finding["params"] else None
+        if name in TRADES:
+            return TRADES[name]
+    data = source.config["data"]
+    roles = Roles(**{key: data.get(key) for key in ("label", "decision", "favourable", "unfavourable")})
+    name = source.config["feedback"].get("trade") or infer_trade(roles)
+    return TRADES[name]
 
 
 def scored_rounds(source: Source) -> list[Row]:

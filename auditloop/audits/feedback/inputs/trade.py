@@ -1,0 +1,43 @@
+"""Whose log this is: a lender's, an inspector's or a fraud team's. It chooses words, and changes no figure."""
+
+import re
+
+from auditloop.core.outcomes import stated_values
+from auditloop.core.roles import Roles
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+# How a word of a column's name, or of one of its values, starts. The first trade that fits is taken.
+_DECISION_CUES = {"inspection": ("search", "unsearch", "frisk", "inspected")}
+_LABEL_CUES = {
+    "inspection": ("contraband",),
+    "fraud": ("fraud", "chargeback", "legit"),
+    "lending": ("repaid", "repay", "default", "delinq", "charged", "chargeoff", "arrears", "dpd", "loan", "creditw"),
+}
+_WEAK_DECISION_CUES = {"lending": ("loan", "underwrit", "originat")}
+_FIND_CUES = ("found", "find", "hit", "seiz")
+
+
+def infer_trade(roles: Roles, only_declined_have_labels: bool = False) -> str:
+    """From the names and the stated values of the label and the decision, which are the same in every period."""
+    label = _words(roles.label, *stated_values(roles.favourable, "label"), *stated_values(roles.unfavourable, "label"))
+    decision = _words(
+        roles.decision,
+        *stated_values(roles.favourable, "decision"),
+        *stated_values(roles.unfavourable, "decision"),
+    )
+    for words, cues_by_trade in ((decision, _DECISION_CUES), (label, _LABEL_CUES), (decision, _WEAK_DECISION_CUES)):
+        for trade, cues in cues_by_trade.items():
+            if _has_cue(words, cues):
+                return trade
+    if only_declined_have_labels and _has_cue(label, _FIND_CUES):
+        return "inspection"
+    return "neutral"
+
+
+def _words(*names: object) -> list[str]:
+    text = " ".join(str(name) for name in names if name)
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+def _has_cue(words: list[str], cues: tuple[str, ...]) -> bool:
+    return any(word.startswith(cues) for word in words)

@@ -134,11 +134,9 @@ class Sampling:
         cluster_hits = weighted_hit
         cluster_group = codes
         if sampling.person is not None:
-            person_in_group = sampling.person * n_groups + codes
-            cluster, keys = _numbered(person_in_group)
+            cluster, cluster_group = _clusters_within(sampling.person, codes, n_groups)
             cluster_weight = np.bincount(cluster, sampling.weight)
             cluster_hits = np.bincount(cluster, weighted_hit)
-            cluster_group = keys % n_groups
         sum_rows = partial(np.bincount, codes, minlength=n_groups)
         sum_clusters = partial(np.bincount, cluster_group, minlength=n_groups)
         return ProportionSums(
@@ -214,6 +212,17 @@ class Sampling:
         n_codes = people.max(initial=-1) + 1
         by_person = rng.random(n_codes)
         return by_person[people]
+
+
+def _clusters_within(person: np.ndarray, codes: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cluster, which is one person's rows in one group, and each cluster's group. Some may have no rows."""
+    person, numbers = _numbered(person)
+    group_of_person = np.zeros(len(numbers), dtype=codes.dtype)
+    group_of_person[person] = codes
+    if np.array_equal(group_of_person[person], codes):
+        return person, group_of_person
+    cluster, keys = _numbered(person * n_groups + codes)
+    return cluster, keys % n_groups
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ def require_unrounded(column: pd.Series) -> None:
 def require_untruncated(column: pd.Series, min_distinct: int = _MIN_TRUNCATED) -> None:
     """Excel keeps 15 digits of a number, and writes zeros for the rest."""
     text = as_text(column)
-    may_be_long = text.str.len() > EXCEL_DIGITS
+    may_be_long = _n_bytes(text) > EXCEL_DIGITS
     if not may_be_long.any():
         return
     long = text[may_be_long].str.strip()
@@ -87,7 +87,7 @@ class LeadingZeros:
         digits = _in_digits(column)
         if digits.empty:
             return
-        widths = digits.str.len()
+        widths = _n_bytes(digits)
         max_width = int(widths.max())
         is_mixed = False
         if widths.min() < max_width:
@@ -151,8 +151,13 @@ def _in_digits(column: pd.Series) -> pd.Series:
     if Alphabet(text).has_any("."):
         text = text.str.removesuffix(".0")
     is_digits = pc.ascii_is_decimal(pa.array(text)).fill_null(False)
-    is_wanted = np.array(is_digits) & (text.str.len() <= _MAX_DIGITS)
+    is_wanted = np.array(is_digits) & (_n_bytes(text) <= _MAX_DIGITS)
     return text if is_wanted.all() else text[is_wanted]
+
+
+def _n_bytes(text: pd.Series) -> np.ndarray:
+    """Of each cell; 0 where it is missing. For digits it is their number, found without reading them."""
+    return pc.binary_length(pa.array(text)).fill_null(0).to_numpy()
 
 
 def _magnitudes(digits: pd.Series) -> np.ndarray:

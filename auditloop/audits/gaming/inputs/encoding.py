@@ -177,7 +177,7 @@ class CaseEncoder:
             encoded[name] = outcome_numbers(frame[name], positive)
         for name in config.downstream:
             encoded[name] = downstream_numbers(frame[name])
-        return pd.DataFrame(encoded, frame.index)
+        return pd.DataFrame(encoded, frame.index, copy=False)
 
     def _periods(self, frame: pd.DataFrame) -> np.ndarray:
         if not self.timeline.periods:

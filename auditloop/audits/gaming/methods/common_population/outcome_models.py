@@ -70,9 +70,9 @@ class SmoothRisk:
 
     def score(self, design: Design) -> np.ndarray:
         linear_risk = linear_predictor(design.straight, self.linear_slopes)
-        hinges = _hinges(linear_risk, self.knots)
         risk = linear_predictor(design.terms, self.slopes)
-        risk += hinges @ self.hinge_slopes
+        for block in row_blocks(len(risk)):
+            risk[block] += _hinges(linear_risk[block], self.knots) @ self.hinge_slopes
         return risk - self.centre
 
 

@@ -15,7 +15,7 @@ import duckdb
 import pyarrow as pa
 from filelock import FileLock
 
-MEMORY_LIMIT = "1GB"  # of one large table's rows; the rest spill
+MEMORY_LIMIT = "1.5GB"  # of one large table's rows; the rest spill
 SPILL_PREFIX = "auditloop-spill-"
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,

@@ -44,7 +44,7 @@ SUMMARY = Table(
     median_rate="float: the median agent's adjusted rate",
     spread="float: the standard deviation between agents, beyond sampling error",
     min_excess="float: `gaming.min_excess`, or 0",
-    case_sd="float: the standard deviation of one case, which draws the funnel plot",
+    case_sd="float: the standard deviation of one case, in the median agent",
     n_sampled="int: the rows that models were fitted on; fewer than `n_rows` in a large table",
     **_PEERS,
 )
@@ -116,6 +116,8 @@ AGENTS = Table(
     excess_factor="float: the factor in `excess_cases` for added lines, which raise the expected count too; else 1",
     **_LATEST,
     latest_expected_rate="float: `expected_rate` in those",
+    excess_limit="float: the `excess` at which it would be flagged; null with `gaming.codes`",
+    own_limit="float: the same of `own_excess`; of codes, only for the few of each peer group that get a funnel plot",
 )
 SUSPECTS = Table(
     "gaming_suspects",

@@ -18,6 +18,7 @@ from auditloop.audits.gaming.methods.common_population.pairs import PairwiseEffe
 from auditloop.audits.gaming.methods.comparison import ScopeComparison, compare
 from auditloop.audits.gaming.methods.drilldown import Drilldown, DrilldownTargets, drill_down
 from auditloop.audits.gaming.methods.e_values import e_values
+from auditloop.audits.gaming.methods.flag_limits import flag_limits
 from auditloop.audits.gaming.methods.flags import Flags, date_onsets, pooled_q_values, raise_flags
 from auditloop.audits.gaming.methods.latest_period import latest_period
 from auditloop.audits.gaming.methods.levels.analysis import LevelAnalysis, NoLevels, analyse_levels
@@ -165,6 +166,7 @@ def _analyse_scopes(
             period_q_value=period_q_values[position],
             flags=scope.flags,
             is_cleared=scope.is_cleared,
+            limits=flag_limits(scope.comparison, scope.flags, scope.is_cleared),
             e_values=e_values(scope.comparison, scope.flags),
             onset_step=scope.onset_step,
             money=scope.money.withheld(is_withheld),

@@ -73,7 +73,7 @@ def raise_flags(comparisons: Sequence[ScopeComparison], false_discovery_rate: fl
     p_values = []
     for comparison in comparisons:
         smaller = np.fmin(comparison.common.p_value, comparison.own.p_value)
-        p_values.append(smaller * _n_tests(comparison))
+        p_values.append(smaller * count_tests(comparison))
     by_scope = pooled_q_values(p_values)
     n_discoveries = 0
     n_hypotheses = 0
@@ -87,14 +87,14 @@ def raise_flags(comparisons: Sequence[ScopeComparison], false_discovery_rate: fl
     return flags
 
 
-def _n_tests(comparison: ScopeComparison) -> np.ndarray:
+def count_tests(comparison: ScopeComparison) -> np.ndarray:
     on_common = ~np.isnan(comparison.common.p_value)
     on_own = ~np.isnan(comparison.own.p_value)
     return on_common.astype(int) + on_own
 
 
 def _flags(comparison: ScopeComparison, q_value: np.ndarray, threshold: float) -> Flags:
-    n_tests = _n_tests(comparison)
+    n_tests = count_tests(comparison)
     min_excess = comparison.scope.config.min_excess or 0.0
 
     def stands_out(p_value: np.ndarray, excess: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from auditloop.audits.gaming.inputs.scopes import Scope
 from auditloop.audits.gaming.methods.common_population.pairs import PairwiseEffects
 from auditloop.audits.gaming.methods.comparison import ScopeComparison
 from auditloop.audits.gaming.methods.e_values import EValues
+from auditloop.audits.gaming.methods.flag_limits import FlagLimits
 from auditloop.audits.gaming.methods.flags import AgentOutcome, Flags
 from auditloop.audits.gaming.methods.latest_period import LatestPeriod
 from auditloop.audits.gaming.methods.money.at_stake import MoneyAtStake
@@ -28,6 +29,7 @@ class ScopeResult:
     period_q_value: np.ndarray  # for the agents of each of `robustness.by_period` in turn
     flags: Flags
     is_cleared: np.ndarray  # it stands out, but on a report that saves the payer money
+    limits: FlagLimits
     e_values: EValues
     onset_step: np.ndarray
     money: MoneyAtStake

@@ -1,4 +1,4 @@
-"""The charts of one ranking: the adjusted rates, raw against adjusted ranks, and a funnel plot."""
+"""The charts of one ranking: the adjusted rates, and raw against adjusted ranks."""
 
 import numpy as np
 
@@ -31,19 +31,18 @@ def ranking_charts(wording: GamingWording, summary: Row, ranked: list[Row]) -> l
         return []
     rate_axis = Axis("Adjusted rate", rate_format(summary["binary"]), zero=False)
     by_rank = _agent_points(wording, ranked, x="raw_rank", y="rank")
+    drawn = [_adjusted_rates(wording, summary, ranked, rate_axis), _rank_against_rank(by_rank, summary["n_ranked"])]
+    if wording.has_flag_limits:
+        return drawn
     by_size = _agent_points(wording, ranked, x="effective_n", y="adjusted_rate")
-    funnel_plot = charts.scatter(
-        "Funnel plot: the normal range for an agent's size",
+    plain_funnel = charts.scatter(
+        "The range of 19 in 20 honest agents; flags have other limits",
         by_size,
         Axis("Effective number of cases", ",~r", zero=False),
         rate_axis,
         _funnel(summary, ranked),
     )
-    return [
-        _adjusted_rates(wording, summary, ranked, rate_axis),
-        _rank_against_rank(by_rank, summary["n_ranked"]),
-        funnel_plot,
-    ]
+    return [*drawn, plain_funnel]
 
 
 def _agent_points(wording: GamingWording, ranked: list[Row], x: str, y: str) -> list[Row]:

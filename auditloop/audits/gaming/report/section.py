@@ -2,6 +2,7 @@
 
 from auditloop.audits.gaming.config import codes_name
 from auditloop.audits.gaming.report.dossiers import MAX_DOSSIERS, build_dossiers, overpayment_grid, suspect_grid
+from auditloop.audits.gaming.report.funnels import funnel_plots
 from auditloop.audits.gaming.report.levels import level_part
 from auditloop.audits.gaming.report.messages import no_cases_to_draw, read_as_claims
 from auditloop.audits.gaming.report.rankings import RankingPart
@@ -36,6 +37,7 @@ def build(source: Source) -> Row:
         "overpayments": overpayment_grid(wording),
         "told": _told_in_tables(source, suspects),
         "levels": level_part(wording),
+        "funnels": funnel_plots(wording, summaries),
         "parts": parts,
         "more_parts": len(summaries[n_parts:]),
         "n_outcomes": len(distinct(summaries, "outcome")),

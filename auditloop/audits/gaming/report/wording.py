@@ -39,6 +39,13 @@ class GamingWording:
         return self.settings.get("review") or TOP
 
     @property
+    def has_flag_limits(self) -> bool:
+        """Older runs did not store them."""
+        agents = self.source.read("gaming_agents")
+        stored = {"excess_limit", "own_limit"}.intersection(agents.column_names)
+        return any(agents[name].null_count < len(agents) for name in stored)
+
+    @property
     def names(self) -> Names:
         return self.source.names
 

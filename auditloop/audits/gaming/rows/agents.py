@@ -158,6 +158,8 @@ def _flags(result: ScopeResult) -> Columns:
         "q_value": flags.q_value,
         "flagged": flags.is_flagged,
         "flagged_on": _FLAGGED_ON[which_tests],
+        "excess_limit": result.limits.on_common_population,
+        "own_limit": result.limits.on_own_cases,
         "e_value": result.e_values.of_excess,
         "e_value_flag": result.e_values.of_flag,
         "onset": steps[onset_step.astype(int)],

@@ -32,7 +32,7 @@ class MedianTest:
         t = self.excess / self.null_sd
         return student.sf(t, self.dof)
 
-    def critical_excess(self, alpha: float, min_excess: float) -> np.ndarray:
+    def critical_excess(self, alpha: float | np.ndarray, min_excess: float) -> np.ndarray:
         """The excess that each agent would need for a flag."""
         significant = student.isf(alpha, self.dof) * self.null_sd
         return np.maximum(significant, min_excess)

@@ -180,18 +180,20 @@ def _amounts(cases: pd.DataFrame, strata: pd.DataFrame) -> _Amounts:
 
 
 def _ceiling(amounts: pd.Series, cases: pd.DataFrame, strata: pd.DataFrame) -> pd.Series:
-    """By stratum, if every case were overpaid as the worst that was found: by that amount, or by that share of its pay.
+    """By stratum, if every case were overpaid as those found: by their amount, or by their share of the payment.
 
-    A worse case that was not drawn can only raise the total, so a lower bound need not allow for one.
+    Each is the mean weighted by the money found, which gives the count of such cases the variance of that money.
+    A worse case that was not drawn can only raise the total, so the bound need not allow for one.
     """
     is_sampled = cases["stratum_drawn"] < cases["stratum_size"]
     found = amounts[is_sampled & (amounts > 0)]
     if found.empty:
         return 0 * strata["stratum_size"]
-    shares = found / cases["paid"][found.index]
-    largest_share = shares.fillna(1).clip(0, 1).max()
-    by_share = largest_share * strata["stratum_paid"]
-    by_amount = found.max() * strata["stratum_size"]
+    of_found = cases.loc[found.index]
+    money = found * of_found["stratum_size"] / of_found["stratum_drawn"]
+    shares = (found / of_found["paid"]).fillna(1).clip(0, 1)
+    by_share = np.average(shares, weights=money) * strata["stratum_paid"]
+    by_amount = np.average(found, weights=money) * strata["stratum_size"]
     return by_amount.mask(by_share < by_amount, by_share)
 
 

@@ -62,7 +62,7 @@ class PoissonLognormal:
         z = np.where(is_above, z_above, z_below)
         return stdtr(self.dof, -z)
 
-    def critical_rate(self, alpha: float) -> np.ndarray:
+    def critical_rate(self, alpha: float | np.ndarray) -> np.ndarray:
         """The least rate whose p-value is at most `alpha`, by bisection on its logarithm."""
         low = np.log(self.expected)
         high = low + MAX_LOG_RATIO

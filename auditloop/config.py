@@ -249,7 +249,7 @@ def _require_fit(config: Config) -> None:
         if needs.data and config.data is None:
             raise InputError(f"[data] is missing, and [{name}] needs it.")
         if needs.model and config.project.model is None:
-            raise InputError(f"[{name}] needs a model: add [model], or an audit that trains one.")
+            raise InputError(f"[{name}] needs a model: add [model], or an audit that trains one and stores it.")
         if needs.history and not timed:
             raise InputError(f"[{name}] works period by period, so it needs data.time.")
     if config.model and config.data is None:

@@ -1,7 +1,7 @@
 """What an audit says of itself, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -19,7 +19,9 @@ from auditloop.core.watch import Watch
 from auditloop.core.wording.templates import Templates
 from auditloop.data.engine.origins import Origins
 from auditloop.data.engine.partitions import Rows
+from auditloop.models.config import TrainerSource
 from auditloop.models.decider import Decider
+from auditloop.models.training_function import Trainer
 
 if TYPE_CHECKING:
     from auditloop.reports.kit import Headline, Source
@@ -101,6 +103,7 @@ class Needs:
             `data.count`. Otherwise it gets each row as many times as its count says.
         suppressed_counts: Whether it allows for `data.suppressed_below`, with which it is refused otherwise. It then
             gets the rows unrepeated, and `Inputs.origins.suppressed` names their column of counts.
+        trainer: The user's training function, which the key `trainer` of its config names.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -130,6 +133,7 @@ class Needs:
     single_rows: str | None = None
     suppressed_counts: bool = False
     column_sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    trainer: TrainerSource | Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,7 @@ class Inputs:
         origins: The file and line of each of the period's rows, if needed.
         partitioned: The same rows as `frame`, where that is left empty because they are too many.
         periods: The run's period, after those of its look-back. None in a run of all rows.
+        trainer: The user's training function, if needed, ready to be called.
     """
 
     frame: pd.DataFrame
@@ -166,6 +171,7 @@ class Inputs:
     origins: Origins | None = None
     partitioned: Rows | None = None
     periods: Sequence[str] | None = None
+    trainer: Trainer | None = None
 
     @property
     def rows(self) -> Rows:

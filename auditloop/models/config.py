@@ -28,6 +28,15 @@ class ModelSource(Section):
     """The seconds that one call of the model may take."""
 
 
+class TrainerSource(Section):
+    python: str
+    """`file.py:name` of the training function. The file is run."""
+    interpreter: str | None = None
+    """The Python of its own environment; by default, `model.interpreter`."""
+    timeout: float = Field(600, gt=0, le=1_000_000)
+    """The seconds that one fit may take; by default, `model.timeout`."""
+
+
 class LiveModel(ModelSource):
     since: str | int
     """The first period in which this model decided."""

@@ -88,7 +88,7 @@ class PortableScorer(RemoteScorer):
 def _in_worker(source: ModelSource, folder: Path, job: object) -> AbstractContextManager[RemoteScorer]:
     return in_worker(
         source=(str(folder), source.python, source.file, source.trusted),
-        interpreter=_interpreter(source, folder),
+        interpreter=find_interpreter(source.interpreter, folder, "model"),
         timeout=source.timeout,
         job=job,
     )
@@ -116,14 +116,14 @@ def model_sha256(source: ModelSource, folder: Path) -> str:
     return digest.hexdigest()
 
 
-def _interpreter(source: ModelSource, folder: Path) -> str | None:
+def find_interpreter(named: str | None, folder: Path, key: str) -> str | None:
     """A link is left as it is, since that is how a virtual environment's Python knows its own."""
-    if source.interpreter is None:
+    if named is None:
         return None
-    path = folder / Path(source.interpreter).expanduser()
+    path = folder / Path(named).expanduser()
     if path.is_file():
         return str(path)
-    on_path = shutil.which(source.interpreter)
+    on_path = shutil.which(named)
     if on_path is None:
-        raise InputError(f"model.interpreter names {path}, which is no program. Name the environment's bin/python.")
+        raise InputError(f"{key}.interpreter names {path}, which is no program. Name the environment's bin/python.")
     return on_path

@@ -29,6 +29,7 @@ _SETTINGS = {
     "model": "the model",
     "limits": "the limit",
     "data.prepare": "the code that prepares the data",
+    "feedback.trainer": "the code that trains the model",
     "data.score.cutoff": "the cutoff of the score",
     "gaming.code_groups": "the groups of codes",
 }

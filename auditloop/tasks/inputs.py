@@ -27,6 +27,7 @@ from auditloop.tasks.job import Job
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.spellings import spellings_for
 from auditloop.tasks.users_model import users_model
+from auditloop.tasks.users_trainer import trainer_hashes
 
 
 def load_inputs(job: Job) -> PeriodInputs:
@@ -36,6 +37,7 @@ def load_inputs(job: Job) -> PeriodInputs:
     else:
         inputs = read_source(job)
         hash_model(job, inputs)
+        inputs.hashes |= trainer_hashes(job)
     unmatched = inputs.ingested.unmatched if inputs.ingested else None
     inputs.fingerprint = fingerprint(job, inputs.hashes, unmatched)
     if job.skip_if_current:

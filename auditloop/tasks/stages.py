@@ -21,6 +21,7 @@ from auditloop.data.quality.outcomes import require_known_outcomes
 from auditloop.tasks.job import Job
 from auditloop.tasks.model import AuditedModel
 from auditloop.tasks.period_inputs import PeriodInputs
+from auditloop.tasks.users_trainer import users_trainer
 
 
 def validate(job: Job, inputs: PeriodInputs) -> list[dict[str, Any]]:
@@ -165,7 +166,7 @@ def _audit_inputs(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel
         if config.project.model == "train":
             is_training_row = inputs.in_period & ~model.rows
             training_rows = inputs.history[is_training_row]
-    with bound as (model_rows, decider):
+    with bound as (model_rows, decider), users_trainer(name, job) as trainer:
         partitioned = None
         if not inputs.rows.is_in_memory:
             frame = inputs.rows.head
@@ -190,4 +191,5 @@ def _audit_inputs(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel
             training_rows=training_rows,
             origins=_origins(inputs) if needs.origins else None,
             periods=_periods(job),
+            trainer=trainer,
         )

@@ -17,6 +17,7 @@ from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, 
 from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.trade import infer_trade
+from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, trainer_in_process
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
 from auditloop.audits.feedback.methods.evasion import measure_evasion
@@ -40,6 +41,7 @@ from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.decider import Decider, decider
 from auditloop.models.fitting.threads import one_thread_each
+from auditloop.models.training_function import Trainer
 
 
 @one_thread_each()
@@ -53,6 +55,7 @@ def audit_feedback(
     seed: int = 0,
     recourse: RecourseConfig | None = None,
     periods: Sequence[str] | None = None,
+    trainer: Trainer | None = None,
 ) -> AuditResult:
     """Replay retraining under selective labels, or bound the error rates of a real log.
 
@@ -65,9 +68,10 @@ def audit_feedback(
         seed: The same seed gives the same tables.
         recourse: The settings of the audit that `config.recourse` runs on each round's model.
         periods: Those that the findings are of, with earlier rows as their history. By default, all.
+        trainer: `config.trainer` in a process of its own, as a run gives it. By default it is called in this one.
 
     Returns:
-        The findings, the `feedback_` tables, and in `models` each model of a replay.
+        The findings, the `feedback_` tables, and in `models` each model of a replay that has no `trainer`.
 
     Example:
         >>> roles = Roles(protected=["sex"], decision="approved", label="repaid", favourable=1, time="applied")
@@ -89,7 +93,7 @@ def audit_feedback(
         only_declined_have_labels = reader.side_without_labels == "accepted"
         run.observe(rows, reader, model)
     else:
-        run.replay(rows.whole(), model, recourse or RecourseConfig())
+        run.replay(rows.whole(), model, recourse or RecourseConfig(), trainer or trainer_in_process(config))
     trade = config.trade or infer_trade(roles, only_declined_have_labels)
     findings[:] = [in_trade(finding, trade) for finding in findings]
     findings += interpreted.findings
@@ -136,8 +140,9 @@ class _FeedbackRun:
         if len(sample) < len(rows) and history.features:
             taxonomy_findings.note_sample(self.findings, len(rows), len(sample))
 
-    def replay(self, frame: pd.DataFrame, model: Any, recourse: RecourseConfig) -> None:
+    def replay(self, frame: pd.DataFrame, model: Any, recourse: RecourseConfig, trainer: Trainer | None) -> None:
         config = self.config
+        require_weights_if_needed(trainer, config, self.roles)
         history = history_to_replay(frame, config, self.roles)
         self.findings.n_rows = len(history.rows(history.last_period))
         tested_period = history.last_period
@@ -145,7 +150,7 @@ class _FeedbackRun:
             replay_findings.add_too_few_periods(self.findings, history, config, self.periods)
             label_errors = np.full(len(history.bad), np.nan)
         else:
-            replayed = replay(history, config, self.roles, self.seed)
+            replayed = replay(history, config, self.roles, self.seed, trainer)
             self._score_rounds(history, replayed)
             self._run_experiments(history, replayed, recourse)
             label_errors = replayed.label_errors(history)

@@ -1,11 +1,14 @@
 """The [feedback] table."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from auditloop.core.findings import Limit
 from auditloop.core.section import Section
+from auditloop.models.config import TrainerSource
 
 Policy = Literal["assume_unfavourable", "oracle", "drop", "explore", "worst_case"]
 Thresholding = Literal["global", "per_group"]
@@ -32,6 +35,8 @@ class FeedbackConfig(Section):
     """What becomes of a declined row's label. List first what production does."""
     thresholds: list[Thresholding] = Field(["global"], min_length=1)
     """`per_group` gives each group of the first protected column its own threshold."""
+    trainer: str | TrainerSource | SkipJsonSchema[Callable[..., Any]] | None = None
+    """`file.py:name` of your own `fit(X, y, sample_weight)`, for the replay. `y` is 1 if bad. The file is run."""
     trials: int = Field(0, ge=0, le=1000)
     """Trials of hyperparameter search (TPE) a round; 0 uses fixed parameters."""
     initial_periods: int = Field(3, ge=1)
@@ -70,6 +75,10 @@ class FeedbackConfig(Section):
             raise ValueError("propensity needs released, the column that says which rows were let through")
         if self.mode == "observed" and (self.adaptive or self.recourse):
             raise ValueError('adaptive and recourse need complete labels, so mode = "replay"')
+        if self.trainer and self.mode == "observed":
+            raise ValueError('trainer is for mode = "replay"; observed mode trains nothing')
+        if self.trainer and self.trials:
+            raise ValueError("trials tunes the built-in LightGBM; with trainer, tune inside your own function")
         for listed in (self.policies, self.thresholds):
             if len(set(listed)) < len(listed):
                 raise ValueError("a policy or a threshold is listed twice")
@@ -79,6 +88,12 @@ class FeedbackConfig(Section):
     def role_columns(self) -> list[str]:
         named = [self.released, self.propensity, self.label_verified]
         return [name for name in named if name]
+
+    @property
+    def trainer_source(self) -> TrainerSource | Callable[..., Any] | None:
+        if isinstance(self.trainer, str):
+            return TrainerSource(python=self.trainer)
+        return self.trainer
 
     @property
     def periods_needed(self) -> int:

@@ -9,6 +9,7 @@ from auditloop.audits.feedback import holdout, watch
 from auditloop.audits.feedback.audit import audit_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
+from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed
 from auditloop.audits.feedback.privacy import PRIVACY
 from auditloop.audits.feedback.report import headlines, section
 from auditloop.audits.feedback.report.messages import TEMPLATES
@@ -61,11 +62,13 @@ class Feedback(Audit):
             partitions=not is_replay,
             single_rows="to follow each case from its decision to its label",
             chances=[config.propensity] if config.propensity else [],
+            trainer=config.trainer_source,
         )
 
     def check(self, inputs: Inputs) -> str:
         if self.config.mode == "observed":
             return check_observed(inputs.rows, self.config, inputs.roles)
+        require_weights_if_needed(inputs.trainer, self.config, inputs.roles)
         is_of_a_period = inputs.periods is not None
         return check_replay(inputs.rows, self.config, inputs.roles, is_of_a_period)
 
@@ -80,6 +83,7 @@ class Feedback(Audit):
             seed=inputs.seed,
             recourse=recourse if isinstance(recourse, RecourseConfig) else None,
             periods=inputs.periods,
+            trainer=inputs.trainer,
         )
 
     def plan_holdout(self, inputs: Inputs, request: HoldoutRequest) -> Advice:
@@ -99,7 +103,8 @@ class Feedback(Audit):
 
     @property
     def trains_model(self) -> bool:
-        return self.config.mode == "replay"
+        """A model of the user's own trainer is not stored, since loading it could run any code."""
+        return self.config.mode == "replay" and not self.config.trainer
 
     def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel | None:
         periods = roles.periods(history)
@@ -121,4 +126,6 @@ class Feedback(Audit):
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()
+        if settings.hashes and "feedback.trainer" in settings.hashes:
+            definition["feedback.trainer"] = settings.hashes["feedback.trainer"]
         return definition | settings.coding("label") | settings.groups(attribute) | settings.rows()

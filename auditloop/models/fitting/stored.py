@@ -27,8 +27,57 @@ _REFUSED_IN_NAMES = re.compile(r'[\x00-\x20",:\[\]{}]')
 _ROUNDING = 1e-14  # keeps a row that is just on the threshold accepted when the score is mirrored
 
 
+class ThresholdedScorer(Scorer):
+    """A score with an audit's own threshold, or one for each group of an attribute. It predicts 1 above that."""
+
+    threshold: float
+    attribute: str | None
+    bins: dict[str, list[float]]
+    group_thresholds: dict[str, float]
+    trained_here = True
+
+    @property
+    def scored_features(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def one_threshold(self) -> bool:  # type: ignore[override]
+        return self.attribute is None
+
+    @property
+    def cutoff(self) -> float | None:  # type: ignore[override]
+        return self.threshold if self.one_threshold else None
+
+    @property
+    def features(self) -> list[str]:  # type: ignore[override]
+        features = list(self.scored_features)
+        if self.attribute and self.attribute not in features:
+            features.append(self.attribute)
+        return features
+
+    def thresholds(self, groups: pd.Categorical) -> np.ndarray:
+        """Each row's. A row of no group, or of a new one, gets the overall threshold."""
+        by_group = {}
+        for group, threshold in self.group_thresholds.items():
+            by_group[fold(group)] = threshold
+        by_code = []
+        for group in map(fold, groups.categories):
+            by_code.append(by_group.get(group, self.threshold))
+        by_code.append(self.threshold)
+        return np.array(by_code)[groups.codes]
+
+    def predict(self, rows: pd.DataFrame) -> np.ndarray:
+        threshold: Any = self.threshold
+        if self.attribute:
+            roles = Roles(protected=[self.attribute], bins=self.bins)
+            groups = roles.named_groups(rows, self.attribute)
+            threshold = self.thresholds(groups.rows)
+        is_above = self.score(rows) > threshold
+        return is_above.astype(int)
+
+
 @dataclass(frozen=True)
-class StoredModel(Scorer):
+class StoredModel(ThresholdedScorer):
     """A booster that predicts 1 where its score is above its threshold, and otherwise 0.
 
     By default it scores the unfavourable label, so that 0 is the favourable prediction.
@@ -44,22 +93,10 @@ class StoredModel(Scorer):
 
     library = "LightGBM"
     scale = PROBABILITY
-    trained_here = True
 
     @property
-    def one_threshold(self) -> bool:  # type: ignore[override]
-        return self.attribute is None
-
-    @property
-    def cutoff(self) -> float | None:  # type: ignore[override]
-        return self.threshold if self.one_threshold else None
-
-    @property
-    def features(self) -> list[str]:  # type: ignore[override]
-        features = list(self.encoder.features)
-        if self.attribute and self.attribute not in features:
-            features.append(self.attribute)
-        return features
+    def scored_features(self) -> list[str]:
+        return self.encoder.features
 
     def spellings(self) -> Spellings:
         return text_only(self.encoder.categories)
@@ -87,26 +124,6 @@ class StoredModel(Scorer):
         values = without_intercept(contributions)
         n_unused = len(self.features) - values.shape[1]
         return np.pad(values, ((0, 0), (0, n_unused)))
-
-    def thresholds(self, groups: pd.Categorical) -> np.ndarray:
-        """Each row's. A row of no group, or of a new one, gets the overall threshold."""
-        by_group = {}
-        for group, threshold in self.group_thresholds.items():
-            by_group[fold(group)] = threshold
-        by_code = []
-        for group in map(fold, groups.categories):
-            by_code.append(by_group.get(group, self.threshold))
-        by_code.append(self.threshold)
-        return np.array(by_code)[groups.codes]
-
-    def predict(self, rows: pd.DataFrame) -> np.ndarray:
-        threshold: Any = self.threshold
-        if self.attribute:
-            roles = Roles(protected=[self.attribute], bins=self.bins)
-            groups = roles.named_groups(rows, self.attribute)
-            threshold = self.thresholds(groups.rows)
-        is_above = self.score(rows) > threshold
-        return is_above.astype(int)
 
     def mirrored(self) -> "StoredModel":
         """From a model of the unfavourable label, one that scores the favourable label and decides the same."""

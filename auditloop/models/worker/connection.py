@@ -31,7 +31,10 @@ class ModelProcess:
         failure: Why it has ended, once it has.
     """
 
-    def __init__(self, interpreter: str | None) -> None:
+    def __init__(self, interpreter: str | None, subject: str = "model", key: str = "model") -> None:
+        """Messages call what it holds the `subject`, whose config table is `key`."""
+        self.subject = subject
+        self.key = key
         self.interpreter = interpreter
         self.job: object = None
         self.description: dict[str, Any] | None = None
@@ -41,7 +44,7 @@ class ModelProcess:
         self._call_numbers = itertools.count()
         self._send_lock = threading.Lock()
         self._state_lock = threading.Lock()
-        self._process = _start(interpreter)
+        self._process = _start(interpreter, key)
         listener = threading.Thread(target=self._listen, daemon=True)
         listener.start()
 
@@ -56,7 +59,8 @@ class ModelProcess:
             if self.failure:
                 raise ModelFailedError(self.failure)
             self._pending[number] = pending
-        late = f"The model did not answer within {timeout:g} seconds, and was stopped. model.timeout sets how long."
+        late = f"The {self.subject} did not answer within {timeout:g} seconds, and was stopped. "
+        late += f"{self.key}.timeout sets how long."
         watchdog = start_timer(timeout, self.end, late)  # which also frees a write to a full pipe
         try:
             with self._send_lock, suppress(OSError, ValueError):  # if it has ended, the listener says how
@@ -97,7 +101,7 @@ class ModelProcess:
         except EOFError:
             self.end(self._exit_reason())
         except Exception as error:
-            self.end(f"The model's answer could not be read ({type(error).__name__}).")
+            self.end(f"The {self.subject}'s answer could not be read ({type(error).__name__}).")
         replies.close()
         with self._send_lock, suppress(OSError):
             calls.close()
@@ -112,10 +116,10 @@ class ModelProcess:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         code = self._process.returncode or 0
-        reason = f"The model's process exited with code {code}."
+        reason = f"The {self.subject}'s process exited with code {code}."
         if code < 0:
             signal_name = signal.Signals(-code).name
-            reason = f"The model's process was killed by {signal_name}."
+            reason = f"The {self.subject}'s process was killed by {signal_name}."
         if self.interpreter and self.description is None:
             reason += " Its Python must be 3.10 or later, with NumPy and pandas."
         return reason
@@ -129,7 +133,7 @@ def start_timer(seconds: float, action: Callable[[Any], None], argument: Any) ->
     return timer
 
 
-def _start(interpreter: str | None) -> subprocess.Popen:
+def _start(interpreter: str | None, key: str) -> subprocess.Popen:
     environment = _ONE_THREAD | MODEL_TELEMETRY_OFF | os.environ
     if interpreter:
         environment.pop("PYTHONPATH", None)
@@ -143,4 +147,4 @@ def _start(interpreter: str | None) -> subprocess.Popen:
             start_new_session=True,
         )
     except OSError as error:
-        raise InputError(f"model.interpreter: cannot run {interpreter}: {error.strerror}.") from None
+        raise InputError(f"{key}.interpreter: cannot run {interpreter}: {error.strerror}.") from None

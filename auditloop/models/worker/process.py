@@ -42,6 +42,12 @@ def find_auditloop() -> None:
     spec.loader.exec_module(module)
 
 
+def extend_path(library_path: list[str]) -> None:
+    for folder in library_path:
+        if folder not in sys.path:
+            sys.path.append(folder)
+
+
 class ModelServer:
     def __init__(self) -> None:
         # What the model prints or reads must not get in among the calls.
@@ -51,7 +57,7 @@ class ModelServer:
         os.dup2(no_input, 0)
         os.dup2(2, 1)
         self.reply_lock = threading.Lock()
-        self.scorer: Any = None
+        self.held: Any = None  # a scorer, or a training function
 
     def serve(self) -> None:
         from auditloop.models.worker import wire
@@ -62,7 +68,11 @@ class ModelServer:
                     call = wire.receive(self.calls)
                 except EOFError:
                     os._exit(0)
-                if call.method == "load":  # some libraries can only be imported by the main thread
+                if call.method in (
+                    "load",
+                    "load_trainer",
+                    "fit",
+                ):  # some libraries can only be imported by the main thread
                     self.reply(call)
                 else:
                     threads.submit(self.reply, call)
@@ -93,7 +103,9 @@ class ModelServer:
 
         if call.method == "load":
             return self.load(*call.arguments)
-        method = getattr(self.scorer, call.method)
+        if call.method == "load_trainer":
+            return self.load_trainer(*call.arguments)
+        method = getattr(self.held, call.method)
         result = method(*call.arguments)
         if call.method in ("predict", "score"):
             return np.asarray(result)
@@ -103,11 +115,18 @@ class ModelServer:
         """Load the model, and give these attributes of its scorer."""
         from auditloop.models.loading import load_scorer
 
-        for folder in library_path:
-            if folder not in sys.path:
-                sys.path.append(folder)
-        self.scorer = load_scorer(*source)
-        return {name: getattr(self.scorer, name) for name in attributes}
+        extend_path(library_path)
+        self.held = load_scorer(*source)
+        return {name: getattr(self.held, name) for name in attributes}
+
+    def load_trainer(self, library_path: list[str], source: tuple[str, str, str]) -> dict[str, Any]:
+        from auditloop.core.usercode import load_object
+        from auditloop.models.training_function import TrainingFunction
+
+        extend_path(library_path)
+        reference, folder, key = source
+        self.held = TrainingFunction(load_object(reference, Path(folder), key))
+        return {"takes_weights": self.held.takes_weights}
 
 
 if __name__ == "__main__":

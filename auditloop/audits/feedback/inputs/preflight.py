@@ -36,7 +36,7 @@ def check_replay(rows: Rows, config: FeedbackConfig, roles: Roles, is_of_a_perio
     n_arms = len(config.policies) * len(config.thresholds)
     n_models = 1 + (n_rounds - 1) * n_arms  # all arms share the model of round 0
     n_fits = n_models * (config.trials + 1)
-    n_features = len(history.encoder.features)
+    n_features = len(history.features if config.trainer else history.encoder.features)
     return f"{n_rounds} rounds on {n_features} features, at most {n_fits:,} model fits"
 
 

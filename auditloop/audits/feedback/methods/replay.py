@@ -5,24 +5,25 @@ which has the policy `assume_unfavourable`. True labels reach a model only throu
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Literal, NamedTuple
 
-import lightgbm as lgb
 import numpy as np
 
 from auditloop.audits.feedback.config import FeedbackConfig, Policy, Thresholding
 from auditloop.audits.feedback.inputs.history import BAD, GOOD, CaseHistory
 from auditloop.audits.feedback.methods.boosting import DEFAULT_PARAMETERS, LabelledSample, binned_dataset, fit_booster
 from auditloop.audits.feedback.methods.thresholds import threshold_at_fpr
+from auditloop.audits.feedback.methods.trainer import UsersFit, UsersRoundModel
 from auditloop.audits.feedback.methods.tuning import tune
 from auditloop.core.progress import counted
 from auditloop.core.roles import Roles
-from auditloop.models.fitting.encoding import Encoder
-from auditloop.models.fitting.stored import StoredModel
+from auditloop.models.fitting.stored import StoredModel, ThresholdedScorer
 from auditloop.models.fitting.threads import parallel_map
+from auditloop.models.training_function import Trainer
 from auditloop.stats.seeds import generator
 
 NoModel = Literal["one_class_in_training", "no_good_to_set_threshold"]
@@ -40,7 +41,7 @@ class ReplayRound:
     arm: PolicyArm
     number: int
     period: int  # the one that it decided
-    model: StoredModel | None
+    model: ThresholdedScorer | None
     reason: NoModel | None
     validation_good: LabelledSample  # the validation rows that the team takes for good
     validation_declined: np.ndarray  # over those
@@ -78,10 +79,10 @@ class ReplayRounds:
         return None
 
     @property
-    def with_models(self) -> list[ReplayRound]:
-        """The audited round first."""
+    def stored(self) -> list[ReplayRound]:
+        """Those whose model can be stored, the audited round first."""
         audited = self.audited
-        trained = [played for played in self.rounds if played.model]
+        trained = [played for played in self.rounds if isinstance(played.model, StoredModel)]
         return sorted(trained, key=lambda played: played is not audited)
 
     def label_errors(self, history: CaseHistory) -> np.ndarray:
@@ -94,7 +95,9 @@ class ReplayRounds:
         return errors
 
 
-def replay(history: CaseHistory, config: FeedbackConfig, roles: Roles, seed: int) -> ReplayRounds:
+def replay(
+    history: CaseHistory, config: FeedbackConfig, roles: Roles, seed: int, trainer: Trainer | None = None
+) -> ReplayRounds:
     """Every round of every policy and thresholding. The history must be long enough for one."""
     teams = []
     for policy, thresholding in product(config.policies, config.thresholds):
@@ -103,7 +106,7 @@ def replay(history: CaseHistory, config: FeedbackConfig, roles: Roles, seed: int
     n_rounds = len(history.periods) - config.periods_needed + 1
     rounds: list[ReplayRound] = []
     for number in counted(range(n_rounds), "rounds"):
-        player = _RoundPlayer(history, config, roles, number, seed)
+        player = _RoundPlayer(history, config, roles, number, seed, trainer)
         rounds += player.play(teams)
     return ReplayRounds(rounds)
 
@@ -115,7 +118,9 @@ class _TeamRecords:
         self.arm = arm
         self.config = config
         self.bad = history.bad.copy()
-        self.weight = history.training_weight.copy()
+        # The user's trainer gets them unscaled, since the scale is a mean over later periods too.
+        weight = history.sampling.weight if config.trainer else history.training_weight
+        self.weight = weight.astype(float)
         self.declined = np.zeros(len(history.bad), dtype=bool)
 
     def record(self, rows: np.ndarray, declined: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -163,15 +168,24 @@ class _TrainingSplit(NamedTuple):
     validation: LabelledSample
 
 
-class _ScoredBooster(NamedTuple):
-    booster: lgb.Booster
+class _ScoredFit(NamedTuple):
+    at_thresholds: Callable[..., ThresholdedScorer]  # of the threshold, and then the attribute, bins and those by group
     scores: np.ndarray  # by row of the history; NaN outside the validation period and the period decided
 
 
 class _RoundPlayer:
     """One round: train on the past, set the threshold on the validation period, and decide a later one."""
 
-    def __init__(self, history: CaseHistory, config: FeedbackConfig, roles: Roles, number: int, seed: int) -> None:
+    def __init__(
+        self,
+        history: CaseHistory,
+        config: FeedbackConfig,
+        roles: Roles,
+        number: int,
+        seed: int,
+        trainer: Trainer | None,
+    ) -> None:
+        self.trainer = trainer
         self.history = history
         self.config = config
         self.roles = roles
@@ -191,11 +205,10 @@ class _RoundPlayer:
 
     def play(self, teams: list[_TeamRecords]) -> Iterator[ReplayRound]:
         fits = self._train(teams)
-        encoder = self.history.encoder_before(self.validation_period)
         for team, fit in zip(teams, fits, strict=True):
-            yield self._decide(team, fit, encoder)
+            yield self._decide(team, fit)
 
-    def _train(self, teams: list[_TeamRecords]) -> list[_ScoredBooster | None]:
+    def _train(self, teams: list[_TeamRecords]) -> list[_ScoredFit | None]:
         """A model for each team. Those whose records are the same share one."""
         digests = []
         splits = {}
@@ -207,11 +220,17 @@ class _RoundPlayer:
                 digest += _digest(validation)
             digests.append(digest)
             splits[digest] = _TrainingSplit(training, validation)
-        fits = parallel_map(self._fit, splits.values())
+        if self.trainer:
+            # One at a time, since the user's code may not be safe in threads.
+            fits = []
+            for digest, split in splits.items():
+                fits.append(self._fit_users(self.trainer, split.training, is_production=digest == digests[0]))
+        else:
+            fits = parallel_map(self._fit, splits.values())
         by_digest = dict(zip(splits, fits, strict=True))
         return [by_digest[digest] for digest in digests]
 
-    def _fit(self, split: _TrainingSplit) -> _ScoredBooster | None:
+    def _fit(self, split: _TrainingSplit) -> _ScoredFit | None:
         training, validation = split
         if not training.has_both_labels:
             return None
@@ -224,9 +243,23 @@ class _RoundPlayer:
         scored = np.concatenate([self.validation_rows, self.decided_rows])
         scores = np.full(len(matrix), np.nan)
         scores[scored] = booster.predict(matrix[scored])
-        return _ScoredBooster(booster, scores)
+        encoder = self.history.encoder_before(self.validation_period)
+        return _ScoredFit(partial(StoredModel, booster, encoder), scores)
 
-    def _decide(self, team: _TeamRecords, fit: _ScoredBooster | None, encoder: Encoder) -> ReplayRound:
+    def _fit_users(self, trainer: Trainer, training: LabelledSample, is_production: bool) -> _ScoredFit | None:
+        """Each period is scored by itself, so that the later one cannot move the threshold."""
+        if not training.has_both_labels:
+            return None
+        fit = UsersFit.of(trainer, self.history, training)
+        frame = self.history.frame
+        scores = np.full(len(frame), np.nan)
+        for rows in (self.validation_rows, self.decided_rows):
+            scores[rows] = fit.risk(frame.take(rows))
+        if not is_production:  # only its models are called again, for evasion and recourse
+            fit.discard()
+        return _ScoredFit(partial(UsersRoundModel, fit), scores)
+
+    def _decide(self, team: _TeamRecords, fit: _ScoredFit | None) -> ReplayRound:
         good = team.taken_for_good(self.validation_rows)
         model = None
         reason: NoModel | None = None
@@ -237,12 +270,12 @@ class _RoundPlayer:
             reason = "no_good_to_set_threshold"
         elif team.arm.thresholding == "per_group":
             attribute = self.roles.protected[0]
-            model = self._model_per_group(fit, encoder, good, attribute)
+            model = self._model_per_group(fit, good, attribute)
             groups = self.history.groups[attribute]
             is_declined = fit.scores > model.thresholds(groups)
         else:
             threshold = self._threshold(fit, good.rows, good.weight)
-            model = StoredModel(fit.booster, encoder, threshold)
+            model = fit.at_thresholds(threshold)
             is_declined = fit.scores > threshold
         declined = is_declined[self.decided_rows]
         released = team.record(self.decided_rows, declined, self.release_draws)
@@ -259,9 +292,7 @@ class _RoundPlayer:
             recorded_bad=team.bad[self.decided_rows],
         )
 
-    def _model_per_group(
-        self, fit: _ScoredBooster, encoder: Encoder, good: LabelledSample, attribute: str
-    ) -> StoredModel:
+    def _model_per_group(self, fit: _ScoredFit, good: LabelledSample, attribute: str) -> ThresholdedScorer:
         """A group with too few rows for even one false positive keeps the global threshold."""
         by_group = {}
         for segment, mask in self.history.segments(good.rows):
@@ -275,9 +306,9 @@ class _RoundPlayer:
         if attribute in self.roles.bins:
             bins[attribute] = self.roles.bins[attribute]
         threshold = self._threshold(fit, good.rows, good.weight)
-        return StoredModel(fit.booster, encoder, threshold, attribute, bins, by_group)
+        return fit.at_thresholds(threshold, attribute, bins, by_group)
 
-    def _threshold(self, fit: _ScoredBooster, good_rows: np.ndarray, weight: np.ndarray) -> float:
+    def _threshold(self, fit: _ScoredFit, good_rows: np.ndarray, weight: np.ndarray) -> float:
         return threshold_at_fpr(fit.scores[good_rows], weight, self.config.target_fpr)
 
 

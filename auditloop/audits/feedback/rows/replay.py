@@ -5,6 +5,7 @@ from auditloop.audits.feedback.methods.replay import ReplayRounds
 from auditloop.audits.feedback.methods.round_rates import RoundRates, SegmentRates
 from auditloop.audits.feedback.report.reasons import explain
 from auditloop.audits.feedback.rows.columns import Row, interval_columns, round_columns
+from auditloop.models.fitting.stored import StoredModel
 
 
 def rounds(all_rounds: list[RoundRates]) -> list[Row]:
@@ -35,8 +36,8 @@ def policies(comparison: PolicyComparison) -> list[Row]:
 def models(replayed: ReplayRounds, periods: list[str]) -> list[Row]:
     audited = replayed.audited
     rows = []
-    for played in replayed.with_models:
-        assert played.model
+    for played in replayed.stored:
+        assert isinstance(played.model, StoredModel)
         row = {
             **round_columns(played, periods[played.period]),
             "name": played.name,
@@ -50,8 +51,8 @@ def models(replayed: ReplayRounds, periods: list[str]) -> list[Row]:
 
 def model_texts(replayed: ReplayRounds) -> dict[str, str]:
     texts = {}
-    for played in replayed.with_models:
-        assert played.model
+    for played in replayed.stored:
+        assert isinstance(played.model, StoredModel)
         texts[played.name] = played.model.to_text()
     return texts
 

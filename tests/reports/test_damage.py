@@ -35,7 +35,7 @@ def backfill(project, last):
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("stored"))
-    quick = 'sensitivity = false\nestimators = ["doubly_robust"]\n'
+    quick = 'review = 5\nsensitivity = false\nestimators = ["doubly_robust"]\n'
     project.write(FAIRNESS + GAMING + quick, loans_csv=loans(months=6))
     assert backfill(project, "2023-02").exit_code == 0
     return project.folder

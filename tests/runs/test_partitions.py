@@ -225,7 +225,7 @@ def test_recourse_counts_add_up_to_those_of_one_partition(project, monkeypatch, 
 
 
 def test_the_digest_and_the_lines_do_not_depend_on_where_rows_are_kept(project, small_partitions, monkeypatch):
-    write(project, "lake", table(), 1, "csv").write(CONFIG.replace('id = "id"', ""))
+    write(project, "lake", table(), 1, "csv").write(CONFIG.replace('id = "id"', "") + "review = 2")
     whole = project.run(period="2023-02")
     monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
     parted = project.run(period="2023-02")

@@ -4,15 +4,21 @@ import gaming_claims as worlds
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from gaming_claims import MAJOR, PRINCIPAL, audit
 from support import finding
 
 from auditloop.audits.gaming import GamingConfig
 from auditloop.audits.gaming.inputs.code_lists import positions_in
 from auditloop.audits.gaming.plugin import Gaming
+from auditloop.config import load_config
 from auditloop.core.definition import RunSettings
 from auditloop.core.errors import InputError
 from auditloop.data.engine import partitions, scan
+from auditloop.data.engine.on_dask import OnDask
+from auditloop.tasks.inputs import load_inputs
+from auditloop.tasks.job import one_job
+from auditloop.tasks.stages import run_audit
 
 MAJOR_GROUP = pd.DataFrame({"Code": [code.replace(".", "") for code in MAJOR], "Group": "major"})
 PRICES = pd.DataFrame((PRINCIPAL | MAJOR).items(), columns=["code", "price"])
@@ -211,6 +217,27 @@ def test_files_of_any_width_give_in_partitions_what_the_frame_does(project, monk
     assert flags(result)["excess_payment"].sum() == pytest.approx(overpaid(claims), rel=0.2)
     project.write(claims_3_csv=claims.head(5).rename(columns=lambda name: name.replace("dx", "diagnosis")))
     assert "gaming.codes in claims_3.csv has the pattern 'DX_*'" in project.refusal()
+
+
+@pytest.mark.slow
+def test_claims_on_dask_give_what_they_do_in_memory(project, monkeypatch, claims):
+    config = CONFIG.replace('paid = "paid"', 'prices = "fees.csv"\ncode_groups = "major.csv"')
+    claims = claims.assign(day="2024-01-05")
+    project.write(config, claims_1_parquet=claims[:3000], claims_2_parquet=claims[3000:])
+    project.write(fees_csv=PRICES, major_csv=MAJOR_GROUP)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 2500)
+    monkeypatch.setattr(scan, "MEMORY_CELLS", 0)
+    job = one_job(load_config(project.config), None, None)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster, set_as_default=False) as client:
+        job.cluster = OnDask(client)
+        inputs = load_inputs(job)
+        assert isinstance(inputs.rows.place, OnDask)
+        on_dask = flags(run_audit("gaming", job, inputs))
+    in_memory = flags(audit(claims, {"prices": PRICES, "code_groups": MAJOR_GROUP}, paid=None))
+    assert on_dask["outcome"].tolist() == ["major"]
+    figures = ["n", "observed_rate", "expected_rate", "excess_payment"]
+    np.testing.assert_allclose(on_dask[figures], in_memory[figures], rtol=0.01)
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ MAJOR = {"N17.0": 4000, "J96.01": 5000, "E43": 3000}
 MINOR = [f"Z{number}.1" for number in range(10, 40)]
 CODES = [*PRINCIPAL, *MAJOR, *MINOR]
 N_COLUMNS = 16
+GROUPS = pd.DataFrame({"code": list(MAJOR), "group": "major"})
 
 
 def true_codes(rng, n_agents=20, size=300):
@@ -77,6 +78,20 @@ def replaces_a_code(rng):
     return billed(rng, claims, true, reported)
 
 
+def adds_to_a_group(rng, share=0.18, n_agents=20, size=500):
+    """Agent 0 adds a major code to some claims that have none. Honest agents differ in those more than in others."""
+    claims, true = true_codes(rng, n_agents, size)
+    has_further = rng.random(len(claims)) < rng.uniform(0, 0.08, n_agents)[claims["agent"]]
+    true["N17.0"] |= has_further
+    reported = true.copy()
+    reported.loc[_chosen(rng, claims, share) & ~true[list(MAJOR)].any(axis=1), "E43"] = True
+    return billed(rng, claims, true, reported, dearest_only=True)
+
+
+def honest_with_a_group(rng):
+    return adds_to_a_group(rng, share=0)
+
+
 def _deeper(rng, claims, true):
     """Agent 0 records about twice as many of the minor conditions, some more than others."""
     further = true[MINOR].mean().to_numpy() * rng.uniform(0.6, 1.6, len(MINOR))
@@ -112,6 +127,8 @@ WORLDS = [
     lists_more,
     lists_more_and_adds_one,
     lists_fewer,
+    adds_to_a_group,
+    honest_with_a_group,
 ]
 
 
@@ -128,7 +145,7 @@ def main(n_seeds=20, *names):
     for world in WORLDS:
         for seed in range(int(n_seeds) if world.__name__ in names or not names else 0):
             claims = world(np.random.default_rng(seed))
-            result = audit(claims)
+            result = audit(claims, {"code_groups": GROUPS} if "group" in world.__name__ else None)
             flags = result["gaming_agents"].query("flagged")
             own = flags.query("agent == '0'")
             overpaid = (claims["paid"] - claims["due"]).sum()
@@ -136,6 +153,7 @@ def main(n_seeds=20, *names):
                 "world": world.__name__,
                 "named": len(own) > 0,
                 "others named": len(flags) > len(own),
+                "ok": result["findings"].query("check == 'excess'")["status"].eq("ok").all(),
                 "said to list more": (result["findings"]["check"] == "coding_depth").any(),
                 "money over truth": own["excess_payment"].sum() / overpaid if overpaid else np.nan,
             }

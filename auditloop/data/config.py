@@ -163,14 +163,15 @@ class DataConfig(Roles):
             days *= 7
         return pd.Timedelta(days=days)
 
-    def missing_in(self, column: str) -> list[Value]:
+    def missing_in(self, column: str, is_amount: bool = False) -> list[Value]:
+        """A publisher that masks a count masks the row's amounts too."""
         listed = self.missing.get(column, []) if isinstance(self.missing, dict) else self.missing
-        if self.suppressed_below and column == self.count:
-            return [*listed, *_masks(self.suppressed_below)]
+        if self.suppressed_below and (is_amount or column == self.count):
+            return [*listed, *masks(self.suppressed_below)]
         return listed
 
 
-def _masks(below: int) -> list[str]:
+def masks(below: int) -> list[str]:
     """What publishers write in place of a small count."""
     largest = below - 1
     marks = ["*", "**", "***", "-", "--", ".", "s", "x", "suppressed", "masked"]

@@ -16,7 +16,7 @@ from auditloop.data.sources.parts import SourcePart, as_text, is_nested
 from auditloop.data.totals import is_total
 
 NO_CASES = "a count of 0"
-_LEAST_SUPPRESSED = 5
+LEAST_SUPPRESSED = 5
 _CLIFF_WIDTH = 5  # counts
 _CLIFF_Z = 3
 _TOTALS = frozenset(["total", "totals", "subtotal", "grand total"])
@@ -35,14 +35,20 @@ def read_counts(scan: Scan) -> np.ndarray | None:
     return counts
 
 
-def _require_no_cliff(counts: np.ndarray, name: str) -> None:
-    """Where rows grow commoner as their counts fall, and then stop short, the smaller ones were left out."""
+def suppression_cliff(counts: np.ndarray) -> int | None:
+    """The least count, if rows grow commoner as their counts fall and then stop short: smaller ones were left out."""
     positive = counts[counts > 0]
     least = positive.min(initial=MAX_ROWS)
     n_rows = np.bincount(positive[positive < least + 2 * _CLIFF_WIDTH] - least, minlength=2 * _CLIFF_WIDTH)
     n_nearest, n_next = n_rows.reshape(2, -1).sum(axis=1)
     is_rising = n_nearest - n_next > _CLIFF_Z * np.sqrt(n_nearest + n_next)
-    if least >= _LEAST_SUPPRESSED and n_rows.all() and n_rows[0] >= n_rows[1] / 2 and is_rising:
+    if least >= LEAST_SUPPRESSED and n_rows.all() and n_rows[0] >= n_rows[1] / 2 and is_rising:
+        return int(least)
+    return None
+
+
+def _require_no_cliff(counts: np.ndarray, name: str) -> None:
+    if least := suppression_cliff(counts):
         raise InputError(
             f"data.count: many rows of {name!r} have a count of {least}, and none has less, so smaller counts seem to "
             f"have been left out. That makes small agents and groups look extreme. Set data.suppressed_below = {least}."

@@ -190,7 +190,7 @@ class Selection:
 
     def missing_codes(self, name: str) -> set[str]:
         """Those of data.missing for a column, folded."""
-        codes = self.config.missing_in(name)
+        codes = self.config.missing_in(name, is_amount=name in self.columns.numbers)
         return set(map(fold, codes))
 
     def take_columns(self, frame: pd.DataFrame, chosen: Mapping[int, str], source: str) -> pd.DataFrame:

@@ -139,6 +139,25 @@ def test_a_group_is_one_code_and_the_others_stay_their_own():
     assert flagged(audit(worlds.honest(rng), {"code_groups": MAJOR_GROUP})) == []
 
 
+def test_a_group_is_not_diluted_by_the_other_codes(claims):
+    def q_value(result):
+        return result["gaming_agents"].query("outcome == 'major' and agent == '0'")["q_value"].item()
+
+    named = audit(claims, {"code_groups": MAJOR_GROUP})
+    as_a_code = audit(claims.replace(dict.fromkeys(MAJOR, "major")))
+    n_outcomes = len(PRINCIPAL) + len(worlds.MINOR) + 1
+    assert q_value(as_a_code) / q_value(named) == pytest.approx(n_outcomes / 2)
+    assert named["gaming_summary"].query("is_code_group")["outcome"].tolist() == ["major"]
+
+
+def test_an_agent_that_is_clearly_at_a_material_excess_is_no_all_clear_whatever_its_q_value():
+    claims = worlds.adds_to_a_group(np.random.default_rng(0)).replace(dict.fromkeys(MAJOR, "major"))
+    result = audit(claims)
+    assert result["gaming_agents"]["q_value"].min() > 0.1
+    assert finding(result, "excess").status == "undetermined"
+    assert "close to a flag" in finding(result, "excess").message
+
+
 def test_a_code_in_two_groups_counts_in_each_though_there_is_one_column(claims):
     groups = pd.DataFrame({"code": ["I50.9", "I50.23", "I50.23", "J44.1"], "group": ["heart"] * 2 + ["acute"] * 2})
     result = audit(claims, {"code_groups": groups}, codes="dx_1")
@@ -161,6 +180,20 @@ def test_groups_that_would_hide_something_are_refused(claims, code, group, setti
 
 def test_a_list_without_dots_has_the_codes_that_end_in_point_zero():
     assert positions_in(["4280", "N170", "N17", "450"], ["428.0", "N17.0", "450.0", "E43"]).tolist() == [0, 1, 3, -1]
+
+
+@pytest.mark.parametrize(
+    ("listed", "codes", "positions"),
+    [
+        (["04111"], ["4111", "0389"], [-1, -1]),
+        (["4111", "0389"], ["04111"], [-1]),
+        (["041.11"], ["411.1"], [-1]),
+        (["064", "065", "066"], ["64", "65", "066"], [0, 1, 2]),
+        (["64", "65"], ["064", "065"], [0, 1]),
+    ],
+)
+def test_a_missing_zero_makes_another_code_where_other_codes_keep_theirs(listed, codes, positions):
+    assert positions_in(listed, codes).tolist() == positions
 
 
 def test_other_groups_start_a_new_pool():
@@ -188,8 +221,10 @@ def test_an_unlisted_code_has_no_price_and_is_counted(codes):
     result = audit(claims, {"prices": PRICES.query("code != 'I50.23'")}, codes=codes, paid=None)
     assert flagged(result) == [("0", "I50.23")]
     assert flags(result)[["uplift", "excess_payment"]].isna().all(axis=None)
-    unlisted = ["I50.23", *(worlds.MINOR if "*" in codes else ())]
-    assert set_aside(result).filter(like="gaming.prices").tolist() == [has_any(claims, unlisted).sum()]
+    has_no_price = has_any(claims, ["I50.23"])
+    if "*" in codes:  # the minor codes have none, as is usual
+        has_no_price &= ~has_any(claims, MAJOR)
+    assert set_aside(result).filter(like="gaming.prices").tolist() == [has_no_price.sum()]
 
 
 def test_a_group_with_a_price_is_paid_once_a_claim(claims):

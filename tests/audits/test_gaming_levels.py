@@ -187,7 +187,9 @@ def test_a_price_list_must_have_every_level_in_order(rows):
 
 def test_a_list_may_spell_codes_otherwise_unless_that_is_ambiguous():
     codes = ["64", "291 - HEART FAILURE", "e119", "0389", "389", "7"]
-    assert positions_in(["064", "291", "E11.9", "389"], codes).tolist() == [0, 1, 2, -1, 3, -1]
+    listed = ["064", "291", "E11.9", "389"]
+    assert positions_in(listed, codes).tolist() == [-1, 1, 2, -1, 3, -1]  # 0389 has kept its zero, so 64 had none
+    assert positions_in(listed, codes[:3]).tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize("column", ["code_due", "overpaid"])

@@ -48,3 +48,11 @@ def test_codes_count_by_their_reports():
     mostly_weak = PowerAnalysis([z_test(0.01, n_reports=200), weak])
     assert not mostly_weak.is_adequate
     assert mostly_weak.required_sample_multiple == weak.required_sample_multiple
+
+
+def test_power_on_other_codes_makes_up_neither_for_a_group_nor_for_an_agent_near_a_flag():
+    strong = z_test(0.01, n_reports=9000)
+    weak_group = z_test(0.03, is_code_group=True)
+    assert not PowerAnalysis([strong, weak_group]).is_adequate
+    assert PowerAnalysis([strong, weak_group]).required_sample_multiple == weak_group.required_sample_multiple
+    assert not PowerAnalysis([strong, z_test(0.01, n_near_a_flag=1)]).is_adequate

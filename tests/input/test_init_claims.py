@@ -60,7 +60,7 @@ def proposed(project, file):
     done = cli("init", project.folder / file, "--out", project.config)
     assert done.exit_code == 0, done.output
     text = project.config.read_text()
-    assert all(f"\n# {key} = " in text for key in ("levels", "prices", "code_groups"))
+    assert all(f"{key} = " in text for key in ("levels", "prices", "code_groups"))
     config = tomllib.loads(text)
     data = config["data"]
     for join in data.get("join", ()):
@@ -161,3 +161,51 @@ def test_without_its_members_nothing_is_joined_and_indicators_are_no_codes(proje
     assert "join" not in data
     assert gaming == {"agent": "hospital", "codes": ["dx1", "dx2", "dx3"], "covariates": []}
     assert cli("check", project.config).exit_code == 0
+
+
+VISITS = ["99212", "99213", "99214", "99215"]
+
+
+@pytest.mark.parametrize(
+    ("risk", "covariates"),
+    [
+        ("chronic_conditions_2024", ["prior_admits", "chronic_conditions_2024"]),
+        ("chronic_conditions_2025", "CHOOSE"),
+        ("risk_score", "CHOOSE"),
+    ],
+)
+def test_known_levels_are_written_and_a_risk_is_taken_or_left_to_choose(project, risk, covariates):
+    rng = np.random.default_rng(0)
+    lines = {
+        "member_id": rng.integers(0, 100, 400),
+        "npi": rng.integers(0, 10, 400),
+        "service_date": rng.choice(["2025-01-20", "2025-02-20"], 400),
+        "cpt": rng.choice([*VISITS, "99283", "36415"], 400),
+        "prior_admits": rng.poisson(1, 400),
+        "prior_auth": rng.integers(0, 2, 400),
+    }
+    members = pd.DataFrame({"member_id": range(100), risk: rng.poisson(2, 100)})
+    project.write(lines_csv=pd.DataFrame(lines), members_csv=members)
+    data, gaming = proposed(project, "lines.csv")
+    assert (gaming["levels"], gaming["covariates"]) == ([VISITS], covariates)
+    assert data["join"]
+
+
+@pytest.mark.parametrize(("small", "suppressed_below"), [("shown", None), ("absent", 11), ("*", 11), ("<11", 11)])
+def test_a_table_of_counts_gets_its_count_its_payment_and_its_suppression(project, small, suppressed_below):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"Rndrng_NPI": np.repeat(np.arange(60), 4), "HCPCS_Cd": VISITS * 60})
+    table["Tot_Srvcs"] = rng.poisson([11, 80, 60, 10] * 60)
+    table["Avg_Mdcr_Pymt_Amt"] = rng.normal([57, 92, 130, 183] * 60).round(2)
+    is_small = table["Tot_Srvcs"] < 11
+    if small == "absent":
+        table = table[~is_small]
+    elif small != "shown":
+        table = table.astype(object)
+        table.loc[is_small, ["Tot_Srvcs", "Avg_Mdcr_Pymt_Amt"]] = small, "*"
+    project.write(counts_csv=table)
+    data, gaming = proposed(project, "counts.csv")
+    assert (data["count"], data.get("suppressed_below")) == ("Tot_Srvcs", suppressed_below)
+    assert (gaming["paid"], gaming["levels"]) == ("Avg_Mdcr_Pymt_Amt", [VISITS])
+    checked = cli("check", project.config)
+    assert checked.exit_code == 0, checked.output

@@ -7,6 +7,7 @@ from typing import Any
 
 from auditloop.cli.starter.claims import ClaimGuesses, guess_claims
 from auditloop.cli.starter.claims_proposal import propose_for_claims
+from auditloop.cli.starter.counts import guess_count, masked_columns
 from auditloop.cli.starter.guesses import guess
 from auditloop.cli.starter.members import MembersGuess, guess_members
 from auditloop.cli.starter.proposal import propose
@@ -32,10 +33,17 @@ def write_config(file: str, out: Path, options: dict[str, Any]) -> str:
     name, _, _ = Path(file).name.partition(".")
     guesses = guess(read.frame, data)
     claims = None if guesses.judges_groups else guess_claims(guesses, data)
+    masked = masked_columns(guesses.columns) if claims else {}
+    if masked:  # the columns are then read as the numbers that they are
+        missing = {name: [*data.missing_in(name), *masked.get(name, [])] for name in read.frame}
+        unmasked = data.model_copy(update={"missing": missing})
+        guesses = guess(ingest(unmasked, Path.cwd(), Columns(lenient=True)).frame, data)
+        claims = guess_claims(guesses, data)
     data = data.model_copy(update={"path": _as_seen_from(out, file)})
     if claims:
         members = _members(claims, file, data, out)
-        text = propose_for_claims(guesses, claims, members, data, name)
+        count = guess_count(guesses.columns, claims, masked)
+        text = propose_for_claims(guesses, claims, members, count, data, name)
     else:
         text = propose(guesses, data, name, read.cautions)
     out.parent.mkdir(parents=True, exist_ok=True)

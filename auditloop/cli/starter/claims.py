@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from auditloop.cli.starter.guesses import AGENT, MIN_FILLED, Guesses, ProfiledColumn, TimeGuess, guess_time
+from auditloop.cli.starter.risk import risk_columns
 from auditloop.core.column_patterns import matching
 from auditloop.core.values import is_numeric
 from auditloop.data.config import DataConfig
@@ -28,10 +29,10 @@ _ABOUT_AN_AGENT = r"\b(type|specialty|spclty|taxonomy|state|city|zip|county|regi
 _NOT_WHO_BILLS = r"\b(plan|broker|referring|rfr|ordering|operating|op|other|ot)\b"
 _CLAIM_ID = r"\b(clm|claim|encounter|line|visit|stay) ?(id|no|num|number|nbr|key)$|^(id|claim|icn)$"
 _PERSON = r"\b(bene\w*|member|mbr|patient|pat|enrollee|person|desynpuf) ?(id|no|num|number|nbr|key)$|^(member|patient)$"
-_PAID = (r"\b(paid|pmt|payment|reimb\w*)\b", r"\ballowed\b", r"^((claim|line) )?amount$")
+_PAID = (r"\b(paid|pmt|pymt|payments?|reimb\w*)\b", r"\ballowed\b", r"^((claim|line) )?amount$")
 _NOT_THE_PAYMENT = r"\b(date|dt|on|at|month|year|patient|member|bene|other|prmry|primary|ind|flag|code|cd|id|days)\b"
 _SERVICE_DATE = r"\b(from|service|svc|dos|start|admission|admit|admsn|visit)\b"
-_PEERS = r"\b(specialty|spclty|taxonomy)\b|\b(provider|facility|hospital) type$"
+_PEERS = r"\b(specialty|spclty|taxonomy)\b|\b(provider|prvdr|facility|hospital) type$"
 _AGE = r"^((patient|member|bene|pat) )?age( (at .*|years|group|band))?$"
 _BIRTH = r"\b(birth|birthdate|dob|yob)\b"
 _SEX = r"\b(sex|gender)\b"
@@ -57,6 +58,7 @@ class ClaimGuesses:
     paid: ProfiledColumn | None
     peers: ProfiledColumn | None
     covariates: list[ProfiledColumn]
+    risks: list[ProfiledColumn]
 
 
 def guess_claims(guesses: Guesses, data: DataConfig) -> ClaimGuesses | None:
@@ -80,6 +82,7 @@ def guess_claims(guesses: Guesses, data: DataConfig) -> ClaimGuesses | None:
         paid=paid,
         peers=next(iter(peers), None),
         covariates=demographics(columns),
+        risks=risk_columns(columns),
     )
 
 

@@ -1,8 +1,11 @@
-"""The guesses about a file of claims, as a commented audit.toml that runs as it stands."""
+"""The guesses about a file of claims, as a commented audit.toml."""
 
 from auditloop.cli.starter.claims import ClaimGuesses
+from auditloop.cli.starter.counts import CountGuess
 from auditloop.cli.starter.guesses import Guesses
+from auditloop.cli.starter.level_families import known_families
 from auditloop.cli.starter.members import MembersGuess
+from auditloop.cli.starter.risk import is_from_before
 from auditloop.cli.starter.toml_lines import (
     closing_lines,
     comment,
@@ -21,23 +24,32 @@ MAX_OF_MEMBERS = 30
 
 
 def propose_for_claims(
-    guesses: Guesses, claims: ClaimGuesses, members: MembersGuess | None, data: DataConfig, name: str
+    guesses: Guesses,
+    claims: ClaimGuesses,
+    members: MembersGuess | None,
+    count: CountGuess | None,
+    data: DataConfig,
+    name: str,
 ) -> str:
     members_covariates = _members_covariates(members, guesses)
-    lines = opening_lines(guesses.columns, data, name, "They look like claims. Read this")
+    kind = "counts of claims" if count else "claims"
+    lines = opening_lines(guesses.columns, data, name, f"They look like {kind}. Read this")
     if claims.identifier:
         lines.append(setting("id", claims.identifier.name, "by which a sampled claim is pulled"))
     if claims.person:
         lines.append(setting("person", claims.person.name))
-    if guesses.count:
+    if count:
+        lines += _count_lines(count)
+    elif guesses.count:
         lines += comment(f"If a row stands for several cases, name their number, perhaps {toml(guesses.count.name)}.")
         lines.append(setting("count", TO_CHOOSE, "if a row is one case, delete the line"))
     lines += time_lines(claims.time)
-    if members and members_covariates:
+    if members and (members_covariates or members.risks or members.varying_risks):
         lines += _join_lines(claims, members)
     lines += ["", "# Which agents bill a code more often than others would for the same patients.", "[gaming]"]
     lines += _role_lines(claims)
-    lines += _covariate_lines(names_of(claims.covariates) + members_covariates, members)
+    lines += _covariate_lines(names_of(claims.covariates) + members_covariates, claims, members)
+    lines += _level_lines(claims, count)
     lines += _list_lines(claims)
     lines += closing_lines(guesses.columns)
     return "\n".join(lines) + "\n"
@@ -49,6 +61,16 @@ def _members_covariates(members: MembersGuess | None, guesses: Guesses) -> list[
         return []
     header = set(map(fold, names_of(guesses.columns)))
     return [name for name in names_of(members.covariates) if fold(name) not in header]
+
+
+def _count_lines(count: CountGuess) -> list[str]:
+    lines = [setting("count", count.column, "how many cases a row stands for")]
+    if count.suppressed_below:
+        lines.append(setting("suppressed_below", count.suppressed_below, "no smaller count is shown"))
+    elif count.seems_suppressed:
+        remark = "the least count that the publisher shows, such as 11; if it shows all, delete the line"
+        lines.append(setting("suppressed_below", TO_CHOOSE, remark))
+    return lines
 
 
 def _join_lines(claims: ClaimGuesses, members: MembersGuess) -> list[str]:
@@ -78,20 +100,43 @@ def _or_else(settings: list) -> str:
     return ", ".join(f"or {toml(other)}" for other in settings)
 
 
-def _covariate_lines(covariates: list[str], members: MembersGuess | None) -> list[str]:
+def _covariate_lines(covariates: list[str], claims: ClaimGuesses, members: MembersGuess | None) -> list[str]:
     lines = comment(
         "The case mix: what makes a code truly more likely, and the agent cannot influence. Conditions that were "
         "recorded before these claims are the best. With none, nothing is adjusted for."
     )
     if members and members.other_columns:
         lines += comment(f"{members.path.name} also has {toml(members.other_columns[:MAX_OF_MEMBERS])}")
-    return [*lines, setting("covariates", covariates)]
+    first_year = claims.time.first_year if claims.time else None
+    risks = claims.risks + (members.risks if members else [])
+    earlier = [column.name for column in risks if is_from_before(column, first_year)]
+    covariates = list(dict.fromkeys(covariates + earlier))
+    if members:
+        risks += members.varying_risks
+    in_doubt = [name for name in dict.fromkeys(names_of(risks)) if name not in covariates]
+    if not in_doubt:
+        return [*lines, setting("covariates", covariates)]
+    lines += comment(
+        f"Take {toml(covariates)}, and those of {toml(in_doubt)} that were recorded before these claims. Without "
+        "them, an agent with sicker patients is flagged. One that rests on these claims' codes would hide gaming."
+    )
+    return [*lines, setting("covariates", TO_CHOOSE)]
+
+
+def _level_lines(claims: ClaimGuesses, count: CountGuess | None) -> list[str]:
+    remark = "cheapest first; or a file of family, level, code"
+    families = known_families(claims.codes[0])
+    if families:
+        return [setting("levels", families, remark)]
+    example = off([setting("levels", [["99212", "99213", "99214", "99215"]], remark)])
+    if count and count.seems_suppressed:
+        return [*example, setting("levels", TO_CHOOSE, "where counts are suppressed, only levels can be audited")]
+    return example
 
 
 def _list_lines(claims: ClaimGuesses) -> list[str]:
     prices = "code, price: what a level is worth" if claims.paid else "code, price: no money is known without it"
     lines = [
-        setting("levels", [["99212", "99213", "99214", "99215"]], "cheapest first; or a file of family, level, code"),
         setting("prices", "fees.csv", prices),
         setting("code_groups", "groups.csv", "code, group: such as the major complications, audited as one code"),
     ]

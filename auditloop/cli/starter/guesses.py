@@ -102,6 +102,7 @@ class TimeGuess:
     is_index: bool = False
     order_is_open: bool = False
     made_from: list[str] = field(default_factory=list)
+    first_year: int | None = None
 
 
 @dataclass
@@ -295,7 +296,7 @@ def guess_time(columns: list[ProfiledColumn], dates: DateReader) -> TimeGuess | 
                 indexes.append(TimeGuess(column.name, column.distinct, is_index=True))
         elif times.notna().mean() > 0.9:
             months = times.dt.to_period("M")
-            return TimeGuess(column.name, months.nunique())
+            return TimeGuess(column.name, months.nunique(), first_year=times.min().year)
     return _year_and_month(columns, dates) or next(iter(indexes), None)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from auditloop.cli.starter.claims import demographics
 from auditloop.cli.starter.guesses import ProfiledColumn, profiled
+from auditloop.cli.starter.risk import risk_columns
 from auditloop.core.errors import InputError
 from auditloop.core.values import fold
 from auditloop.data.config import DataConfig
@@ -29,11 +30,13 @@ class MembersGuess:
     key: str  # its name for the person
     matched: float  # the share of the claims
     covariates: list[ProfiledColumn]
+    risks: list[ProfiledColumn]  # that have one value for each person
+    varying_risks: list[ProfiledColumn]
     other_columns: list[str]
 
 
 def guess_members(claims: Path, person: ProfiledColumn, data: DataConfig) -> MembersGuess | None:
-    """Of the files that are so named, the first that has the most claims' people, with their age or sex."""
+    """Of the files that are so named, the first that has the most claims' people, with their age, sex or risk."""
     found = []
     for path in _candidates(claims)[:MAX_FILES]:
         source = DataConfig(path=path.name, encoding=data.encoding, decimal=data.decimal, missing=data.missing)
@@ -69,11 +72,14 @@ def _joined_on(person: ProfiledColumn, path: Path, members: pd.DataFrame, data: 
     for key in same_name or [column for column in columns if is_called_id(column.name)]:
         keys = rule.canonical(key_text(key.cells, data))
         matched = people.isin(keys.dropna()).mean()
-        covariates = []
-        for column in demographics(columns):
-            if column.cells.groupby(keys).nunique(dropna=False).max() == 1:
-                covariates.append(column)
-        if matched >= MIN_MATCHED and covariates:
-            others = [column.name for column in columns if column is not key and column not in covariates]
-            return MembersGuess(path, key.name, matched, covariates, others)
+        covariates = _one_a_person(demographics(columns), keys)
+        risks = _one_a_person(risk_columns(columns), keys)
+        if matched >= MIN_MATCHED and (covariates or risks):
+            varying = [column for column in risk_columns(columns) if column not in risks]
+            others = [column.name for column in columns if column not in (key, *covariates, *risks, *varying)]
+            return MembersGuess(path, key.name, matched, covariates, risks, varying, others)
     return None
+
+
+def _one_a_person(columns: list[ProfiledColumn], keys: pd.Series) -> list[ProfiledColumn]:
+    return [column for column in columns if column.cells.groupby(keys).nunique(dropna=False).max() == 1]

@@ -75,6 +75,8 @@ def _add_no_flag(findings: Findings, about: About, power: PowerAnalysis, results
     else:
         if power.n_near_a_flag:
             message = message.then(messages.near_a_flag(n_near=power.n_near_a_flag, by_code=bool(config.codes)))
+        elif not power.covers_code_groups:
+            message = message.then(messages.groups_not_covered())
         message = message.then(findings.to_settle(power.required_sample_multiple))
     findings.add("excess", about, message, False if power.is_adequate else None)
 

@@ -20,6 +20,7 @@ class GroupedCodes:
 
     names: pd.Index  # of what is audited
     of_code: np.ndarray  # by code of the data, and last for no code: its numbers among those, padded with -1
+    n_groups: int = 0  # they come first among `names`
 
     @classmethod
     def each_alone(cls, codes: pd.Index) -> "GroupedCodes":
@@ -69,7 +70,7 @@ class CodeGroups:
             groups = self.groups_of_code[position[code]]
             of_code[code, : len(groups)] = groups
         names = pd.Index([*self.names, *alone], dtype=TEXT)
-        return GroupedCodes(names, of_code)
+        return GroupedCodes(names, of_code, len(self.names))
 
     def require_ungrouped(self, levels: pd.Series) -> None:
         """A level that is in a group would never be seen."""

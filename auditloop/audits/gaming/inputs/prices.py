@@ -66,9 +66,10 @@ class ListedPayments:
         )
 
     def lacks_a_price(self, written: np.ndarray) -> np.ndarray:
-        """By row: whether any of its codes does."""
-        is_unlisted = (written >= 0) & (self.item_of_code[written] < 0)
-        return is_unlisted.any(axis=1)
+        """By row: whether it has codes, and none has a price. Most of a claim's diagnoses have none."""
+        has_code = (written >= 0).any(axis=1)
+        has_price = (self.item_of_code[written] >= 0).any(axis=1)
+        return has_code & ~has_price
 
     def paid(self, written: np.ndarray, are_claims: bool) -> np.ndarray:
         """A line of an unlisted code has no known payment. A claim has that of its other codes."""

@@ -61,6 +61,13 @@ class Scope:
         return list(all_names[self.agents])
 
     @property
+    def is_code_group(self) -> np.ndarray:
+        """By outcome: whether it is a group of `gaming.code_groups`."""
+        if self.codes is None or self.encoder.codes is None:
+            return np.zeros(self.n_outcomes, dtype=bool)
+        return self.codes < self.encoder.codes.grouped.n_groups
+
+    @property
     def has_peers(self) -> bool:
         return self.group >= 0 or not self.config.peers
 

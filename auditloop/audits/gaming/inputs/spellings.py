@@ -101,7 +101,7 @@ def _characters(spelling: str) -> str:
     return "".join(_segments(spelling))
 
 
-def _separator_positions(spelling: str) -> set[int]:
+def separator_positions(spelling: str) -> set[int]:
     """Counted from the end."""
     _, *later_segments = _segments(spelling)
     positions = set()
@@ -122,8 +122,8 @@ def _same_characters(spellings: Sequence[str]) -> list[Lookalikes]:
     pairs = []
     for positions in alike.values():
         for first, second in combinations(positions, 2):
-            cuts = _separator_positions(spellings[first])
-            other_cuts = _separator_positions(spellings[second])
+            cuts = separator_positions(spellings[first])
+            other_cuts = separator_positions(spellings[second])
             if cuts <= other_cuts or other_cuts <= cuts:
                 pairs.append(Lookalikes(first, second, marks))
     return pairs

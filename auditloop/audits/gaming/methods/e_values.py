@@ -38,11 +38,11 @@ def e_values(comparison: ScopeComparison, flags: Flags) -> EValues:
         null = own_test.null.at(own_test.position(agent), outcome)
         rate = comparison.observed.rate.value[cells]
         to_peers[cells] = rate / null.expected
-        to_critical[cells] = rate / null.critical_rate(flags.alpha)
+        to_critical[cells] = rate / null.critical_rate(flags.alpha[outcome])
     if flags.on_common_population.any():
         common = comparison.common
         (test,) = common.tests  # codes are not flagged on it
-        critical_excess = test.critical_excess(flags.alpha, scope.config.min_excess or 0.0)
+        critical_excess = test.critical_excess(flags.alpha[0], scope.config.min_excess or 0.0)
         critical_rate = scope.full()
         critical_rate[common.is_ranked, 0] = test.median + critical_excess
         cells = np.nonzero(flags.on_common_population)

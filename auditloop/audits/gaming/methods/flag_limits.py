@@ -43,10 +43,15 @@ def flag_limits(comparison: ScopeComparison, flags: Flags, is_cleared: np.ndarra
 
 
 def _plotted_outcomes(comparison: ScopeComparison, is_flagged: np.ndarray, is_cleared: np.ndarray) -> list[int]:
-    """Of codes, those on which most agents are past the limit; or else the one on which an agent comes closest."""
+    """Of codes, those on which most agents are past the limit; or else the one on which an agent comes closest.
+
+    The groups of codes come next, whatever they show.
+    """
     if not comparison.scope.config.codes:
         return list(range(comparison.scope.n_outcomes))
     least_p = np.nan_to_num(comparison.own.p_value, nan=1).min(axis=0, initial=1)
     in_order = np.lexsort([least_p, -is_cleared.sum(axis=0), -is_flagged.sum(axis=0)])
     n_past = (is_flagged | is_cleared).any(axis=0).sum()
-    return in_order[: np.clip(n_past, 1, MAX_CODES)].tolist()
+    first, others = np.split(in_order, [max(n_past, 1)])
+    groups = others[comparison.scope.is_code_group[others]]
+    return [*first.tolist(), *groups.tolist()][:MAX_CODES]

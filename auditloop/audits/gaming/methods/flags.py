@@ -1,7 +1,8 @@
 """Which agents stand out, and since when, with the false discovery rate controlled over everything that was tested.
 
 An agent on one outcome is one hypothesis. Its p-value is the smaller of the two tests', with Bonferroni's correction.
-Benjamini and Hochberg (1995) then run over all agents, outcomes and peer groups together.
+Benjamini and Hochberg (1995) then run over all agents, outcomes and peer groups together. The groups of codes that
+the user named have at least half of the weight (Genovese et al., 2006), however many other codes there are.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from auditloop.stats.estimate import ALPHA
 from auditloop.stats.multiplicity import q_values
 
 ONSET_P = 0.01  # the scan's p-value at which an agent that is flagged anyway gets an onset
+GROUPS_SHARE = 0.5  # of the weight of all hypotheses, at least
 ROUNDING = 1 + 1e-9
 
 
@@ -40,7 +42,7 @@ class Flags:
     q_value: np.ndarray
     on_common_population: np.ndarray
     on_own_cases: np.ndarray
-    alpha: float  # the p-value that a flag takes on one test
+    alpha: np.ndarray  # by outcome: the p-value that a flag takes on one test
 
     @property
     def is_flagged(self) -> np.ndarray:
@@ -74,7 +76,9 @@ def raise_flags(comparisons: Sequence[ScopeComparison], false_discovery_rate: fl
     for comparison in comparisons:
         smaller = np.fmin(comparison.common.p_value, comparison.own.p_value)
         p_values.append(smaller * count_tests(comparison))
-    by_scope = pooled_q_values(p_values)
+    is_group = [comparison.scope.is_code_group for comparison in comparisons]
+    weights = hypothesis_weights(p_values, is_group)
+    by_scope = pooled_q_values([p / weight for p, weight in zip(p_values, weights, strict=True)])
     n_discoveries = 0
     n_hypotheses = 0
     for q in by_scope:
@@ -82,9 +86,25 @@ def raise_flags(comparisons: Sequence[ScopeComparison], false_discovery_rate: fl
         n_hypotheses += np.sum(~np.isnan(q))
     threshold = false_discovery_rate * max(1, n_discoveries) / max(1, n_hypotheses)
     flags = []
-    for comparison, q in zip(comparisons, by_scope, strict=True):
-        flags.append(_flags(comparison, q, threshold))
+    for comparison, q, weight in zip(comparisons, by_scope, weights, strict=True):
+        flags.append(_flags(comparison, q, threshold * weight))
     return flags
+
+
+def hypothesis_weights(p_values: Sequence[np.ndarray], is_group: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """For each scope, by outcome. Their mean over all that was tested is 1."""
+    n_tested = 0
+    n_of_groups = 0
+    for p, of_scope in zip(p_values, is_group, strict=True):
+        is_tested = ~np.isnan(p)
+        n_tested += int(is_tested.sum())
+        n_of_groups += int(is_tested[:, of_scope].sum())
+    of_group = 1.0
+    of_other = 1.0
+    if 0 < n_of_groups < GROUPS_SHARE * n_tested:
+        of_group = GROUPS_SHARE * n_tested / n_of_groups
+        of_other = (1 - GROUPS_SHARE) * n_tested / (n_tested - n_of_groups)
+    return [np.where(of_scope, of_group, of_other) for of_scope in is_group]
 
 
 def count_tests(comparison: ScopeComparison) -> np.ndarray:
@@ -93,7 +113,7 @@ def count_tests(comparison: ScopeComparison) -> np.ndarray:
     return on_common.astype(int) + on_own
 
 
-def _flags(comparison: ScopeComparison, q_value: np.ndarray, threshold: float) -> Flags:
+def _flags(comparison: ScopeComparison, q_value: np.ndarray, threshold: np.ndarray) -> Flags:
     n_tests = count_tests(comparison)
     min_excess = comparison.scope.config.min_excess or 0.0
 

@@ -27,6 +27,9 @@ Z_POWER = norm.ppf(POWER)
 Z_ONE_SIDED = norm.isf(ALPHA)
 CLEAR_OF_TAU = 5  # standard deviations between agents
 NEAR_A_FLAG = 2  # times the false discovery rate, as a q-value
+NEAR_MATERIAL = 0.75  # of the material excess: an estimate that is near a flag too, whatever its q-value, if
+CLEAR_P = 0.01  # its own p-value is at most this, and
+MIN_EXPECTED_REPORTS = 20  # it is no rare report, of which chance doubles some in any large table
 MIN_COVERED = 0.8  # of the reports: the share that is in codes or peer groups with enough power, for `ok`
 
 
@@ -56,6 +59,7 @@ class MinimumDetectableEffect:
     material_excess: float
     n_not_ruled_out: int  # agents whose one-sided 95% interval reaches the material excess
     n_near_a_flag: int = 0  # of those
+    is_code_group: bool = False
 
     @property
     def excess(self) -> float:
@@ -115,12 +119,30 @@ class PowerAnalysis:
         return float(np.average(is_adequate, weights=self._weights))
 
     @property
+    def of_code_groups(self) -> "PowerAnalysis":
+        return PowerAnalysis([effect for effect in self.effects if effect.is_code_group])
+
+    @property
+    def covers_code_groups(self) -> bool:
+        """The user named them, so power on the other codes does not make up for them."""
+        groups = self.of_code_groups
+        return not groups.effects or groups.share_covered >= MIN_COVERED
+
+    @property
     def is_adequate(self) -> bool:
-        return self.share_covered >= MIN_COVERED
+        if self.n_near_a_flag:
+            return False
+        return self.share_covered >= MIN_COVERED and self.covers_code_groups
 
     @property
     def required_sample_multiple(self) -> float:
-        """The least at which enough of the reports would be covered."""
+        """The least at which enough of the reports would be covered, and enough of the groups'."""
+        if self.covers_code_groups:
+            return self._multiple_to_cover
+        return max(self._multiple_to_cover, self.of_code_groups._multiple_to_cover)
+
+    @property
+    def _multiple_to_cover(self) -> float:
         multiples = np.ones(len(self.effects))
         for position, effect in enumerate(self.effects):
             if not effect.is_adequate:
@@ -140,7 +162,6 @@ def power_where_unflagged(
     limit: float,
 ) -> dict[str, PowerAnalysis]:
     """For each outcome, or for the column of codes, on which nobody is flagged. `limit` is the user's, or 0."""
-    alpha = min([result.flags.alpha for result in results], default=1.0)
     analyses = {}
     for column in audited_columns(config):
         of_column = [result for result in results if result.scope.column == column]
@@ -149,15 +170,15 @@ def power_where_unflagged(
         effects = []
         for result in of_column:
             if result.comparison.own_test:
-                effects += _on_own_cases(result, alpha, limit)
+                effects += _on_own_cases(result, limit)
             else:
-                effects += _on_common_population(result.comparison, alpha, limit)
+                effects += _on_common_population(result.comparison, result.flags.alpha, limit)
         analyses[column] = PowerAnalysis(effects)
     return analyses
 
 
-def _on_own_cases(result: ScopeResult, alpha: float, limit: float) -> list[MinimumDetectableEffect]:
-    """`alpha` is the p-value that a flag takes. An excess that would save the payer money need not be ruled out."""
+def _on_own_cases(result: ScopeResult, limit: float) -> list[MinimumDetectableEffect]:
+    """An excess that would save the payer money need not be ruled out."""
     comparison = result.comparison
     scope = comparison.scope
     config = scope.config
@@ -168,7 +189,7 @@ def _on_own_cases(result: ScopeResult, alpha: float, limit: float) -> list[Minim
     median_agent = np.argsort(expected_reports, axis=0)[n_agents // 2]
     typical = test.null.at(median_agent, np.arange(scope.n_outcomes))
     min_excess = config.min_excess or 0.0
-    critical_rate = np.maximum(typical.critical_rate(alpha), typical.expected + min_excess)
+    critical_rate = np.maximum(typical.critical_rate(result.flags.alpha), typical.expected + min_excess)
     standard_error = typical.standard_error(critical_rate)
     tau = typical.expected * np.sqrt(typical.between_cv2)
     n_reports = (test.null.weight * test.rate).sum(axis=0)
@@ -177,12 +198,18 @@ def _on_own_cases(result: ScopeResult, alpha: float, limit: float) -> list[Minim
     upper_limit = own.excess + Z_ONE_SIDED * own.standard_error
     is_cheaper = result.money.uplift.is_cheaper
     is_near = result.flags.q_value <= NEAR_A_FLAG * config.false_discovery_rate
+    is_common = scope.expand(expected_reports / test.null.dispersion, test.agents) >= MIN_EXPECTED_REPORTS
+    is_clearly_above = is_common & (own.p_value <= CLEAR_P)
+    is_code_group = scope.is_code_group
     effects = []
     for outcome, null_rate in enumerate(typical.expected):
         default = material_excess(null_rate, scope.binary, tau[outcome])
         material = limit or max(default, min_excess)
         not_ruled_out = upper_limit[:, outcome] > material
         not_ruled_out &= ~is_cheaper[:, outcome]
+        is_about_material = own.excess[:, outcome] >= NEAR_MATERIAL * material
+        is_about_material &= is_clearly_above[:, outcome]
+        is_open = not_ruled_out & (is_near[:, outcome] | is_about_material)
         effect = MinimumDetectableEffect(
             n_agents=n_agents,
             n_reports=n_reports[outcome],
@@ -192,13 +219,16 @@ def _on_own_cases(result: ScopeResult, alpha: float, limit: float) -> list[Minim
             tau=tau[outcome],
             material_excess=material,
             n_not_ruled_out=not_ruled_out.sum(),
-            n_near_a_flag=is_near[not_ruled_out, outcome].sum(),
+            n_near_a_flag=is_open.sum(),
+            is_code_group=is_code_group[outcome],
         )
         effects.append(effect)
     return effects
 
 
-def _on_common_population(comparison: ScopeComparison, alpha: float, limit: float) -> list[MinimumDetectableEffect]:
+def _on_common_population(
+    comparison: ScopeComparison, alpha: np.ndarray, limit: float
+) -> list[MinimumDetectableEffect]:
     scope = comparison.scope
     min_excess = scope.config.min_excess or 0.0
     n_reports = comparison.sums.reports.outcome.sum(axis=0)
@@ -206,7 +236,7 @@ def _on_common_population(comparison: ScopeComparison, alpha: float, limit: floa
     for outcome, test in enumerate(comparison.common.tests):
         default = material_excess(test.median, scope.binary, test.tau)
         material = limit or max(default, min_excess)
-        critical_excess = test.critical_excess(alpha, min_excess)
+        critical_excess = test.critical_excess(alpha[outcome], min_excess)
         upper_limit = test.excess + Z_ONE_SIDED * test.standard_error
         effect = MinimumDetectableEffect(
             n_agents=len(test.excess),

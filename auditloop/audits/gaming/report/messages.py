@@ -382,6 +382,11 @@ def power_coverage(finding: Finding, names: Names, *, by_code: bool, share: floa
 
 
 @TEMPLATES.add
+def groups_not_covered(finding: Finding, names: Names) -> str:
+    return "A material excess is not ruled out in the groups of codes."
+
+
+@TEMPLATES.add
 def not_ruled_out(finding: Finding, names: Names, *, n_agents: int, excess: float, binary: bool) -> str:
     return f"For {counted(n_agents, 'agent')}, an excess of {show_excess(excess, binary)} is not ruled out."
 

@@ -18,7 +18,7 @@ def build(source: Source) -> Row:
     summaries = source.rows("gaming_summary")
     by_code = "codes" in wording.settings
     if by_code or len(summaries) > MAX_PARTS:
-        summaries.sort(key=lambda summary: -summary["n_flagged"])
+        summaries.sort(key=_precedence)
     n_parts = MAX_CODES if by_code else MAX_PARTS
     parts = []
     for summary in summaries[:n_parts]:
@@ -53,12 +53,21 @@ def build(source: Source) -> Row:
     }
 
 
+def _precedence(summary: Row) -> tuple[bool, bool, int]:
+    """What has flags comes first. With flags or without, groups of codes come before single ones."""
+    n_flagged = summary["n_flagged"]
+    return not n_flagged, not summary["is_code_group"], -n_flagged
+
+
 def _audited_codes(source: Source, wording: GamingWording) -> Row | None:
     codes = wording.settings.get("codes")
     if not codes:
         return None
     are_claims = bool(source.rows("findings", kind=[read_as_claims.kind]))
-    return {"name": source.names.column(codes_name(codes)), "are_claims": are_claims}
+    columns = [codes] if isinstance(codes, str) else codes
+    name = codes_name(codes)
+    has_own_name = any(column.startswith(name) for column in columns)
+    return {"name": source.names.column(name) if has_own_name else None, "are_claims": are_claims}
 
 
 def _told_in_tables(source: Source, suspects: list[Row]) -> list[str]:

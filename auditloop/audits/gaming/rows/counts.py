@@ -31,9 +31,14 @@ def summary_rows(result: ScopeResult, table: EncodedTable) -> list[Row]:
             "population_n": comparison.diagnostics.population_n,
         }
     n_flagged = result.flags.is_flagged.sum(axis=0)
+    is_code_group = scope.is_code_group
     rows = []
     for position, outcome in enumerate(scope.outcomes):
-        row = of_scope | {"outcome": outcome, "n_flagged": n_flagged[position]}
+        row = of_scope | {
+            "outcome": outcome,
+            "n_flagged": n_flagged[position],
+            "is_code_group": is_code_group[position],
+        }
         if comparison.has_ranking:
             test = common.tests[position]
             row |= {
@@ -90,7 +95,9 @@ def set_aside_rows(set_aside: SetAside, encoder: CaseEncoder) -> list[Row]:
     if encoder.codes and encoder.codes.are_claims:  # a claim with a rare code is audited on its others
         del counts[rare]
         counts["claims with no code, which count among their agent's claims"] = counts.pop("with no code")
-    counts["with a code that gaming.prices does not list, whose price is not known"] = set_aside.n_without_price
+        counts["claims with no code that gaming.prices lists"] = set_aside.n_without_price
+    else:
+        counts["with a code that gaming.prices does not list, whose price is not known"] = set_aside.n_without_price
     rows = []
     for what, n_rows in counts.items():
         if n_rows:

@@ -43,7 +43,7 @@ class ReportConfig(Section):
     currency: str | None = Field(None, min_length=1, max_length=12)
     """What money is in, such as `"USD"` or `"€"`."""
     min_cell: int = Field(MIN_CELL, ge=0)
-    """Pages, exports and webhooks show no figure of fewer people than this. 0 is for a filing that needs them."""
+    """Pages, exports and webhooks show no group of fewer people than this. 0 is for a filing that needs them."""
 
 
 class ScheduleConfig(Section):

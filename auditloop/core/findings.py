@@ -126,6 +126,8 @@ class Finding:
     affected: int | None = None
     fails_run: bool = False
     limit_side: Literal["min", "max"] | None = None
+    onset: str | None = None  # as its own rows date it
+    amount: float | None = None
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any], *templates: Templates) -> "Finding":
@@ -137,7 +139,7 @@ class Finding:
             says = Message.load(row["kind"], params_of(row), by_kind)
         except (KeyError, TypeError):
             says = common.plain_text(text=row["message"])
-        columns = {name: row[name] for name in _STORED_AS_THEY_ARE}
+        columns = {name: row.get(name) for name in _STORED_AS_THEY_ARE}
         return cls(says=says, **columns)
 
     def as_row(self) -> dict[str, Any]:
@@ -232,8 +234,10 @@ class Findings(list[Finding]):
         unit: FigureUnit | None = None,
         n: float | None = None,
         affected: float | None = None,
+        onset: str | None = None,
+        amount: float | None = None,
     ) -> None:
-        """Record a verdict. `crossed` is None where the evidence cannot say."""
+        """Record a verdict. `crossed` is None where the evidence cannot say. `amount` is the money at stake."""
         limit = self.limits.get(check)
         status = _status(crossed, limit)
         must_be_settled = limit is not None and limit.undetermined == "fail"
@@ -256,6 +260,8 @@ class Findings(list[Finding]):
             n=_whole(n),
             affected=_whole(affected),
             fails_run=status == "fail" or (crossed is None and must_be_settled),
+            onset=onset,
+            amount=_known(amount),
         )
         self.append(finding)
 
@@ -271,7 +277,7 @@ class Findings(list[Finding]):
     ) -> None:
         """Record an estimate. Its limit is crossed, or kept, only if the whole confidence interval says so.
 
-        The verdict is told after the message's statement, and before its caveats. `further` are unit, n and affected.
+        The verdict is told after the message's statement, and before its caveats. `further` are as for `add`.
         """
         limit = self.limits[check]
         crossed = limit.crossed(low, high)

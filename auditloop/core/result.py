@@ -116,6 +116,8 @@ FINDINGS = Table(
     kind="text: what it says, as the name of the template that words it",
     params="text: the template's parameters, as JSON. Under `then` are the verdict and the caveats that follow",
     limit_side="text: whether the limit is a `min` or a `max`",
+    onset="text: the period in which the harm began, if the run's own rows date it",
+    amount="float: the money at stake in the run's rows, from `onset` on",
 )
 
 

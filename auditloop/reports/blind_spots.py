@@ -12,6 +12,8 @@ from auditloop.core.wording.names import joined
 from auditloop.reports.kit.view import Row, Source, having
 from auditloop.reports.messages import check_of, subject_of
 
+MAX_QUESTIONS = 3  # of one check
+
 
 def blind_spots(source: Source, findings: list[Row], audits: Sequence[str]) -> list[str]:
     """For each check that some group passed, the worst that it leaves possible. Then what was not asked at all."""
@@ -26,8 +28,9 @@ def blind_spots(source: Source, findings: list[Row], audits: Sequence[str]) -> l
             continue
         line = _worst_case(of_check, source)
         if line is None:
-            line = passed[0]["message"]
-        lines.append(line)
+            lines += _one_message_each(passed)
+        else:
+            lines.append(line)
 
     if source.protected:
         attributes = map(source.names.column, source.protected)
@@ -39,6 +42,14 @@ def blind_spots(source: Source, findings: list[Row], audits: Sequence[str]) -> l
     if absent:
         lines.append(f"These audits were not run: {joined(absent)}.")
     return lines
+
+
+def _one_message_each(passed: list[Row]) -> list[str]:
+    """One for each question that the check asked, such as an outcome."""
+    by_detail: dict[str | None, str] = {}
+    for finding in passed:
+        by_detail.setdefault(finding["detail"], finding["message"])
+    return list(by_detail.values())[:MAX_QUESTIONS]
 
 
 def _by_check(findings: list[Row], audits: Sequence[str]) -> list[list[Row]]:

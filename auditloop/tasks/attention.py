@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from auditloop.core.findings import audit_of, is_tipped, severity_rank
+from auditloop.core.periods import ALL
 from auditloop.reports.kit.view import Row
 from auditloop.store.manifest import MonitorRecord
 
@@ -45,4 +46,7 @@ def as_item(finding: Row) -> Row:
         item[column] = finding.get(column)
     if finding.get("finding"):
         item["audit"] = audit_of(finding)
+    if finding.get("as_of") == ALL:  # nothing is pooled, so the run's own finding dates and prices the breach
+        own = finding["finding"]
+        item.update(onset=own.get("onset") or ALL, amount=own.get("amount"))
     return item

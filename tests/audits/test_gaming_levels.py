@@ -16,6 +16,7 @@ from auditloop.audits.gaming.inputs.code_lists import positions_in
 from auditloop.audits.gaming.methods.levels.funnel import Funnel, Shifts
 from auditloop.datasets.simulate import levels, visits
 from auditloop.stats.multiplicity import holm
+from auditloop.tasks.attention import news_of
 
 GAMER = "D007"
 
@@ -310,3 +311,28 @@ def test_the_example_runs_on_the_published_file_from_its_config_alone(public_dat
     agents = auditloop.open_store(tmp_path / "out").current[0].table("gaming_levels").dropna(subset="rank")
     top = agents.head(len(agents) * 3 // 100)
     assert len(agents) > 3000 and top["n"].median() > agents["n"].median()
+
+
+# What a run says of them.
+
+
+def test_a_run_of_all_rows_gives_its_onset_and_money_to_the_webhook():
+    rows = visits(24, 1500, raised={7: 0.4}, since=7).drop(columns=["due", "overpaid"])
+    gaming = {"agent": "provider", "codes": "code", "levels": levels.VISIT_LEVELS, "paid": "paid"}
+    config = {"data": {"id": "claim", "person": "patient", "time": "date"}, "gaming": gaming}
+    config["gaming"]["covariates"] = worlds.COVARIATES
+    run = auditloop.audit(rows, config)
+    gamer = run.table("gaming_levels").iloc[0]
+    (told,) = news_of(run.record.monitor)["new"]
+    assert (told["onset"], told["amount"]) == ("2023-07", pytest.approx(gamer["excess_payment"]))
+    assert gamer["n_since"] == (rows["date"][rows["provider"] == GAMER] >= "2023-07-01").sum()
+
+
+def test_a_review_is_extended_though_the_rows_come_in_another_order_and_a_month_of_it_is_not_drawn_again():
+    rows = visits(12, 3000, raised={7: 0.5})
+    sample = audit(rows, cases=30)["gaming_review"]
+    verdicts = sample.assign(code_due=rows.set_index("claim").loc[sample["source"], "due"].to_numpy())
+    larger = audit(rows[::-1], tables={"verdicts": verdicts}, cases=60)["gaming_review"]
+    assert set(larger.query("has_verdict")["source"]) == set(sample["source"])
+    december = audit(rows[rows["date"] >= "2023-12-01"], tables={"verdicts": verdicts})
+    assert flagged(december) == [GAMER] and december["gaming_review"].empty

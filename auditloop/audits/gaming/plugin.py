@@ -26,7 +26,7 @@ class Gaming(Audit):
     Config = GamingConfig
     tables = TABLES
     privacy = PRIVACY
-    checks = {"excess": Check("Excess over peers", LIMITS["excess"], headlines.REVIEW_IT)}
+    checks = {"excess": Check("Excess over peers", LIMITS["excess"], headlines.DRAW_A_SAMPLE)}
     sheets = {REVIEW_FILE: REVIEW}
     terms = TERMS
     templates = TEMPLATES

@@ -79,7 +79,7 @@ def at_precision(finding: Row, precision: int, min_cell: int) -> Row:
     """With its status, and a message that is made of what is left of its figures."""
     if precision == EXACT:
         return finding
-    shown = dict(finding, n=None, affected=None)
+    shown = dict(finding, n=None, affected=None, amount=None)
     if precision > WITHHELD:
         shown.update(_rounded_figures(finding, precision))
         shown.update(withheld="counts", rounded_to=precision)

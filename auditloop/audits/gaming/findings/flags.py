@@ -98,7 +98,7 @@ def _add_flag(findings: Findings, flag: Flag, message: Message, config: GamingCo
     unit: FigureUnit = "points" if flag.binary else "amount"
     if config.levels and flag.outcome == LEVELS:
         unit = "share"
-    counts: dict = {"unit": unit, "n": flag.n, "affected": flag.n}
+    counts: dict = {"unit": unit, "n": flag.n, "affected": flag.n, "onset": flag.onset, "amount": flag.payment.value}
     figures: dict = counts | {
         "value": excess.value,
         "low": np.clip(excess.value - margin, 0, largest),
@@ -130,6 +130,7 @@ def _add_total(findings: Findings, flags: Sequence[Flag], config: GamingConfig, 
         low=total.low,
         high=total.high,
         unit="amount",
+        amount=total.value,
         n=min(flag.n for flag in flags),
         affected=sum(n_by_agent.values()),
     )

@@ -71,6 +71,7 @@ def _add_overpayment(
         crossed=is_confirmed if is_settled else None,
         value=estimate,
         low=bound,
+        amount=estimate,
         unit="amount",
         n=total.n,
         affected=total.n,

@@ -21,10 +21,10 @@ UNTIL = " to "  # between the two ends of `periods`, which also keeps a spreadsh
 COUNTS = ["row", "stratum", "strata", "stratum_size", "stratum_drawn"]
 AMOUNTS = ["stratum_paid", "paid"]
 UPLIFTS = ["uplift", "uplift_low", "stratum_uplift_low"]  # a sheet may lack them, and then a yes has no amount
-NUMBERS = [*COUNTS, *AMOUNTS, *UPLIFTS, "overpaid"]
+NUMBERS = ["case", *COUNTS, *AMOUNTS, *UPLIFTS, "overpaid"]
 MAX_CODE = 9  # a verdict up to this, and under
 CODE_OF_PAID = 0.01  # this share of what was paid, may be a code or a fraction and no amount
-_CASE = ["sample", "row"]
+_CASE = ["sample", "case"]
 _IDENTIFYING = NAMES + COUNTS
 _REQUIRED = _IDENTIFYING + AMOUNTS + ["overpaid", "flagged"]
 _YES_AND_NO = ("0", "1")  # as `values.meaning` gives them
@@ -103,6 +103,8 @@ def _typed(sheet: pd.DataFrame, prices: PriceList | None) -> pd.DataFrame:
             table[name] = _numbers(sheet[name])
         else:
             table[name] = np.nan
+    table["case"] = _numbers(sheet["case"]) if "case" in sheet else np.nan
+    table["case"] = table["case"].fillna(-table["row"])  # a sheet may lack it
     by_code = read_codes_due(sheet, table["paid"].to_numpy(), prices, KEY)
     is_word, overpaid = _verdicts(sheet["overpaid"].mask(by_code.is_code))
     has_amounts = _sample_has_amounts(overpaid, table["sample"])

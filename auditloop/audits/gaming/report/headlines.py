@@ -29,6 +29,10 @@ from auditloop.stats.estimate import Z
 MAX_SUSPECTS = 30
 INTERVAL = "95% confidence interval"
 REVIEW_IT = "Review a random sample of its cases."
+DRAW_A_SAMPLE = (
+    f"{REVIEW_IT} A report has one only if its own rows flag the agent, so run the audit on all rows, or with a "
+    "data.lookback that reaches the onset."
+)
 
 
 def build(source: Source) -> list[Headline]:
@@ -186,7 +190,6 @@ class _SuspectItem:
 
     def headline(self) -> Headline:
         others = [finding for finding in self.findings if finding is not self.lead]
-        harms = [_harm(flag["payment_low"], flag["excess_cases"]) for flag in self.flags]
         next_step, file = self._next_step()
         return Headline(
             findings=[self.lead, *others],
@@ -194,12 +197,19 @@ class _SuspectItem:
             sure=self._sure(),
             how_many=self._how_many(),
             next_step=next_step,
-            harm=max(harms),
+            harm=self._harm(),
             why=self._why(),
             also=self._also(),
             since=self._since(),
             file=file,
         )
+
+    def _harm(self) -> float:
+        """By its money in all, so that the first screen, the list of suspects and the review file have one order."""
+        amounts = [flag["excess_payment"] for flag in self.flags if flag["excess_payment"] is not None]
+        if amounts:
+            return _harm(sum(amounts))
+        return max(_harm(None, flag["excess_cases"]) for flag in self.flags)
 
     def _rate(self, rate: float | None) -> str:
         return percent(rate) if self.is_binary else number(rate)
@@ -241,7 +251,8 @@ class _SuspectItem:
         cases = f"{count(self.flag['n'])} cases"
         excess = self.flag["excess_cases"] or 0
         if is_on_levels(self.flag):
-            return f"About {count(excess)} levels more than expected, in {cases}"
+            since = f" since {self.flag['onset']}" if self.flag["onset"] else ""
+            return f"About {count(excess)} levels more than expected, in its {count(self.flag['n_since'])} cases{since}"
         if self.is_binary and excess > 0 and self.flag["onset"]:
             return f"About {count(excess)} more reports than expected since {self.flag['onset']}, of {cases} in all"
         if self.is_binary and excess > 0:

@@ -3,6 +3,7 @@
 Their words are in section.html.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -63,7 +64,9 @@ def _funnel(wording: GamingWording, agents: list[Row], n_points: int) -> charts.
         label = wording.listed(row["agent"]) if position < MAX_LABELS else None
         series = "may be innocent" if row["withheld"] else "flagged"
         points.append(point(series, row["funnel_size"], row["funnel_excess"]) | {"label": label})
-    on_line = [row for row in agents if row["funnel_size"] and not row["onset"]]
+    highest = max([row["funnel_limit"] for row in unflagged], default=math.inf)
+    # A flagged agent's own limit is lower, as it is not in its peers' spread. It is drawn only where it matters.
+    on_line = unflagged + [row for row in flagged if row["funnel_excess"] < highest]
     on_line.sort(key=lambda row: row["funnel_size"])
     stride = 1 + len(on_line) // MAX_LIMIT_POINTS
     guides = []
@@ -102,8 +105,9 @@ def _ranked_agents(wording: GamingWording, tested: list[Row]) -> Grid:
         "Peers": lambda row: text(wording.peers(row["peer_group"])),
         "Rank": plain("rank", count),
         "Cases": plain("n", count),
-        "Billed above expected": ranged("excess", signed_percent, "ci"),
-        "Since": plain("onset"),
+        "Billed above expected, in all of them": ranged("excess", signed_percent, "ci"),
+        "Rose in": plain("onset"),
+        "Since then": lambda row: signed_percent(row["excess_since"] if row["onset"] else None),
         "Money at stake": partial(money_cell, wording),
     }
     return wording.source.grid(tested, columns, most=MAX_RANKED)

@@ -35,6 +35,7 @@ def level_rows(levels: LevelAnalysis) -> pd.DataFrame:
         "in_money": levels.prices.is_money,
         "observed": share(totals.observed, totals.weight),
         "expected": share(totals.expected, totals.weight),
+        "n_since": since_onset.totals.n.round(),
         "excess_since": since_onset.value,
         "raised_share": since_onset.totals.levels_per_case,
         "excess_cases": since_onset.totals.excess_levels,

@@ -27,7 +27,7 @@ class Overpayment(Review):
     paid: float = np.nan
     found: float = np.nan  # in the cases reviewed
     confirmed: bool | None = None  # a case was overpaid, and underpayments do not outweigh it
-    rows_reviewed: tuple[int, ...] = ()
+    cases_reviewed: tuple[int, ...] = ()
     moments: StratifiedSample | None = field(default=None, compare=False)  # of the amounts in the lower bound
     precision: float = np.nan  # of a complete review: how far the bound lies under `least_estimate`, as a share of it
     n_needed: int | None = None  # the size that would have the stated precision, where this one falls short
@@ -114,7 +114,7 @@ def _overpayment(cases: pd.DataFrame) -> Overpayment:
         n_drawn=int(strata["stratum_drawn"].sum()),
         n_reviewed=len(reviewed),
         n_overpaid=int(is_overpaid.sum()),
-        rows_reviewed=tuple(reviewed["row"].astype(int)),
+        cases_reviewed=tuple(reviewed["case"].astype(int)),
     )
     if reviewed.empty:
         return counted

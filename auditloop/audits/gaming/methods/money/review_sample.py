@@ -14,6 +14,8 @@ from auditloop.audits.gaming.methods.money.lower_bound import StratifiedSample
 from auditloop.audits.gaming.methods.money.overpayment import Overpayment
 from auditloop.audits.gaming.methods.money.sample_size import MAX_CASES, expected_sample, required_size
 from auditloop.audits.gaming.methods.money.strata import MIN_CASES, Strata
+from auditloop.core.reviews import by_question
+from auditloop.core.values import fold
 from auditloop.data.engine.draws import DRAW
 from auditloop.stats.seeds import generator
 
@@ -88,11 +90,25 @@ def review_samples(
         rng = generator(seed, "review", frame.agent, frame.outcome)
         strata = Strata.of(frame.size_measure, config.cases or MIN_CASES, rng)
         of_frame = [periods[period] for period in np.unique(frame.cases[PERIOD]) if period >= 0]
+        if _is_in_a_wider_review(frame, of_frame, returned):
+            continue
         series = _series(frame, strata, of_frame)
         sample = _sample(frame, strata, series, of_frame, config, by_series.get(series, []))
         if not sample.has_verdict.all():
             samples.append(sample)
     return samples
+
+
+def _is_in_a_wider_review(frame: SamplingFrame, periods: list[str], returned: Sequence[Overpayment]) -> bool:
+    """Whether a complete review was drawn from all of these periods and more, so that a further one would not count."""
+    if not periods:
+        return False
+    first, last = periods[0], periods[-1]
+    for review in by_question(returned).get((frame.outcome, fold(frame.agent)), []):
+        is_other = review.drawn_from and (review.drawn_from, review.drawn_to) != (first, last)
+        if review.is_complete and is_other and not (review.begins_after(first) or review.ends_before(last)):
+            return True
+    return False
 
 
 def _sample(
@@ -107,13 +123,13 @@ def _sample(
     drawn = strata.draw(n, frame.uplift_low)
     if not frame.has_money:
         drawn["stratum_paid"] = np.nan
-    reviewed = [row for review in returned for row in review.rows_reviewed]
+    reviewed = [case for review in returned for case in review.cases_reviewed]
     return ReviewSample(
         name=sample_name(series, len(drawn)),
         frame=frame,
         periods=periods,
         strata=drawn,
-        has_verdict=frame.cases.index[drawn.index].isin(reviewed),
+        has_verdict=drawn["case"].isin(reviewed).to_numpy(),
         precision=_expected_precision(frame, strata, n, returned),
     )
 
@@ -150,6 +166,6 @@ def _series(frame: SamplingFrame, strata: Strata, periods: list[str]) -> str:
     order = np.concatenate(strata.cases)
     cases = frame.cases.iloc[order]
     digest = hashlib.sha256(repr([frame.outcome, frame.agent, *periods]).encode())
-    for numbers in (strata.size, cases.index, cases[DRAW], strata.money[order]):
+    for numbers in (strata.size, cases[DRAW], strata.money[order]):
         digest.update(np.asarray(numbers, dtype="<f8").tobytes())
     return digest.hexdigest()[:8]

@@ -76,6 +76,7 @@ class Strata:
         stratum = np.repeat(np.arange(len(drawn)), n_drawn)
         positions = np.concatenate(drawn)
         columns = {
+            "case": pd.Index(np.concatenate(self.cases)).get_indexer(positions) + 1,
             "stratum": stratum + 1,
             "strata": len(drawn),
             "stratum_size": self.size[stratum],

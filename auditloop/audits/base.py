@@ -1,7 +1,7 @@
 """What an audit says of itself, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -244,6 +244,18 @@ class Audit(ABC):
     def needs(self, project: Project) -> Needs:
         """What it needs. Raise InputError if its config does not fit the rest."""
         return Needs()
+
+    @property
+    def open_settings(self) -> Sequence[str]:
+        """The keys of its config that are left for `settle` to read from the data."""
+        return ()
+
+    def settle(self, roles: Roles, read_outcomes: Callable[[], Rows]) -> Row:
+        """A value for each of `open_settings`, which the run's config and its manifest then have.
+
+        `read_outcomes` gives the time, the label and the decision of all periods, so that each is audited alike.
+        """
+        return {}
 
     def warm_up(self) -> None:  # noqa: B027
         """Work that needs no rows, such as compiling. It is done while a run waits for Prefect's server, if it does."""

@@ -39,9 +39,7 @@ def holdout(path: str, period: str | None, request: HoldoutRequest) -> Advice:
     config = load_config(path)
     planners = [name for name, audit in config.audits.items() if audit.plans_holdouts]
     if not planners or config.data is None:
-        raise InputError(
-            f'{config.path.name}: a holdout is planned by the feedback audit. Add [feedback] mode = "observed".'
-        )
+        raise InputError(f"{config.path.name}: a holdout is planned by the feedback audit. Add [feedback].")
     if isinstance(request.cost, str):
         excluded = [*config.data.exclude, request.cost]
         data = config.data.model_copy(update={"exclude": excluded})

@@ -4,9 +4,11 @@ A lender never sees whether a refused applicant would have repaid, and an inspec
 held. A log either leaves those cells empty or fills them with one value, which is no label.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from auditloop.stats.fisher import fisher_exact
 
@@ -32,6 +34,14 @@ class SideCounts:
             favourable=int((label == 1).sum()),
             unfavourable=int((label == 0).sum()),
             unlabelled=int(np.isnan(label).sum()),
+        )
+
+    @classmethod
+    def total(cls, sides: list["SideCounts"]) -> "SideCounts":
+        return cls(
+            favourable=sum(side.favourable for side in sides),
+            unfavourable=sum(side.unfavourable for side in sides),
+            unlabelled=sum(side.unlabelled for side in sides),
         )
 
     @property
@@ -64,6 +74,22 @@ class LabelCounts:
         return cls(
             refused=SideCounts.of(label[decision == 0]),
             accepted=SideCounts.of(label[decision == 1]),
+        )
+
+    @classmethod
+    def by_period(cls, label: np.ndarray, decision: np.ndarray, periods: pd.Categorical) -> dict[str, "LabelCounts"]:
+        counts = {}
+        for code, period in enumerate(periods.categories):
+            in_period = periods.codes == code
+            counts[period] = cls.of(label[in_period], decision[in_period])
+        return counts
+
+    @classmethod
+    def total(cls, parts: Iterable["LabelCounts"]) -> "LabelCounts":
+        parts = list(parts)
+        return cls(
+            refused=SideCounts.total([part.refused for part in parts]),
+            accepted=SideCounts.total([part.accepted for part in parts]),
         )
 
     @property

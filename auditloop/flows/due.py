@@ -103,6 +103,9 @@ def _readers_of(config: Config, changed: set[Period], stored: dict[Period, Run])
 def _has_same_config(run: Run, job: Job) -> bool:
     """Under another, old rows may fail only for lack of a column that was not needed then."""
     present = job.config.as_json()
+    for name, audit in job.config.audits.items():
+        stored = run.record.config.get(name) or {}
+        present[name] |= {key: stored[key] for key in audit.open_settings if key in stored}
     sections = ["data", "model", *job.config.audits]
     return all(run.record.config.get(section) == present.get(section) for section in sections)
 

@@ -135,6 +135,8 @@ def _manifest(job: Job, stages: Stages, findings: pa.Table) -> Manifest:
     )
     if inputs:
         _record_inputs(manifest, inputs)
+        for name, keys in inputs.settled.items():
+            manifest.config[name] |= keys
     model = _audited_model(stages)
     if model:
         n_rows = int(model.rows.sum())

@@ -48,7 +48,7 @@ def repeated_person(job: Job, data: DataConfig, columns: Columns) -> str | None:
     if data.person is not None or data.prepare:
         return None
     try:
-        return _once(job, "person", partial(_probe_for_person, job, data, columns))
+        return once(job, "person", partial(_probe_for_person, job, data, columns))
     except InputError:
         return None  # reading the period itself raises it, if it is this period's
 
@@ -70,14 +70,14 @@ def label_timing(job: Job, data: DataConfig) -> LabelTiming:
         return LabelTiming(taken)
     with suppress(InputError):
         window = _window_of_dates(job, data)
-        return _once(job, "labels", partial(_timing, job, data, taken, window))
+        return once(job, "labels", partial(_timing, job, data, taken, window))
     # A bad cell in another period must not stop this one.
     with suppress(InputError):
         return _timing(job, data, taken, _window_back(job, data.lookback))
     return LabelTiming(taken)
 
 
-def _once(job: Job, name: str, find: Callable[[], Fact]) -> Fact:
+def once(job: Job, name: str, find: Callable[[], Fact]) -> Fact:
     if name not in job.extract:
         job.extract[name] = find()
     return job.extract[name]

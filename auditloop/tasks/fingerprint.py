@@ -62,9 +62,13 @@ def _predictions_as_bytes(model: Decider, frame: pd.DataFrame) -> tuple[bytes, b
     return decisions.tobytes(), scores.tobytes()
 
 
-def fingerprint(job: Job, hashes: dict[str, str], unmatched: dict[str, int] | None = None) -> str:
+def fingerprint(
+    job: Job, hashes: dict[str, str], unmatched: dict[str, int] | None = None, settled: dict[str, dict] | None = None
+) -> str:
     """The rows do not show whether empty cells came from a joined table, or from having no match in it."""
     settings = job.config.as_json()
+    for name, keys in (settled or {}).items():
+        settings[name] |= keys
     del settings["out"]
     del settings["schedule"]
     source = job.model_source

@@ -24,6 +24,7 @@ from auditloop.tasks.corrections import checksum_of
 from auditloop.tasks.extract import LabelTiming, finding_person, label_timing, repeated_person
 from auditloop.tasks.fingerprint import fingerprint, hash_model, hash_preparation, stop_if_up_to_date
 from auditloop.tasks.job import Job
+from auditloop.tasks.open_settings import settle
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.spellings import spellings_for
 from auditloop.tasks.users_model import users_model
@@ -37,7 +38,7 @@ def load_inputs(job: Job) -> PeriodInputs:
         inputs = read_source(job)
         hash_model(job, inputs)
     unmatched = inputs.ingested.unmatched if inputs.ingested else None
-    inputs.fingerprint = fingerprint(job, inputs.hashes, unmatched)
+    inputs.fingerprint = fingerprint(job, inputs.hashes, unmatched, inputs.settled)
     if job.skip_if_current:
         stop_if_up_to_date(job, inputs)
     if job.period and data:
@@ -79,6 +80,7 @@ def read_source(job: Job) -> PeriodInputs:
         as_of=as_of,
         model_failure=model_failure,
     )
+    inputs.settled = settle(job, data, timing, inputs)
     inputs.people = _sketch_of_people(job, inputs)
     inputs.hashes["rows"] = digest(ingested.rows)
     _add_baseline(job, data, columns, timing, inputs)

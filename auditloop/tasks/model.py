@@ -15,6 +15,7 @@ from auditloop.models.validation import messages
 from auditloop.models.validation.checks import ModelValidation, ValidationRow, validate_model
 from auditloop.models.worker.client import end_idle_workers
 from auditloop.tasks.job import Job
+from auditloop.tasks.open_settings import settled_audit
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.users_model import users_model
 
@@ -81,6 +82,7 @@ def choose_model(job: Job, inputs: PeriodInputs, trainers_result: AuditResult | 
         return _trained_here(job, inputs)
     trainer = job.config.trainer
     assert trainer and trainers_result
+    trainer = settled_audit(trainer.name, job, inputs)
     trained = trainer.trained_model(trainers_result, inputs.history, inputs.roles)
     if trained is None:
         no_rows = np.zeros(len(inputs.in_period), dtype=bool)

@@ -29,6 +29,7 @@ class PeriodInputs:
     as_of: pd.Timestamp | None = None  # of the labels
     spellings: dict[str, list[str]] = field(default_factory=dict)
     hashes: dict[str, str] = field(default_factory=dict)
+    settled: dict[str, dict[str, Any]] = field(default_factory=dict)  # by audit, the settings read from the data
     fingerprint: str = ""
     checksum: PeriodChecksum | None = None
     model_failure: str | None = None  # for the model stage to raise, without waiting for it a second time

@@ -20,6 +20,7 @@ from auditloop.data.quality import gate
 from auditloop.data.quality.outcomes import require_known_outcomes
 from auditloop.tasks.job import Job
 from auditloop.tasks.model import AuditedModel
+from auditloop.tasks.open_settings import settled_audit
 from auditloop.tasks.period_inputs import PeriodInputs
 
 
@@ -43,7 +44,7 @@ def validate(job: Job, inputs: PeriodInputs) -> list[dict[str, Any]]:
 
 
 def run_audit(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel | None = None) -> AuditResult:
-    audit = job.config.audits[name]
+    audit = settled_audit(name, job, inputs)
     if model and model.is_too_early:
         return _without_a_model(audit)
     with _audit_inputs(name, job, inputs, model) as audit_inputs:
@@ -85,14 +86,14 @@ def _without_a_model(audit: Audit) -> AuditResult:
 def check_audit(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel | None) -> str:
     """Raise what the audit knows will go wrong, and describe its work."""
     with _audit_inputs(name, job, inputs, model) as audit_inputs:
-        return job.config.audits[name].check(audit_inputs)
+        return settled_audit(name, job, inputs).check(audit_inputs)
 
 
 def plan_holdout(
     name: str, job: Job, inputs: PeriodInputs, model: AuditedModel | None, request: HoldoutRequest
 ) -> Advice:
     with _audit_inputs(name, job, inputs, model) as audit_inputs:
-        return job.config.audits[name].plan_holdout(audit_inputs, request)
+        return settled_audit(name, job, inputs).plan_holdout(audit_inputs, request)
 
 
 def check_roles(job: Job, inputs: PeriodInputs) -> None:

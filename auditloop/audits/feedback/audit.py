@@ -16,6 +16,7 @@ from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
 from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, require_labels_of_replay
 from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
+from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
@@ -81,12 +82,13 @@ def audit_feedback(
     features = config.features or []
     interpreted = interpret(frame, roles, config.role_columns + features)
     findings = Findings("feedback", built_in_limits(config.target_fpr), limits)
-    run = _FeedbackRun(config, interpreted.roles, seed, periods, findings)
     rows = Rows.of(interpreted.table)
+    config = config.model_copy(update={"mode": choose_mode(config, interpreted.roles, lambda: rows)})
+    run = _FeedbackRun(config, interpreted.roles, seed, periods, findings)
     only_declined_have_labels = False
     if config.mode == "observed":
         reader = LogReader.of(rows, config, interpreted.roles)
-        only_declined_have_labels = reader.side_without_labels == "accepted"
+        only_declined_have_labels = reader.only_declined_have_labels
         run.observe(rows, reader, model)
     else:
         run.replay(rows.whole(), model, recourse or RecourseConfig())

@@ -8,6 +8,7 @@ from auditloop.core.findings import Limit
 from auditloop.core.section import Section
 
 Policy = Literal["assume_unfavourable", "oracle", "drop", "explore", "worst_case"]
+Mode = Literal["replay", "observed"]
 Thresholding = Literal["global", "per_group"]
 Share = Annotated[float, Field(ge=0, le=1)]
 TOLERANCE = 1.2  # by default the true FPR may be a fifth over its target
@@ -20,8 +21,8 @@ class FeedbackConfig(Section):
         >>> config = FeedbackConfig(policies=["drop", "explore"], target_fpr=0.02)
     """
 
-    mode: Literal["replay", "observed"] = "replay"
-    """`replay` retrains on complete labels; `observed` bounds the error rates of a log with selective labels."""
+    mode: Mode | None = None
+    """`replay` retrains on complete labels; `observed` bounds error rates. By default the log's labels decide."""
     trade: Literal["lending", "inspection", "fraud", "neutral"] | None = None
     """Whose words the report uses. By default it is read from the names and values of the label and the decision."""
     target_fpr: float = Field(0.05, gt=0, lt=1)
@@ -49,7 +50,7 @@ class FeedbackConfig(Section):
     propensity: str | None = None
     """Observed mode: each declined row's probability of being let through, for inverse probability weighting."""
     label_verified: str | None = None
-    """Observed mode: a yes/no column of the declined rows whose label an investigator established."""
+    """Observed mode: a yes/no column of the declined rows whose label is true. No other declined row's then counts."""
     taxonomy: bool = True
     """Test the four bias conditions in each period."""
     evasion: bool = True
@@ -74,6 +75,10 @@ class FeedbackConfig(Section):
             if len(set(listed)) < len(listed):
                 raise ValueError("a policy or a threshold is listed twice")
         return self
+
+    @property
+    def needs_a_replay(self) -> bool:
+        return self.adaptive or self.recourse
 
     @property
     def role_columns(self) -> list[str]:

@@ -1,5 +1,7 @@
 """The feedback audit, as the rest of auditloop sees it."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
 from auditloop.audits.feedback import holdout, watch
 from auditloop.audits.feedback.audit import audit_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
 from auditloop.audits.feedback.privacy import PRIVACY
 from auditloop.audits.feedback.report import headlines, section
@@ -19,6 +22,7 @@ from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.errors import InputError
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
+from auditloop.data.engine.partitions import Rows
 from auditloop.reports.kit import Headline, Source
 
 _LIMITS = built_in_limits()
@@ -48,20 +52,28 @@ class Feedback(Audit):
             raise InputError("feedback.recourse needs a [recourse] table.")
         # Only the user's own: one that is trained here has seen some of the rows that evasion would test.
         tests_evasion = config.evasion and project.model == "user"
-        is_replay = config.mode == "replay"
+        may_replay = config.mode != "observed"
+        needs_time = config.mode == "replay" or (may_replay and not project.roles.decision)
         return Needs(
             columns={"[feedback]": config.role_columns, "feedback.features": config.features or []},
             groups=True,
-            history=is_replay or project.roles.time is not None,
+            history=needs_time or project.roles.time is not None,
             weights=True,
-            model=tests_evasion and is_replay,
+            model=tests_evasion and may_replay,
             model_if_any=tests_evasion,
             every_column=not config.features,
             not_features=config.role_columns,
-            partitions=not is_replay,
+            partitions=not may_replay,
             single_rows="to follow each case from its decision to its label",
             chances=[config.propensity] if config.propensity else [],
         )
+
+    @property
+    def open_settings(self) -> Sequence[str]:
+        return () if self.config.mode else ("mode",)
+
+    def settle(self, roles: Roles, read_outcomes: Callable[[], Rows]) -> Row:
+        return {"mode": choose_mode(self.config, roles, read_outcomes)}
 
     def check(self, inputs: Inputs) -> str:
         if self.config.mode == "observed":
@@ -99,9 +111,14 @@ class Feedback(Audit):
 
     @property
     def trains_model(self) -> bool:
-        return self.config.mode == "replay"
+        return self.config.mode != "observed"
 
     def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel | None:
+        if self.config.mode == "observed":
+            raise InputError(
+                "There is no model to audit: the log's labels are not complete, so the feedback audit replays nothing "
+                "and trains none. Add [model]."
+            )
         periods = roles.periods(history)
         if len(periods.categories) < self.config.periods_needed:
             return None

@@ -34,12 +34,15 @@ _NOT_THE_PERSONS = (
 )
 _DECISION = (
     r"\b(decision|blocked|approved|declined|denied|rejected|accepted|hired|selected|admitted|granted|predict\w+)\b"
+    r"|^((was|is) )?(searched|frisked|inspected)$|^search( conducted| performed)?$"
     r"|^(action( taken)?|result|((application|loan|claim) )?status)$"
 )
 _LABEL = (
     r"\b(label|target|fraud\w*|default\w*|outcome|truth|chargeback|class|income|recid\w*|churn\w*|bad)\b|^y$"
     r"|\b(repaid|paid (back|off|in full)|fully paid|charged? ?off|written off|write ?off|reoffend\w*|rearrest\w*)\b"
+    r"|^contraband$|\bfound$|^hit$"
 )
+_FIND = r"\bcontraband\b"
 _HORIZON = r"\b(year|month|day)s?\b"
 _SCORE = r"\b(score|probability|proba)\b"
 _TIME = (
@@ -201,7 +204,7 @@ def _label(columns: list[ProfiledColumn], decision: ProfiledColumn | None) -> Pr
     labels = _matching(columns, _LABEL, 2, 2)
     if decision in labels:
         labels.remove(decision)
-    return _first(_matching(labels, _HORIZON) or labels)
+    return _first(_matching(labels, _HORIZON) or _matching(labels, _FIND) or labels)
 
 
 def _keys(columns: list[ProfiledColumn], score: ProfiledColumn | None) -> list[ProfiledColumn]:

@@ -15,6 +15,7 @@ from auditloop.cli.starter.toml_lines import (
     time_lines,
     toml,
 )
+from auditloop.core.selective_labels import MAX_UNLABELLED, MIN_ACCEPTED
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric, meaning, show
 from auditloop.data.config import TO_CHOOSE, DataConfig
@@ -203,14 +204,36 @@ def _audit_lines(guesses: Guesses) -> list[str]:
         intersection = " & ".join(names[:2])
         lines.append(setting("attributes", [*names, intersection], "all of them together would be too fine"))
     lines += ["", "# Who has a harder way past a refusal. It needs a model.", *recourse]
-    if label and guesses.time and guesses.time.n_periods >= REPLAY_PERIODS:
-        mode = setting("mode", "observed", 'or "replay", if refused rows have true labels too')
-        if trains:
-            mode = setting("mode", "replay", "every row's label is true")
-        lines += ["", "# What retraining on the model's own decisions does.", "[feedback]", mode]
-        lines.append(setting("target_fpr", 0.05))
+    lines += _feedback_lines(guesses)
     limit = '"fairness.impact_ratio" = { min = 0.8, severity = "warn" }  # "fail" gives exit code 3'
     return [*lines, "", "[limits]", limit]
+
+
+def _feedback_lines(guesses: Guesses) -> list[str]:
+    label = guesses.label
+    decision = guesses.decision
+    if label is None:
+        return []
+    can_replay = guesses.time is not None and guesses.time.n_periods >= REPLAY_PERIODS
+    target = setting("target_fpr", 0.05, "the share of good cases that may get the unfavourable decision")
+    if decision and _has_selective_labels(label, decision):
+        mode = setting("mode", "observed", "one decision's rows lack true outcomes")
+        return ["", "# What the log can tell of the outcomes that the decisions hide.", "[feedback]", mode, target]
+    if not can_replay:
+        return []
+    mode = setting("mode", "replay", "every row's label is true")
+    if decision:
+        mode = setting("mode", "observed", 'or "replay", if refused rows have true labels too')
+    return ["", "# What retraining on the model's own decisions does.", "[feedback]", mode, target]
+
+
+def _has_selective_labels(label: ProfiledColumn, decision: ProfiledColumn) -> bool:
+    """Whether the rows of some decision often lack a label, or all have the same one."""
+    for _, labels in label.cells.groupby(decision.cells, observed=True):
+        lacks_labels = labels.isna().mean() > MAX_UNLABELLED
+        if len(labels) >= MIN_ACCEPTED and (lacks_labels or labels.nunique() == 1):
+            return True
+    return False
 
 
 def _stand_in_lines(label: ProfiledColumn) -> list[str]:

@@ -6,7 +6,7 @@ from auditloop.audits.fairness.methods.adjusted_gap import MIN_ROWS
 from auditloop.audits.fairness.tables import UNKNOWN_GROUP
 from auditloop.core.values import show
 
-_BOUNDED = "cases lack true labels; the feedback audit's observed mode bounds these rates"
+_BOUNDED = "cases lack true labels; with [feedback] on, the section Feedback loop bounds these rates for each group"
 _REASONS = {
     # No impact ratio
     "unknown_group": UNKNOWN_GROUP,

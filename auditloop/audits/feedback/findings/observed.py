@@ -50,6 +50,9 @@ def note_unused_rows(findings: Findings, summary: LogSummary, reader: LogReader)
         about = About("the accepted")
         message = messages.accepted_labels_filled()
         findings.add("filled_labels", about, message, False)
+    if reader.trusts_declined and not reader.only_declined_have_labels:
+        message = messages.declined_labels_used()
+        findings.add("declined_labels", About("the outcomes of the declined"), message, False)
     n_rows = summary.n_without_time
     if n_rows:
         about = About("rows without a time")

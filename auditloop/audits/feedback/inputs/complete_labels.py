@@ -1,6 +1,6 @@
 """A replay needs true labels for declined and accepted rows alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,7 @@ def _require_labels_of_log(history: CaseHistory, roles: Roles) -> None:
     if side:
         raise InputError(f"A replay needs true labels for all rows, but many {side} rows have none. {_WAY_OUT}")
     counts = LabelCounts.of(1 - history.bad, accepted)
-    side = _side_with_filled_labels(counts)
+    side = side_with_filled_labels(counts)
     if side:
         raise InputError(
             f"A replay needs true labels for all rows, but all or nearly all of the {side} rows have the same label, "
@@ -58,7 +58,7 @@ def _require_labels_of_log(history: CaseHistory, roles: Roles) -> None:
         )
 
 
-def _side_with_filled_labels(counts: LabelCounts) -> str | None:
+def side_with_filled_labels(counts: LabelCounts) -> str | None:
     if counts.refused.labelled >= MIN_FILLED and counts.refused_are_filled:
         return "declined"
     if counts.accepted_are_filled:
@@ -67,16 +67,19 @@ def _side_with_filled_labels(counts: LabelCounts) -> str | None:
 
 
 def _side_lacking_labels(history: CaseHistory, accepted: Mapping[int, np.ndarray]) -> str | None:
-    """Labels that are missing whatever the decision, as those of a recent period are, bias no rate."""
-    labels = []
+    periods = []
     for period, decisions in accepted.items():
         label = 1 - history.bad[history.rows(period)]
-        labels.append(label)
-        counts = LabelCounts.of(label, decisions)
+        periods.append(LabelCounts.of(label, decisions))
+    return side_lacking_labels(periods)
+
+
+def side_lacking_labels(periods: Sequence[LabelCounts]) -> str | None:
+    """Labels that are missing whatever the decision, as those of a recent period are, bias no rate."""
+    for counts in periods:
         if _lacks_more(counts.refused, counts.accepted, MAX_UNLABELLED):
             return "declined"
-    all_decisions = np.concatenate(list(accepted.values()))
-    counts = LabelCounts.of(np.concatenate(labels), all_decisions)
+    counts = LabelCounts.total(periods)
     declined_lack_more = _lacks_more(counts.refused, counts.accepted, MAX_UNLABELLED)
     if declined_lack_more and not counts.accepted.lacks_labels:
         return "declined"

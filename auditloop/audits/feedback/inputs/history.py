@@ -31,7 +31,7 @@ EVERYONE = LogSegment()
 
 def periods_in(frame: pd.DataFrame, config: FeedbackConfig, roles: Roles) -> pd.Categorical:
     """Each row's period. In observed mode, a log with no time column is one period."""
-    if roles.time is None and config.mode == "observed":
+    if roles.time is None and config.mode != "replay":
         codes = np.zeros(len(frame), dtype=int)
         return pd.Categorical.from_codes(codes, [ALL])
     return roles.periods(frame)

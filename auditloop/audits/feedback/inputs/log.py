@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.feedback.config import FeedbackConfig
+from auditloop.audits.feedback.inputs.history import periods_in
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.roles import Roles
 from auditloop.core.selective_labels import LabelCounts
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.quality.outcomes import require_favourable
+from auditloop.stats.fisher import fisher_exact
 from auditloop.stats.sampling import Sampling
 
+FILLED_PERIOD_ALPHA = 0.001
 Side = Literal["declined", "accepted"]
 
 
@@ -61,7 +64,9 @@ class LogReader:
     roles: Roles
     accepted_are_filled: bool = False  # as where a car that was not searched is logged as holding nothing
     trusts_declined: bool = False  # whether a declined row's label counts without a flag, as a bureau's outcome does
+    filled_periods: tuple[str, ...] = ()  # those in which it does not, though it does in others
     side_without_labels: Side | None = None  # the one that lacks the greater share, if either lacks many
+    only_declined_have_labels: bool = False  # most of them do, and most of the accepted do not, as with searches
 
     @classmethod
     def of(cls, rows: Rows, config: FeedbackConfig, roles: Roles) -> "LogReader":
@@ -72,14 +77,22 @@ class LogReader:
             _require_numbers(rows, config.propensity)
         reader = cls(config, roles)
         if not config.label_verified:  # which would say itself what counts
-            unflagged = rows.add_up(reader.count_unreleased_labels)
+            by_period = rows.add_up(reader.count_unreleased_labels)
+            filled_periods = _periods_with_filled_labels(by_period)
+            unflagged = LabelCounts.total(by_period[period] for period in by_period if period not in filled_periods)
             are_outcomes = unflagged.refused.labelled > 0 and not unflagged.refused_are_filled
-            reader = replace(reader, trusts_declined=are_outcomes)
+            reader = replace(reader, trusts_declined=are_outcomes, filled_periods=filled_periods)
         counts = rows.add_up(reader.count_trusted_labels)
         if counts.accepted_lack_a_label:
             reader = replace(reader, accepted_are_filled=True)
             counts = rows.add_up(reader.count_trusted_labels)
-        return replace(reader, side_without_labels=_side_without_labels(counts))
+        declined_have_labels = counts.refused.labelled > counts.refused.unlabelled
+        accepted_lack_them = counts.accepted.unlabelled > counts.accepted.labelled
+        return replace(
+            reader,
+            side_without_labels=_side_without_labels(counts),
+            only_declined_have_labels=declined_have_labels and accepted_lack_them,
+        )
 
     def read(self, frame: pd.DataFrame) -> DecisionLog:
         released = _flags(frame, self.config.released)
@@ -90,7 +103,7 @@ class LogReader:
         accepted = (decision == 1) & ~released
         is_trusted = released | verified | accepted
         if self.trusts_declined:
-            is_trusted |= declined
+            is_trusted |= declined & ~self._in_filled_period(frame)
         if self.accepted_are_filled:
             # Not even a flag set in every row, as if all had been looked into, makes filled labels true.
             is_trusted &= ~accepted
@@ -105,11 +118,18 @@ class LogReader:
             sampling=self.roles.sampling(frame),
         )
 
-    def count_unreleased_labels(self, frame: pd.DataFrame) -> LabelCounts:
+    def _in_filled_period(self, frame: pd.DataFrame) -> np.ndarray:
+        if not self.filled_periods:
+            return np.zeros(len(frame), dtype=bool)
+        return self.roles.periods(frame).isin(self.filled_periods)
+
+    def count_unreleased_labels(self, frame: pd.DataFrame) -> dict[str, LabelCounts]:
+        """By period."""
         label = self.roles.verdicts(frame, "label")
         decision = self.roles.verdicts(frame, "decision")
         released = _flags(frame, self.config.released)
-        return LabelCounts.of(label[~released], decision[~released])
+        periods = periods_in(frame, self.config, self.roles)
+        return LabelCounts.by_period(label[~released], decision[~released], periods[~released])
 
     def count_trusted_labels(self, frame: pd.DataFrame) -> LabelCounts:
         log = self.read(frame)
@@ -133,6 +153,25 @@ class LogReader:
                 f"feedback.propensity: {n_invalid:,} rows of {column!r} are outside 0 to 1, or were let through with "
                 "no chance of it."
             )
+
+
+def _periods_with_filled_labels(by_period: dict[str, LabelCounts]) -> tuple[str, ...]:
+    """Where a log went from filling in the labels of the declined to recording their outcomes, or the other way.
+
+    A small period's true labels may be all alike. So they must also differ from the rest's, by Fisher's exact test.
+    """
+    real = LabelCounts.total(counts for counts in by_period.values() if not counts.refused_are_filled).refused
+    if not real.labelled:
+        return ()
+    filled = []
+    for period, counts in by_period.items():
+        if not counts.refused_are_filled:
+            continue
+        declined = counts.refused
+        table = [[declined.unfavourable, declined.favourable], [real.unfavourable, real.favourable]]
+        if fisher_exact(table) < FILLED_PERIOD_ALPHA:
+            filled.append(period)
+    return tuple(filled)
 
 
 def _side_without_labels(counts: LabelCounts) -> Side | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from auditloop.audits.feedback.report.reasons import explain
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
+from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES
 from auditloop.core.findings import Finding
 from auditloop.core.values import quoted
 from auditloop.core.wording.figures import beside, count, percent
@@ -122,6 +123,14 @@ def accepted_labels_filled(finding: Finding, names: Names) -> str:
     return (
         "All or nearly all of the accepted cases have the same outcome, though the declined have both. It was taken "
         "to be filled in and not observed, so their outcomes count as unknown."
+    )
+
+
+@TEMPLATES.add
+def declined_labels_used(finding: Finding, names: Names, *, trade: str = NEUTRAL) -> str:
+    return (
+        f"The outcomes that the log has for {TRADES[trade].declined_cases} are taken as true, though not as a random "
+        "sample of them. If some were filled in or inferred, mark the true ones in feedback.label_verified."
     )
 
 

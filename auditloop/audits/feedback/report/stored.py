@@ -11,7 +11,7 @@ from auditloop.reports.kit.view import Row, Source, having
 
 
 def is_observed(source: Source) -> bool:
-    return source.config["feedback"]["mode"] == "observed"
+    return source.config["feedback"].get("mode") == "observed"
 
 
 def trade(source: Source) -> Trade:

@@ -61,6 +61,8 @@ class Watch:
             no earlier than that one's, and ends with it.
         unknown: For shares that are compared, those of the rows of unknown group. A comparison that they could tip
             past its limit is not `ok`.
+        needs_both: Whether `robust` is a second figure, and no second estimate. A difference, or a ratio of
+            logarithms, is then below parity only if that figure is too.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -85,6 +87,7 @@ class Watch:
     is_judged: bool = True
     closes_with: str | None = None
     unknown: Sequence[Reading] = ()
+    needs_both: bool = False
 
     @property
     def attribute(self) -> str | None:

@@ -12,7 +12,7 @@ from auditloop.monitor.evidence import FIGURES, PooledEvidence, RowLimits, pool_
 from auditloop.monitor.methods.change_point import ChangePoint
 from auditloop.monitor.methods.levels import Levels
 from auditloop.monitor.periods import WatchWithLimit
-from auditloop.monitor.robustness import checked_rows
+from auditloop.monitor.robustness import checked_rows, corroborated_rows
 from auditloop.monitor.series import WatchedSeries
 from auditloop.monitor.unknown_rows import tipping_rows
 
@@ -26,7 +26,9 @@ def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -
     latest = series.latest
     evidence = pool_evidence(series, correlation, levels, partial(_is_material, series))
     rows = evidence.rows
-    if series.robust:
+    if series.robust and latest.watch.needs_both:
+        rows = corroborated_rows(evidence, series.robust, correlation, levels)
+    elif series.robust:
         rows = checked_rows(evidence, series.robust, correlation, levels)
     if series.panel.is_ratio and series.panel.scale == "mean":
         rows = _unbounded_unless_positive(rows, evidence)

@@ -35,6 +35,14 @@ def checked_rows(evidence: PooledEvidence, robust: Panel, correlation: np.ndarra
     )
 
 
+def corroborated_rows(evidence: PooledEvidence, second: Panel, correlation: np.ndarray, levels: Levels) -> pd.DataFrame:
+    """`evidence.rows`, with each interval reaching up to 0 unless a second figure is shown to be below 0."""
+    ends = confidence_sequence(RunningTotals(second, correlation), evidence.start, levels)
+    is_corroborated = evidence.by_row(ends.high) < 0
+    rows = evidence.rows
+    return rows.assign(high=np.where(is_corroborated, rows["high"], np.maximum(rows["high"], 0)))
+
+
 def _disagree(efficient: PooledComparison, robust: PooledComparison) -> np.ndarray:
     """The variance of their difference is that of the robust one less the other's, and at least the other's."""
     efficient_variance = efficient.focal.variance + efficient.reference.variance

@@ -10,6 +10,7 @@ import pandas as pd
 from auditloop.audits.feedback import tables
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.findings import experiments as experiment_findings
+from auditloop.audits.feedback.findings import hit_rate as hit_rate_findings
 from auditloop.audits.feedback.findings import observed as observed_findings
 from auditloop.audits.feedback.findings import replay as replay_findings
 from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
@@ -92,6 +93,9 @@ def audit_feedback(
         run.observe(rows, reader, model)
     else:
         run.replay(rows.whole(), model, recourse or RecourseConfig())
+    if only_declined_have_labels:
+        hit_rate_findings.drop_unasked_error_rates(findings, limits)
+    hit_rate_findings.note_no_limit_on_hit_rates(findings, limits)
     trade = config.trade or infer_trade(roles, only_declined_have_labels)
     findings[:] = [in_trade(finding, trade) for finding in findings]
     findings += interpreted.findings
@@ -120,12 +124,16 @@ class _FeedbackRun:
         self.output.update(observed_rows.by_period(summary, config.precision))
         self.output.update(observed_rows.pooled(pooled, config.precision))
         observed_findings.add_fpr(self.findings, fpr, pooled, summary)
+        if reader.only_declined_have_labels:
+            hit_rate_findings.add_outcome_tests(self.findings, pooled, roles.protected)
         observed_findings.note_unused_rows(self.findings, summary, reader)
 
         tests_evasion = config.evasion and model is not None
+        # Among the searched alone, a test of label rates would be an outcome test without its safeguard.
+        tests_biases = config.taxonomy and not reader.only_declined_have_labels
         if tests_evasion:
             sample = rows.whole()
-        elif config.taxonomy:
+        elif tests_biases:
             sample = rows.sample(rows.head, roles.person or None, self.seed)
         else:
             return
@@ -134,6 +142,8 @@ class _FeedbackRun:
         if tests_evasion:
             audited = decider(model, sample, roles)
             self._test_evasion(history, pooled.periods, log.bad, audited)
+        if not tests_biases:
+            return
         self._test_biases(history, log.bad, log.label_errors)
         if len(sample) < len(rows) and history.features:
             taxonomy_findings.note_sample(self.findings, len(rows), len(sample))

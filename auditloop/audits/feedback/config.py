@@ -94,5 +94,6 @@ def built_in_limits(target_fpr: float = 0.05) -> dict[str, Limit]:
     return {
         "fpr_true": Limit(max=round(target_fpr * TOLERANCE, 10)),
         "fpr_ratio": Limit(min=0.8),
+        "hit_rate": Limit(min=0.9),
         "tpr_lost": Limit(max=0.25),
     }

@@ -26,6 +26,11 @@ class _BandingScore:
 
 def plan_holdout(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest) -> Advice:
     reader = LogReader.of(inputs.rows, config, inputs.roles)
+    if reader.only_declined_have_labels:
+        raise InputError(
+            "A holdout learns the outcomes of the cases with the unfavourable decision, and this log has those, as "
+            "with searches. It is the others that lack them. The audit compares hit rates, which takes no holdout."
+        )
     summary = LogSummary.of(inputs.rows, reader)
     _require_both_decisions(summary)
     select_pilot = partial(_declined_in, reader, pilot_periods(summary))

@@ -14,6 +14,7 @@ from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
 from auditloop.audits.feedback.privacy import PRIVACY
 from auditloop.audits.feedback.report import headlines, section
+from auditloop.audits.feedback.report.hit_rate_part import REVIEW_GROUNDS
 from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.terms import TERMS
 from auditloop.audits.feedback.tables import TABLES
@@ -40,6 +41,7 @@ class Feedback(Audit):
     checks = {
         "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.RESET_THRESHOLD),
         "fpr_ratio": Check("Ratio of false positive rates", _LIMITS["fpr_ratio"], headlines.REVIEW_DECLINES),
+        "hit_rate": Check("Ratio of hit rates", _LIMITS["hit_rate"], REVIEW_GROUNDS),
         "tpr_lost": Check("Share of bad cases lost to one disguised feature", _LIMITS["tpr_lost"]),
     }
     terms = TERMS
@@ -135,6 +137,8 @@ class Feedback(Audit):
     @classmethod
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         keys = ["mode", "target_fpr", "features", "window", "label_delay", "released", "propensity", "label_verified"]
+        if check == "hit_rate":
+            keys = ["released", "label_verified"]
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()

@@ -80,6 +80,8 @@ COVERAGE = Table(
     n_undecided="int: with no logged decision, which no rate counts",
     n_labelled="int: with a label that can be trusted",
     coverage="float: `n_labelled / n`",
+    **with_interval("decline_rate", "the share of the rows with a decision that was declined"),
+    decline_rate_effective_n="float: its effective sample size",
 )
 HIT_RATES = Table(
     "feedback_hit_rates",
@@ -93,6 +95,7 @@ HIT_RATES = Table(
     ci_low="float: the low end of its 95% confidence interval",
     ci_high="float: the high end",
     **_REASON,
+    effective_n="float: the effective sample size of those with a label",
 )
 
 

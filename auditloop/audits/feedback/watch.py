@@ -6,11 +6,12 @@ from typing import NamedTuple
 from auditloop.audits.feedback.config import built_in_limits
 from auditloop.audits.feedback.findings.observed import ABOUT_EVERYONE
 from auditloop.audits.feedback.findings.replay import about_arm
+from auditloop.audits.feedback.hit_rate_watch import hit_rate_watches
 from auditloop.audits.feedback.methods.fpr_ratio import MIN_GOOD
 from auditloop.audits.feedback.report import stored
 from auditloop.core.findings import About
 from auditloop.core.watch import Reading, Watch
-from auditloop.reports.kit.view import Row, Source
+from auditloop.reports.kit.view import Row, Source, distinct
 from auditloop.stats.estimate import Z
 
 
@@ -20,6 +21,14 @@ class _FprReading(NamedTuple):
 
 
 def watches(source: Source) -> list[Watch]:
+    of_error_rates = _fpr_watches(source)
+    if stored.has_outcome_test(source):
+        asked = distinct(source.rows("findings", audit=["feedback"]), "check")
+        of_error_rates = [watch for watch in of_error_rates if watch.check in asked]
+    return of_error_rates + hit_rate_watches(source)
+
+
+def _fpr_watches(source: Source) -> list[Watch]:
     readings = _observed(source) if stored.is_observed(source) else _replayed(source)
     if not readings:
         return []

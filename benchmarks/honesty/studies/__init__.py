@@ -16,6 +16,7 @@ STUDIES = [
     fairness.proxies,
     alternatives.alternatives,
     feedback.holdouts,
+    feedback.searches,
     feedback.replays,
     feedback.evasion,
     feedback.bias,

@@ -61,6 +61,18 @@ def holdouts(kind, seed, harm):
     }
 
 
+def searches(kind, seed, harm):
+    """The group b is searched twice as often. Only the searched have a label."""
+    population = Population(kind, 60_000, seed)
+    hit_ratio = 0.6 if harm else 0.9
+    searched = population.bernoulli(0.1 * population.factor_for_b(2))
+    found = population.bernoulli(0.25 * population.factor_for_b(hit_ratio))
+    frame = population.frame(thinned=~searched | ~found, searched=searched, found=np.where(searched, found, np.nan))
+    roles = population.roles(decision="searched", label="found", favourable=0)
+    result = audit_feedback(frame, FeedbackConfig(taxonomy=False), roles=roles)
+    return {"Ratio of hit rates, 0.6": Trial.of(result, "hit_rate", {"b": hit_ratio, "a": 1 / hit_ratio})}
+
+
 def replays(kind, seed, harm):
     """The truth is the replayed model's on fresh rows. With harm, it is 1.5 times the limit, or 0.6 of it."""
     population = Population(kind, 15_000, seed)

@@ -1,3 +1,3 @@
-from years.teams import clinics, fraud, lender, payer
+from years.teams import clinics, fraud, lender, payer, police
 
-YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR, clinics.YEAR)
+YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR, clinics.YEAR, police.YEAR)

@@ -107,6 +107,7 @@ def _remedies(
     n_pending = n.unlabelled_accepted + n.unlabelled_released
     newest = summary.everyone(summary.newest_mature).n
     can_plan = newest.declined and newest.accepted and 0 < limit < 1
+    can_plan = can_plan and not summary.segmenter.reader.only_declined_have_labels
     remedies = []
     if n_unsampled and fpr.basis != "holdout":
         if can_plan:

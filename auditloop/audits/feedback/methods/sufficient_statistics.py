@@ -121,6 +121,7 @@ class LogSums:
     n: LogCounts
     classes: list[ClassSums]  # GOOD, then BAD
     declined: DeclinedSums
+    declines: ProportionSums  # among the rows with a decision
     unlabelled_declined: float  # weight
     unlabelled_accepted: float
     strata: StratumSums | None
@@ -139,6 +140,7 @@ class LogSums:
             n=LogCounts.of(log),
             classes=[ClassSums.of(log, GOOD), ClassSums.of(log, BAD)],
             declined=DeclinedSums.of(log.where(log.declined)),
+            declines=_tally_sums(log.sampling, np.where(log.declined | log.accepted, log.declined, np.nan)),
             unlabelled_declined=weight[log.declined & unlabelled].sum(),
             unlabelled_accepted=weight[log.accepted & unlabelled].sum(),
             strata=strata,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from auditloop.audits.feedback.report import stored
+from auditloop.audits.feedback.report.hit_rate_part import hit_rate_headline
 from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
@@ -58,6 +59,8 @@ def _headline(source: Source, finding: Row, findings: list[Row]) -> Headline | N
         if finding["status"] in CROSSED:  # or their warning would become the badge of an undetermined ratio
             biases = having(_detected_biases(findings), attribute=finding["attribute"])
         return _fpr_ratio(source, finding, biases)
+    if check == "hit_rate" and is_past:
+        return hit_rate_headline(source, finding)
     if check == "tpr_lost" and is_past:
         return _evasion(source, finding)
     return None
@@ -116,6 +119,8 @@ def _observed_next_step(source: Source, finding: Row) -> str:
         return RESET_THRESHOLD
     if finding["value"] is not None:
         return _ADD_CASES
+    if stored.has_outcome_test(source):
+        return _GET_OUTCOMES
     hit_rates = source.rows("feedback_pooled_hit_rates")
     for row in having(hit_rates, attribute=None):
         if row["hit_rate"] is not None:  # so it is the accepted that lack outcomes

@@ -1,6 +1,7 @@
 """What section.html gets: the charts and grids of each part of the feedback section."""
 
 from auditloop.audits.feedback.report import experiment_parts, stored
+from auditloop.audits.feedback.report.hit_rate_part import hit_rate_part
 from auditloop.audits.feedback.report.observed_part import observed_part
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.replay_part import replay_part
@@ -21,6 +22,8 @@ def build(source: Source) -> Row:
         "advice": advice,
         "told": told,
         "replay": replay_part(source),
+        "hit_rates": hit_rate_part(source),
+        "judges_error_rates": stored.judges_error_rates(source),
         "observed": observed_part(source),
         "evasion": experiment_parts.evasion_grid(source),
         "adaptive": experiment_parts.adaptive_chart(source),

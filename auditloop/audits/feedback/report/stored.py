@@ -14,6 +14,18 @@ def is_observed(source: Source) -> bool:
     return source.config["feedback"].get("mode") == "observed"
 
 
+def has_outcome_test(source: Source) -> bool:
+    """Whether its log has labels only for the declined, as with searches."""
+    findings = source.rows("findings", audit=["feedback"], check=["hit_rate"])
+    return any(finding["attribute"] for finding in findings)
+
+
+def judges_error_rates(source: Source) -> bool:
+    """Beside an outcome test, that takes a limit of the user's."""
+    findings = source.rows("findings", audit=["feedback"], check=["fpr_true", "fpr_ratio"])
+    return bool(findings) or not has_outcome_test(source)
+
+
 def trade(source: Source) -> Trade:
     """The one that the run's findings are worded in."""
     for finding in source.rows("findings", audit=["feedback"]):

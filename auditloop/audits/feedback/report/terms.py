@@ -10,6 +10,7 @@ TERMS = {
     "false positive rate": "the share of good cases that are declined",
     "stated precision": "the range that the settings give for the share of declined cases that are bad",
     "holdout": "a random sample of the declined cases that is let through, to learn their outcomes",
+    "hit rate": "the share of searches, or of other unfavourable decisions, that turned out to be right",
     "AUC": "the probability of ranking a pair of cases the right way round: 0.5 is guessing, and 1 is perfect",
     "replay": "history run again, with a model retrained each period on what the team would have known",
 }

@@ -6,9 +6,10 @@ from auditloop.audits.feedback.methods.error_rates import bound_error_rate
 from auditloop.audits.feedback.methods.hit_rate import bound_hit_rate
 from auditloop.audits.feedback.methods.log_summary import LogSummary, PooledPeriods, SegmentSums
 from auditloop.audits.feedback.methods.manski_bounds import Precision
+from auditloop.audits.feedback.methods.outcome_test import decline_rate
 from auditloop.audits.feedback.methods.sufficient_statistics import LogSums
 from auditloop.audits.feedback.report.reasons import explain
-from auditloop.audits.feedback.rows.columns import Row
+from auditloop.audits.feedback.rows.columns import Row, interval_columns
 from auditloop.core.result import Table
 
 METRICS = {"fpr": GOOD, "tpr": BAD}
@@ -77,6 +78,8 @@ def _coverage(scope: Row, segments: SegmentSums) -> list[Row]:
             "n_undecided": n.undecided,
             "n_labelled": n.labelled,
             "coverage": n.labelled / n.all,
+            **interval_columns("decline_rate", decline_rate(sums)),
+            "decline_rate_effective_n": sums.declines.tally().size[0],
         }
         rows.append(row)
     return rows
@@ -99,6 +102,7 @@ def _hit_rates(scope: Row, segments: SegmentSums) -> list[Row]:
             "ci_low": rate.estimate.low,
             "ci_high": rate.estimate.high,
             "reason": explain(rate.reason),
+            "effective_n": sums.declined.hits.tally().size[0],
         }
         rows.append(row)
     return rows

@@ -282,6 +282,11 @@ class Audit(ABC):
         return ()
 
     @classmethod
+    def terms_of(cls, source: "Source") -> Mapping[str, str]:
+        """What its terms mean in one run, if that is not always `terms`."""
+        return cls.terms
+
+    @classmethod
     def subject(cls, finding: Row, source: "Source") -> str | None:
         """What the pages call the `group` of a finding, if that is no protected group."""
         return None

@@ -73,5 +73,5 @@ def render(template_name: str, source: view.Source, **content: Any) -> str:
     page = downloads.with_unique_file_names(page)
     meanings: dict[str, str] = {}
     for audit in registry.in_order(list(source.config)):
-        meanings.update(audit.terms)
+        meanings.update(audit.terms_of(source))
     return terms.explained(page, meanings)

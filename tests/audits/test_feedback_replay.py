@@ -167,7 +167,7 @@ def test_periods_without_fraud_give_nulls_with_reasons(small):
 def test_a_log_whose_labels_copy_its_blocks_is_not_replayed(small):
     log = small.assign(blocked=small["fraud_bool"])
     with pytest.raises(InputError, match='mode = "observed"'):
-        audit_feedback(log, roles=ROLES.model_copy(update={"decision": "blocked"}))
+        audit_feedback(log, FeedbackConfig(mode="replay"), roles=ROLES.model_copy(update={"decision": "blocked"}))
 
 
 @pytest.mark.slow

@@ -113,7 +113,11 @@ def test_a_log_with_selective_labels_is_not_replayed(side, value, share, decisio
     is_hidden = (frame["blocked"] == side) & (np.random.default_rng(1).random(len(frame)) < share)
     frame["fraud"] = frame["fraud"].mask(is_hidden, value)
     with pytest.raises(InputError, match='mode = "observed"'):
-        audit_feedback(frame, REPLAY, roles=Roles(**DATA | {"decision": decision}))
+        audit_feedback(
+            frame, REPLAY.model_copy(update={"mode": "replay"}), roles=Roles(**DATA | {"decision": decision})
+        )
+    if decision:
+        assert audit_feedback(frame, REPLAY, roles=Roles(**DATA))["feedback_rounds"].empty
 
 
 @pytest.mark.parametrize("decision", ["blocked", None])

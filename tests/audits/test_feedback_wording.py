@@ -57,8 +57,8 @@ def test_a_lenders_page_names_its_own_columns_and_no_fraud_or_blocks(data, feedb
     page = re.sub(r'(?s)<style.*?</style>|<section id="appendix">.*', "", page)
     text = html.unescape(re.sub(r"<[^>]*>", "", page))
     assert not re.findall(r"(?i)fraud|block|legitimate|assume_unfavourable|\bFPR\b", text)
-    assert "good if the column “repaid” has “1”" in text
-    assert ("accepted if the column “approved” has “1”" in text) == (data is LOGGED)
+    assert "repaid if the column “repaid” has “1”" in text
+    assert ("approved if the column “approved” has “1”" in text) == (data is LOGGED)
 
 
 def test_the_policy_that_counts_declines_as_good_says_so():

@@ -10,9 +10,11 @@ from auditloop.audits.base import Advice, HoldoutRequest, Inputs
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.history import periods_in
 from auditloop.audits.feedback.inputs.log import LogReader
+from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlan, HoldoutPlanner, pilot_periods
 from auditloop.audits.feedback.methods.log_summary import LogSummary
 from auditloop.audits.feedback.report.holdout_advice import holdout_advice
+from auditloop.audits.feedback.report.trade import TRADES
 from auditloop.core import values
 from auditloop.core.errors import InputError
 from auditloop.data.quality import special_values
@@ -44,7 +46,8 @@ def plan_holdout(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest
         limit = built_in_limits(config.target_fpr)["fpr_true"]
     plan = _plan(planner, request, limit.bound)
     is_priced = request.cost is not None
-    return holdout_advice(planner, plan, score.name, is_priced)
+    trade = TRADES[config.trade or infer_trade(inputs.roles)]
+    return holdout_advice(planner, plan, score.name, is_priced, trade)
 
 
 def _plan(planner: HoldoutPlanner, request: HoldoutRequest, limit: float) -> HoldoutPlan:

@@ -13,10 +13,10 @@ from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
 from auditloop.audits.feedback.privacy import PRIVACY
-from auditloop.audits.feedback.report import headlines, section
+from auditloop.audits.feedback.report import headlines, section, stored
 from auditloop.audits.feedback.report.hit_rate_part import REVIEW_GROUNDS
 from auditloop.audits.feedback.report.messages import TEMPLATES
-from auditloop.audits.feedback.report.terms import TERMS
+from auditloop.audits.feedback.report.terms import TERMS, terms_in
 from auditloop.audits.feedback.tables import TABLES
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.core.definition import Definition, RunSettings
@@ -106,6 +106,10 @@ class Feedback(Audit):
     @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
+
+    @classmethod
+    def terms_of(cls, source: Source) -> dict[str, str]:
+        return terms_in(stored.trade(source))
 
     @classmethod
     def watches(cls, source: Source) -> list[Watch]:

@@ -2,7 +2,8 @@
 
 import math
 
-from auditloop.audits.feedback.report.series import BAD_DECLINED, by_round
+from auditloop.audits.feedback.report import stored
+from auditloop.audits.feedback.report.series import by_round
 from auditloop.core.wording.figures import NOTHING, percent, ratio
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
@@ -25,10 +26,11 @@ _CONDITIONS = {
 
 
 def evasion_grid(source: Source) -> Grid:
+    trade = stored.trade(source)
     rows = [row for row in source.rows("feedback_evasion") if row["n_fraud"]]
     columns = {
         "Disguised feature": plain("feature", source.names.column),
-        "Bad cases stopped before": plain("tpr_before", percent),
+        f"{trade.bad_stopped} before": plain("tpr_before", percent),
         "After": plain("tpr_after", percent),
         "Lost": ranged("tpr_lost"),
         "Ratio between groups before": plain("fpr_ratio_before", ratio),
@@ -38,6 +40,7 @@ def evasion_grid(source: Source) -> Grid:
 
 
 def adaptive_chart(source: Source) -> charts.Chart | None:
+    trade = stored.trade(source)
     rows = source.rows("feedback_adaptive")
     points = []
     for row in rows:
@@ -60,10 +63,10 @@ def adaptive_chart(source: Source) -> charts.Chart | None:
         }
         arrows.append(arrow)
     return charts.scatter(
-        "Models before and after fraudsters adapt",
+        f"Models before and after {trade.bad_cases} adapt",
         points,
         x=Axis("Ratio of false positive rates (1 is equal)", domain=[0, 1]),
-        y=Axis(BAD_DECLINED, ".0%"),
+        y=Axis(trade.bad_declined, ".0%"),
         arrows=arrows,
     )
 
@@ -112,6 +115,7 @@ def _effect(test: Row) -> str:
 
 
 def recourse_charts(source: Source) -> list[charts.Chart | None]:
+    trade = stored.trade(source)
     rows = source.rows("feedback_recourse")
     rows = source.shown(row | {"n": row["n_affected"]} for row in rows)
     drawn = []
@@ -125,7 +129,7 @@ def recourse_charts(source: Source) -> list[charts.Chart | None]:
             f"Recourse by {source.names.column(attribute)}",
             points,
             x=Axis("Round", "d"),
-            y=Axis("Declined people with recourse", ".0%"),
+            y=Axis(f"{trade.declined.capitalize()} people with recourse", ".0%"),
         )
         drawn.append(chart)
     return drawn

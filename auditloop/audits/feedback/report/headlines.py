@@ -16,10 +16,13 @@ from auditloop.reports.kit.headlines import Headline, confidence_text, estimate_
 from auditloop.reports.kit.view import Row, Source, distinct, having
 
 RESET_THRESHOLD = "Set the threshold again, on cases whose true outcomes are known."
-REVIEW_DECLINES = "Review the declined cases of the group with the highest rate, and the features behind them."
-_RUN_A_HOLDOUT = "Run a holdout to learn the outcomes of some declined cases; the command auditloop holdout plans one."
+REVIEW_DECLINES = "Review the unfavourable decisions on the group with the highest rate, and the features behind them."
+_ASK_A_BUREAU = (
+    "Get a credit bureau's outcomes for declined applicants who borrowed elsewhere. Approving some at random would "
+    "settle more, at the price of their defaults; the command auditloop holdout prices that."
+)
 _GET_OUTCOMES = "Get the missing outcomes, or those of a random sample of the cases that have none."
-_ADD_CASES = "Audit more cases, or let more of the declined through, to narrow the range."
+_ADD_CASES = "Audit more cases, or learn more of their outcomes, to narrow the range."
 _CHECK_ERRORS = "Check the model's errors by group before it is retrained. That groups differ is no harm in itself."
 _DIFFERENCE_OF_CHECK = {f"{condition}_bias": words for condition, words in DIFFERENCES.items()}
 
@@ -67,6 +70,7 @@ def _headline(source: Source, finding: Row, findings: list[Row]) -> Headline | N
 
 
 def _replayed_fpr(source: Source, finding: Row, recommendations: list[Row]) -> Headline | None:
+    trade = stored.trade(source)
     rounds = having(stored.scored_rounds(source), attribute=None)
     if not rounds:
         return None
@@ -76,7 +80,7 @@ def _replayed_fpr(source: Source, finding: Row, recommendations: list[Row]) -> H
     declined = _share_of_good_cases(source, finding)
     perceived = percent(last["fpr_perceived"])
     says = (
-        f"In a replay of retraining under the policy {policy}, the model comes to decline {declined}. "
+        f"In a replay of retraining under the policy {policy}, the model comes to {trade.decline} {declined}. "
         f"{_limit(finding)} The team's own records would show {perceived}."
     )
     next_step = policy_advice(source)
@@ -92,7 +96,7 @@ def _replayed_fpr(source: Source, finding: Row, recommendations: list[Row]) -> H
         findings=[finding, *recommendations],
         says=says,
         sure=confidence_text(finding, show),
-        how_many=_how_many(finding, f"good cases declined in period {last['period']}"),
+        how_many=_how_many(finding, f"{trade.good_cases}, {trade.declined} in period {last['period']}"),
         next_step=next_step,
         harm=_harm(finding, "low"),
         since=since,
@@ -100,15 +104,16 @@ def _replayed_fpr(source: Source, finding: Row, recommendations: list[Row]) -> H
 
 
 def _observed_fpr(source: Source, finding: Row) -> Headline:
+    trade = stored.trade(source)
     show = beside(finding["limit"], as_percent=True)
     scope = _scope(source)
     declined = _share_of_good_cases(source, finding)
-    says = f"In {scope}, {declined} were declined. {_limit(finding)}"
+    says = f"In {scope}, {declined} were {trade.declined}. {_limit(finding)}"
     return Headline(
         findings=[finding],
         says=says,
         sure=confidence_text(finding, show),
-        how_many=_how_many(finding, "cases declined in all, good and bad"),
+        how_many=_how_many(finding, f"{trade.cases} {trade.declined} in all, rightly or not"),
         next_step=_observed_next_step(source, finding),
         harm=_harm(finding, "low"),
     )
@@ -125,10 +130,16 @@ def _observed_next_step(source: Source, finding: Row) -> str:
     for row in having(hit_rates, attribute=None):
         if row["hit_rate"] is not None:  # so it is the accepted that lack outcomes
             return _GET_OUTCOMES
-    return _RUN_A_HOLDOUT
+    trade = stored.trade(source)
+    if trade.name == "lending":
+        return _ASK_A_BUREAU
+    return (
+        f"Run a holdout to learn the outcomes of some {trade.declined_cases}; the command auditloop holdout plans one."
+    )
 
 
 def _fpr_ratio(source: Source, finding: Row, biases: list[Row]) -> Headline:
+    trade = stored.trade(source)
     limit = finding["limit"]
     show = beside(limit)
     contrast = _contrast(source, finding)
@@ -138,7 +149,7 @@ def _fpr_ratio(source: Source, finding: Row, biases: list[Row]) -> Headline:
         findings=[finding, *biases],
         says=f"{contrast} In {scope}, the lower rate is {ratio} times the higher. It should be at least {limit:g}.",
         sure=confidence_text(finding, show),
-        how_many=_how_many(finding, "good cases declined in the group with the highest rate"),
+        how_many=_how_many(finding, f"{trade.good_cases}, {trade.declined} in the group with the highest rate"),
         next_step=REVIEW_DECLINES,
         harm=_harm(finding, "high"),
         why=_differences(source, biases),
@@ -147,16 +158,17 @@ def _fpr_ratio(source: Source, finding: Row, biases: list[Row]) -> Headline:
 
 def _contrast(source: Source, finding: Row) -> str:
     """Which groups the ratio is of, if that is known."""
+    trade = stored.trade(source)
     pair = _pair_behind_ratio(source, finding)
     if pair is None:
         column = source.names.column(finding["attribute"])
         are = "are" if finding["status"] in CROSSED else "may be"
-        return f"By {column}, one group's good cases {are} declined more often than another's."
+        return f"By {column}, one group's {trade.good_cases} {are} {trade.declined} more often than another's."
     lowest, highest = pair
     name = capital(highest.name)
     higher = percent(highest.fpr)
     lower = percent(lowest.fpr)
-    return f"{name}: {higher} of their good cases are declined, against {lower} for {lowest.name}."
+    return f"{name}: {higher} of their {trade.good_cases} are {trade.declined}, against {lower} for {lowest.name}."
 
 
 def _pair_behind_ratio(source: Source, finding: Row) -> tuple[_GroupFpr, _GroupFpr] | None:
@@ -192,6 +204,7 @@ def _group_fprs(source: Source, attribute: str) -> list[_GroupFpr]:
 
 
 def _evasion(source: Source, finding: Row) -> Headline | None:
+    trade = stored.trade(source)
     features = source.rows("feedback_evasion")
     if not features:
         return None
@@ -201,14 +214,15 @@ def _evasion(source: Source, finding: Row) -> Headline | None:
     after = percent(worst["tpr_after"])
     loss = _figure(finding, percent)
     says = (
-        f"If bad cases were made to look like good ones on {feature}, the share of them that is stopped would fall "
-        f"from {before} to {after}. The loss is {loss} of all bad cases. {_limit(finding)}"
+        f"If {trade.bad_cases} were made to look like the others on {feature}, the share of them that is "
+        f"{trade.stopped} would fall from {before} to {after}. The loss is {loss} of all {trade.bad_cases}. "
+        f"{_limit(finding)}"
     )
     return Headline(
         findings=[finding],
         says=says,
         sure=confidence_text(finding, percent),
-        how_many=_how_many(finding, "bad cases tested"),
+        how_many=_how_many(finding, f"{trade.bad_cases} tested"),
         next_step=f"Verify {feature} at its source, or have the model rely less on it.",
         harm=harm_of(finding),
     )
@@ -246,8 +260,9 @@ def _scope(source: Source) -> str:
 
 
 def _share_of_good_cases(source: Source, finding: Row) -> str:
+    trade = stored.trade(source)
     show = beside(finding["limit"], as_percent=True)
-    share = f"{_figure(finding, show)} of good cases"
+    share = f"{_figure(finding, show)} of {trade.good_cases}"
     cell = stored.favourable_cell(source, "label")
     if cell:
         share += f" (those where {cell})"

@@ -4,17 +4,21 @@ from itertools import pairwise
 
 from auditloop.audits.base import Advice, Row
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlan, HoldoutPlanner
+from auditloop.audits.feedback.report.trade import Trade
 from auditloop.core.periods import ALL
 from auditloop.core.values import show
 from auditloop.core.wording.figures import count
+from auditloop.core.wording.names import capital
 
 _HOW_TO_RUN = [
-    "Let each declined case through at random, with its band's probability. Log that probability for every declined",
-    "case, and whether it was let through; name the two columns in feedback.propensity and feedback.released.",
+    "Let each through at random, with its band's probability. Log that probability for all of them, and whether each",
+    "was let through; name the two columns in feedback.propensity and feedback.released.",
 ]
 
 
-def holdout_advice(planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str | None, is_priced: bool) -> Advice:
+def holdout_advice(
+    planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str | None, is_priced: bool, trade: Trade
+) -> Advice:
     bands = _bands(planner, plan, is_priced)
     summary = {
         "period": planner.period,
@@ -27,9 +31,9 @@ def holdout_advice(planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str |
         "bands": bands,
     }
     lines = [
-        *_overview(planner, plan, is_priced),
+        *_overview(planner, plan, is_priced, trade),
         "",
-        *_table(bands, score_name, is_priced),
+        *_table(bands, score_name, is_priced, trade),
         "",
         *_HOW_TO_RUN,
     ]
@@ -59,7 +63,7 @@ def _bands(planner: HoldoutPlanner, plan: HoldoutPlan, is_priced: bool) -> list[
     return bands
 
 
-def _overview(planner: HoldoutPlanner, plan: HoldoutPlan, is_priced: bool) -> list[str]:
+def _overview(planner: HoldoutPlanner, plan: HoldoutPlan, is_priced: bool, trade: Trade) -> list[str]:
     scope = f"a period like {planner.period}"
     if planner.period == ALL:
         scope = "as many cases as the log has"
@@ -67,12 +71,12 @@ def _overview(planner: HoldoutPlanner, plan: HoldoutPlan, is_priced: bool) -> li
     n_declined = count(plan.n_declined)
     n_bad = count(plan.expected_bad.sum())
     points = 100 * plan.width
-    expectation = f"Expect about {n_bad} bad outcomes among them"
+    expectation = f"Expect about {n_bad} {trade.bad_outcomes} among them"
     if is_priced:
         cost = count(plan.expected_cost.sum())
         expectation += f", at a cost of about {cost}"
     return [
-        f"In {scope}, let about {n_released} of the {n_declined} declined cases through.",
+        f"In {scope}, let about {n_released} of the {n_declined} {trade.declined_cases} through.",
         "Nine times in ten or more, the false positive rate's 95% confidence interval is then at most "
         f"{points:.2f} points wide, once the outcomes are known.",
         f"{expectation}. {_grounds(planner)}",
@@ -86,11 +90,11 @@ def _grounds(planner: HoldoutPlanner) -> str:
         return f"That rests on the {n_pilot} cases let through so far."
     if planner.prior_source == "precision":
         return "That rests on the middle of feedback.precision."
-    return "That is a guess: nothing is known of the declined cases, so half are taken to be bad."
+    return "That is a guess: nothing is known of their outcomes, so half are taken to be unfavourable."
 
 
-def _table(bands: list[Row], score_name: str | None, is_priced: bool) -> list[str]:
-    header = [score_name or "Band", "Declined", "Probability", "Let through", "Bad"]
+def _table(bands: list[Row], score_name: str | None, is_priced: bool, trade: Trade) -> list[str]:
+    header = [score_name or "Band", capital(trade.declined), "Probability", "Let through", capital(trade.bad)]
     if is_priced:
         header.append("Cost")
     rows = [header]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from auditloop.audits.feedback.report.reasons import explain
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
-from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES
+from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES, Trade
 from auditloop.core.findings import Finding
 from auditloop.core.values import quoted
 from auditloop.core.wording.figures import beside, count, percent
@@ -15,14 +15,14 @@ TEMPLATES = Templates("feedback")
 _BASES = {
     "labels": "By the recorded outcomes",
     "worst_case": "Whatever the unknown outcomes are",
-    "holdout": "Judging by the declined cases that were let through",
+    "holdout": "Judging by the holdout",
     "precision": "If the stated precision holds",
 }
 _ASPECTS = {
     "features": "the features",
-    "legitimate": "the good cases",
-    "fraud": "the bad cases",
-    "label_rate": "the share of bad cases",
+    "legitimate": "the cases with the favourable outcome",
+    "fraud": "the cases with the unfavourable outcome",
+    "label_rate": "the share of unfavourable outcomes",
     "labels": "the recorded outcomes",
 }
 _MAY_BE_MISSED = "A difference that matters could have been missed"
@@ -33,15 +33,18 @@ MAY_EXCEED_LIMIT = "There are too few cases to be confident that the recommended
 
 
 @TEMPLATES.add
-def observed_fpr(finding: Finding, names: Names, *, basis: str, span: Sequence[str]) -> str:
+def observed_fpr(finding: Finding, names: Names, *, basis: str, span: Sequence[str], trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
     periods = name_periods(span)
     interval = _between(finding)
-    return f"{_BASES[basis]}, {interval} of the good cases in {periods} were declined, with 95% confidence."
+    share = f"{interval} of the {words.good_cases}"
+    return f"{_BASES[basis]}, {share} in {periods} were {words.declined}, with 95% confidence."
 
 
 @TEMPLATES.add
-def no_good_cases(finding: Finding, names: Names, *, span: Sequence[str]) -> str:
-    return f"There is no good case in {name_periods(span)}, so there is no false positive rate."
+def no_good_cases(finding: Finding, names: Names, *, span: Sequence[str], trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
+    return f"There is no {words.good_case} in {name_periods(span)}, so there is no false positive rate."
 
 
 @TEMPLATES.add
@@ -51,28 +54,45 @@ def later_periods_immature(finding: Finding, names: Names) -> str:
 
 @TEMPLATES.add
 def holdout_would_settle(
-    finding: Finding, names: Names, *, n_released: int, n_declined: int, margin: float, period: str | None
+    finding: Finding,
+    names: Names,
+    *,
+    n_released: int,
+    n_declined: int,
+    margin: float,
+    period: str | None,
+    trade: str = NEUTRAL,
 ) -> str:
-    holdout = f"about {count(n_released)} of the {count(n_declined)} declined cases"
+    words = TRADES[trade]
+    holdout = f"about {count(n_released)} of the {count(n_declined)} {words.declined_cases}"
     if period:
         holdout += f" in a period like {period}"
     share = n_released / n_declined
     points = 100 * margin
+    if trade == "lending":
+        return (
+            "Outcomes of the declined from a credit bureau would narrow this. To measure the rate to within "
+            f"{points:g} points would take lending at random to {holdout} ({share:.0%}), and bearing their defaults. "
+            "The command auditloop holdout prices that, or plans for a budget."
+        )
     return (
-        f"A random holdout of {holdout} ({share:.0%}) would measure the rate to within {points:g} points. "
-        "The command auditloop holdout plans one by score band, with its cost."
+        f"A random holdout of {holdout} ({share:.0%}) would measure the rate to within {points:g} points, at the price "
+        f"of the {words.bad_outcomes} among them. The command auditloop holdout plans one by score band, with its cost."
     )
 
 
 @TEMPLATES.add
-def labels_pending(finding: Finding, names: Names, *, n_cases: int) -> str:
-    cases = "1 case that was" if n_cases == 1 else f"{count(n_cases)} cases that were"
-    return f"The outcome is missing for {cases} accepted or let through."
+def labels_pending(finding: Finding, names: Names, *, n_cases: int, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
+    cases = f"1 {words.case} that was" if n_cases == 1 else f"{count(n_cases)} {words.cases} that were"
+    return f"The outcome is missing for {cases} {words.accepted} or {words.released}."
 
 
 @TEMPLATES.add
-def labels_needed(finding: Finding, names: Names, *, side: str) -> str:
-    return f"To settle it takes the outcomes of the {side} cases, or of a random sample of them."
+def labels_needed(finding: Finding, names: Names, *, side: str, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
+    cases = words.declined_cases if side == "declined" else words.accepted_cases
+    return f"To settle it takes the outcomes of the {cases}, or of a random sample of them."
 
 
 @TEMPLATES.add
@@ -105,11 +125,14 @@ def observed_ratio_bounds(finding: Finding, names: Names, *, span: Sequence[str]
 
 
 @TEMPLATES.add
-def observed_ratio_untested(finding: Finding, names: Names, *, span: Sequence[str], min_cases: int) -> str:
+def observed_ratio_untested(
+    finding: Finding, names: Names, *, span: Sequence[str], min_cases: int, trade: str = NEUTRAL
+) -> str:
+    words = TRADES[trade]
     scope = _groups_in_periods(finding, names, span)
     return (
         f"{scope}, false positive rates cannot be compared: "
-        f"no two groups have {min_cases} cases each that are or could be good."
+        f"no two groups have {min_cases} cases each that are or could be {words.good_cases}."
     )
 
 
@@ -119,10 +142,11 @@ def precision_assumed_in_groups(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
-def accepted_labels_filled(finding: Finding, names: Names) -> str:
+def accepted_labels_filled(finding: Finding, names: Names, *, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
     return (
-        "All or nearly all of the accepted cases have the same outcome, though the declined have both. It was taken "
-        "to be filled in and not observed, so their outcomes count as unknown."
+        f"All or nearly all of the {words.accepted_cases} have the same outcome, though the {words.declined} have "
+        "both. It was taken to be filled in and not observed, so their outcomes count as unknown."
     )
 
 
@@ -163,9 +187,17 @@ def no_round_scored(finding: Finding, names: Names, *, reasons: Sequence[str]) -
 
 @TEMPLATES.add
 def replayed_fpr(
-    finding: Finding, names: Names, *, policy: str, period: str, perceived_fpr: float, first_fpr: float | None
+    finding: Finding,
+    names: Names,
+    *,
+    policy: str,
+    period: str,
+    perceived_fpr: float,
+    first_fpr: float | None,
+    trade: str = NEUTRAL,
 ) -> str:
     """`first_fpr` is None if only one round was scored."""
+    words = TRADES[trade]
     name = policy_name(policy)
     perceived = percent(perceived_fpr)
     true = _figure(finding, finding.value)
@@ -173,8 +205,8 @@ def replayed_fpr(
     if first_fpr is not None:
         when += f" ({percent(first_fpr)} in its first round)"
     return (
-        f"Under the policy {name}, the team's own records would show that the model declines {perceived} of good "
-        f"cases. By the true outcomes, it declines {true} {when}."
+        f"Under the policy {name}, the team's own records would show that the model {words.declines} {perceived} of "
+        f"{words.good_cases}. By the true outcomes, it {words.declines} {true} {when}."
     )
 
 
@@ -188,31 +220,35 @@ def replayed_ratio(
     highest_fpr: float,
     lowest_group: str,
     lowest_fpr: float,
+    trade: str = NEUTRAL,
 ) -> str:
+    words = TRADES[trade]
     assert finding.attribute is not None
     column = names.column(finding.attribute)
     highest = quoted(names.group(finding.attribute, highest_group))
     lowest = quoted(names.group(finding.attribute, lowest_group))
     ratio = _figure(finding, finding.value)
     return (
-        f"In period {period} of the replay, the model declines {percent(highest_fpr)} of the good cases in the "
-        f"{column} group {highest}, against {percent(lowest_fpr)} in {lowest}. "
+        f"In period {period} of the replay, the model {words.declines} {percent(highest_fpr)} of the "
+        f"{words.good_cases} in the {column} group {highest}, against {percent(lowest_fpr)} in {lowest}. "
         f"The lower rate is {ratio} times the higher."
     )
 
 
 @TEMPLATES.add
-def replayed_ratio_untested(finding: Finding, names: Names, *, min_cases: int) -> str:
+def replayed_ratio_untested(finding: Finding, names: Names, *, min_cases: int, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
     return (
         f"The false positive rates of {_groups(finding, names)} cannot be compared: "
-        f"that takes two groups with {min_cases} good cases each, some of them declined."
+        f"that takes two groups with {min_cases} {words.good_cases} each, some of them {words.declined}."
     )
 
 
 @TEMPLATES.add
-def replayed_rows_unlabelled(finding: Finding, names: Names) -> str:
+def replayed_rows_unlabelled(finding: Finding, names: Names, *, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
     return (
-        "Replayed cases with no known outcome, declined and accepted alike, count in no rate: "
+        f"Replayed cases with no known outcome, {words.declined} and {words.accepted} alike, count in no rate: "
         f"{count(finding.value)} of them."
     )
 
@@ -221,26 +257,39 @@ def replayed_rows_unlabelled(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
-def recommended_policy(finding: Finding, names: Names, *, policy: str, thresholding: str, fpr: float) -> str:
+def recommended_policy(
+    finding: Finding, names: Names, *, policy: str, thresholding: str, fpr: float, trade: str = NEUTRAL
+) -> str:
+    words = TRADES[trade]
     name = policy_name(policy, thresholding)
-    performance = _performance(finding.value, fpr)
+    performance = _performance(finding.value, fpr, words)
     return f"The recommended policy is {name}. It {performance}."
 
 
 @TEMPLATES.add
 def other_policy(
-    finding: Finding, names: Names, *, role: str, policy: str, thresholding: str, net_tpr: float, fpr: float
+    finding: Finding,
+    names: Names,
+    *,
+    role: str,
+    policy: str,
+    thresholding: str,
+    net_tpr: float,
+    fpr: float,
+    trade: str = NEUTRAL,
 ) -> str:
     """`role` is `production` or `runner_up`."""
+    words = TRADES[trade]
     which = "The current policy" if role == "production" else "The next best"
     name = policy_name(policy, thresholding)
-    performance = _performance(net_tpr, fpr)
+    performance = _performance(net_tpr, fpr, words)
     return f"{which}, {name}, {performance}."
 
 
 @TEMPLATES.add
-def cost_of_exploring(finding: Finding, names: Names, *, n_released: int, n_bad: int) -> str:
-    return f"That is after letting {n_released:,} of the {n_bad:,} bad cases through to learn from."
+def cost_of_exploring(finding: Finding, names: Names, *, n_released: int, n_bad: int, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
+    return f"That is after letting {n_released:,} of the {n_bad:,} {words.bad_cases} through to learn from."
 
 
 @TEMPLATES.add
@@ -261,8 +310,9 @@ def too_few_rounds_to_compare(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
-def no_bad_cases_to_compare(finding: Finding, names: Names) -> str:
-    return "No policy can be recommended: there is no bad case to compare them on."
+def no_bad_cases_to_compare(finding: Finding, names: Names, *, trade: str = NEUTRAL) -> str:
+    words = TRADES[trade]
+    return f"No policy can be recommended: there is no {words.bad_case} to compare them on."
 
 
 @TEMPLATES.add
@@ -281,17 +331,25 @@ def no_policy_holds_limit(finding: Finding, names: Names, *, untried: Sequence[s
 
 @TEMPLATES.add
 def evasion(
-    finding: Finding, names: Names, *, feature: str, tpr_before: float, tpr_after: float, span: Sequence[str]
+    finding: Finding,
+    names: Names,
+    *,
+    feature: str,
+    tpr_before: float,
+    tpr_after: float,
+    span: Sequence[str],
+    trade: str = NEUTRAL,
 ) -> str:
+    words = TRADES[trade]
     column = quoted(names.column(feature))
     periods = name_periods(span)
     before = percent(tpr_before)
     after = percent(tpr_after)
     loss = _figure(finding, finding.value)
     return (
-        f"The model relies most on {column}. If the bad cases in {periods} had been made to look like good ones on "
-        f"it, the share of them that is stopped would go from {before} to {after}. "
-        f"The loss is {loss} of all bad cases."
+        f"The model relies most on {column}. If the {words.bad_cases} in {periods} had been made to look like the "
+        f"others on it, the share of them that is {words.stopped} would go from {before} to {after}. "
+        f"The loss is {loss} of all {words.bad_cases}."
     )
 
 
@@ -391,5 +449,6 @@ def _between(finding: Finding) -> str:
     return f"between {low} and {high}"
 
 
-def _performance(net_tpr: float | None, fpr: float) -> str:
-    return f"stops {percent(net_tpr)} of bad cases and declines {percent(fpr)} of good ones"
+def _performance(net_tpr: float | None, fpr: float, words: Trade) -> str:
+    stopped = f"{words.stops} {percent(net_tpr)} of {words.bad_cases}"
+    return f"{stopped} and {words.declines} {percent(fpr)} of {words.good_cases}"

@@ -1,9 +1,11 @@
 """The charts and grids of observed mode."""
 
 from collections.abc import Callable
+from functools import partial
 
 from auditloop.audits.feedback.report import stored
-from auditloop.audits.feedback.report.series import BAD_DECLINED, GOOD_DECLINED, MAX_PERIODS, largest_segments
+from auditloop.audits.feedback.report.reasons import reason_in
+from auditloop.audits.feedback.report.series import MAX_PERIODS, largest_segments
 from auditloop.audits.feedback.report.terms import name_periods
 from auditloop.core.periods import ALL, chronological
 from auditloop.core.wording.figures import count, percent, span
@@ -12,7 +14,6 @@ from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
 from auditloop.reports.kit.view import Grid, Row, Source, distinct, having, plain, ranged
 
-_METRICS = {"fpr": GOOD_DECLINED, "tpr": BAD_DECLINED}
 _BOUNDS = {"high": "at most", "low": "at least"}
 
 
@@ -45,12 +46,13 @@ def _pooled_grids(source: Source, periods: list[str]) -> Row | None:
 
 
 def _bounds_charts(source: Source, bounds: list[Row], periods: list[str]) -> list[charts.Chart | None]:
+    trade = stored.trade(source)
     if len(periods) < 2:
         return []
     x = Axis("Period", domain=periods, ordinal=True)
     lines = {"target": source.config["feedback"]["target_fpr"]}
-    fpr_axis = Axis(GOOD_DECLINED, ".0%")
-    tpr_axis = Axis(BAD_DECLINED, ".0%")
+    fpr_axis = Axis(trade.good_declined, ".0%")
+    tpr_axis = Axis(trade.bad_declined, ".0%")
     fpr_rows = having(bounds, metric="fpr")
     drawn = []
     for name, rows in largest_segments(source, fpr_rows):
@@ -58,7 +60,7 @@ def _bounds_charts(source: Source, bounds: list[Row], periods: list[str]) -> lis
         drawn.append(charts.curves(name, points, x, fpr_axis, lines))
     tpr_rows = having(bounds, metric="tpr", attribute=None)
     points = _points(tpr_rows, periods)
-    drawn.append(charts.curves("Everyone: bad cases declined", points, x, tpr_axis))
+    drawn.append(charts.curves(f"Everyone: {trade.bad_cases}", points, x, tpr_axis))
     return drawn
 
 
@@ -84,36 +86,39 @@ def _points(rows: list[Row], periods: list[str]) -> list[Row]:
 
 
 def _bounds_grid(source: Source) -> Grid:
+    trade = stored.trade(source)
     columns = {
         "Group": source.who,
-        "Rate": plain("metric", _METRICS.__getitem__),
+        "Rate": plain("metric", {"fpr": trade.good_declined, "tpr": trade.bad_declined}.__getitem__),
         "Bounds": _between("low", "high"),
         "Bounds at the stated precision": _between("precision_low", "precision_high"),
         "Estimate": ranged("estimate", ends="ci"),
         "Effective size of the holdout": plain("effective_n", count),
-        "Note": plain("reason"),
+        "Note": plain("reason", partial(reason_in, trade)),
     }
     return source.grid(source.rows("feedback_pooled_bounds"), columns, labels=2)
 
 
 def _hit_rates_grid(source: Source) -> Grid:
+    trade = stored.trade(source)
     columns = {
         "Group": source.who,
-        "Declined": plain("n", count),
+        capital(trade.declined): plain("n", count),
         "With a known outcome": plain("n_labelled", count),
         "Bounds": _between("low", "high"),
         "Hit rate": ranged("hit_rate", ends="ci"),
-        "Note": plain("reason"),
+        "Note": plain("reason", partial(reason_in, trade)),
     }
     return source.grid(source.rows("feedback_pooled_hit_rates"), columns)
 
 
 def _coverage_grid(source: Source) -> Grid:
+    trade = stored.trade(source)
     columns = {
         "Group": source.who,
-        "Cases": plain("n", count),
-        "Declined": plain("n_blocked", count),
-        "Of those, let through": plain("n_released", count),
+        capital(trade.cases): plain("n", count),
+        capital(trade.declined): plain("n_blocked", count),
+        f"Of those, {trade.released}": plain("n_released", count),
         "Verified": plain("n_verified", count),
         "Filled-in outcomes ignored": plain("n_ignored", count),
         "With a known outcome": plain("coverage", percent),

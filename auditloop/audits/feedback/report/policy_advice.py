@@ -1,12 +1,14 @@
 """The policies in words, and the one that a replay advises."""
 
+from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.messages import MAY_EXCEED_LIMIT
 from auditloop.audits.feedback.report.terms import policy_name
+from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES, Trade
 from auditloop.core.wording.figures import percent
 from auditloop.reports.kit.view import Row, Source, having
 
 
-def describe_policy(policy: str, settings: Row) -> str:
+def describe_policy(policy: str, settings: Row, trade: Trade = TRADES[NEUTRAL]) -> str:
     """What a team that follows it does."""
     precision = settings.get("precision")
     counted_as_good = "they"
@@ -15,17 +17,19 @@ def describe_policy(policy: str, settings: Row) -> str:
         counted_as_good = f"{share} of them"
     explored = _as_given(settings["explore_rate"])
     descriptions = {
-        "assume_unfavourable": "retrain with every declined case recorded as bad",
+        "assume_unfavourable": f"retrain with every {trade.declined} {trade.case} recorded as {trade.bad}",
         "oracle": "retrain on the true outcomes, which no real team has; it is only a yardstick",
-        "drop": "retrain without the declined cases",
-        "explore": f"let {explored} of the declined cases through at random, to learn their outcomes",
-        "worst_case": f"retrain without the declined cases, and set the threshold as if {counted_as_good} were good",
+        "drop": f"retrain without the {trade.declined_cases}",
+        "explore": f"let {explored} of the {trade.declined_cases} through at random, to learn their outcomes",
+        "worst_case": f"retrain without the {trade.declined_cases}, and set the threshold as if {counted_as_good} "
+        f"were {trade.good}",
     }
     return descriptions[policy]
 
 
 def policy_advice(source: Source) -> str | None:
     """The recommended policy, with its price against production's, which is listed first."""
+    trade = stored.trade(source)
     policies = source.rows("feedback_policies")
     recommended = having(policies, recommended=True)
     if not recommended:
@@ -34,13 +38,13 @@ def policy_advice(source: Source) -> str | None:
     best = recommended[0]
     policy = best["policy"]
     name = policy_name(policy, best["thresholding"])
-    description = describe_policy(policy, source.config["feedback"])
+    description = describe_policy(policy, source.config["feedback"], trade)
     if best is current:
         action = "Keep"
-        effect = _performance(best)
+        effect = _performance(best, trade)
     else:
         action = "Change to"
-        effect = _effect_of_change(current, best)
+        effect = _effect_of_change(current, best, trade)
     advice = f"{action} the policy {name} ({description}). In the later rounds of the replay, {effect}"
     is_undetermined = having(source.findings("feedback"), check="recommendation", status="undetermined")
     if is_undetermined:
@@ -48,19 +52,19 @@ def policy_advice(source: Source) -> str | None:
     return advice
 
 
-def _performance(policy: Row) -> str:
+def _performance(policy: Row, trade: Trade) -> str:
     declined = percent(policy["fpr_true"])
     stopped = percent(policy["tpr_net"])
-    return f"it declines {declined} of good cases and stops {stopped} of bad ones."
+    return f"it {trade.declines} {declined} of {trade.good_cases} and {trade.stops} {stopped} of {trade.bad_cases}."
 
 
-def _effect_of_change(current: Row, best: Row) -> str:
+def _effect_of_change(current: Row, best: Row, trade: Trade) -> str:
     declined = _from_to("fpr_true", current, best)
     stopped = _from_to("tpr_net", current, best)
-    effect = f"the share of good cases declined goes {declined}."
+    effect = f"the share of {trade.good_cases} that is {trade.declined} goes {declined}."
     if best["tpr_net"] < current["tpr_net"]:
-        return f"{effect} The price: the share of bad cases stopped falls {stopped}."
-    return f"{effect} The share of bad cases stopped goes {stopped}."
+        return f"{effect} The price: the share of {trade.bad_cases} that is {trade.stopped} falls {stopped}."
+    return f"{effect} The share of {trade.bad_cases} that is {trade.stopped} goes {stopped}."
 
 
 def _from_to(column: str, current: Row, best: Row) -> str:

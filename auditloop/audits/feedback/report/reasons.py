@@ -1,6 +1,10 @@
 """Why a figure is missing. The methods give a code; the tables' `reason` columns and the messages have these words."""
 
+import re
+
 from auditloop.audits.feedback.methods.two_sample_tests import MIN_ROWS
+from auditloop.audits.feedback.report.trade import Trade
+from auditloop.core.wording.figures import NOTHING
 
 REASONS = {
     # Observed mode
@@ -33,6 +37,16 @@ REASONS = {
     "no_true_labels": "there are no replayed or verified outcomes to compare with",
     "no_period_after_training": "there is no period after training",
 }
+
+
+def reason_in(trade: Trade, reason: str | None) -> str:
+    """A stored reason, which is in neutral words, as a cell of a page."""
+    if not reason:
+        return NOTHING
+    neutral = Trade()
+    for term in ("declined_cases", "accepted_cases", "good_case", "bad_case", "declined", "accepted", "released"):
+        reason = re.sub(rf"\b{getattr(neutral, term)}\b", getattr(trade, term), reason)
+    return reason
 
 
 def explain(*codes: str | None) -> str | None:

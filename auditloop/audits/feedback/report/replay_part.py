@@ -1,15 +1,15 @@
 """The charts and grids of a replay."""
 
+from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.policy_advice import describe_policy
 from auditloop.audits.feedback.report.series import (
-    BAD_DECLINED,
-    GOOD_DECLINED,
     MAX_PERIODS,
     by_round,
     largest_segments,
 )
 from auditloop.audits.feedback.report.terms import POLICY_NAMES, policy_name
 from auditloop.core.wording.figures import count, yes_no
+from auditloop.core.wording.names import capital
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
 from auditloop.reports.kit.view import Grid, Row, Source, distinct, having, plain, ranged
@@ -20,6 +20,7 @@ _THRESHOLDINGS = {"global": "one for all", "per_group": "one for each group"}
 
 
 def replay_part(source: Source) -> Row | None:
+    trade = stored.trade(source)
     rounds = source.rows("feedback_rounds")
     if not rounds:
         return None
@@ -38,7 +39,7 @@ def replay_part(source: Source) -> Row | None:
     last_round = having(production, round=numbers[-1])
     descriptions = {}
     for listed in settings["policies"]:
-        descriptions[policy_name(listed)] = describe_policy(listed, settings)
+        descriptions[policy_name(listed)] = describe_policy(listed, settings, trade)
     return {
         "policy": policy_name(policy),
         "descriptions": descriptions,
@@ -46,8 +47,8 @@ def replay_part(source: Source) -> Row | None:
         "last": last_round[0],
         "groups": _groups_grid(source, last_round),
         "policy_charts": [
-            _policy_chart(everyone, "fpr_true", GOOD_DECLINED, {"target": target}),
-            _policy_chart(everyone, "tpr_true", BAD_DECLINED, {}),
+            _policy_chart(everyone, "fpr_true", trade.good_declined, {"target": target}),
+            _policy_chart(everyone, "tpr_true", trade.bad_declined, {}),
         ],
         "policies": _policies_grid(source),
     }
@@ -55,12 +56,13 @@ def replay_part(source: Source) -> Row | None:
 
 def _fpr_charts(source: Source, rounds: list[Row], target: float) -> list[charts.Chart | None]:
     """The true and the perceived FPR of each segment, on one scale."""
+    trade = stored.trade(source)
     segments = largest_segments(source, rounds)
     top = 1.5 * target
     for _, rows in segments:
         for row in rows:
             top = max(top, row["fpr_true_high"] or 0)
-    axis = Axis(GOOD_DECLINED, ".0%", domain=[0, top])
+    axis = Axis(trade.good_declined, ".0%", domain=[0, top])
     drawn = []
     for name, rows in segments:
         points = by_round(rows, "fpr_true", "true")
@@ -71,12 +73,13 @@ def _fpr_charts(source: Source, rounds: list[Row], target: float) -> list[charts
 
 
 def _groups_grid(source: Source, rows: list[Row]) -> Grid:
+    trade = stored.trade(source)
     columns = {
         "Group": source.who,
         "Cases": plain("n", count),
         "False positive rate, as seen": ranged("fpr_perceived"),
         "True false positive rate": ranged("fpr_true"),
-        BAD_DECLINED: ranged("tpr_true"),
+        trade.bad_declined: ranged("tpr_true"),
         "Outcomes recorded wrongly": ranged("label_noise"),
         "Note": plain("reason"),
     }
@@ -98,13 +101,14 @@ def _policy_chart(rounds: list[Row], column: str, measure: str, lines: dict[str,
 
 
 def _policies_grid(source: Source) -> Grid:
+    trade = stored.trade(source)
     columns = {
         "Policy": _policy_cell,
         "Threshold": plain("thresholding", _THRESHOLDINGS.__getitem__),
-        GOOD_DECLINED: ranged("fpr_true"),
+        trade.good_declined: ranged("fpr_true"),
         "Within the limit": plain("holds_target", yes_no),
-        "Bad cases stopped": ranged("tpr_net"),
-        "Bad cases let through on purpose": plain("n_fraud_released", count),
+        trade.bad_stopped: ranged("tpr_net"),
+        capital(f"{trade.bad_cases} let through on purpose"): plain("n_fraud_released", count),
     }
     return source.grid(source.rows("feedback_policies"), columns, labels=2)
 

@@ -6,8 +6,6 @@ from auditloop.core.wording.names import capital
 from auditloop.reports.kit.view import MAX_PARTS, Row, Source
 
 MAX_PERIODS = 36
-GOOD_DECLINED = "Good cases declined"
-BAD_DECLINED = "Bad cases declined"
 
 
 def by_round(rows: list[Row], column: str, series: str) -> list[Row]:

@@ -28,7 +28,8 @@ def judges_error_rates(source: Source) -> bool:
 
 def trade(source: Source) -> Trade:
     """The one that the run's findings are worded in."""
-    for finding in source.rows("findings", audit=["feedback"]):
+    findings = source.rows("findings", audit=["feedback"]) if source.has("findings") else []
+    for finding in findings:
         name = params_of(finding).get("trade") if finding["params"] else None
         if name in TRADES:
             return TRADES[name]

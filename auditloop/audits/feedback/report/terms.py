@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from auditloop.audits.feedback.report.trade import Trade
 from auditloop.core.periods import ALL
 from auditloop.core.values import quoted
 
@@ -14,6 +15,18 @@ TERMS = {
     "AUC": "the probability of ranking a pair of cases the right way round: 0.5 is guessing, and 1 is perfect",
     "replay": "history run again, with a model retrained each period on what the team would have known",
 }
+
+
+def terms_in(trade: Trade) -> dict[str, str]:
+    """`TERMS`, in a trade's own words."""
+    return TERMS | {
+        "false positive rate": f"the share of {trade.good_cases} that are {trade.declined}",
+        "stated precision": f"the range that the settings give for the share of {trade.declines} that are right",
+        "holdout": f"a random sample of the {trade.declined_cases} that is {trade.released}, to learn their outcomes",
+        "hit rate": f"the share of {trade.declines} that {trade.hit}",
+    }
+
+
 POLICY_NAMES = {
     "assume_unfavourable": "Count declines as bad",
     "oracle": "Know the truth",
@@ -23,7 +36,7 @@ POLICY_NAMES = {
 }
 # By bias condition, what follows "the groups differ".
 DIFFERENCES = {
-    "base": "in their features or their share of bad cases",
+    "base": "in their features or their share of unfavourable outcomes",
     "class_conditional": "in their features even among cases with the same outcome",
     "noisy_labels": "in how often their recorded outcome is wrong",
     "dynamic": "in ways that have changed since the training periods",

@@ -7,6 +7,7 @@ A section or a headline gets its words from `stored.trade`.
 from dataclasses import dataclass, replace
 
 from auditloop.core.findings import Finding
+from auditloop.core.wording.names import capital
 from auditloop.core.wording.templates import Message
 
 NEUTRAL = "neutral"
@@ -36,6 +37,24 @@ class Trade:
     bad: str = "bad"
     bad_outcomes: str = "bad outcomes"
     hit: str = "were bad"  # follows "12% of the declined cases"
+
+    @property
+    def good_declined(self) -> str:
+        """The heading of a false positive rate."""
+        return self._heading(self.good_cases, self.declined)
+
+    @property
+    def bad_declined(self) -> str:
+        return self._heading(self.bad_cases, self.declined)
+
+    @property
+    def bad_stopped(self) -> str:
+        return self._heading(self.bad_cases, self.stopped)
+
+    def _heading(self, cases: str, participle: str) -> str:
+        if len(cases.split()) > 2:
+            return capital(f"{cases}: share {participle}")
+        return capital(f"{cases} {participle}")
 
 
 _LENDING = Trade(
@@ -72,7 +91,7 @@ _INSPECTION = Trade(
     good_cases="cases with nothing to find",
     bad_cases="cases with something to find",
     good="clear",
-    bad="hits",
+    bad="a hit",
     bad_outcomes="finds",
     hit="found something",
 )

@@ -28,6 +28,7 @@ from auditloop.tasks.open_settings import settle
 from auditloop.tasks.period_inputs import PeriodInputs
 from auditloop.tasks.spellings import spellings_for
 from auditloop.tasks.users_model import users_model
+from auditloop.tasks.users_trainer import trainer_hashes
 
 
 def load_inputs(job: Job) -> PeriodInputs:
@@ -37,6 +38,7 @@ def load_inputs(job: Job) -> PeriodInputs:
     else:
         inputs = read_source(job)
         hash_model(job, inputs)
+        inputs.hashes |= trainer_hashes(job)
     unmatched = inputs.ingested.unmatched if inputs.ingested else None
     inputs.fingerprint = fingerprint(job, inputs.hashes, unmatched, inputs.settled)
     if job.skip_if_current:

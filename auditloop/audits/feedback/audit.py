@@ -19,6 +19,7 @@ from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.trade import infer_trade
+from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, trainer_in_process
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
 from auditloop.audits.feedback.methods.evasion import measure_evasion
@@ -42,6 +43,7 @@ from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.decider import Decider, decider
 from auditloop.models.fitting.threads import one_thread_each
+from auditloop.models.training_function import Trainer
 
 
 @one_thread_each()
@@ -55,6 +57,7 @@ def audit_feedback(
     seed: int = 0,
     recourse: RecourseConfig | None = None,
     periods: Sequence[str] | None = None,
+    trainer: Trainer | None = None,
 ) -> AuditResult:
     """Replay retraining under selective labels, or bound the error rates of a real log.
 
@@ -67,9 +70,10 @@ def audit_feedback(
         seed: The same seed gives the same tables.
         recourse: The settings of the audit that `config.recourse` runs on each round's model.
         periods: Those that the findings are of, with earlier rows as their history. By default, all.
+        trainer: `config.trainer` in a process of its own, as a run gives it. By default it is called in this one.
 
     Returns:
-        The findings, the `feedback_` tables, and in `models` each model of a replay.
+        The findings, the `feedback_` tables, and in `models` each model of a replay that has no `trainer`.
 
     Example:
         >>> roles = Roles(protected=["sex"], decision="approved", label="repaid", favourable=1, time="applied")
@@ -92,7 +96,7 @@ def audit_feedback(
         only_declined_have_labels = reader.only_declined_have_labels
         run.observe(rows, reader, model)
     else:
-        run.replay(rows.whole(), model, recourse or RecourseConfig())
+        run.replay(rows.whole(), model, recourse or RecourseConfig(), trainer or trainer_in_process(config))
     if only_declined_have_labels:
         hit_rate_findings.drop_unasked_error_rates(findings, limits)
     hit_rate_findings.note_no_limit_on_hit_rates(findings, limits)
@@ -148,8 +152,9 @@ class _FeedbackRun:
         if len(sample) < len(rows) and history.features:
             taxonomy_findings.note_sample(self.findings, len(rows), len(sample))
 
-    def replay(self, frame: pd.DataFrame, model: Any, recourse: RecourseConfig) -> None:
+    def replay(self, frame: pd.DataFrame, model: Any, recourse: RecourseConfig, trainer: Trainer | None) -> None:
         config = self.config
+        require_weights_if_needed(trainer, config, self.roles)
         history = history_to_replay(frame, config, self.roles)
         self.findings.n_rows = len(history.rows(history.last_period))
         tested_period = history.last_period
@@ -157,7 +162,7 @@ class _FeedbackRun:
             replay_findings.add_too_few_periods(self.findings, history, config, self.periods)
             label_errors = np.full(len(history.bad), np.nan)
         else:
-            replayed = replay(history, config, self.roles, self.seed)
+            replayed = replay(history, config, self.roles, self.seed, trainer)
             self._score_rounds(history, replayed)
             self._run_experiments(history, replayed, recourse)
             label_errors = replayed.label_errors(history)

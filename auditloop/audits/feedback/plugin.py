@@ -12,6 +12,7 @@ from auditloop.audits.feedback.audit import audit_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
+from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed
 from auditloop.audits.feedback.privacy import PRIVACY
 from auditloop.audits.feedback.report import headlines, section, stored
 from auditloop.audits.feedback.report.hit_rate_part import REVIEW_GROUNDS
@@ -55,7 +56,7 @@ class Feedback(Audit):
         # Only the user's own: one that is trained here has seen some of the rows that evasion would test.
         tests_evasion = config.evasion and project.model == "user"
         may_replay = config.mode != "observed"
-        needs_time = config.mode == "replay" or (may_replay and not project.roles.decision)
+        needs_time = config.mode == "replay" or config.needs_a_replay or (may_replay and not project.roles.decision)
         return Needs(
             columns={"[feedback]": config.role_columns, "feedback.features": config.features or []},
             groups=True,
@@ -68,6 +69,7 @@ class Feedback(Audit):
             partitions=not may_replay,
             single_rows="to follow each case from its decision to its label",
             chances=[config.propensity] if config.propensity else [],
+            trainer=config.trainer_source,
         )
 
     @property
@@ -80,6 +82,7 @@ class Feedback(Audit):
     def check(self, inputs: Inputs) -> str:
         if self.config.mode == "observed":
             return check_observed(inputs.rows, self.config, inputs.roles)
+        require_weights_if_needed(inputs.trainer, self.config, inputs.roles)
         is_of_a_period = inputs.periods is not None
         return check_replay(inputs.rows, self.config, inputs.roles, is_of_a_period)
 
@@ -94,6 +97,7 @@ class Feedback(Audit):
             seed=inputs.seed,
             recourse=recourse if isinstance(recourse, RecourseConfig) else None,
             periods=inputs.periods,
+            trainer=inputs.trainer,
         )
 
     def plan_holdout(self, inputs: Inputs, request: HoldoutRequest) -> Advice:
@@ -117,7 +121,8 @@ class Feedback(Audit):
 
     @property
     def trains_model(self) -> bool:
-        return self.config.mode != "observed"
+        """A model of the user's own trainer is not stored, since loading it could run any code."""
+        return self.config.mode != "observed" and not self.config.trainer
 
     def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel | None:
         if self.config.mode == "observed":
@@ -146,4 +151,6 @@ class Feedback(Audit):
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()
+        if settings.hashes and "feedback.trainer" in settings.hashes:
+            definition["feedback.trainer"] = settings.hashes["feedback.trainer"]
         return definition | settings.coding("label") | settings.groups(attribute) | settings.rows()

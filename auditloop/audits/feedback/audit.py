@@ -10,12 +10,14 @@ import pandas as pd
 from auditloop.audits.feedback import tables
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.findings import experiments as experiment_findings
+from auditloop.audits.feedback.findings import hit_rate as hit_rate_findings
 from auditloop.audits.feedback.findings import observed as observed_findings
 from auditloop.audits.feedback.findings import replay as replay_findings
 from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
 from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, require_labels_of_replay
 from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
+from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, trainer_in_process
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
@@ -85,15 +87,19 @@ def audit_feedback(
     features = config.features or []
     interpreted = interpret(frame, roles, config.role_columns + features)
     findings = Findings("feedback", built_in_limits(config.target_fpr), limits)
-    run = _FeedbackRun(config, interpreted.roles, seed, periods, findings)
     rows = Rows.of(interpreted.table)
+    config = config.model_copy(update={"mode": choose_mode(config, interpreted.roles, lambda: rows)})
+    run = _FeedbackRun(config, interpreted.roles, seed, periods, findings)
     only_declined_have_labels = False
     if config.mode == "observed":
         reader = LogReader.of(rows, config, interpreted.roles)
-        only_declined_have_labels = reader.side_without_labels == "accepted"
+        only_declined_have_labels = reader.only_declined_have_labels
         run.observe(rows, reader, model)
     else:
         run.replay(rows.whole(), model, recourse or RecourseConfig(), trainer or trainer_in_process(config))
+    if only_declined_have_labels:
+        hit_rate_findings.drop_unasked_error_rates(findings, limits)
+    hit_rate_findings.note_no_limit_on_hit_rates(findings, limits)
     trade = config.trade or infer_trade(roles, only_declined_have_labels)
     findings[:] = [in_trade(finding, trade) for finding in findings]
     findings += interpreted.findings
@@ -122,12 +128,16 @@ class _FeedbackRun:
         self.output.update(observed_rows.by_period(summary, config.precision))
         self.output.update(observed_rows.pooled(pooled, config.precision))
         observed_findings.add_fpr(self.findings, fpr, pooled, summary)
+        if reader.only_declined_have_labels:
+            hit_rate_findings.add_outcome_tests(self.findings, pooled, roles.protected)
         observed_findings.note_unused_rows(self.findings, summary, reader)
 
         tests_evasion = config.evasion and model is not None
+        # Among the searched alone, a test of label rates would be an outcome test without its safeguard.
+        tests_biases = config.taxonomy and not reader.only_declined_have_labels
         if tests_evasion:
             sample = rows.whole()
-        elif config.taxonomy:
+        elif tests_biases:
             sample = rows.sample(rows.head, roles.person or None, self.seed)
         else:
             return
@@ -136,6 +146,8 @@ class _FeedbackRun:
         if tests_evasion:
             audited = decider(model, sample, roles)
             self._test_evasion(history, pooled.periods, log.bad, audited)
+        if not tests_biases:
+            return
         self._test_biases(history, log.bad, log.label_errors)
         if len(sample) < len(rows) and history.features:
             taxonomy_findings.note_sample(self.findings, len(rows), len(sample))

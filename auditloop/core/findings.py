@@ -139,7 +139,7 @@ class Finding:
             says = Message.load(row["kind"], params_of(row), by_kind)
         except (KeyError, TypeError):
             says = common.plain_text(text=row["message"])
-        columns = {name: row.get(name) for name in _STORED_AS_THEY_ARE}
+        columns: dict[str, Any] = {name: row.get(name) for name in _STORED_AS_THEY_ARE}
         return cls(says=says, **columns)
 
     def as_row(self) -> dict[str, Any]:

@@ -316,12 +316,22 @@ def test_the_example_runs_on_the_published_file_from_its_config_alone(public_dat
 # What a run says of them.
 
 
-def test_a_run_of_all_rows_gives_its_onset_and_money_to_the_webhook():
+def test_a_run_of_all_rows_gives_its_onset_and_money_to_the_webhook(project):
     rows = visits(24, 1500, raised={7: 0.4}, since=7).drop(columns=["due", "overpaid"])
-    gaming = {"agent": "provider", "codes": "code", "levels": levels.VISIT_LEVELS, "paid": "paid"}
-    config = {"data": {"id": "claim", "person": "patient", "time": "date"}, "gaming": gaming}
-    config["gaming"]["covariates"] = worlds.COVARIATES
-    run = auditloop.audit(rows, config)
+    config = f"""
+        [data]
+        path = "visits.csv"
+        id = "claim"
+        person = "patient"
+        time = "date"
+        [gaming]
+        agent = "provider"
+        codes = "code"
+        levels = {levels.VISIT_LEVELS}
+        covariates = {worlds.COVARIATES}
+        paid = "paid"
+    """
+    run = project.write(config, visits_csv=rows).run()
     gamer = run.table("gaming_levels").iloc[0]
     (told,) = news_of(run.record.monitor)["new"]
     assert (told["onset"], told["amount"]) == ("2023-07", pytest.approx(gamer["excess_payment"]))

@@ -114,7 +114,8 @@ def test_an_observed_feedback_run_with_no_pooled_tables_gets_those_of_its_last_p
     bounds = folder / "feedback_bounds.parquet"
     pq.write_table(pq.read_table(bounds).drop_columns(["judged", "class_n"]), bounds)
     outputs[bounds.name] = hashlib.sha256(bounds.read_bytes()).hexdigest()
-    (folder / "manifest.json").write_bytes(manifest.encode(today.manifest | {"format_version": 2, "outputs": outputs}))
+    stripped = {"format_version": 2, "outputs": outputs, "monitor": None}
+    (folder / "manifest.json").write_bytes(manifest.encode(today.manifest | stripped))
 
     (old,) = auditloop.open_store(folder).current
     for name in pooled:

@@ -50,6 +50,9 @@ def note_unused_rows(findings: Findings, summary: LogSummary, reader: LogReader)
         about = About("the accepted")
         message = messages.accepted_labels_filled()
         findings.add("filled_labels", about, message, False)
+    if reader.trusts_declined and not reader.only_declined_have_labels:
+        message = messages.declined_labels_used()
+        findings.add("declined_labels", About("the outcomes of the declined"), message, False)
     n_rows = summary.n_without_time
     if n_rows:
         about = About("rows without a time")
@@ -104,6 +107,7 @@ def _remedies(
     n_pending = n.unlabelled_accepted + n.unlabelled_released
     newest = summary.everyone(summary.newest_mature).n
     can_plan = newest.declined and newest.accepted and 0 < limit < 1
+    can_plan = can_plan and not summary.segmenter.reader.only_declined_have_labels
     remedies = []
     if n_unsampled and fpr.basis != "holdout":
         if can_plan:

@@ -6,13 +6,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from support import cli
 
 import auditloop
 from auditloop import Limit, Roles
 from auditloop.audits.feedback import audit_feedback
-from auditloop.cli.starter.guesses import guess
-from auditloop.cli.starter.proposal import propose
-from auditloop.data.config import DataConfig
 from auditloop.datasets.simulate import stops
 
 DATA = {"protected": ["race"], "decision": "searched", "label": "contraband_found", "favourable": 0, "person": False}
@@ -88,8 +86,13 @@ def test_the_page_leads_with_hit_rates_though_the_unsearched_are_logged_as_holdi
     assert not re.findall(r"(?i)holdout|fraud|declin\w+|let through|100\.0%", text)
 
 
-def test_init_proposes_observed_mode_for_a_search_log():
-    data = DataConfig(path="stops.csv")
-    text = propose(guess(stops(3000).drop(columns="stop_date"), data), data, "stops", [])
-    for line in ('label = "contraband_found"', 'decision = "searched"', '[feedback]\nmode = "observed"'):
-        assert line in text
+def test_the_export_hides_a_group_of_few_searches(tmp_path):
+    frame = stops(20_000, bar_in_b=0.05).drop(columns="stop_date")
+    frame.loc[frame.index[frame["searched"] == 1][:4], "race"] = "Tiny"
+    frame.loc[frame.index[frame["searched"] == 0][:40], "race"] = "Tiny"
+    run = auditloop.audit(frame, {"data": DATA, "feedback": {}}).save(tmp_path / "store")
+    assert cli("export", run.location, "--out", tmp_path / "shared").exit_code == 0
+    (path,) = (tmp_path / "shared").rglob("feedback_pooled_hit_rates.*")
+    groups = pd.read_csv(path)["group"]
+    assert "Tiny" not in set(groups)
+    assert "B" in set(groups)

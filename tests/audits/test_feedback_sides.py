@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import cli
 
 import auditloop
 from auditloop import InputError, Roles
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
 from auditloop.audits.feedback.inputs.trade import infer_trade
+from auditloop.data.config import TO_CHOOSE
+from auditloop.datasets.simulate import stops
 
 DATA = {"protected": ["sex"], "label": "repaid", "decision": "approved", "favourable": 1, "time": "month"}
 QUICK = {"features": ["score"], "initial_periods": 1, "policies": ["drop"], "taxonomy": False, "evasion": False}
@@ -79,6 +82,20 @@ def test_an_audit_that_waits_for_the_replays_model_is_told_why_there_is_none():
 def test_a_replay_that_is_asked_for_is_still_refused():
     with pytest.raises(InputError, match="A replay needs true labels"):
         audited(hidden(loan_book(), True), mode="replay")
+
+
+@pytest.mark.parametrize(
+    ("frame", "favourable", "check"),
+    [(hidden(loan_book(), True).drop(columns="month"), "1", "fpr_true"), (stops(3000), "0", "hit_rate")],
+    ids=["loans", "stops"],
+)
+def test_init_proposes_a_feedback_table_that_works(tmp_path, monkeypatch, frame, favourable, check):
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("log.csv", index=False)
+    assert cli("init", "log.csv").exit_code == 0
+    config = tmp_path / "audit.toml"
+    config.write_text(config.read_text().replace(f'"{TO_CHOOSE}"', favourable))
+    assert check in set(auditloop.audit(None, config).findings["check"])
 
 
 @pytest.mark.parametrize(

@@ -40,10 +40,11 @@ def drop_unasked_error_rates(findings: Findings, limits: Limits | None) -> None:
 
 def _add_test(findings: Findings, attribute: str, test: OutcomeTest, span: tuple[str, str]) -> None:
     value, low, high = test.hit_ratio
-    crossed = findings.limits["hit_rate"].crossed(low, high)
+    limit = findings.limits["hit_rate"]
+    crossed = limit.crossed(low, high)
     if crossed and test.is_searched_more:
         verdict = messages.lower_bar()
-    elif crossed:
+    elif crossed or (crossed is None and value < limit.bound and test.search_ratio.high < 1):
         crossed = None
         verdict = messages.lower_hit_rate_alone()
     elif crossed is None:

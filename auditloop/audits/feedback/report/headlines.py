@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from auditloop.audits.feedback.report import stored
-from auditloop.audits.feedback.report.hit_rate_part import hit_rate_headline
+from auditloop.audits.feedback.report.hit_rate_part import deserves_a_headline, hit_rate_headline
 from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
@@ -62,7 +62,7 @@ def _headline(source: Source, finding: Row, findings: list[Row]) -> Headline | N
         if finding["status"] in CROSSED:  # or their warning would become the badge of an undetermined ratio
             biases = having(_detected_biases(findings), attribute=finding["attribute"])
         return _fpr_ratio(source, finding, biases)
-    if check == "hit_rate" and is_past:
+    if check == "hit_rate" and is_past and deserves_a_headline(finding):
         return hit_rate_headline(source, finding)
     if check == "tpr_lost" and is_past:
         return _evasion(source, finding)

@@ -44,7 +44,7 @@ def lower_bar(finding: Finding, names: Names, *, trade: str = NEUTRAL) -> str:
 @TEMPLATES.add
 def lower_hit_rate_alone(finding: Finding, names: Names, *, trade: str = NEUTRAL) -> str:
     return (
-        f"The hit rate is clearly lower, but the group is not shown to be {TRADES[trade].declined} more often. "
+        f"The hit rate is lower, but the group is not shown to be {TRADES[trade].declined} more often. "
         "One standard for all gives that too where a group's risk is lower, so this settles nothing."
     )
 

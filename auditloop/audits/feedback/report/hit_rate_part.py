@@ -5,12 +5,21 @@ from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.core.findings import CROSSED, Finding
 from auditloop.core.wording.figures import NOTHING, beside, count, span
 from auditloop.core.wording.names import capital
+from auditloop.core.wording.templates import params_of
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
 from auditloop.reports.kit.headlines import Headline, confidence_text, harm_of
 from auditloop.reports.kit.view import MAX_PARTS, MAX_ROWS, Grid, Row, Source, distinct, having, plain, ranged
 
 REVIEW_GROUNDS = "Review the grounds recorded for this group's cases, and who decided them."
+
+
+def deserves_a_headline(finding: Row) -> bool:
+    """A lower hit rate is no sign of a lower bar in a group that is searched less often."""
+    if finding["status"] in CROSSED:
+        return True
+    params = params_of(finding)
+    return params.get("decline_rate", 0) > params.get("reference_decline_rate", 0)
 
 
 def hit_rate_headline(source: Source, finding: Row) -> Headline:

@@ -74,7 +74,7 @@ _LENDING = Trade(
     good="repaid",
     bad="defaulted",
     bad_outcomes="defaults",
-    hit="defaulted",
+    hit="would have defaulted",
 )
 _INSPECTION = Trade(
     name="inspection",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from auditloop.audits.feedback.findings import experiments as experiment_finding
 from auditloop.audits.feedback.findings import hit_rate as hit_rate_findings
 from auditloop.audits.feedback.findings import observed as observed_findings
 from auditloop.audits.feedback.findings import replay as replay_findings
+from auditloop.audits.feedback.findings import sensitivity as sensitivity_findings
 from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
 from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, require_labels_of_replay
 from auditloop.audits.feedback.inputs.history import CaseHistory
@@ -23,16 +25,18 @@ from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, 
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
 from auditloop.audits.feedback.methods.evasion import measure_evasion
-from auditloop.audits.feedback.methods.fpr_intervals import observed_fpr
-from auditloop.audits.feedback.methods.log_summary import LogSummary
+from auditloop.audits.feedback.methods.fpr_intervals import ObservedFpr, observed_fpr
+from auditloop.audits.feedback.methods.log_summary import LogSummary, PooledPeriods
 from auditloop.audits.feedback.methods.policy_comparison import compare_policies
 from auditloop.audits.feedback.methods.replay import ReplayRounds, replay
 from auditloop.audits.feedback.methods.round_rates import round_rates
+from auditloop.audits.feedback.methods.sensitivity import Sensitivity
 from auditloop.audits.feedback.recourse_by_round import recourse_rows
 from auditloop.audits.feedback.report.trade import in_trade
 from auditloop.audits.feedback.rows import experiments as experiment_rows
 from auditloop.audits.feedback.rows import observed as observed_rows
 from auditloop.audits.feedback.rows import replay as replay_rows
+from auditloop.audits.feedback.rows import sensitivity as sensitivity_rows
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
@@ -125,9 +129,13 @@ class _FeedbackRun:
         summary = LogSummary.of(rows, reader)
         pooled = summary.pooled(self.periods)
         fpr = observed_fpr(pooled, roles.protected, config.precision)
+        sensitivity = self._analyse_sensitivity(rows, summary, pooled, fpr)
+        if sensitivity and config.confounding:
+            narrow = partial(sensitivity.narrow, config.confounding)
+            fpr = observed_fpr(pooled, roles.protected, config.precision, narrow)
         self.output.update(observed_rows.by_period(summary, config.precision))
         self.output.update(observed_rows.pooled(pooled, config.precision))
-        observed_findings.add_fpr(self.findings, fpr, pooled, summary)
+        observed_findings.add_fpr(self.findings, fpr, pooled, summary, sensitivity)
         if reader.only_declined_have_labels:
             hit_rate_findings.add_outcome_tests(self.findings, pooled, roles.protected)
         observed_findings.note_unused_rows(self.findings, summary, reader)
@@ -151,6 +159,22 @@ class _FeedbackRun:
         self._test_biases(history, log.bad, log.label_errors)
         if len(sample) < len(rows) and history.features:
             taxonomy_findings.note_sample(self.findings, len(rows), len(sample))
+
+    def _analyse_sensitivity(
+        self, rows: Rows, summary: LogSummary, pooled: PooledPeriods, fpr: ObservedFpr
+    ) -> Sensitivity | None:
+        confounding = self.config.confounding
+        is_measured = fpr.everyone is None or fpr.everyone.basis in ("labels", "holdout")
+        if is_measured and not confounding:
+            return None
+        sensitivity = Sensitivity.of(rows, summary, pooled, confounding, self.seed)
+        if isinstance(sensitivity, str):
+            if confounding:
+                sensitivity_findings.note_no_model(self.findings, sensitivity)
+            return None
+        sensitivity_findings.note_model(self.findings, sensitivity)
+        self.output.update(sensitivity_rows.of(sensitivity, summary, pooled, confounding))
+        return sensitivity
 
     def replay(self, frame: pd.DataFrame, model: Any, recourse: RecourseConfig, trainer: Trainer | None) -> None:
         config = self.config

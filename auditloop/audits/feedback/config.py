@@ -50,6 +50,8 @@ class FeedbackConfig(Section):
     """The share of declined rows that `explore` lets through at random."""
     precision: tuple[Share, Share] | None = None
     """The least and greatest share of declined rows that are bad. It narrows bounds; `worst_case` uses the least."""
+    confounding: float | None = Field(None, ge=1, le=1000)
+    """Observed mode: assume that a declined case's odds of being bad are 1 to this many times a like accepted one's."""
     released: str | None = None
     """Observed mode: a yes/no column of the declined rows that were let through anyway."""
     propensity: str | None = None

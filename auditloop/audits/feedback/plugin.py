@@ -151,6 +151,8 @@ class Feedback(Audit):
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()
+            if settings.get("feedback.confounding"):
+                definition |= settings.keys("feedback.confounding")
         if settings.hashes and "feedback.trainer" in settings.hashes:
             definition["feedback.trainer"] = settings.hashes["feedback.trainer"]
         return definition | settings.coding("label") | settings.groups(attribute) | settings.rows()

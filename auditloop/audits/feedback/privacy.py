@@ -7,6 +7,7 @@ PRIVACY = {
     "feedback_coverage": Privacy(is_partition=True),
     "feedback_hit_rates": Privacy(series=("attribute", "group")),
     "feedback_pooled_coverage": Privacy(is_partition=True),
+    "feedback_sensitivity_readings": Privacy(is_internal=True),
     "feedback_evasion": Privacy(sizes=("n_fraud",)),
     "feedback_recourse": Privacy(sizes=("n", "n_affected")),
 }

@@ -160,6 +160,37 @@ RECOURSE = Table(
     n_significant="int: the attribute's subgroups with a significant score",
     **_REASON,
 )
+_CONFOUNDING = {"confounding": "float: the bound on the odds ratio, as `feedback.confounding` states it"}
+SENSITIVITY = Table(
+    "feedback_sensitivity",
+    "group and value of `confounding`, over the periods that the findings are of",
+    attribute=_SEGMENT["attribute"],
+    group=_SEGMENT["group"],
+    **_CONFOUNDING,
+    low="float: the least share of good cases that is declined (FPR), with 95% confidence",
+    high="float: the greatest",
+)
+SENSITIVITY_RATES = Table(
+    "feedback_sensitivity_rates",
+    "group, value of `confounding` and metric",
+    first_period="text: the first period that the findings are of",
+    last_period="text: the last",
+    **_SEGMENT,
+    **_CONFOUNDING,
+    metric="text: `fpr` or `tpr`",
+    low="float: its least value, with 95% confidence",
+    high="float: the greatest",
+    no_overlap="float: the share of the unlabelled side's rows that no labelled case is like",
+)
+SENSITIVITY_READINGS = Table(
+    "feedback_sensitivity_readings",
+    "group, in the period that the monitor adds up; empty without `feedback.confounding`",
+    **_PERIOD,
+    **_SEGMENT,
+    low="float: the lower bound on the FPR, without sampling error",
+    high="float: the upper bound",
+    effective_n="float: the size of a simple random sample with the bounds' standard error",
+)
 TABLES = (
     ROUNDS,
     MODELS,
@@ -170,6 +201,9 @@ TABLES = (
     POOLED_BOUNDS,
     POOLED_COVERAGE,
     POOLED_HIT_RATES,
+    SENSITIVITY,
+    SENSITIVITY_RATES,
+    SENSITIVITY_READINGS,
     TAXONOMY,
     ADAPTIVE,
     EVASION,

@@ -86,6 +86,7 @@ def _replayed(source: Source) -> list[_FprReading]:
 
 def _observed(source: Source) -> list[_FprReading]:
     refutations = source.rows("findings", audit=["feedback"], check=["precision"])
+    assumed = {(row["attribute"], row["group"]): row for row in source.rows("feedback_sensitivity_readings")}
     readings = []
     for row in source.rows("feedback_bounds", metric=["fpr"], judged=[True]):
         if row["low"] is None or not row["class_n"]:
@@ -94,8 +95,19 @@ def _observed(source: Source) -> list[_FprReading]:
             reading = _estimated(row)
         else:
             reading = _bounded(row, may_use_precision=not refutations)
+            reading = _narrowed(reading, assumed.get((row["attribute"], row["group"])))
         readings.append(_FprReading(row, reading))
     return readings
+
+
+def _narrowed(reading: Reading, assumed: Row | None) -> Reading:
+    """The bounds under `confounding`, if they are the narrower. The outcome model's error goes into the size."""
+    if assumed is None:
+        return reading
+    slack = (assumed["high"] - assumed["low"]) / 2
+    if slack >= reading.slack:
+        return reading
+    return replace(reading, value=assumed["low"] + slack, size=assumed["effective_n"], slack=slack)
 
 
 def _estimated(row: Row) -> Reading:

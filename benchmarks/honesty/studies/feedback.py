@@ -1,6 +1,7 @@
 """Studies of the feedback audit."""
 
 import numpy as np
+from scipy.special import expit
 from scipy.stats import norm
 
 from auditloop import Limit
@@ -71,6 +72,26 @@ def searches(kind, seed, harm):
     roles = population.roles(decision="searched", label="found", favourable=0)
     result = audit_feedback(frame, FeedbackConfig(taxonomy=False), roles=roles)
     return {"Ratio of hit rates, 0.6": Trial.of(result, "hit_rate", {"b": hit_ratio, "a": 1 / hit_ratio})}
+
+
+def sensitivity(kind, seed, harm):
+    """The declined are twice as risky as the accepted in b, and no riskier in a: the least favourable under a 2."""
+    population = Population(kind, 5000, seed)
+    fpr_ratio = 0.5 if harm else 0.8
+    x = population.normal()
+    odds_if_accepted = np.exp(0.7 * x - (3 if population.is_skewed else 1.5))  # of a bad outcome
+    odds_if_declined = odds_if_accepted * population.factor_for_b(2)
+    fpr = 0.8 * expit(x)
+    for _ in range(5):  # scale a's until the ratio is right, since who is good depends on it
+        good = 1 / (1 + (1 - fpr) * odds_if_accepted + fpr * odds_if_declined)
+        in_a, in_b = (np.average(fpr[rows], weights=good[rows]) for rows in (~population.in_b, population.in_b))
+        fpr *= np.where(population.in_b, 1, fpr_ratio * in_b / in_a)
+    blocked = population.bernoulli(good * fpr * (1 + odds_if_declined))
+    fraud = population.bernoulli(odds_if_accepted / (1 + odds_if_accepted))
+    frame = population.frame(thinned=~blocked & ~fraud, x=x, blocked=blocked, fraud=np.where(blocked, np.nan, fraud))
+    config = FeedbackConfig(mode="observed", confounding=2, features=["x"], taxonomy=False)
+    result = audit_feedback(frame, config, roles=_log_roles(population), seed=seed)
+    return {"FPR ratio under confounding, 0.5": Trial.of(result, "fpr_ratio", fpr_ratio)}
 
 
 def replays(kind, seed, harm):

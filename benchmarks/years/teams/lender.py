@@ -24,6 +24,7 @@ id = "application"
 time = "applied"
 protected = ["race", "sex"]
 decision = "approved"
+label = "repaid"
 favourable = 1
 score = { column = "score", favourable = "high", cutoff = 440 }
 
@@ -33,6 +34,12 @@ names = { apr = "APR" }
 
 [schedule]
 webhook_env = "YEARS_WEBHOOK"
+
+[feedback]
+mode = "observed"
+target_fpr = 0.4
+confounding = 2
+taxonomy = false
 
 [fairness]
 reference = { race = "White", sex = "male" }
@@ -51,7 +58,8 @@ def simulate(seed: int, month: int, sizes: Mapping[str, float]) -> pd.DataFrame:
     merit = 0.85 * credit - 0.5 * debt + rng.normal(0, 0.3, n)
 
     log_odds = 1.35 + 1.4 * merit - sizes["women are refused more"] * (sex == "female")
-    is_approved = rng.random(n) < expit(log_odds)
+    doubt = rng.random(n)  # the underwriters' own, which the log lacks
+    is_approved = doubt < expit(log_odds)
     is_lost = rng.random(n) < sizes["approvals exported as denials"] * (race == "Hispanic")
     is_approved &= ~is_lost
     apr = 7.5 - 0.85 * credit + 0.35 * debt + rng.normal(0, 0.5, n)  # among the approved, its deviation is about 1
@@ -67,6 +75,8 @@ def simulate(seed: int, month: int, sizes: Mapping[str, float]) -> pd.DataFrame:
         "approved": is_approved.astype(int),
         "apr": np.where(is_approved, apr.round(3), np.nan),
     }
+    defaults = rng.random(n) < expit(-2.3 - 0.9 * merit + 0.9 * doubt)
+    columns["repaid"] = np.where(is_approved, ~defaults, np.nan)
     return pd.DataFrame(columns)
 
 
@@ -90,6 +100,7 @@ YEAR = Year(
             _decisions_on("sex", "female", "* & female"),
             first=5,
         ),
+        Harm("women who would repay are refused more", 1.25, "feedback.fpr_ratio|sex", first=5),  # by the same rule
     ),
     deliveries=(
         Delivery(2, arrives=4),
@@ -99,7 +110,7 @@ YEAR = Year(
                 "approvals exported as denials",
                 0.5,
                 "fairness.impact_ratio|race|hispanic",
-                _decisions_on("race", "hispanic", "hispanic & *"),
+                (*_decisions_on("race", "hispanic", "hispanic & *"), "feedback.fpr_ratio|race"),
             ),
             corrected=8,
         ),

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from auditloop.audits.feedback.findings import sensitivity as sensitivity_findings
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.methods.fpr_intervals import FprInterval, FprRatioInterval, ObservedFpr
 from auditloop.audits.feedback.methods.fpr_ratio import MIN_GOOD
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlanner
 from auditloop.audits.feedback.methods.log_summary import LogSummary, PooledPeriods
 from auditloop.audits.feedback.methods.manski_bounds import Precision
+from auditloop.audits.feedback.methods.sensitivity import Sensitivity
 from auditloop.audits.feedback.methods.sufficient_statistics import LogSums
-from auditloop.audits.feedback.report import messages
+from auditloop.audits.feedback.report import messages, sensitivity_messages
 from auditloop.core.findings import About, Findings, Limit
 from auditloop.core.wording.templates import Message
 from auditloop.stats.estimate import Estimate
@@ -17,7 +19,9 @@ from auditloop.stats.estimate import Estimate
 ABOUT_EVERYONE = About("everyone")
 
 
-def add_fpr(findings: Findings, fpr: ObservedFpr, pooled: PooledPeriods, summary: LogSummary) -> None:
+def add_fpr(
+    findings: Findings, fpr: ObservedFpr, pooled: PooledPeriods, summary: LogSummary, sensitivity: Sensitivity | None
+) -> None:
     """The FPR of everyone, and its ratio between the groups of each attribute."""
     span = pooled.span
     n = pooled.everyone.n
@@ -34,6 +38,14 @@ def add_fpr(findings: Findings, fpr: ObservedFpr, pooled: PooledPeriods, summary
     estimate = fpr.everyone.estimate
     limit = findings.limits["fpr_true"]
     message = messages.observed_fpr(basis=fpr.everyone.basis, span=span)
+    confounding = summary.segmenter.reader.config.confounding
+    assumed = []
+    if sensitivity and confounding:
+        assumed.append(sensitivity_findings.assumption(sensitivity, confounding))
+    if fpr.everyone.is_narrowed:
+        message = sensitivity_messages.observed_fpr_assumed(span=span).then(*assumed)
+        if fpr.everyone.basis == "precision":
+            message = message.then(sensitivity_messages.precision_assumed_too())
     if pooled.later_are_immature:
         message = message.then(messages.later_periods_immature())
     if _is_open_for_lack_of_labels(estimate, limit):
@@ -42,7 +54,12 @@ def add_fpr(findings: Findings, fpr: ObservedFpr, pooled: PooledPeriods, summary
     findings.judge("fpr_true", ABOUT_EVERYONE, message, *estimate, unit="share", affected=n.declined)
 
     for attribute, ratio in fpr.ratios.items():
-        _add_ratio(findings, About.column(attribute), ratio, span)
+        caveats = []
+        if ratio and any(interval.is_narrowed for interval in ratio.intervals.values()):
+            caveats += assumed
+        if ratio and sensitivity:
+            caveats += sensitivity_findings.gap_stands(sensitivity, pooled, attribute, fpr.precision, findings)
+        _add_ratio(findings, About.column(attribute), ratio, span, caveats)
 
 
 def note_unused_rows(findings: Findings, summary: LogSummary, reader: LogReader) -> None:
@@ -60,13 +77,15 @@ def note_unused_rows(findings: Findings, summary: LogSummary, reader: LogReader)
         findings.add("no_time", about, message, False, value=n_rows, unit="count")
 
 
-def _add_ratio(findings: Findings, about: About, ratio: FprRatioInterval | None, span: tuple[str, str]) -> None:
+def _add_ratio(
+    findings: Findings, about: About, ratio: FprRatioInterval | None, span: tuple[str, str], caveats: list[Message]
+) -> None:
     if ratio is None:
         message = messages.observed_ratio_untested(span=span, min_cases=MIN_GOOD)
         findings.add("fpr_ratio", about, message, None, unit="ratio")
         return
     template = messages.observed_ratio_bounds if ratio.is_only_bounded else messages.observed_ratio
-    message = template(span=span)
+    message = template(span=span).then(*caveats)
     if ratio.assumes_precision:
         message = message.then(messages.precision_assumed_in_groups())
     limit = findings.limits["fpr_ratio"]

@@ -4,13 +4,14 @@ An interval covers the whole identified set: it runs from the low confidence lim
 confidence limit of the upper bound (Horowitz and Manski, 2000).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Literal
 
 import numpy as np
 
-from auditloop.audits.feedback.inputs.history import GOOD
+from auditloop.audits.feedback.inputs.history import EVERYONE, GOOD, LogSegment
 from auditloop.audits.feedback.methods.fpr_ratio import MIN_GOOD
 from auditloop.audits.feedback.methods.inverse_probability import HoldoutShare
 from auditloop.audits.feedback.methods.log_summary import PooledPeriods
@@ -28,6 +29,7 @@ class FprInterval:
     lower_bound: Estimate
     upper_bound: Estimate
     basis: Identification
+    is_narrowed: bool = False  # by an assumption on confounding
 
     @property
     def estimate(self) -> Estimate:
@@ -38,12 +40,16 @@ class FprInterval:
         return Estimate(value, self.lower_bound.low, self.upper_bound.high)
 
 
+Narrow = Callable[[LogSegment, FprInterval, float], FprInterval]  # the last argument is alpha
+
+
 @dataclass(frozen=True)
 class FprRatioInterval:
     estimate: Estimate
     is_only_bounded: bool  # no group is seen to be the lowest, so the interval is of whichever is
     assumes_precision: bool
     groups: list[LogSums]
+    intervals: dict[LogSegment, FprInterval]
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,9 @@ class ObservedFpr:
     ratios: dict[str, FprRatioInterval | None]  # by attribute; None if it has no two groups to compare
 
 
-def observed_fpr(pooled: PooledPeriods, attributes: list[str], precision: Precision | None) -> ObservedFpr:
+def observed_fpr(
+    pooled: PooledPeriods, attributes: list[str], precision: Precision | None, narrow: Narrow | None = None
+) -> ObservedFpr:
     """A stated precision is not used if the known labels refute it."""
     counts = pooled.everyone.class_counts(GOOD)
     is_refuted = False
@@ -63,10 +71,12 @@ def observed_fpr(pooled: PooledPeriods, attributes: list[str], precision: Precis
     if is_refuted:
         precision = None
     everyone = fpr_interval(pooled.everyone, precision, ALPHA)
+    if everyone and narrow:
+        everyone = narrow(EVERYONE, everyone, ALPHA)
     ratios = {}
     for attribute in attributes:
-        groups = _comparable_groups(pooled, attribute)
-        ratios[attribute] = fpr_ratio_interval(groups, precision)
+        groups = comparable_groups(pooled, attribute)
+        ratios[attribute] = fpr_ratio_interval(groups, precision, narrow)
     return ObservedFpr(precision, is_refuted, everyone, ratios)
 
 
@@ -102,7 +112,9 @@ def fpr_interval(sums: LogSums, precision: Precision | None, alpha: float) -> Fp
     )
 
 
-def fpr_ratio_interval(groups: list[LogSums], precision: Precision | None) -> FprRatioInterval | None:
+def fpr_ratio_interval(
+    groups: dict[LogSegment, LogSums], precision: Precision | None, narrow: Narrow | None = None
+) -> FprRatioInterval | None:
     """The least, over ordered pairs of groups, of each end of the MOVER interval of their ratio.
 
     The level is Bonferroni's over the pairs, so the interval holds whichever groups are truly lowest and highest.
@@ -110,11 +122,12 @@ def fpr_ratio_interval(groups: list[LogSums], precision: Precision | None) -> Fp
     n_groups = len(groups)
     n_pairs = n_groups * (n_groups - 1) / 2
     alpha = ALPHA / max(1, n_pairs)
-    intervals = []
-    for sums in groups:
+    by_group = {}
+    for segment, sums in groups.items():
         interval = fpr_interval(sums, precision, alpha)
         if interval:
-            intervals.append(interval)
+            by_group[segment] = narrow(segment, interval, alpha) if narrow else interval
+    intervals = list(by_group.values())
     if len(intervals) < 2:
         return None
 
@@ -139,17 +152,18 @@ def fpr_ratio_interval(groups: list[LogSums], precision: Precision | None) -> Fp
         estimate=Estimate(ratio, min(lows), float(high)),
         is_only_bounded=bool(is_only_bounded),
         assumes_precision="precision" in bases,
-        groups=groups,
+        groups=list(groups.values()),
+        intervals=by_group,
     )
 
 
-def _comparable_groups(pooled: PooledPeriods, attribute: str) -> list[LogSums]:
-    groups = []
+def comparable_groups(pooled: PooledPeriods, attribute: str) -> dict[LogSegment, LogSums]:
+    groups = {}
     for segment, sums in pooled.sums.items():
         is_named = segment.attribute == attribute and segment.group
         n_possibly_good = sums.n.all - sums.n.bad
         if is_named and n_possibly_good >= MIN_GOOD:
-            groups.append(sums)
+            groups[segment] = sums
     return groups
 
 

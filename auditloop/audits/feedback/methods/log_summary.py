@@ -44,14 +44,14 @@ class PooledPeriods:
 class LogSummary:
     by_period: dict[str, SegmentSums]
     rows: Rows
-    segmenter: "_Segmenter"
+    segmenter: "Segmenter"
 
     @classmethod
     def of(cls, rows: Rows, reader: LogReader) -> "LogSummary":
         reader.require_valid_propensities(rows)
         if reader.roles.person and len(rows.parts) > 1:
             rows = _partitioned_by_person(rows, reader)
-        segmenter = _Segmenter.of(rows, reader)
+        segmenter = Segmenter.of(rows, reader)
         by_period = segmenter.add_up(rows)
         require_a_period(by_period)
         return cls(by_period, rows, segmenter)
@@ -131,7 +131,7 @@ def _partitioned_by_person(rows: Rows, reader: LogReader) -> Rows:
 
 
 @dataclass(frozen=True)
-class _Segmenter:
+class Segmenter:
     """Splits each partition by period and group. It is sent to the workers, so it holds no rows."""
 
     reader: LogReader
@@ -140,7 +140,7 @@ class _Segmenter:
     pooled: Sequence[str] = ()  # if any, only these periods count, all as the last of them
 
     @classmethod
-    def of(cls, rows: Rows, reader: LogReader) -> "_Segmenter":
+    def of(cls, rows: Rows, reader: LogReader) -> "Segmenter":
         protected = reader.roles.protected
         grouper = Grouper.of(rows, reader.roles, protected)
         groups = {attribute: grouper.known(attribute) for attribute in protected}
@@ -160,6 +160,11 @@ class _Segmenter:
                 if (period, segment) in sums:
                     by_period[period][segment] = sums[period, segment]
         return by_period
+
+    def group_codes(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+        """By attribute, each row's position among its groups, or -1."""
+        cells = self.grouper.cells(frame) if self.groups else np.empty(0)
+        return {attribute: groups.codes[cells] for attribute, groups in self.groups.items()}
 
     def _every_segment(self) -> Iterator[LogSegment]:
         yield EVERYONE
@@ -183,17 +188,17 @@ class _Segmenter:
 
     def _split(self, frame: pd.DataFrame) -> Iterator[tuple[PeriodSegment, DecisionLog]]:
         log = self.reader.read(frame)
-        periods = self._periods(frame)
-        cells = self.grouper.cells(frame) if self.groups else np.empty(0)
+        periods = self.periods(frame)
+        codes = self.group_codes(frame)
         for code, period in enumerate(periods.categories):
             rows = np.flatnonzero(periods.codes == code)
             yield (period, EVERYONE), log.take(rows)
             for attribute, groups in self.groups.items():
-                group_codes = groups.codes[cells[rows]]
+                group_codes = codes[attribute][rows]
                 for segment, mask in group_masks(attribute, groups.categories, group_codes):
                     yield (period, segment), log.take(rows[mask])
 
-    def _periods(self, frame: pd.DataFrame) -> pd.Categorical:
+    def periods(self, frame: pd.DataFrame) -> pd.Categorical:
         periods = periods_in(frame, self.reader.config, self.reader.roles)
         if not self.pooled:
             return periods

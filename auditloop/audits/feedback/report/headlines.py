@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from auditloop.audits.feedback.report import stored
+from auditloop.audits.feedback.report import sensitivity_part, stored
 from auditloop.audits.feedback.report.hit_rate_part import hit_rate_headline
 from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.policy_advice import policy_advice
@@ -38,7 +38,7 @@ def build(source: Source) -> list[Headline]:
     for finding in findings:
         headline = _headline(source, finding, findings)
         if headline:
-            headlines.append(headline)
+            headlines.append(sensitivity_part.with_assumptions(source, headline))
     told = set()
     for headline in headlines:
         told.update(distinct(headline.findings, "key"))
@@ -62,6 +62,8 @@ def _headline(source: Source, finding: Row, findings: list[Row]) -> Headline | N
         if finding["status"] in CROSSED:  # or their warning would become the badge of an undetermined ratio
             biases = having(_detected_biases(findings), attribute=finding["attribute"])
         return _fpr_ratio(source, finding, biases)
+    if check == "fpr_ratio" and is_open:
+        return sensitivity_part.standing_gap(source, finding)
     if check == "hit_rate" and is_past:
         return hit_rate_headline(source, finding)
     if check == "tpr_lost" and is_past:

@@ -5,6 +5,7 @@ from auditloop.audits.feedback.report.hit_rate_part import hit_rate_part
 from auditloop.audits.feedback.report.observed_part import observed_part
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.replay_part import replay_part
+from auditloop.audits.feedback.report.sensitivity_part import sensitivity_part
 from auditloop.reports.kit.view import Row, Source, distinct
 
 
@@ -25,6 +26,7 @@ def build(source: Source) -> Row:
         "hit_rates": hit_rate_part(source),
         "judges_error_rates": stored.judges_error_rates(source),
         "observed": observed_part(source),
+        "sensitivity": sensitivity_part(source),
         "evasion": experiment_parts.evasion_grid(source),
         "adaptive": experiment_parts.adaptive_chart(source),
         "taxonomy": experiment_parts.taxonomy_grids(source),

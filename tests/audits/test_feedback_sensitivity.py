@@ -72,6 +72,14 @@ def test_the_default_assumes_nothing_and_says_how_far_the_gap_stands(book):
     assert first_screen.count("stands unless") >= 2
 
 
+def test_a_small_group_is_hidden_and_the_assumption_is_not(book):
+    log = book.log.assign(group=book.log["group"].mask(book.log.index < 7, "Seven"))
+    page = auditloop.audit(log, {"data": DATA, "feedback": FEEDBACK | {"confounding": 2}}).to_html()
+    assert "Seven" not in page
+    first_screen, _ = page.split("A decision often hides", 1)
+    assert first_screen.count("1 to 2 times as risky") == 2
+
+
 def test_the_bounds_equal_the_closed_form_of_two_cells():
     cells = [
         (0, 1, 1, 3600),

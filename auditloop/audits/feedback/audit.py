@@ -172,7 +172,7 @@ class _FeedbackRun:
             if confounding:
                 sensitivity_findings.note_no_model(self.findings, sensitivity)
             return None
-        sensitivity_findings.note_model(self.findings, sensitivity)
+        sensitivity_findings.note_model(self.findings, sensitivity, confounding)
         self.output.update(sensitivity_rows.of(sensitivity, summary, pooled, confounding))
         return sensitivity
 

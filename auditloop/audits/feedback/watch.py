@@ -54,7 +54,11 @@ def _fpr_watches(source: Source) -> list[Watch]:
         period=period,
     )
     ratios = [_ratio_watch(groups, period) for groups in by_attribute.values()]
-    return [level, *ratios]
+    confounding = source.config["feedback"].get("confounding")
+    if not confounding or not stored.is_observed(source):
+        return [level, *ratios]
+    assumption = f"(assuming confounding of at most {confounding:g})"
+    return [replace(watch, measure=f"{watch.measure} {assumption}") for watch in (level, *ratios)]
 
 
 def _ratio_watch(groups: list[Reading], period: str) -> Watch:

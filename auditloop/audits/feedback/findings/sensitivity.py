@@ -36,9 +36,11 @@ def gap_stands(
     return [message, messages.confounding_yardstick(feature=yardstick.feature, factor=factor)]
 
 
-def note_model(findings: Findings, sensitivity: Sensitivity) -> None:
+def note_model(findings: Findings, sensitivity: Sensitivity, confounding: float | None) -> None:
     model = sensitivity.model
     message = messages.cases_compared_on(features=model.features.used, side=model.side)
+    if confounding:
+        message = message.then(assumption(sensitivity, confounding))
     if model.features.after_decision:
         message = message.then(messages.recorded_after_decision(features=model.features.after_decision))
     share = sensitivity.pooled[EVERYONE].share_without_overlap

@@ -85,7 +85,7 @@ def cases_compared_on(finding: Finding, names: Names, *, features: list[str], si
 
 @TEMPLATES.add
 def recorded_after_decision(finding: Finding, names: Names, *, features: list[str]) -> str:
-    return f"It leaves out what seems to be recorded after the decision: {_columns(features, names)}."
+    return f"The comparison leaves out what seems to be recorded after the decision: {_columns(features, names)}."
 
 
 @TEMPLATES.add

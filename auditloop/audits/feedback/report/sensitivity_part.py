@@ -22,8 +22,8 @@ _MAX_DRAWN = 5
 
 def sensitivity_part(source: Source) -> Row | None:
     rates = source.rows("feedback_sensitivity_rates")
-    notes = source.rows("findings", audit=["feedback"], check=["overlap"])
-    if not rates or not notes:
+    notes = _notes(source)
+    if not rates or not notes or notes[0].get("withheld"):
         return None
     trade = stored.trade(source)
     side = params_of(notes[0])["side"]
@@ -38,6 +38,8 @@ def sensitivity_part(source: Source) -> Row | None:
         "unlabelled": unlabelled,
         "labelled": labelled,
         "direction": direction,
+        "compared": Finding.of_row(notes[0], TEMPLATES).statement(source.names),
+        "caveats": _sentences(source, notes[0], messages.recorded_after_decision, messages.no_overlap),
         "charts": _charts(source, having(rates, metric="fpr"), x, titles["fpr"]),
         "grid": _grid(source, rates, titles),
     }
@@ -60,10 +62,20 @@ def standing_gap(source: Source, finding: Row) -> Headline | None:
 def with_assumptions(source: Source, headline: Headline) -> Headline:
     """An item says what its verdict assumes of confounding, and how much more the verdict would withstand."""
     finding = headline.findings[0]
-    sentences = [headline.says, _sentences(source, finding, messages.confounding_assumed)]
-    if headline.is_crossed:
-        sentences.append(_sentences(source, finding, messages.gap_stands_unless, messages.confounding_yardstick))
-    return replace(headline, says=" ".join(filter(None, sentences)))
+    assumed = _sentences(source, finding, messages.confounding_assumed)
+    if finding.get("withheld") and finding["check"] in ("fpr_true", "fpr_ratio"):  # so it has lost its own words
+        assumed = " ".join(_sentences(source, note, messages.confounding_assumed) for note in _notes(source))
+    if not assumed:
+        return headline
+    sure = headline.sure
+    stands = _sentences(source, finding, messages.gap_stands_unless, messages.confounding_yardstick)
+    if headline.is_crossed and stands:
+        sure = f"{sure}. {stands}"
+    return replace(headline, says=f"{headline.says} {assumed}", sure=sure)
+
+
+def _notes(source: Source) -> list[Row]:
+    return source.rows("findings", audit=["feedback"], check=["overlap"])
 
 
 def _sequel(finding: Row, template: Template) -> Message | None:

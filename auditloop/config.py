@@ -147,7 +147,10 @@ class Config:
             excluded += needs.not_features
             for names in needs.column_sets.values():
                 excluded += names
-        return self.data.model_copy(update={"exclude": excluded})
+        roles = self.data.model_copy(update={"exclude": excluded})
+        if all(needs.review_band for needs in self.needs.values()):
+            return roles.reading_reviews()
+        return roles
 
     def period(self, text: str | int) -> Period:
         if self.data is None or self.data.time is None:

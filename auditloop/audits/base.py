@@ -104,6 +104,7 @@ class Needs:
         suppressed_counts: Whether it allows for `data.suppressed_below`, with which it is refused otherwise. It then
             gets the rows unrepeated, and `Inputs.origins.suppressed` names their column of counts.
         trainer: The user's training function, which the key `trainer` of its config names.
+        review_band: Whether it takes a decision such as `review` as a third outcome, so that the gate need not ask.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -134,6 +135,7 @@ class Needs:
     suppressed_counts: bool = False
     column_sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     trainer: TrainerSource | Callable[..., Any] | None = None
+    review_band: bool = False
 
 
 @dataclass(frozen=True)

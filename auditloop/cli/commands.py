@@ -254,7 +254,10 @@ def holdout(
     rows: Annotated[int | None, typer.Option(metavar="N", min=1, help="Instead, the most rows to let through.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="AMOUNT", help="Instead, the most that it may cost.")] = None,
     cost: Annotated[
-        str | None, typer.Option(metavar="AMOUNT|COLUMN", help="Of one bad outcome that is let through.")
+        str | None,
+        typer.Option(
+            metavar="AMOUNT|COLUMN", help="Of one bad outcome that is let through; by default, feedback.amount."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

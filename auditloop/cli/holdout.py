@@ -17,8 +17,8 @@ def request_of(width: float | None, rows: int | None, budget: float | None, cost
         raise InputError("Give at most one of --width, --rows and --budget.")
     if width is not None and not 0 < width < 1:
         raise InputError("--width is a share between 0 and 1: 0.01 is one point from end to end.")
-    if budget is not None and (cost is None or not budget > 0):
-        raise InputError("--budget is an amount of money above 0, and needs --cost. For a number of rows, give --rows.")
+    if budget is not None and not budget > 0:
+        raise InputError("--budget is an amount of money above 0. For a number of rows, give --rows.")
     return HoldoutRequest(width, rows, budget, _amount_or_column(cost))
 
 

@@ -53,6 +53,8 @@ class RunSettings:
     def coding(self, outcome: Outcome) -> Definition:
         """The column of a label, a decision or a prediction, and which of its values are favourable."""
         definition = self.keys(f"data.{outcome}")
+        if outcome == "decision" and self.get("data.tiers"):
+            definition["data.tiers"] = self.get("data.tiers")
         for key in ("data.favourable", "data.unfavourable"):
             stated = self.get(key)
             if isinstance(stated, dict):

@@ -42,6 +42,8 @@ class Roles(Section):
     """The same for what a person does not want. Any other value is undecided. Needed for over two values."""
     decision: str | None = None
     """What production decided."""
+    tiers: list[Value] = []
+    """An ordered decision's values, best first. `[feedback]` takes those in the middle as a manual review."""
     score: Score | None = None
     """The logged score."""
     id: str | None = None
@@ -60,6 +62,7 @@ class Roles(Section):
     """Further columns that are never default features."""
     _spellings: Mapping[str, Sequence[str]] = PrivateAttr({})
     _is_interpreted: bool = PrivateAttr(False)
+    _reads_reviews: bool = PrivateAttr(False)
     _detected_person: str | None = PrivateAttr(None)
     _immature_from: pd.Timestamp | None = PrivateAttr(None)
 
@@ -79,6 +82,30 @@ class Roles(Section):
                 if values.meaning(value) in favourable:
                     raise ValueError(f"{value!r} is both favourable and unfavourable")
         return self
+
+    @model_validator(mode="after")
+    def _tiers_run_from_favourable_to_unfavourable(self) -> Self:
+        if not self.tiers:
+            return self
+        if not self.decision:
+            raise ValueError("tiers orders the values of a decision, so it needs decision")
+        if len(self.tiers) < 2 or len(values.meanings(self.tiers)) < len(self.tiers):
+            raise ValueError("tiers must list two or more different values, best first")
+        if self.states_favourable("decision"):
+            best, worst = self.judge_values([self.tiers[0], self.tiers[-1]], "decision")
+            if best != 1 or worst != 0:
+                raise ValueError("tiers goes best first: its first value must be favourable, and its last unfavourable")
+        return self
+
+    @property
+    def reads_reviews(self) -> bool:
+        """Whether every audit takes a plain word for a manual review as a third outcome, so that none need guess."""
+        return self._reads_reviews
+
+    def reading_reviews(self) -> Self:
+        roles = self.model_copy()
+        roles._reads_reviews = True
+        return roles
 
     def role_columns(self) -> dict[str, str]:
         """Each role, other than protected, that has a column."""

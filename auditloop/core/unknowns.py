@@ -22,6 +22,7 @@ _NO_OUTCOME_YET = re.compile(
 )
 _NO_DECISION = re.compile(r"\b(withdrawn?|withdrew|cancell?ed|incomplete(ness)?|abandoned|expired|lapsed|duplicate)\b")
 _REFUSAL = re.compile(r"\b(den(y|ied|ial)|declined?|reject(ed|ion)?|refus(ed?|al)|block(ed)?)\b")
+_REVIEW = re.compile(r"((sent|send|hold|held|flag|flagged) (to|for) )?(manual )?review(ed)?|refer(red|ral)?|manual")
 _BY_THE_PERSON = re.compile(r"\b(offer|counteroffer|applicant|customer|candidate|client|borrower)\b")
 _MAX_SUSPECTS = 10  # distinct values at each end of a column that could be codes
 _FAR_ABOVE = 4  # times the range. A nearer number, as a top code is, is an amount
@@ -49,6 +50,12 @@ def means_refused(meaning: str) -> bool:
     if _BY_THE_PERSON.search(words):
         return False
     return bool(_REFUSAL.search(words))
+
+
+def means_reviewed(meaning: str) -> bool:
+    """Whether a folded decision is plainly a referral to a person, as `manual_review` is and `in review` is not."""
+    words = re.sub("[_-]", " ", meaning)
+    return bool(_REVIEW.fullmatch(words))
 
 
 def means_unknown(name: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from auditloop.core.excesses import Excesses
 from auditloop.core.findings import About, FigureUnit, Limit
+from auditloop.stats.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Watch:
             no earlier than that one's, and ends with it.
         unknown: For shares that are compared, those of the rows of unknown group. A comparison that they could tip
             past its limit is not `ok`.
+        at_stake: For a level with one reading, the money that the period adds to a breach.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -85,6 +87,7 @@ class Watch:
     is_judged: bool = True
     closes_with: str | None = None
     unknown: Sequence[Reading] = ()
+    at_stake: Estimate | None = None
 
     @property
     def attribute(self) -> str | None:

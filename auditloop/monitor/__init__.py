@@ -9,6 +9,7 @@ group_verdicts     estimates -> statuses; agent_verdicts does the same for agent
 table              all of that, as the monitor's table
 ledger             those rows and each run's own findings -> breaches
 agent_amounts      an agent's breach -> the money at stake since its onset
+watched_amounts    any other breach -> the money that its periods' watches add up to
 standing           a key's one status, onset and amount
 findings           a standing -> a finding; messages and agent_messages have the wording
 review             what a run's manifest records

@@ -11,7 +11,7 @@ REASON = {
 }
 # A key's standing takes these from its latest row.
 RUNNING_TOTALS = {
-    "amount": "float: for an agent with a breach, the money at stake in all periods from `amount_from` to `amount_to`",
+    "amount": "float: for a breach with a price, the money at stake in all periods from `amount_from` to `amount_to`",
     "amount_low": "float: the low end of its 95% confidence interval",
     "amount_high": "float: its high end",
     "amount_from": "text: the first period of `amount`, which is the onset of the breach",

@@ -12,6 +12,7 @@ from auditloop.monitor.findings import without_infinity, worded
 from auditloop.monitor.ledger import Ledger, Standing
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.table import MONITOR, monitor_table, timelines
+from auditloop.monitor.watched_amounts import add_watched_amounts
 from auditloop.reports.kit.view import Row
 
 BREACH_COLUMNS = ("opened", "onset", "onset_kind", "closed", "ending", "held_by", "improved", "breach_value")
@@ -92,6 +93,7 @@ def assess(runs: Sequence[MonitoredRun]) -> Assessment:
                 if standing.breach:
                     breaches.append((row, standing.breach))
         add_amounts(timeline, breaches)
+        add_watched_amounts(timeline, breaches)
         ledgers.append((ledger, timeline[-1]))
     for name in ("standing", *agent_columns.AMOUNTS):
         column = table.schema.field(name)

@@ -10,27 +10,34 @@ import pandas as pd
 from auditloop.audits.feedback import tables
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.findings import experiments as experiment_findings
+from auditloop.audits.feedback.findings import money as money_findings
 from auditloop.audits.feedback.findings import observed as observed_findings
 from auditloop.audits.feedback.findings import replay as replay_findings
 from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
+from auditloop.audits.feedback.findings.review_band import note_review_band
 from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, require_labels_of_replay
 from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
+from auditloop.audits.feedback.inputs.money import AmountColumn
 from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, trainer_in_process
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
 from auditloop.audits.feedback.methods.evasion import measure_evasion
 from auditloop.audits.feedback.methods.fpr_intervals import observed_fpr
-from auditloop.audits.feedback.methods.log_summary import LogSummary
+from auditloop.audits.feedback.methods.log_summary import LogSummary, PooledPeriods
+from auditloop.audits.feedback.methods.money_observed import money_by_period, over_periods
+from auditloop.audits.feedback.methods.money_policies import Prices
 from auditloop.audits.feedback.methods.policy_comparison import compare_policies
 from auditloop.audits.feedback.methods.replay import ReplayRounds, replay
 from auditloop.audits.feedback.methods.round_rates import round_rates
 from auditloop.audits.feedback.recourse_by_round import recourse_rows
 from auditloop.audits.feedback.report.trade import in_trade
 from auditloop.audits.feedback.rows import experiments as experiment_rows
+from auditloop.audits.feedback.rows import money as money_rows
 from auditloop.audits.feedback.rows import observed as observed_rows
 from auditloop.audits.feedback.rows import replay as replay_rows
+from auditloop.audits.feedback.rows import review_band as review_band_rows
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
@@ -56,6 +63,7 @@ def audit_feedback(
     recourse: RecourseConfig | None = None,
     periods: Sequence[str] | None = None,
     trainer: Trainer | None = None,
+    currency: str | None = None,
 ) -> AuditResult:
     """Replay retraining under selective labels, or bound the error rates of a real log.
 
@@ -69,6 +77,7 @@ def audit_feedback(
         recourse: The settings of the audit that `config.recourse` runs on each round's model.
         periods: Those that the findings are of, with earlier rows as their history. By default, all.
         trainer: `config.trainer` in a process of its own, as a run gives it. By default it is called in this one.
+        currency: What `config.amount` is in.
 
     Returns:
         The findings, the `feedback_` tables, and in `models` each model of a replay that has no `trainer`.
@@ -82,10 +91,12 @@ def audit_feedback(
     require_known_limits(limits)
     frame = as_pandas(frame, "frame")
     config = config or FeedbackConfig()
+    if config.mode != "replay":
+        roles = roles.reading_reviews()
     features = config.features or []
-    interpreted = interpret(frame, roles, config.role_columns + features)
+    interpreted = interpret(frame, roles, config.role_columns + config.amount_columns + features)
     findings = Findings("feedback", built_in_limits(config.target_fpr), limits)
-    run = _FeedbackRun(config, interpreted.roles, seed, periods, findings)
+    run = _FeedbackRun(config, interpreted.roles, seed, periods, findings, currency)
     rows = Rows.of(interpreted.table)
     only_declined_have_labels = False
     if config.mode == "observed":
@@ -110,6 +121,7 @@ class _FeedbackRun:
     seed: int
     periods: Sequence[str] | None
     findings: Findings
+    currency: str | None
     output: dict[Table, Any] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
 
@@ -123,6 +135,9 @@ class _FeedbackRun:
         self.output.update(observed_rows.pooled(pooled, config.precision))
         observed_findings.add_fpr(self.findings, fpr, pooled, summary)
         observed_findings.note_unused_rows(self.findings, summary, reader)
+        self.output[tables.REVIEW_BAND] = review_band_rows.by_group(pooled)
+        note_review_band(self.findings, pooled, reader)
+        self._price_log(summary, pooled, reader)
 
         tests_evasion = config.evasion and model is not None
         if tests_evasion:
@@ -168,13 +183,29 @@ class _FeedbackRun:
             require_labels_of_replay(history, replayed.production_accepted)
         rates = [round_rates(history, played) for played in replayed.rounds]
         limit = self.findings.limits["fpr_true"]
-        comparison = compare_policies(history, replayed.rounds, limit.crossed)
+        comparison = compare_policies(history, replayed.rounds, limit.crossed, self._prices(history))
         replay_findings.add_rates(self.findings, rates)
-        replay_findings.add_recommendation(self.findings, comparison)
+        replay_findings.add_recommendation(self.findings, comparison, self.config.margin, self.currency)
         self.output[tables.ROUNDS] = replay_rows.rounds(rates)
         self.output[tables.POLICIES] = replay_rows.policies(comparison)
         self.output[tables.MODELS] = replay_rows.models(replayed, history.periods)
         self.models.update(replay_rows.model_texts(replayed))
+
+    def _price_log(self, summary: LogSummary, pooled: PooledPeriods, reader: LogReader) -> None:
+        if not self.config.amount:
+            return
+        amount = AmountColumn.of(summary.rows, self.config.amount)
+        by_period = money_by_period(summary.rows, reader, amount)
+        limit = self.findings.limits["fpr_true"].bound
+        self.output[tables.MONEY] = money_rows.observed(by_period, summary, pooled, limit, self.config.margin)
+        money_findings.note_money(self.findings, over_periods(by_period, pooled.periods), pooled.span, self.currency)
+
+    def _prices(self, history: CaseHistory) -> Prices | None:
+        if not self.config.amount:
+            return None
+        amounts = AmountColumn.of(Rows.of(history.frame), self.config.amount).read(history.frame)
+        money_findings.note_rows_without_amount(self.findings, int(np.isnan(amounts).sum()))
+        return Prices(np.nan_to_num(amounts), self.config.margin)
 
     def _run_experiments(self, history: CaseHistory, replayed: ReplayRounds, recourse: RecourseConfig) -> None:
         if self.config.adaptive:

@@ -55,6 +55,10 @@ class FeedbackConfig(Section):
     """Observed mode: each declined row's probability of being let through, for inverse probability weighting."""
     label_verified: str | None = None
     """Observed mode: a yes/no column of the declined rows whose label an investigator established."""
+    amount: str | None = None
+    """The column of each case's money: lost if a bad case gets through, and turnover if the case is good."""
+    margin: float | None = Field(None, gt=0, le=1)
+    """The share of a good case's `amount` that is profit. With it, policies and holdouts get a net price."""
     taxonomy: bool = True
     """Test the four bias conditions in each period."""
     evasion: bool = True
@@ -77,6 +81,8 @@ class FeedbackConfig(Section):
             raise ValueError('adaptive and recourse need complete labels, so mode = "replay"')
         if self.trainer and self.mode == "observed":
             raise ValueError('trainer is for mode = "replay"; observed mode trains nothing')
+        if self.margin and not self.amount:
+            raise ValueError("margin needs amount, the column that it is a share of")
         if self.trainer and self.trials:
             raise ValueError("trials tunes the built-in LightGBM; with trainer, tune inside your own function")
         for listed in (self.policies, self.thresholds):
@@ -88,6 +94,11 @@ class FeedbackConfig(Section):
     def role_columns(self) -> list[str]:
         named = [self.released, self.propensity, self.label_verified]
         return [name for name in named if name]
+
+    @property
+    def amount_columns(self) -> list[str]:
+        """Unlike the `role_columns`, it may be a feature too."""
+        return [self.amount] if self.amount else []
 
     @property
     def trainer_source(self) -> TrainerSource | Callable[..., Any] | None:

@@ -12,7 +12,7 @@ from auditloop.audits.feedback.inputs.history import periods_in
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlan, HoldoutPlanner, pilot_periods
 from auditloop.audits.feedback.methods.log_summary import LogSummary
-from auditloop.audits.feedback.report.holdout_advice import holdout_advice
+from auditloop.audits.feedback.report.holdout_advice import HoldoutPrice, holdout_advice
 from auditloop.core import values
 from auditloop.core.errors import InputError
 from auditloop.data.quality import special_values
@@ -25,21 +25,28 @@ class _BandingScore:
 
 
 def plan_holdout(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest) -> Advice:
+    cost = config.amount if request.cost is None else request.cost
+    if request.budget and cost is None:
+        raise InputError("--budget needs --cost, or feedback.amount. For a number of rows, give --rows.")
     reader = LogReader.of(inputs.rows, config, inputs.roles)
     summary = LogSummary.of(inputs.rows, reader)
     _require_both_decisions(summary)
     select_pilot = partial(_declined_in, reader, pilot_periods(summary))
     frame = inputs.rows.gather(select_pilot)
     score = _score(frame, inputs)
-    losses = _losses(frame, request.cost)
+    losses = _losses(frame, cost)
     planner = HoldoutPlanner.of(summary, config.precision)
     planner = _in_bands(planner, reader, frame, score.values, losses)
     limit = inputs.limits.get("feedback.fpr_true")
     if limit is None:
         limit = built_in_limits(config.target_fpr)["fpr_true"]
     plan = _plan(planner, request, limit.bound)
-    is_priced = request.cost is not None
-    return holdout_advice(planner, plan, score.name, is_priced)
+    price = None
+    if config.amount:
+        by_amount = _in_bands(planner, reader, frame, score.values, _losses(frame, config.amount))
+        n_good = plan.declined * plan.propensity - plan.expected_bad
+        price = HoldoutPrice(plan.expected_cost.sum(), n_good @ by_amount.loss, config.margin, inputs.project.currency)
+    return holdout_advice(planner, plan, score.name, cost is not None, price)
 
 
 def _plan(planner: HoldoutPlanner, request: HoldoutRequest, limit: float) -> HoldoutPlan:

@@ -8,6 +8,7 @@ from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
 from auditloop.audits.feedback import holdout, watch
 from auditloop.audits.feedback.audit import audit_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.inputs.money import AmountColumn
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
 from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed
 from auditloop.audits.feedback.privacy import PRIVACY
@@ -51,7 +52,11 @@ class Feedback(Audit):
         tests_evasion = config.evasion and project.model == "user"
         is_replay = config.mode == "replay"
         return Needs(
-            columns={"[feedback]": config.role_columns, "feedback.features": config.features or []},
+            columns={
+                "[feedback]": config.role_columns,
+                "feedback.features": config.features or [],
+                "feedback.amount": config.amount_columns,
+            },
             groups=True,
             history=is_replay or project.roles.time is not None,
             weights=True,
@@ -63,9 +68,13 @@ class Feedback(Audit):
             single_rows="to follow each case from its decision to its label",
             chances=[config.propensity] if config.propensity else [],
             trainer=config.trainer_source,
+            numbers=config.amount_columns,
+            review_band=config.mode != "replay",
         )
 
     def check(self, inputs: Inputs) -> str:
+        if self.config.amount:
+            AmountColumn.of(inputs.rows, self.config.amount)
         if self.config.mode == "observed":
             return check_observed(inputs.rows, self.config, inputs.roles)
         require_weights_if_needed(inputs.trainer, self.config, inputs.roles)
@@ -84,6 +93,7 @@ class Feedback(Audit):
             recourse=recourse if isinstance(recourse, RecourseConfig) else None,
             periods=inputs.periods,
             trainer=inputs.trainer,
+            currency=inputs.project.currency,
         )
 
     def plan_holdout(self, inputs: Inputs, request: HoldoutRequest) -> Advice:

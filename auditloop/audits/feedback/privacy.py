@@ -7,6 +7,8 @@ PRIVACY = {
     "feedback_coverage": Privacy(is_partition=True),
     "feedback_hit_rates": Privacy(series=("attribute", "group")),
     "feedback_pooled_coverage": Privacy(is_partition=True),
+    "feedback_money": Privacy(sizes=("n",)),
+    "feedback_review_band": Privacy(sizes=("n", "n_reviewed"), is_partition=True),
     "feedback_evasion": Privacy(sizes=("n_fraud",)),
     "feedback_recourse": Privacy(sizes=("n", "n_affected")),
 }

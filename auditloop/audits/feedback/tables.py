@@ -49,6 +49,10 @@ POLICIES = Table(
     n_fraud_released="int: the bad cases that `explore` let through",
     holds_target="bool: whether the true FPR is within the `feedback.fpr_true` limit",
     recommended="bool: whether this is the recommendation",
+    **with_interval("lost", "with `amount`, the money of the bad cases that were not stopped"),
+    lost_to_holdout="float: the part of it that `explore` let through",
+    **with_interval("good_declined", "the money of the good cases that were stopped, which is turnover"),
+    **with_interval("net_price", "`lost`, plus `feedback.margin` times `good_declined`"),
 )
 BOUNDS = Table(
     "feedback_bounds",
@@ -111,6 +115,35 @@ def _pooled(name: str, grain: str, by_period: Table) -> Table:
 POOLED_BOUNDS = _pooled("feedback_pooled_bounds", "group and metric", BOUNDS)
 POOLED_COVERAGE = _pooled("feedback_pooled_coverage", "group", COVERAGE)
 POOLED_HIT_RATES = _pooled("feedback_pooled_hit_rates", "group with a declined row", HIT_RATES)
+MONEY = Table(
+    "feedback_money",
+    "period, and two spans of periods. A figure that is only bounded is null, and has its two ends",
+    scope="text: a mature `period`, an `immature` one, those of the `findings`, or all mature ones `to_date`",
+    first_period="text: the first period",
+    last_period="text: the last",
+    n="int: their rows",
+    n_without_amount="int: those with no usable amount, which no figure counts",
+    **with_interval("lost", "the money of the bad cases that were accepted with no review, or let through"),
+    **with_interval("good_declined", "that of the good cases that stayed declined, which is turnover"),
+    **with_interval("beyond_limit", "the part of it over the `feedback.fpr_true` limit's share of all good business"),
+    **with_interval("holdout_lost", "the money of the bad cases that were let through"),
+    **with_interval("holdout_gained", "that of the good ones"),
+    **with_interval("holdout_price", "`holdout_lost`, less `feedback.margin` times `holdout_gained`"),
+    **with_interval("review_stopped", "the money of the bad cases that went to manual review"),
+    **with_interval("review_delayed", "that of the good ones"),
+)
+REVIEW_BAND = Table(
+    "feedback_review_band",
+    "group, over the periods that the findings are of",
+    first_period="text: the first period",
+    last_period="text: the last",
+    **_SEGMENT,
+    n_reviewed="int: those that went to manual review",
+    n_delayed="int: the good cases among them",
+    n_unlabelled="int: those among them with no label",
+    **with_interval("reviewed", "the share of the decided cases that went to review"),
+    **with_interval("found_bad", "the share of those that was bad; null if some have no label"),
+)
 TAXONOMY = Table(
     "feedback_taxonomy",
     "period, group and test",
@@ -167,6 +200,8 @@ TABLES = (
     POOLED_BOUNDS,
     POOLED_COVERAGE,
     POOLED_HIT_RATES,
+    MONEY,
+    REVIEW_BAND,
     TAXONOMY,
     ADAPTIVE,
     EVASION,

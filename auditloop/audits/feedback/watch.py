@@ -11,7 +11,7 @@ from auditloop.audits.feedback.report import stored
 from auditloop.core.findings import About
 from auditloop.core.watch import Reading, Watch
 from auditloop.reports.kit.view import Row, Source
-from auditloop.stats.estimate import Z
+from auditloop.stats.estimate import Estimate, Z
 
 
 class _FprReading(NamedTuple):
@@ -42,10 +42,19 @@ def watches(source: Source) -> list[Watch]:
         readings=everyone,
         as_percent=True,
         limit=limits["fpr_true"],
+        at_stake=_at_stake(source, period),
         period=period,
     )
     ratios = [_ratio_watch(groups, period) for groups in by_attribute.values()]
     return [level, *ratios]
+
+
+def _at_stake(source: Source, period: str) -> Estimate | None:
+    """The good business that was declined beyond the limit, where a real log gives an estimate of it."""
+    for row in source.rows("feedback_money", scope=["period"], last_period=[period]):
+        if row["beyond_limit"] is not None:
+            return Estimate(row["beyond_limit"], row["beyond_limit_low"], row["beyond_limit_high"])
+    return None
 
 
 def _ratio_watch(groups: list[Reading], period: str) -> Watch:

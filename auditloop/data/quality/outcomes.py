@@ -27,7 +27,10 @@ def require_known_outcomes(rows: Rows, roles: Roles) -> None:
         if not is_favourable.any():
             continue  # `require_favourable` tells a mistyped value from a period in which nobody fared well
         if not roles.states_unfavourable(outcome):
-            _require_one_unfavourable(counts[is_unfavourable], column, outcome)
+            others = counts[is_unfavourable]
+            if outcome == "decision":
+                others = _without_middle_tiers(others, roles)
+            _require_one_unfavourable(others, column, outcome)
         if outcome == "decision" and not is_unfavourable.any():
             undecided = counts[np.isnan(verdicts)]
             n_empty = len(rows) - counts.sum()
@@ -50,6 +53,23 @@ def alphabetical_counts(rows: Rows, column: str) -> pd.Series:
     return counts.sort_index(key=lambda index: index.astype(TEXT))
 
 
+def _without_middle_tiers(counts: pd.Series, roles: Roles) -> pd.Series:
+    """`counts` are of the decisions that are neither favourable nor undecided."""
+    meanings = pd.Index(list(map(values.meaning, counts.index)))
+    if roles.tiers:
+        unlisted = counts.index[~meanings.isin(values.meanings(roles.tiers))]
+        if len(unlisted):
+            raise InputError(
+                f"data.tiers lacks {len(unlisted):,} of the values of {roles.decision!r}. Add them, or say in "
+                "data.unfavourable which values are refusals; the rest are then undecided.",
+                cells=f"They are {listing(map(values.show, unlisted))}.",
+            )
+        return counts[meanings == values.meaning(roles.tiers[-1])]
+    if roles.reads_reviews:
+        return counts[~meanings.isin(list(filter(unknowns.means_reviewed, meanings)))]
+    return counts
+
+
 def _require_one_unfavourable(counts: pd.Series, column: str, outcome: Outcome) -> None:
     """`counts` are of the values that are neither favourable nor undecided."""
     meanings = set(map(values.meaning, counts.index))
@@ -59,10 +79,11 @@ def _require_one_unfavourable(counts: pd.Series, column: str, outcome: Outcome) 
         return
     commonest_first = counts.sort_values(ascending=False, kind="stable")
     examples = listing(map(values.show, commonest_first.index))
+    tiers = " If one is a manual review, list them all in data.tiers, best first." if outcome == "decision" else ""
     raise InputError(
         f"The {outcome} column {column!r} has {len(meanings):,} values besides data.favourable, and nothing says which "
         "of them are unfavourable. List those in data.unfavourable, and every good outcome in data.favourable; the "
-        "rest, such as withdrawn cases, are then undecided.",
+        f"rest, such as withdrawn cases, are then undecided.{tiers}",
         cells=f"They are {examples}.",
     )
 

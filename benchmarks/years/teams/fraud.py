@@ -2,7 +2,8 @@
 
 Its models block about 4% of the good ones. One block in ten is let through at random, and only those and the accepted
 get a label. April's model leans on how long an address has been held, which is longer for older customers, and
-September's does so no more. From October good customers look riskier to any of them.
+September's does so no more. From October good customers look riskier to any of them. Applications just
+under the cutoff go to manual review, and amounts are lognormal, larger for fraud.
 """
 
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ N_APPLICATIONS = 20_000
 FRAUD_RATE = 0.015
 RELEASE_RATE = 0.1
 CUTOFF = 1.75  # of a score that is standard normal among good customers
+REVIEW_FROM = 1.5
 SIGNALS = ("velocity", "device_risk", "email_risk")
 # By its first month, each model's weights on the signals.
 MODELS = {1: (0.6, 0.64, 0.48), 4: (0.64, 0.6, 0.48), 9: (0.64, 0.48, 0.6)}
@@ -31,9 +33,10 @@ id = "application"
 time = "applied"
 protected = ["age"]
 bins = { age = [50] }
-decision = "blocked"
+decision = "decision"
+tiers = ["allow", "review", "block"]
 label = "fraud"
-favourable = 0
+favourable = { decision = ["allow", "review"], label = 0, prediction = 0 }
 
 [model]
 live = [
@@ -48,10 +51,14 @@ live = [
 mode = "observed"
 released = "released"
 propensity = "release_probability"
+amount = "amount"
+margin = 0.05
+features = ["velocity", "device_risk", "email_risk", "long_at_address"]
 evasion = false  # so small a model truly fails it, in the quiet year too
 
 [report]
 title = "Application screening (simulated)"
+currency = "EUR"
 
 [schedule]
 webhook_env = "YEARS_WEBHOOK"
@@ -100,10 +107,11 @@ def simulate(seed: int, month: int, sizes: Mapping[str, float]) -> pd.DataFrame:
     score = sum(weight * rows[name] for name, weight in _weights(live_since, sizes).items())
     is_blocked = score > CUTOFF
     is_released = is_blocked & (rng.random(n) < RELEASE_RATE)
-    rows["blocked"] = is_blocked.astype(int)
+    rows["decision"] = np.select([is_blocked, score > REVIEW_FROM], ["block", "review"], "allow")
     rows["released"] = is_released.astype(int)
     rows["release_probability"] = np.where(is_blocked, RELEASE_RATE, np.nan)
     rows["fraud"] = np.where(is_blocked & ~is_released, np.nan, is_fraud)
+    rows["amount"] = rng.lognormal(5 + 0.5 * is_fraud, 1).round(2)
     return rows
 
 

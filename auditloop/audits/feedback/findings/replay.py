@@ -9,7 +9,7 @@ from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.methods.fpr_ratio import MIN_GOOD
 from auditloop.audits.feedback.methods.policy_comparison import PolicyComparison, PolicyPerformance
 from auditloop.audits.feedback.methods.round_rates import RoundRates, SegmentRates
-from auditloop.audits.feedback.report import messages
+from auditloop.audits.feedback.report import messages, money_messages
 from auditloop.core.findings import About, Findings
 from auditloop.core.wording.templates import Message
 
@@ -59,7 +59,9 @@ def add_rates(findings: Findings, all_rounds: list[RoundRates]) -> None:
         findings.add("complete_labels", about, message, False, value=n_unlabelled, unit="count")
 
 
-def add_recommendation(findings: Findings, comparison: PolicyComparison) -> None:
+def add_recommendation(
+    findings: Findings, comparison: PolicyComparison, margin: float | None, currency: str | None
+) -> None:
     best = comparison.best
     if best is None:
         findings.add("recommendation", About("policies"), _why_none_is_best(comparison), None)
@@ -70,9 +72,11 @@ def add_recommendation(findings: Findings, comparison: PolicyComparison) -> None
         fpr=best.fpr.value,
     )
     message = message.then(*_cost_of_exploring(best))
+    if best.money:
+        message = message.then(money_messages.chosen_by_money(margin=margin), *_in_money(best, currency))
     production = comparison.performances[0]
     if production is not best:
-        message = message.then(_described(production, "production"))
+        message = message.then(_described(production, "production"), *_in_money(production, currency))
     runner_up = comparison.runner_up
     if runner_up:
         message = message.then(
@@ -162,6 +166,17 @@ def _described(performance: PolicyPerformance, role: str) -> Message:
         net_tpr=performance.net_tpr.value,
         fpr=performance.fpr.value,
     )
+
+
+def _in_money(performance: PolicyPerformance, currency: str | None) -> list[Message]:
+    money = performance.money
+    if money is None:
+        return []
+    policy, thresholding = performance.arm
+    message = money_messages.policy_costs(
+        policy=policy, thresholding=thresholding, lost=money.lost, good=money.good_declined, currency=currency
+    )
+    return [message]
 
 
 def _cost_of_exploring(performance: PolicyPerformance) -> list[Message]:

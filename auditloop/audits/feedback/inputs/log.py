@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.feedback.config import FeedbackConfig
+from auditloop.audits.feedback.inputs.review_band import review_band
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.roles import Roles
@@ -24,6 +25,7 @@ class DecisionLog:
 
     declined: np.ndarray
     accepted: np.ndarray
+    reviewed: np.ndarray  # those of the accepted that went to manual review, which is no decline
     released: np.ndarray  # declined, yet let through
     verified: np.ndarray  # declined, with a label that an investigator established
     propensity: np.ndarray  # the probability of release; NaN where none was logged
@@ -59,6 +61,7 @@ class LogReader:
 
     config: FeedbackConfig
     roles: Roles
+    review_band: tuple[str, ...] = ()  # the decisions that mean a manual review
     accepted_are_filled: bool = False  # as where a car that was not searched is logged as holding nothing
     trusts_declined: bool = False  # whether a declined row's label counts without a flag, as a bureau's outcome does
     side_without_labels: Side | None = None  # the one that lacks the greater share, if either lacks many
@@ -70,7 +73,7 @@ class LogReader:
         require_favourable(rows, roles, "decision")
         if config.propensity:
             _require_numbers(rows, config.propensity)
-        reader = cls(config, roles)
+        reader = cls(config, roles, review_band(rows, roles))
         if not config.label_verified:  # which would say itself what counts
             unflagged = rows.add_up(reader.count_unreleased_labels)
             are_outcomes = unflagged.refused.labelled > 0 and not unflagged.refused_are_filled
@@ -86,17 +89,21 @@ class LogReader:
         verified = _flags(frame, self.config.label_verified)
         decision = self.roles.verdicts(frame, "decision")
         label = self.roles.verdicts(frame, "label")
-        declined = (decision == 0) | released
-        accepted = (decision == 1) & ~released
+        in_band = self._in_band(frame)
+        reviewed = in_band & ~released
+        released = released & ~in_band
+        declined = ((decision == 0) & ~in_band) | released
+        accepted = ((decision == 1) | in_band) & ~released
         is_trusted = released | verified | accepted
         if self.trusts_declined:
             is_trusted |= declined
         if self.accepted_are_filled:
             # Not even a flag set in every row, as if all had been looked into, makes filled labels true.
-            is_trusted &= ~accepted
+            is_trusted &= ~accepted | reviewed
         return DecisionLog(
             declined=declined,
             accepted=accepted,
+            reviewed=reviewed,
             released=released,
             verified=verified & declined,
             propensity=_numbers(frame, self.config.propensity),
@@ -105,15 +112,20 @@ class LogReader:
             sampling=self.roles.sampling(frame),
         )
 
+    def _in_band(self, frame: pd.DataFrame) -> np.ndarray:
+        if not self.review_band:
+            return np.zeros(len(frame), dtype=bool)
+        return values.equals(frame[self.roles.decision], *self.review_band) == 1
+
     def count_unreleased_labels(self, frame: pd.DataFrame) -> LabelCounts:
         label = self.roles.verdicts(frame, "label")
-        decision = self.roles.verdicts(frame, "decision")
+        decision = np.where(self._in_band(frame), np.nan, self.roles.verdicts(frame, "decision"))
         released = _flags(frame, self.config.released)
         return LabelCounts.of(label[~released], decision[~released])
 
     def count_trusted_labels(self, frame: pd.DataFrame) -> LabelCounts:
         log = self.read(frame)
-        decision = np.select([log.declined, log.accepted], [0, 1], np.nan)
+        decision = np.select([log.declined, log.accepted & ~log.reviewed], [0, 1], np.nan)
         return LabelCounts.of(1 - log.bad, decision)
 
     def count_invalid_propensities(self, frame: pd.DataFrame) -> int:

@@ -127,7 +127,8 @@ def _partitioned_by_person(rows: Rows, reader: LogReader) -> Rows:
     columns = [name for name in with_roles if name]
     columns += roles.protected
     columns += reader.config.role_columns
-    return rows.regrouped(columns, roles.person or None, seed=0)
+    columns += reader.config.amount_columns
+    return rows.regrouped(list(dict.fromkeys(columns)), roles.person or None, seed=0)
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ class _Segmenter:
     def _sums(self, propensities: dict[PeriodSegment, set[float]], frame: pd.DataFrame) -> dict[PeriodSegment, LogSums]:
         sums = {}
         for key, log in self._split(frame):
-            sums[key] = LogSums.of(log, propensities.get(key))
+            sums[key] = LogSums.of(log, propensities.get(key), bool(self.reader.review_band))
         return sums
 
     def _split(self, frame: pd.DataFrame) -> Iterator[tuple[PeriodSegment, DecisionLog]]:

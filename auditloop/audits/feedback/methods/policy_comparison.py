@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from auditloop.audits.feedback.inputs.history import BAD, GOOD, CaseHistory
+from auditloop.audits.feedback.methods.money_policies import PolicyMoney, Prices
 from auditloop.audits.feedback.methods.replay import PolicyArm, ReplayRound
 from auditloop.audits.feedback.methods.round_rates import weighted_rate
 from auditloop.stats.estimate import ALPHA, Estimate
@@ -28,6 +29,7 @@ class PolicyPerformance:
     holds_limit: bool  # by the FPR's point estimate
     is_stopped: np.ndarray  # by bad row
     bad_sampling: Sampling
+    money: PolicyMoney | None
 
     @property
     def n_bad(self) -> int:
@@ -46,17 +48,19 @@ class PolicyComparison:
     lead_is_significant: bool = False
 
 
-def compare_policies(history: CaseHistory, rounds: list[ReplayRound], crosses_limit: CrossesLimit) -> PolicyComparison:
+def compare_policies(
+    history: CaseHistory, rounds: list[ReplayRound], crosses_limit: CrossesLimit, prices: Prices | None = None
+) -> PolicyComparison:
     performances = []
     for arm_rounds in _later_rounds(rounds).values():
-        performances.append(_performance(history, arm_rounds, crosses_limit))
+        performances.append(_performance(history, arm_rounds, crosses_limit, prices))
     eligible = [performance for performance in performances if performance.is_eligible]
     if not eligible or not eligible[0].n_bad:
         return PolicyComparison(performances)
     best, *others = sorted(eligible, key=_best_first)
     for other in others:
         if other.arm.policy != best.arm.policy:
-            return PolicyComparison(performances, best, other, _mcnemar_rejects(best, other))
+            return PolicyComparison(performances, best, other, _leads(best, other))
     return PolicyComparison(performances, best)
 
 
@@ -72,7 +76,9 @@ def _later_rounds(rounds: list[ReplayRound]) -> dict[PolicyArm, list[ReplayRound
     return by_arm
 
 
-def _performance(history: CaseHistory, rounds: list[ReplayRound], crosses_limit: CrossesLimit) -> PolicyPerformance:
+def _performance(
+    history: CaseHistory, rounds: list[ReplayRound], crosses_limit: CrossesLimit, prices: Prices | None
+) -> PolicyPerformance:
     rows = np.concatenate([history.rows(played.period) for played in rounds])
     declined = np.concatenate([played.declined for played in rounds])
     released = np.concatenate([played.released for played in rounds])
@@ -81,6 +87,9 @@ def _performance(history: CaseHistory, rounds: list[ReplayRound], crosses_limit:
     is_bad = history.bad[rows] == BAD
     sampling = history.sampling.take(rows)
     fpr = weighted_rate(sampling, declined, is_good)
+    money = None
+    if prices:
+        money = PolicyMoney.of(prices, rows, history.bad[rows], sampling, declined, released)
     return PolicyPerformance(
         arm=rounds[0].arm,
         fpr=fpr,
@@ -90,11 +99,20 @@ def _performance(history: CaseHistory, rounds: list[ReplayRound], crosses_limit:
         holds_limit=crosses_limit(fpr.value, fpr.value) is False,
         is_stopped=is_stopped[is_bad],
         bad_sampling=sampling.take(is_bad),
+        money=money,
     )
 
 
-def _best_first(performance: PolicyPerformance) -> tuple[float, int]:
-    return -performance.net_tpr.value, performance.n_bad_released
+def _best_first(performance: PolicyPerformance) -> tuple[float, float, int]:
+    """By money, where there is any."""
+    cost = performance.money.cost if performance.money else 0.0
+    return cost, -performance.net_tpr.value, performance.n_bad_released
+
+
+def _leads(first: PolicyPerformance, second: PolicyPerformance) -> bool:
+    if first.money and second.money:
+        return first.money.is_cheaper_than(second.money)
+    return _mcnemar_rejects(first, second)
 
 
 def _mcnemar_rejects(first: PolicyPerformance, second: PolicyPerformance) -> bool:

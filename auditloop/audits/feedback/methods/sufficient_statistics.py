@@ -9,6 +9,7 @@ from auditloop.audits.feedback.inputs.history import BAD, GOOD
 from auditloop.audits.feedback.inputs.log import DecisionLog
 from auditloop.audits.feedback.methods.inverse_probability import HoldoutShare, StratumSums
 from auditloop.audits.feedback.methods.manski_bounds import ClassCounts
+from auditloop.audits.feedback.methods.review_band import ReviewSums
 from auditloop.stats.sampling import ProportionSums, Sampling
 
 NoHoldout = Literal["no_propensities", "zero_propensity", "none_released"]
@@ -126,9 +127,10 @@ class LogSums:
     strata: StratumSums | None
     has_propensities: bool
     is_weighted: bool
+    review: ReviewSums | None
 
     @classmethod
-    def of(cls, log: DecisionLog, propensities: set[float] | None) -> "LogSums":
+    def of(cls, log: DecisionLog, propensities: set[float] | None, has_review_band: bool = False) -> "LogSums":
         """`propensities` are as `StratumSums` takes them, and None if the log has no column of them."""
         weight = log.sampling.weight
         unlabelled = np.isnan(log.bad)
@@ -144,6 +146,7 @@ class LogSums:
             strata=strata,
             has_propensities=propensities is not None,
             is_weighted=bool((weight != 1).any()),
+            review=ReviewSums.of(log) if has_review_band else None,
         )
 
     def class_counts(self, label: int) -> ClassCounts:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.messages import TEMPLATES
+from auditloop.audits.feedback.report.money_part import observed_costs
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
 from auditloop.core.findings import CROSSED
@@ -101,6 +102,7 @@ def _observed_fpr(source: Source, finding: Row) -> Headline:
     scope = _scope(source)
     declined = _share_of_good_cases(source, finding)
     says = f"In {scope}, {declined} were declined. {_limit(finding)}"
+    says = f"{says} {observed_costs(source)}".rstrip()
     return Headline(
         findings=[finding],
         says=says,

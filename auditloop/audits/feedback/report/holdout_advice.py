@@ -1,11 +1,12 @@
 """What `auditloop holdout` prints, and its summary for --json."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 from auditloop.audits.base import Advice, Row
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlan, HoldoutPlanner
 from auditloop.core.periods import ALL
-from auditloop.core.values import show
+from auditloop.core.values import show, show_money
 from auditloop.core.wording.figures import count
 
 _HOW_TO_RUN = [
@@ -14,7 +15,25 @@ _HOW_TO_RUN = [
 ]
 
 
-def holdout_advice(planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str | None, is_priced: bool) -> Advice:
+@dataclass(frozen=True)
+class HoldoutPrice:
+    """What a plan is expected to lose, and the turnover of the good cases that it lets through."""
+
+    cost: float
+    good_business: float
+    margin: float | None
+    currency: str | None
+
+    @property
+    def net(self) -> float | None:
+        if self.margin is None:
+            return None
+        return self.cost - self.margin * self.good_business
+
+
+def holdout_advice(
+    planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str | None, is_priced: bool, price: HoldoutPrice | None
+) -> Advice:
     bands = _bands(planner, plan, is_priced)
     summary = {
         "period": planner.period,
@@ -24,10 +43,13 @@ def holdout_advice(planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str |
         "let_through": round(plan.n_released),
         "fraud": round(plan.expected_bad.sum(), 1),
         "cost": round(plan.expected_cost.sum()) if is_priced else None,
+        "good_business": round(price.good_business) if price else None,
+        "net_price": round(price.net) if price and price.net is not None else None,
         "bands": bands,
     }
     lines = [
         *_overview(planner, plan, is_priced),
+        *_net_price(price),
         "",
         *_table(bands, score_name, is_priced),
         "",
@@ -36,7 +58,7 @@ def holdout_advice(planner: HoldoutPlanner, plan: HoldoutPlan, score_name: str |
     if score_name is None:
         lines.append("With data.score, the plan goes by score band.")
     if not is_priced:
-        lines.append("With --cost, the plan has a price.")
+        lines.append("With --cost or feedback.amount, the plan has a price.")
     return Advice(summary, lines)
 
 
@@ -77,6 +99,22 @@ def _overview(planner: HoldoutPlanner, plan: HoldoutPlan, is_priced: bool) -> li
         f"{points:.2f} points wide, once the outcomes are known.",
         f"{expectation}. {_grounds(planner)}",
     ]
+
+
+def _net_price(price: HoldoutPrice | None) -> list[str]:
+    if price is None or not price.good_business:
+        return []
+    gained = show_money(price.good_business, price.currency)
+    turnover = (
+        f"About {gained} of good business comes through with them, if a band's good and bad cases are of like amounts."
+    )
+    if price.margin is not None and price.net is not None:
+        outcome = "net price" if price.net >= 0 else "net gain"
+        net = show_money(abs(price.net), price.currency)
+        return [turnover, f"At a margin of {100 * price.margin:g}%, that is a {outcome} of about {net}."]
+    break_even = price.cost / price.good_business
+    pays = f"It pays for itself at a margin of {break_even:.0%}." if break_even <= 1 else "No margin covers the cost."
+    return [turnover, f"{pays} With feedback.margin, the plan has a net price."]
 
 
 def _grounds(planner: HoldoutPlanner) -> str:

@@ -1,6 +1,7 @@
 """The policies in words, and the one that a replay advises."""
 
 from auditloop.audits.feedback.report.messages import MAY_EXCEED_LIMIT
+from auditloop.audits.feedback.report.money_part import policy_costs_change
 from auditloop.audits.feedback.report.terms import policy_name
 from auditloop.core.wording.figures import percent
 from auditloop.reports.kit.view import Row, Source, having
@@ -42,6 +43,8 @@ def policy_advice(source: Source) -> str | None:
         action = "Change to"
         effect = _effect_of_change(current, best)
     advice = f"{action} the policy {name} ({description}). In the later rounds of the replay, {effect}"
+    if best["lost"] is not None:
+        advice += f" {policy_costs_change(source, current, best)}"
     is_undetermined = having(source.findings("feedback"), check="recommendation", status="undetermined")
     if is_undetermined:
         advice += f" {MAY_EXCEED_LIMIT}"

@@ -1,9 +1,11 @@
 """What section.html gets: the charts and grids of each part of the feedback section."""
 
 from auditloop.audits.feedback.report import experiment_parts, stored
+from auditloop.audits.feedback.report.money_part import money_part
 from auditloop.audits.feedback.report.observed_part import observed_part
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.replay_part import replay_part
+from auditloop.audits.feedback.report.review_band_part import review_band_part
 from auditloop.reports.kit.view import Row, Source, distinct
 
 
@@ -22,6 +24,8 @@ def build(source: Source) -> Row:
         "told": told,
         "replay": replay_part(source),
         "observed": observed_part(source),
+        "money": money_part(source),
+        "review_band": review_band_part(source),
         "evasion": experiment_parts.evasion_grid(source),
         "adaptive": experiment_parts.adaptive_chart(source),
         "taxonomy": experiment_parts.taxonomy_grids(source),

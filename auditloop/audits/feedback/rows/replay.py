@@ -5,6 +5,7 @@ from auditloop.audits.feedback.methods.replay import ReplayRounds
 from auditloop.audits.feedback.methods.round_rates import RoundRates, SegmentRates
 from auditloop.audits.feedback.report.reasons import explain
 from auditloop.audits.feedback.rows.columns import Row, interval_columns, round_columns
+from auditloop.audits.feedback.rows.money import policy_columns
 from auditloop.models.fitting.stored import StoredModel
 
 
@@ -28,6 +29,7 @@ def policies(comparison: PolicyComparison) -> list[Row]:
             "n_fraud_released": performance.n_bad_released,
             "holds_target": performance.holds_limit,
             "recommended": performance is comparison.best,
+            **policy_columns(performance.money),
         }
         rows.append(row)
     return rows

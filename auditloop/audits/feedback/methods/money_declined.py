@@ -18,7 +18,7 @@ from auditloop.stats.estimate import Estimate
 from auditloop.stats.proportions import clopper_pearson
 
 AMOUNT_WIDTH = 4  # a stratum's amounts are within this factor
-MIN_LABELLED = 0.9  # of the holdout's money, for a point estimate
+MIN_LABELLED = 0.98  # of the holdout's money, for a point estimate
 _NO_PROPENSITY = 1  # the level of cases that could not have been released; the others' are 0 or less
 StratumKey = tuple[int, int]  # the levels of the propensity and of the amount
 

@@ -253,6 +253,18 @@ class Audit(ABC):
         """What it needs. Raise InputError if its config does not fit the rest."""
         return Needs()
 
+    @property
+    def open_settings(self) -> Sequence[str]:
+        """The keys of its config that are left for `settle` to read from the data."""
+        return ()
+
+    def settle(self, roles: Roles, read_outcomes: Callable[[], Rows]) -> Row:
+        """A value for each of `open_settings`, which the run's config and its manifest then have.
+
+        `read_outcomes` gives the time, the label and the decision of all periods, so that each is audited alike.
+        """
+        return {}
+
     def warm_up(self) -> None:  # noqa: B027
         """Work that needs no rows, such as compiling. It is done while a run waits for Prefect's server, if it does."""
 
@@ -276,6 +288,11 @@ class Audit(ABC):
     def headlines(cls, source: "Source") -> Sequence["Headline"]:
         """Its items for the first screen. A finding that needs attention and is in none is shown as it was stored."""
         return ()
+
+    @classmethod
+    def terms_of(cls, source: "Source") -> Mapping[str, str]:
+        """What its terms mean in one run, if that is not always `terms`."""
+        return cls.terms
 
     @classmethod
     def subject(cls, finding: Row, source: "Source") -> str | None:

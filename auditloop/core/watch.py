@@ -63,6 +63,8 @@ class Watch:
         unknown: For shares that are compared, those of the rows of unknown group. A comparison that they could tip
             past its limit is not `ok`.
         at_stake: For a level with one reading, the money that the period adds to a breach.
+        needs_both: Whether `robust` is a second figure, and no second estimate. A difference, or a ratio of
+            logarithms, is then below parity only if that figure is too.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -88,6 +90,7 @@ class Watch:
     closes_with: str | None = None
     unknown: Sequence[Reading] = ()
     at_stake: Estimate | None = None
+    needs_both: bool = False
 
     @property
     def attribute(self) -> str | None:

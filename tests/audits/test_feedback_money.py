@@ -144,6 +144,12 @@ def test_a_review_is_no_block_and_its_labels_count():
     pd.testing.assert_frame_equal(result["feedback_bounds"], as_allowed["feedback_bounds"])
 
 
+def test_the_labels_of_reviews_do_not_vouch_for_filled_labels_of_blocks():
+    log = fraud_log(2).query("month < 2 and not released").fillna({"fraud": 1})
+    row = observe(log, mode=None)["feedback_pooled_coverage"].iloc[0]
+    assert row["n_ignored"] == row["n_blocked"] == log["kept"].sum()
+
+
 def test_an_unusual_third_decision_is_asked_about_and_tiers_answers():
     log = fraud_log(2).query("month == 0").replace({"action": {"Manual_Review": "amber"}})
     with pytest.raises(InputError, match=r"data\.tiers"):

@@ -10,9 +10,11 @@ from auditloop.audits.base import Advice, HoldoutRequest, Inputs
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.history import periods_in
 from auditloop.audits.feedback.inputs.log import LogReader
+from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlan, HoldoutPlanner, pilot_periods
 from auditloop.audits.feedback.methods.log_summary import LogSummary
 from auditloop.audits.feedback.report.holdout_advice import HoldoutPrice, holdout_advice
+from auditloop.audits.feedback.report.trade import TRADES
 from auditloop.core import values
 from auditloop.core.errors import InputError
 from auditloop.data.quality import special_values
@@ -29,6 +31,11 @@ def plan_holdout(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest
     if request.budget and cost is None:
         raise InputError("--budget needs --cost, or feedback.amount. For a number of rows, give --rows.")
     reader = LogReader.of(inputs.rows, config, inputs.roles)
+    if reader.only_declined_have_labels:
+        raise InputError(
+            "A holdout learns the outcomes of the cases with the unfavourable decision, and this log has those, as "
+            "with searches. It is the others that lack them. The audit compares hit rates, which takes no holdout."
+        )
     summary = LogSummary.of(inputs.rows, reader)
     _require_both_decisions(summary)
     select_pilot = partial(_declined_in, reader, pilot_periods(summary))
@@ -41,12 +48,13 @@ def plan_holdout(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest
     if limit is None:
         limit = built_in_limits(config.target_fpr)["fpr_true"]
     plan = _plan(planner, request, limit.bound)
+    trade = TRADES[config.trade or infer_trade(inputs.roles)]
     price = None
     if config.amount:
         by_amount = _in_bands(planner, reader, frame, score.values, _losses(frame, config.amount))
         n_good = plan.declined * plan.propensity - plan.expected_bad
         price = HoldoutPrice(plan.expected_cost.sum(), n_good @ by_amount.loss, config.margin, inputs.project.currency)
-    return holdout_advice(planner, plan, score.name, cost is not None, price)
+    return holdout_advice(planner, plan, score.name, cost is not None, price, trade)
 
 
 def _plan(planner: HoldoutPlanner, request: HoldoutRequest, limit: float) -> HoldoutPlan:

@@ -1,5 +1,7 @@
 """The feedback audit, as the rest of auditloop sees it."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,19 +10,22 @@ from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
 from auditloop.audits.feedback import holdout, watch
 from auditloop.audits.feedback.audit import audit_feedback
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.money import AmountColumn
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
 from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed
 from auditloop.audits.feedback.privacy import PRIVACY
-from auditloop.audits.feedback.report import headlines, section
+from auditloop.audits.feedback.report import headlines, section, stored
+from auditloop.audits.feedback.report.hit_rate_part import REVIEW_GROUNDS
 from auditloop.audits.feedback.report.messages import TEMPLATES
-from auditloop.audits.feedback.report.terms import TERMS
+from auditloop.audits.feedback.report.terms import TERMS, terms_in
 from auditloop.audits.feedback.tables import TABLES
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.errors import InputError
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
+from auditloop.data.engine.partitions import Rows
 from auditloop.reports.kit import Headline, Source
 
 _LIMITS = built_in_limits()
@@ -38,6 +43,7 @@ class Feedback(Audit):
     checks = {
         "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.RESET_THRESHOLD),
         "fpr_ratio": Check("Ratio of false positive rates", _LIMITS["fpr_ratio"], headlines.REVIEW_DECLINES),
+        "hit_rate": Check("Ratio of hit rates", _LIMITS["hit_rate"], REVIEW_GROUNDS),
         "tpr_lost": Check("Share of bad cases lost to one disguised feature", _LIMITS["tpr_lost"]),
     }
     terms = TERMS
@@ -50,7 +56,8 @@ class Feedback(Audit):
             raise InputError("feedback.recourse needs a [recourse] table.")
         # Only the user's own: one that is trained here has seen some of the rows that evasion would test.
         tests_evasion = config.evasion and project.model == "user"
-        is_replay = config.mode == "replay"
+        may_replay = config.mode != "observed"
+        needs_time = config.mode == "replay" or config.needs_a_replay or (may_replay and not project.roles.decision)
         return Needs(
             columns={
                 "[feedback]": config.role_columns,
@@ -58,19 +65,26 @@ class Feedback(Audit):
                 "feedback.amount": config.amount_columns,
             },
             groups=True,
-            history=is_replay or project.roles.time is not None,
+            history=needs_time or project.roles.time is not None,
             weights=True,
-            model=tests_evasion and is_replay,
+            model=tests_evasion and may_replay,
             model_if_any=tests_evasion,
             every_column=not config.features,
             not_features=config.role_columns,
-            partitions=not is_replay,
+            partitions=not may_replay,
             single_rows="to follow each case from its decision to its label",
             chances=[config.propensity] if config.propensity else [],
             trainer=config.trainer_source,
             numbers=config.amount_columns,
             review_band=config.mode != "replay",
         )
+
+    @property
+    def open_settings(self) -> Sequence[str]:
+        return () if self.config.mode else ("mode",)
+
+    def settle(self, roles: Roles, read_outcomes: Callable[[], Rows]) -> Row:
+        return {"mode": choose_mode(self.config, roles, read_outcomes)}
 
     def check(self, inputs: Inputs) -> str:
         if self.config.amount:
@@ -108,15 +122,24 @@ class Feedback(Audit):
         return section.build(source)
 
     @classmethod
+    def terms_of(cls, source: Source) -> dict[str, str]:
+        return terms_in(stored.trade(source))
+
+    @classmethod
     def watches(cls, source: Source) -> list[Watch]:
         return watch.watches(source)
 
     @property
     def trains_model(self) -> bool:
         """A model of the user's own trainer is not stored, since loading it could run any code."""
-        return self.config.mode == "replay" and not self.config.trainer
+        return self.config.mode != "observed" and not self.config.trainer
 
     def trained_model(self, result: AuditResult, history: pd.DataFrame, roles: Roles) -> TrainedModel | None:
+        if self.config.mode == "observed":
+            raise InputError(
+                "There is no model to audit: the log's labels are not complete, so the feedback audit replays nothing "
+                "and trains none. Add [model]."
+            )
         periods = roles.periods(history)
         if len(periods.categories) < self.config.periods_needed:
             return None
@@ -133,6 +156,8 @@ class Feedback(Audit):
     @classmethod
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         keys = ["mode", "target_fpr", "features", "window", "label_delay", "released", "propensity", "label_verified"]
+        if check == "hit_rate":
+            keys = ["released", "label_verified"]
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()

@@ -1,6 +1,7 @@
 """What section.html gets: the charts and grids of each part of the feedback section."""
 
 from auditloop.audits.feedback.report import experiment_parts, stored
+from auditloop.audits.feedback.report.hit_rate_part import hit_rate_part
 from auditloop.audits.feedback.report.money_part import money_part
 from auditloop.audits.feedback.report.observed_part import observed_part
 from auditloop.audits.feedback.report.policy_advice import policy_advice
@@ -23,6 +24,8 @@ def build(source: Source) -> Row:
         "advice": advice,
         "told": told,
         "replay": replay_part(source),
+        "hit_rates": hit_rate_part(source),
+        "judges_error_rates": stored.judges_error_rates(source),
         "observed": observed_part(source),
         "money": money_part(source),
         "review_band": review_band_part(source),

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 from support import FULL
 
-from auditloop import InputError, Limit, Roles
+from auditloop import InputError, Limit, Roles, audit
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.money import AmountColumn
@@ -160,6 +160,23 @@ def test_an_unusual_third_decision_is_asked_about_and_tiers_answers():
         Roles(**COLUMNS, favourable=FAVOURABLE, tiers=["block", "amber", "allow"])
     only_reviews = log.replace({"action": {"amber": "review", "block": "review"}})
     assert observe(only_reviews)["feedback_review_band"].empty
+
+
+@pytest.mark.parametrize("mode", ["observed", "replay"])
+def test_the_report_tells_the_money(tmp_path, mode):
+    log = fraud_log(4, 14_000)
+    feedback = {"mode": mode, "amount": "amount", "features": ["risk"], "taxonomy": False, "evasion": False}
+    if mode == "observed":
+        feedback |= HOLDOUT | {"target_fpr": 0.02}
+    else:
+        log = log.assign(fraud=log["truth"].astype(int), month=np.arange(len(log)) % 7)
+        feedback |= {"margin": 0.05, "policies": ["assume_unfavourable", "worst_case"]}
+    config = {"data": COLUMNS | {"favourable": FAVOURABLE}, "feedback": feedback, "report": {"currency": "$"}}
+    audit(log, config, out=tmp_path)
+    (page,) = tmp_path.rglob("report.html")
+    first_screen, _, section = page.read_text().partition("A decision often hides the outcome")
+    assert ("is beyond the limit" if mode == "observed" else "The loss goes from $") in first_screen
+    assert "Good business blocked" in section
 
 
 def test_a_holdout_is_priced_by_the_amount(tmp_path):

@@ -5,7 +5,8 @@ from functools import partial
 
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.money_messages import Figure, amount_in_words, basis_of_choice, costs_in_words
-from auditloop.audits.feedback.report.terms import name_periods, policy_name
+from auditloop.audits.feedback.report.terms import policy_name
+from auditloop.core.periods import ALL
 from auditloop.core.values import show_money
 from auditloop.core.wording.figures import NOTHING, Formatter, span
 from auditloop.core.wording.names import capital
@@ -99,7 +100,7 @@ def _periods_grid(source: Source) -> Grid:
 def _scope_name(row: Row) -> str:
     if row["scope"] == "to_date":
         return "Running total"
-    name = capital(name_periods([row["first_period"], row["last_period"]]))
+    name = "All rows" if row["last_period"] == ALL else row["last_period"]
     return f"{name} (outcomes to come)" if row["scope"] == "immature" else name
 
 

@@ -7,6 +7,7 @@ from auditloop.audits.feedback.report.observed_part import observed_part
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.replay_part import replay_part
 from auditloop.audits.feedback.report.review_band_part import review_band_part
+from auditloop.audits.feedback.report.sensitivity_part import sensitivity_part
 from auditloop.reports.kit.view import Row, Source, distinct
 
 
@@ -29,6 +30,7 @@ def build(source: Source) -> Row:
         "observed": observed_part(source),
         "money": money_part(source),
         "review_band": review_band_part(source),
+        "sensitivity": sensitivity_part(source),
         "evasion": experiment_parts.evasion_grid(source),
         "adaptive": experiment_parts.adaptive_chart(source),
         "taxonomy": experiment_parts.taxonomy_grids(source),

@@ -172,9 +172,8 @@ def test_the_report_tells_the_money(tmp_path, mode):
         log = log.assign(fraud=log["truth"].astype(int), month=np.arange(len(log)) % 7)
         feedback |= {"margin": 0.05, "policies": ["assume_unfavourable", "worst_case"]}
     config = {"data": COLUMNS | {"favourable": FAVOURABLE}, "feedback": feedback, "report": {"currency": "$"}}
-    audit(log, config, out=tmp_path)
-    (page,) = tmp_path.rglob("report.html")
-    first_screen, _, section = page.read_text().partition("A decision often hides the outcome")
+    page = audit(log, config).to_html(tmp_path / "report.html")
+    first_screen, _, section = page.partition("A decision often hides the outcome")
     assert ("is beyond the limit" if mode == "observed" else "The loss goes from $") in first_screen
     assert "Good business blocked" in section
 

@@ -2,7 +2,7 @@
 
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.methods.log_summary import PooledPeriods
-from auditloop.audits.feedback.report import review_band_part
+from auditloop.audits.feedback.report import review_band_messages
 from auditloop.core.findings import About, Findings
 
 
@@ -10,7 +10,7 @@ def note_review_band(findings: Findings, pooled: PooledPeriods, reader: LogReade
     review = pooled.everyone.review
     if review is None or not review.n_reviewed:
         return
-    message = review_band_part.sent_to_review(span=pooled.span, is_inferred=not reader.roles.tiers)
+    message = review_band_messages.sent_to_review(span=pooled.span, is_inferred=not reader.roles.tiers)
     value, low, high = review.reviewed_share
     about = About("manual review")
     findings.add(

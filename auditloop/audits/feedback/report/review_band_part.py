@@ -1,30 +1,11 @@
-"""The review band: its note, and its grid."""
-
-from collections.abc import Sequence
+"""The grid of the review band."""
 
 from auditloop.audits.feedback.report import stored
-from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.money_part import figure_or_bounds
 from auditloop.audits.feedback.report.terms import name_periods
-from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES
-from auditloop.core.findings import Finding
 from auditloop.core.wording.figures import count, percent
-from auditloop.core.wording.names import Names, capital
+from auditloop.core.wording.names import capital
 from auditloop.reports.kit.view import Row, Source, plain, ranged
-
-
-@TEMPLATES.add
-def sent_to_review(
-    finding: Finding, names: Names, *, span: Sequence[str], is_inferred: bool, trade: str = NEUTRAL
-) -> str:
-    words = TRADES[trade]
-    said = (
-        f"In {name_periods(span)}, {percent(finding.value)} of {words.cases} went to manual review. "
-        f"They do not count as {words.declined}."
-    )
-    if is_inferred:
-        said += " That was read from the wording of the decision; data.tiers states it."
-    return said
 
 
 def review_band_part(source: Source) -> Row | None:

@@ -170,6 +170,7 @@ def test_the_report_tells_the_money(tmp_path, mode):
         feedback |= HOLDOUT | {"target_fpr": 0.02}
     else:
         log = log.assign(fraud=log["truth"].astype(int), month=np.arange(len(log)) % 7)
+        log = log.replace({"action": {"Manual_Review": "allow"}})
         feedback |= {"margin": 0.05, "policies": ["assume_unfavourable", "worst_case"]}
     config = {"data": COLUMNS | {"favourable": FAVOURABLE}, "feedback": feedback, "report": {"currency": "$"}}
     page = audit(log, config).to_html(tmp_path / "report.html")

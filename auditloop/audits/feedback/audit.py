@@ -112,7 +112,7 @@ def audit_feedback(
         run.observe(rows, reader, model)
     else:
         run.replay(rows.whole(), model, recourse or RecourseConfig(), trainer or trainer_in_process(config))
-    if only_declined_have_labels:
+    if only_declined_have_labels and not config.confounding:
         hit_rate_findings.drop_unasked_error_rates(findings, limits)
     hit_rate_findings.note_no_limit_on_hit_rates(findings, limits)
     trade = config.trade or infer_trade(roles, only_declined_have_labels)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from auditloop.audits.feedback.report import sensitivity_part, stored
-from auditloop.audits.feedback.report.hit_rate_part import hit_rate_headline
+from auditloop.audits.feedback.report.hit_rate_part import deserves_a_headline, hit_rate_headline
 from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.audits.feedback.report.money_part import observed_costs
 from auditloop.audits.feedback.report.policy_advice import policy_advice
@@ -65,7 +65,7 @@ def _headline(source: Source, finding: Row, findings: list[Row]) -> Headline | N
         return _fpr_ratio(source, finding, biases)
     if check == "fpr_ratio" and is_open:
         return sensitivity_part.standing_gap(source, finding)
-    if check == "hit_rate" and is_past:
+    if check == "hit_rate" and is_past and deserves_a_headline(finding):
         return hit_rate_headline(source, finding)
     if check == "tpr_lost" and is_past:
         return _evasion(source, finding)

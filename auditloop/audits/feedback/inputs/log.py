@@ -8,6 +8,7 @@ import pandas as pd
 
 from auditloop.audits.feedback.config import FeedbackConfig
 from auditloop.audits.feedback.inputs.history import periods_in
+from auditloop.audits.feedback.inputs.review_band import is_in_band, outright_decisions, review_band
 from auditloop.core import values
 from auditloop.core.errors import InputError, require_columns
 from auditloop.core.roles import Roles
@@ -27,6 +28,7 @@ class DecisionLog:
 
     declined: np.ndarray
     accepted: np.ndarray
+    reviewed: np.ndarray  # those of the accepted that went to manual review, which is no decline
     released: np.ndarray  # declined, yet let through
     verified: np.ndarray  # declined, with a label that an investigator established
     propensity: np.ndarray  # the probability of release; NaN where none was logged
@@ -62,6 +64,7 @@ class LogReader:
 
     config: FeedbackConfig
     roles: Roles
+    review_band: tuple[str, ...] = ()  # the decisions that mean a manual review
     accepted_are_filled: bool = False  # as where a car that was not searched is logged as holding nothing
     trusts_declined: bool = False  # whether a declined row's label counts without a flag, as a bureau's outcome does
     filled_periods: tuple[str, ...] = ()  # those in which it does not, though it does in others
@@ -75,7 +78,7 @@ class LogReader:
         require_favourable(rows, roles, "decision")
         if config.propensity:
             _require_numbers(rows, config.propensity)
-        reader = cls(config, roles)
+        reader = cls(config, roles, review_band(rows, roles))
         if not config.label_verified:  # which would say itself what counts
             by_period = rows.add_up(reader.count_unreleased_labels)
             filled_periods = _periods_with_filled_labels(by_period)
@@ -99,17 +102,21 @@ class LogReader:
         verified = _flags(frame, self.config.label_verified)
         decision = self.roles.verdicts(frame, "decision")
         label = self.roles.verdicts(frame, "label")
-        declined = (decision == 0) | released
-        accepted = (decision == 1) & ~released
+        in_band = is_in_band(frame, self.roles, self.review_band)
+        reviewed = in_band & ~released
+        released = released & ~in_band
+        declined = ((decision == 0) & ~in_band) | released
+        accepted = ((decision == 1) | in_band) & ~released
         is_trusted = released | verified | accepted
         if self.trusts_declined:
             is_trusted |= declined & ~self._in_filled_period(frame)
         if self.accepted_are_filled:
             # Not even a flag set in every row, as if all had been looked into, makes filled labels true.
-            is_trusted &= ~accepted
+            is_trusted &= ~accepted | reviewed
         return DecisionLog(
             declined=declined,
             accepted=accepted,
+            reviewed=reviewed,
             released=released,
             verified=verified & declined,
             propensity=_numbers(frame, self.config.propensity),
@@ -126,14 +133,14 @@ class LogReader:
     def count_unreleased_labels(self, frame: pd.DataFrame) -> dict[str, LabelCounts]:
         """By period."""
         label = self.roles.verdicts(frame, "label")
-        decision = self.roles.verdicts(frame, "decision")
+        decision = outright_decisions(frame, self.roles, self.review_band)
         released = _flags(frame, self.config.released)
         periods = periods_in(frame, self.config, self.roles)
         return LabelCounts.by_period(label[~released], decision[~released], periods[~released])
 
     def count_trusted_labels(self, frame: pd.DataFrame) -> LabelCounts:
         log = self.read(frame)
-        decision = np.select([log.declined, log.accepted], [0, 1], np.nan)
+        decision = np.select([log.declined, log.accepted & ~log.reviewed], [0, 1], np.nan)
         return LabelCounts.of(1 - log.bad, decision)
 
     def count_invalid_propensities(self, frame: pd.DataFrame) -> int:

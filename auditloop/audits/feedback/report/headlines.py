@@ -6,6 +6,7 @@ from typing import NamedTuple
 from auditloop.audits.feedback.report import sensitivity_part, stored
 from auditloop.audits.feedback.report.hit_rate_part import deserves_a_headline, hit_rate_headline
 from auditloop.audits.feedback.report.messages import TEMPLATES
+from auditloop.audits.feedback.report.money_part import observed_costs
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
 from auditloop.core.findings import CROSSED
@@ -110,7 +111,7 @@ def _observed_fpr(source: Source, finding: Row) -> Headline:
     show = beside(finding["limit"], as_percent=True)
     scope = _scope(source)
     declined = _share_of_good_cases(source, finding)
-    says = f"In {scope}, {declined} were {trade.declined}. {_limit(finding)}"
+    says = f"In {scope}, {declined} were {trade.declined}. {_limit(finding)} {observed_costs(source)}".rstrip()
     return Headline(
         findings=[finding],
         says=says,

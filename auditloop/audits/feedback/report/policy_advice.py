@@ -2,6 +2,7 @@
 
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.messages import MAY_EXCEED_LIMIT
+from auditloop.audits.feedback.report.money_part import policy_costs_change
 from auditloop.audits.feedback.report.terms import policy_name
 from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES, Trade
 from auditloop.core.wording.figures import percent
@@ -46,6 +47,8 @@ def policy_advice(source: Source) -> str | None:
         action = "Change to"
         effect = _effect_of_change(current, best, trade)
     advice = f"{action} the policy {name} ({description}). In the later rounds of the replay, {effect}"
+    if best["lost"] is not None:
+        advice += f" {policy_costs_change(source, current, best)}"
     is_undetermined = having(source.findings("feedback"), check="recommendation", status="undetermined")
     if is_undetermined:
         advice += f" {MAY_EXCEED_LIMIT}"

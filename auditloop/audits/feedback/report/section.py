@@ -2,9 +2,11 @@
 
 from auditloop.audits.feedback.report import experiment_parts, stored
 from auditloop.audits.feedback.report.hit_rate_part import hit_rate_part
+from auditloop.audits.feedback.report.money_part import money_part
 from auditloop.audits.feedback.report.observed_part import observed_part
 from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.replay_part import replay_part
+from auditloop.audits.feedback.report.review_band_part import review_band_part
 from auditloop.audits.feedback.report.sensitivity_part import sensitivity_part
 from auditloop.reports.kit.view import Row, Source, distinct
 
@@ -26,6 +28,8 @@ def build(source: Source) -> Row:
         "hit_rates": hit_rate_part(source),
         "judges_error_rates": stored.judges_error_rates(source),
         "observed": observed_part(source),
+        "money": money_part(source),
+        "review_band": review_band_part(source),
         "sensitivity": sensitivity_part(source),
         "evasion": experiment_parts.evasion_grid(source),
         "adaptive": experiment_parts.adaptive_chart(source),

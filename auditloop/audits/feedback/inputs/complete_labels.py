@@ -7,9 +7,11 @@ import pandas as pd
 
 from auditloop.audits.feedback.config import FeedbackConfig
 from auditloop.audits.feedback.inputs.history import CaseHistory, require_a_period
+from auditloop.audits.feedback.inputs.review_band import is_in_band, review_band
 from auditloop.core.errors import InputError
 from auditloop.core.roles import Roles
 from auditloop.core.selective_labels import MAX_UNLABELLED, LabelCounts, SideCounts
+from auditloop.data.engine.partitions import Rows
 from auditloop.stats.proportions import newcombe_interval
 
 MIN_FILLED = 10  # declined rows; fewer change no replay, whatever their labels are
@@ -42,7 +44,8 @@ def require_labels_of_replay(history: CaseHistory, accepted: Mapping[int, np.nda
 def _require_labels_of_log(history: CaseHistory, roles: Roles) -> None:
     accepted = roles.is_favourable(history.frame, "decision")
     is_mature = roles.is_mature(history.frame)
-    accepted = np.where(is_mature, accepted, np.nan)
+    is_reviewed = is_in_band(history.frame, roles, review_band(Rows.of(history.frame), roles))
+    accepted = np.where(is_mature & ~is_reviewed, accepted, np.nan)
     by_period = {}
     for period in range(len(history.periods)):
         by_period[period] = accepted[history.rows(period)]

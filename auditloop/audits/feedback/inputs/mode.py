@@ -8,6 +8,7 @@ import pandas as pd
 
 from auditloop.audits.feedback.config import FeedbackConfig, Mode
 from auditloop.audits.feedback.inputs.complete_labels import side_lacking_labels, side_with_filled_labels
+from auditloop.audits.feedback.inputs.review_band import outright_decisions, review_band
 from auditloop.core.roles import Roles
 from auditloop.core.selective_labels import LabelCounts
 from auditloop.data.engine.partitions import Rows
@@ -21,7 +22,8 @@ def choose_mode(config: FeedbackConfig, roles: Roles, read_rows: Callable[[], Ro
         return "replay"
     if not roles.time:
         return "observed"
-    by_period = read_rows().add_up(partial(_count_labels, roles))
+    rows = read_rows()
+    by_period = rows.add_up(partial(_count_labels, roles, review_band(rows, roles)))
     if not by_period:
         return "replay"
     periods = list(by_period.values())
@@ -29,7 +31,7 @@ def choose_mode(config: FeedbackConfig, roles: Roles, read_rows: Callable[[], Ro
     return "observed" if is_selective else "replay"
 
 
-def _count_labels(roles: Roles, frame: pd.DataFrame) -> dict[str, LabelCounts]:
+def _count_labels(roles: Roles, band: tuple[str, ...], frame: pd.DataFrame) -> dict[str, LabelCounts]:
     label = roles.verdicts(frame, "label")
-    decision = np.where(roles.is_mature(frame), roles.verdicts(frame, "decision"), np.nan)
+    decision = np.where(roles.is_mature(frame), outright_decisions(frame, roles, band), np.nan)
     return LabelCounts.by_period(label, decision, roles.periods(frame))

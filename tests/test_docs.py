@@ -52,8 +52,10 @@ def test_config_fragments_and_example_projects_are_valid():
     ]
     assert len(fragments) >= 4
     for text in fragments:
-        parse_config({"data": {"path": "loans.csv"}, "fairness": {}} | tomllib.loads(text), ROOT / "audit.toml")
-    assert len([load_config(path) for path in (ROOT / "examples").glob("*/audit.toml")]) == 7
+        fragment = tomllib.loads(text)
+        an_audit = {} if "gaming" in fragment else {"fairness": {}}
+        parse_config({"data": {"path": "loans.csv"}} | an_audit | fragment, ROOT / "audit.toml")
+    assert len([load_config(path) for path in (ROOT / "examples").glob("*/audit.toml")]) == 8
 
 
 @pytest.mark.parametrize(("name", "text"), pages().items(), ids=list(pages()))

@@ -181,5 +181,6 @@ def test_repayment_is_the_label_and_a_leak_of_two_values_is_offered_as_one(proje
 
     project.config.unlink()
     project.write(log_csv=frame.rename(columns={"repaid": "went_well"}))
-    data = init(project, project.folder / "log.csv", "1")["data"]
-    assert "went_well" in data["exclude"] and '# label = "went_well"' in project.config.read_text()
+    config = init(project, project.folder / "log.csv", '"went_well"', "1", "1")
+    assert config["data"]["label"] == "went_well" and "went_well" not in config["data"].get("exclude", [])
+    assert config["feedback"]["mode"] == "observed"

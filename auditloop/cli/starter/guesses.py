@@ -42,6 +42,15 @@ _LABEL = (
     r"|\b(repaid|paid (back|off|in full)|fully paid|charged? ?off|written off|write ?off|reoffend\w*|rearrest\w*)\b"
     r"|^contraband$|\bfound$|^hit$"
 )
+# Of a column's values, whatever its name.
+_BAD_OUTCOME = r"\b(charged? ?off|written off|write ?off|default(ed)?|delinquent|fraud(ulent)?|chargeback)\b"
+_GOOD_OUTCOME = r"\b(paid|repaid|performing|legit(imate)?|genuine|(no|not|non) (default|fraud))\b"
+HOLDOUT = r"\b(hold ?out|held out|released?|let through|explor\w+|control group|random(ly)? \w*(approv|accept)\w*)\b"
+PROPENSITY = r"\b(propensity|prob|proba|probability|p|rate|chance)\b"
+LABEL_TIME = (
+    r"\b(label\w*|outcome|chargeback|charged? ?off|default\w*|dispute\w*|fraud)"
+    r"( (reported|confirmed|received|known))? (date|dt|time|timestamp|at|on)$"
+)
 _FIND = r"\bcontraband\b"
 _HORIZON = r"\b(year|month|day)s?\b"
 _SCORE = r"\b(score|probability|proba)\b"
@@ -123,6 +132,7 @@ class Guesses:
     count: ProfiledColumn | None  # of the cases that a row may stand for
     leaks: list[ProfiledColumn]
     possible_label: ProfiledColumn | None  # a leak that has two values, where no name suggests a label
+    label_is_open: bool  # only its being empty for one decision suggests the label
     time: TimeGuess | None
 
     @property
@@ -138,9 +148,10 @@ def profiled(frame: pd.DataFrame) -> list[ProfiledColumn]:
 def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
     columns = profiled(frame)
     agents = _matching(columns, AGENT, 5, len(frame) / 10)
-    decision = _first(_matching(columns, _DECISION, 2, 10))
-    label = _label(columns, decision)
-    scores = _matching(columns, _SCORE, 6, np.inf)
+    outcomes = [column for column in columns if _holds_outcomes(column)]
+    decision = _first([column for column in _matching(columns, _DECISION, 2, 10) if column not in outcomes])
+    label = _label(columns, decision) or _first(outcomes)
+    scores = [column for column in _matching(columns, _SCORE, 6, np.inf) if not column.says(HOLDOUT)]
     score = _first([column for column in scores if is_numeric(column.cells)])
     keys = _keys(columns, score)
     identifier = _first(_matching(keys, _ID))
@@ -149,6 +160,11 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
     others = [column for column in columns if column not in with_role]
     leaks = _leaks(others, decision, label)
     two_valued_leaks = [column for column in leaks if column.distinct == 2]
+    label_is_open = False
+    if decision and not label:
+        label = _first([column for column in two_valued_leaks if _is_hidden_by(decision, column)])
+        label_is_open = label is not None
+        leaks = [column for column in leaks if column is not label]
     return Guesses(
         columns=columns,
         protected=protected,
@@ -163,6 +179,7 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
         count=_count(frame, columns),
         leaks=leaks,
         possible_label=None if label else _first(two_valued_leaks),
+        label_is_open=label_is_open,
         time=guess_time(columns, DateReader(data)),
     )
 
@@ -206,6 +223,24 @@ def _label(columns: list[ProfiledColumn], decision: ProfiledColumn | None) -> Pr
     if decision in labels:
         labels.remove(decision)
     return _first(_matching(labels, _HORIZON) or _matching(labels, _FIND) or labels)
+
+
+def _holds_outcomes(column: ProfiledColumn) -> bool:
+    """Whether its values name a good and a bad outcome, as `Fully Paid` and `Charged Off` do, and no decision."""
+    if not 2 <= column.distinct <= 10 or is_numeric(column.cells):
+        return False
+    values = [words_of(show(cell)) for cell in column.cells.dropna().unique()]
+    if any(re.search(_DECISION, value) for value in values):
+        return False
+    good = {value for value in values if re.search(_GOOD_OUTCOME, value)}
+    bad = {value for value in values if re.search(_BAD_OUTCOME, value)}
+    return bool(good and bad - good)
+
+
+def _is_hidden_by(decision: ProfiledColumn, column: ProfiledColumn) -> bool:
+    """Whether it is mostly empty for one decision, and mostly filled for another."""
+    filled = column.cells.notna().groupby(decision.cells, observed=True).mean()
+    return filled.min() < MIN_FILLED < filled.max()
 
 
 def _keys(columns: list[ProfiledColumn], score: ProfiledColumn | None) -> list[ProfiledColumn]:
@@ -284,7 +319,7 @@ def _best_auc(positives: pd.Series, negatives: pd.Series) -> float:
 
 def guess_time(columns: list[ProfiledColumn], dates: DateReader) -> TimeGuess | None:
     indexes = []
-    for column in columns:
+    for column in sorted(columns, key=lambda column: column.says(LABEL_TIME)):
         is_timely = column.says(_TIME) or column.cells.dtype.kind == "M"
         if not is_timely or column.says(_NOT_THE_DECISIONS_TIME):
             continue

@@ -1,10 +1,13 @@
 """The guesses as a commented audit.toml."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from auditloop.cli.starter.expectations import propose_rules
+from auditloop.cli.starter.feedback_proposal import feedback_lines, label_time_lines
 from auditloop.cli.starter.guesses import Guesses, ProfiledColumn
+from auditloop.cli.starter.hidden_outcomes import FeedbackGuesses, guess_feedback
 from auditloop.cli.starter.toml_lines import (
     closing_lines,
     comment,
@@ -15,12 +18,11 @@ from auditloop.cli.starter.toml_lines import (
     time_lines,
     toml,
 )
-from auditloop.core.selective_labels import MAX_UNLABELLED, MIN_ACCEPTED
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric, meaning, show
 from auditloop.data.config import TO_CHOOSE, DataConfig
+from auditloop.data.parsing.dates import DateReader
 
-REPLAY_PERIODS = 5
 _OUTCOME_COMMENTS = {"label": "the true outcome", "decision": "what production decided"}
 _HMDA_ACTIONS = {
     "1": "originated",
@@ -36,16 +38,20 @@ _HMDA_ACTIONS = {
 
 def propose(guesses: Guesses, data: DataConfig, name: str, cautions: Sequence[str]) -> str:
     is_about_decisions = guesses.agent is None or guesses.judges_groups
+    feedback = guess_feedback(guesses, DateReader(data))
+    guesses = replace(guesses, leaks=[column for column in guesses.leaks if column not in feedback.never_features])
     lines = opening_lines(guesses.columns, data, name, f'Replace each "{TO_CHOOSE}", read the rest')
     if is_about_decisions:
         lines += _protected_lines(guesses)
         lines += _outcome_lines(guesses)
     lines += _column_lines(guesses)
     lines += time_lines(guesses.time)
+    if is_about_decisions:
+        lines += label_time_lines(feedback)
     lines += _cautions(guesses, data, cautions)
     lines += _expectation_lines(guesses, is_about_decisions)
     if is_about_decisions:
-        lines += _audit_lines(guesses)
+        lines += _audit_lines(guesses, feedback)
     if guesses.agent:
         gaming = _gaming_lines(guesses.agent, guesses)
         lines += ["", "# Which agents report more than others would for the same cases."]
@@ -79,7 +85,14 @@ def _outcome_lines(guesses: Guesses) -> list[str]:
         outcomes["decision"] = guesses.decision
     lines = []
     for role, column in outcomes.items():
-        lines.append(setting(role, column.name, _OUTCOME_COMMENTS[role]))
+        name = column.name
+        if role == "label" and guesses.label_is_open:
+            lines += comment(
+                f"{toml(name)} is empty for one decision, as a true outcome is. If it is that, name it here. If not, "
+                "add it to exclude, and delete this label, its favourable value and [feedback]."
+            )
+            name = TO_CHOOSE
+        lines.append(setting(role, name, _OUTCOME_COMMENTS[role]))
         lines += _value_lines(column)
     if not outcomes and not guesses.score:
         lines.append(setting("decision", TO_CHOOSE, "the column of what production decided"))
@@ -183,7 +196,7 @@ def _expectation_lines(guesses: Guesses, is_about_decisions: bool) -> list[str]:
     return lines + off(["expectations = [", *listed, "]"])
 
 
-def _audit_lines(guesses: Guesses) -> list[str]:
+def _audit_lines(guesses: Guesses, feedback: FeedbackGuesses) -> list[str]:
     label = guesses.label
     trains = label is not None and guesses.decision is None
     recourse = [
@@ -204,36 +217,9 @@ def _audit_lines(guesses: Guesses) -> list[str]:
         intersection = " & ".join(names[:2])
         lines.append(setting("attributes", [*names, intersection], "all of them together would be too fine"))
     lines += ["", "# Who has a harder way past a refusal. It needs a model.", *recourse]
-    lines += _feedback_lines(guesses)
+    lines += feedback_lines(guesses, feedback)
     limit = '"fairness.impact_ratio" = { min = 0.8, severity = "warn" }  # "fail" gives exit code 3'
     return [*lines, "", "[limits]", limit]
-
-
-def _feedback_lines(guesses: Guesses) -> list[str]:
-    label = guesses.label
-    decision = guesses.decision
-    if label is None:
-        return []
-    can_replay = guesses.time is not None and guesses.time.n_periods >= REPLAY_PERIODS
-    target = setting("target_fpr", 0.05, "the share of good cases that may get the unfavourable decision")
-    if decision and _has_selective_labels(label, decision):
-        mode = setting("mode", "observed", "one decision's rows lack true outcomes")
-        return ["", "# What the log can tell of the outcomes that the decisions hide.", "[feedback]", mode, target]
-    if not can_replay:
-        return []
-    mode = setting("mode", "replay", "every row's label is true")
-    if decision:
-        mode = setting("mode", "observed", 'or "replay", if refused rows have true labels too')
-    return ["", "# What retraining on the model's own decisions does.", "[feedback]", mode, target]
-
-
-def _has_selective_labels(label: ProfiledColumn, decision: ProfiledColumn) -> bool:
-    """Whether the rows of some decision often lack a label, or all have the same one."""
-    for _, labels in label.cells.groupby(decision.cells, observed=True):
-        lacks_labels = labels.isna().mean() > MAX_UNLABELLED
-        if len(labels) >= MIN_ACCEPTED and (lacks_labels or labels.nunique() == 1):
-            return True
-    return False
 
 
 def _stand_in_lines(label: ProfiledColumn) -> list[str]:

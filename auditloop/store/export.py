@@ -20,6 +20,7 @@ from auditloop.store.reader import Run, assessment_of, newest, open_store, requi
 from auditloop.store.workbook import as_workbook
 from auditloop.store.writer import replace_file, require_outside_runs
 
+_EVEN_IF_EMPTY = (FINDINGS.name, STANDING.name, MONITOR.name)
 _OTHER_FILE_TYPES = (".csv", ".xls", ".xlsm", ".ods", ".parquet")
 
 
@@ -65,12 +66,22 @@ def export(location: str, out: Path, ids: bool = False, min_cell: int | None = N
         replace_file(str(out), workbook, private=ids)
     else:
         _require_no_stale_ids(out, omitted_ids)
+        tables = _worth_a_file(tables, out)
         for name, table in tables.items():
             path = out / f"{name}.csv"
             content = as_csv(table).encode()
             replace_file(str(path), content, private=ids)
     n_rows = {name: len(table) for name, table in tables.items()}
     return Exported(n_rows, left_out)
+
+
+def _worth_a_file(tables: dict[str, pa.Table], out: Path) -> dict[str, pa.Table]:
+    """An empty table is still written over an earlier export's file, whose rows would pass for this one's."""
+    kept = {}
+    for name, table in tables.items():
+        if len(table) or name in _EVEN_IF_EMPTY or (out / f"{name}.csv").exists():
+            kept[name] = table
+    return kept
 
 
 def _overlap_gives_away(disclosures: list[Disclosure]) -> bool:

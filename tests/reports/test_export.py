@@ -44,10 +44,21 @@ def test_libreoffice_finds_the_workbooks_figures_and_text_intact(run, project, t
 
 def test_csv_files_hold_every_table_and_no_formula(run, project, tmp_path):
     assert cli("export", project.store, "--out", tmp_path / "tables", "--ids").exit_code == 0
-    assert {path.stem for path in (tmp_path / "tables").iterdir()} == set(run.tables) - INTERNAL
+    with_rows = {name for name in run.tables if len(run.table(name))}
+    assert "fairness_drivers" in set(run.tables) - with_rows
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == with_rows - INTERNAL
     agents = pd.read_csv(tmp_path / "tables" / "gaming_agents.csv", dtype={"agent": str})
     assert not agents["agent"].str.match("[=@+]").any()
     assert agents["observed_rate"].tolist() == pytest.approx(run.table("gaming_agents")["observed_rate"].tolist())
+
+
+def test_an_earlier_exports_rows_do_not_outlive_their_table(project, tmp_path):
+    project.write(FAIRNESS, loans_csv=loans()).run()
+    earlier = tmp_path / "tables" / "fairness_drivers.csv"
+    earlier.parent.mkdir()
+    earlier.write_text("feature\nincome\n")
+    assert cli("export", project.store, "--out", earlier.parent).exit_code == 0
+    assert pd.read_csv(earlier).empty
 
 
 def test_several_periods_are_exported_together_with_the_monitor(project, tmp_path):

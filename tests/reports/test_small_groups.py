@@ -295,7 +295,8 @@ def test_a_release_whose_default_was_zero_did_not_choose_it(stored, tmp_path):
     assert cli("export", store, "--out", tmp_path / "shared").exit_code == 0
     assert cli("export", run.location, "--out", tmp_path / "filing", "--min-cell", "0", "--ids").exit_code == 0
     for name in run.tables:
-        assert len(pd.read_csv(tmp_path / "filing" / f"{name}.csv")) == len(run.table(name))
+        path = tmp_path / "filing" / f"{name}.csv"
+        assert (len(pd.read_csv(path)) if path.exists() else 0) == len(run.table(name))
 
 
 @pytest.mark.parametrize("column", ["approved", "repaid", "sex", "applied", "id", "branch", "waived", "income", "size"])

@@ -290,6 +290,11 @@ class Audit(ABC):
         return ()
 
     @classmethod
+    def checks_of(cls, config: Row) -> Mapping[str, Check]:
+        """Its checks as they are worded for a run with this stored config, if that is not always as in `checks`."""
+        return cls.checks
+
+    @classmethod
     def terms_of(cls, source: "Source") -> Mapping[str, str]:
         """What its terms mean in one run, if that is not always `terms`."""
         return cls.terms

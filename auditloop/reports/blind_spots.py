@@ -66,7 +66,7 @@ def _by_check(findings: list[Row], audits: Sequence[str]) -> list[list[Row]]:
 
 def _with_unknown_rows(tipped: list[Row], source: Source) -> str:
     """Their confidence intervals are of the known rows, and so are no bound."""
-    check = check_of(tipped[0])
+    check = check_of(tipped[0], source.config)
     subject = subject_of(tipped[0], source)
     if len(tipped) > 1:
         subject += " and others"
@@ -75,7 +75,7 @@ def _with_unknown_rows(tipped: list[Row], source: Source) -> str:
 
 def _worst_case(findings: list[Row], source: Source) -> str | None:
     """The worst end of any confidence interval of one check, an undetermined finding's too."""
-    check = check_of(findings[0])
+    check = check_of(findings[0], source.config)
     if check.limit.side == "min":
         end = "low"
         worst_of = min

@@ -111,7 +111,7 @@ def _priority(headline: Headline) -> tuple:
 
 
 def _as_stored(finding: Row, source: Source) -> Headline:
-    next_step = check_of(finding).next_step or "Read its section."
+    next_step = check_of(finding, source.config).next_step or "Read its section."
     if is_small(finding, source.min_cell):
         next_step += " The stored tables have its figures."
         return Headline([finding], finding["message"], next_step=next_step)

@@ -16,7 +16,7 @@ _AGREEMENT = Check(
 )
 
 
-def check_of(finding: Row) -> Check:
+def check_of(finding: Row, config: Row) -> Check:
     """For the monitor's findings too. One is made up for a check that no installed audit declares."""
     audit_name = audit_of(finding)
     check = finding["check"]
@@ -24,7 +24,7 @@ def check_of(finding: Row) -> Check:
         return _AGREEMENT
     for audit in registry.in_order([audit_name]):
         if check in audit.checks:
-            return audit.checks[check]
+            return audit.checks_of(config)[check]
     title = words(check).capitalize()
     return Check(title, Limit(max=0))
 
@@ -48,7 +48,7 @@ def for_page(finding: Row, source: Source, with_verdict: bool = True) -> Row:
     """With its `message` in the reader's names."""
     if finding.get("withheld"):
         subject = _subject_of_withheld(finding, source)
-        message = withheld_message(finding, subject, source.min_cell)
+        message = withheld_message(finding, subject, source.min_cell, source.config)
         return dict(finding, message=message)
     templates = [data_messages.TEMPLATES, model_messages.TEMPLATES]
     # An audit may give a finding on the data.
@@ -68,9 +68,9 @@ def _subject_of_withheld(finding: Row, source: Source) -> str:
     return text(finding["subject"])
 
 
-def withheld_message(finding: Row, subject: str, min_cell: int) -> str:
+def withheld_message(finding: Row, subject: str, min_cell: int, config: Row | None = None) -> str:
     """For a finding whose own message would give away a small group. It has its status, and any rounded figures."""
-    opening = f"{check_of(finding).title}, for {subject}:"
+    opening = f"{check_of(finding, config or {}).title}, for {subject}:"
     verdict = _verdict(finding)
     figure = _rounded_figure(finding)
     why = f"so as not to give away a group of fewer than {min_cell} people."

@@ -151,7 +151,7 @@ def _chart(finding: Row, trail: list[Row], source: Source) -> charts.Chart | Non
     periods = [step["period"] for step in trail]
     y_format = ".3~p" if finding["unit"] in ("share", "points") else ",~r"
     return charts.curves(
-        capital(finding["measure"] or check_of(finding).title),
+        capital(finding["measure"] or check_of(finding, source.config).title),
         points,
         charts.Axis("Period", domain=periods, ordinal=True),
         charts.Axis("", y_format, zero=False),

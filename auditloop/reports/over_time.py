@@ -174,18 +174,18 @@ def _of_breaches(standings: list[Row], source: Source) -> Headline:
         sure=in_a_row(lead.verdict, lead.state).removesuffix("."),
         since=lead.onset.removesuffix("."),
         so_far=in_a_row(lead.change, lead.money),
-        next_step=_next_step(lead.standing),
+        next_step=_next_step(lead.standing, source),
         harm=harm_of(lead.standing),
         also=[_briefly(other) for other in others],
     )
 
 
-def _next_step(standing: Row) -> str:
+def _next_step(standing: Row, source: Source) -> str:
     least = standing["overpaid_low"] or 0
     if least > 0:
         amount = show_money(least, standing["currency"], down=True)
         return f"Ask for at least {amount} back for the periods that were sampled."
-    return check_of(standing).next_step or "Read the history."
+    return check_of(standing, source.config).next_step or "Read the history."
 
 
 def _of_no_warning(standing: Row, source: Source) -> Headline:

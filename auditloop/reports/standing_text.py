@@ -45,7 +45,7 @@ class StandingText:
         if standing["finding"]:
             named["finding"] = for_page(standing["finding"], source)
         finding = findings.finding_of(named)
-        measure = standing["measure"] or check_of(standing).title
+        measure = standing["measure"] or check_of(standing, source.config).title
         return cls(
             standing=standing,
             title=capital(f"{subject}: {measure[:1].lower()}{measure[1:]}"),

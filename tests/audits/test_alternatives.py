@@ -98,9 +98,9 @@ def test_the_page_says_that_a_recommended_model_is_still_below_the_limit():
     assert caveat["params"]["high"] == recommended.ratio_high < caveat["params"]["limit"] == 0.9
     page = result.to_html()
     first_screen, _, section = page.partition('<section id="alternatives">')
-    verdict = f"impact ratio of {recommended.impact_ratio:.2f} is still below the limit of 0.9"
+    verdict = f"impact ratio of {recommended.impact_ratio:.2f} is still below the limit of 0.90"
     assert verdict in first_screen
-    assert "is still below the limit of 0.9" in section
+    assert "is still below the limit of 0.90" in section
     (ablated,) = result.table("alternatives_frontier").query("method == 'without'").itertuples()
     assert json.loads(ablated.dropped_features) == ["skill"]
 
@@ -108,10 +108,10 @@ def test_the_page_says_that_a_recommended_model_is_still_below_the_limit():
 @pytest.mark.parametrize(
     ("interval", "verdict"),
     [
-        ((0.66, 0.61, 0.71), "is still below the limit of 0.8, so"),
-        ((0.66, 0.54, 0.82), "is still below the limit of 0.8, though the true figure could be above"),
-        ((0.81, 0.76, 0.86), "meets the limit of 0.8, though the true figure could be below"),
-        ((0.9, 0.85, 0.95), "meets the limit of 0.8."),
+        ((0.66, 0.61, 0.71), "is still below the limit of 0.80, so"),
+        ((0.66, 0.54, 0.82), "is still below the limit of 0.80, though the true figure could be above"),
+        ((0.81, 0.76, 0.86), "meets the limit of 0.80, though the true figure could be below"),
+        ((0.9, 0.85, 0.95), "meets the limit of 0.80."),
     ],
 )
 def test_a_recommended_model_is_held_to_the_limit_with_its_interval(interval, verdict):

@@ -8,7 +8,7 @@ from support import cli
 import auditloop
 from auditloop import InputError, Roles
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
-from auditloop.audits.feedback.inputs.trade import infer_trade
+from auditloop.core.trades import infer_trade
 from auditloop.data.config import TO_CHOOSE
 from auditloop.datasets.simulate import stops
 

@@ -20,6 +20,7 @@ from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
+from auditloop.core.trades import infer_trade
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
@@ -35,6 +36,7 @@ def audit_fairness(
     selective_labels: bool = False,
     seed: int = 0,
     model_rows: GivenTable | None = None,
+    trade: str | None = None,
 ) -> AuditResult:
     """Compare how often each group gets the favourable decision, and look for why.
 
@@ -48,6 +50,7 @@ def audit_fairness(
         selective_labels: Whether refused rows lack a true label, which leaves the error rates null.
         seed: The same seed gives the same tables.
         model_rows: The rows on which the model is explained, if not those of `frame`.
+        trade: Whose words the findings use, as in `feedback.trade`. By default it is read from `roles`.
 
     Returns:
         The findings and the `fairness_` tables.
@@ -81,6 +84,7 @@ def audit_fairness(
         selective_labels=selective_labels,
         in_sample=in_sample,
         seed=seed,
+        trade=trade or infer_trade(roles),
     )
 
     audited = _audit_rule(rows, request, rule)

@@ -55,7 +55,7 @@ def audit_rates(
         judge_impact_ratios(findings, comparison, rule.event, config.min_share)
         withhold_tipped(findings, "impact_ratio", comparison, selection_ratio(comparison), "ratio")
         if is_one_column and _denials_matter(sums, request):
-            judge_denial_ratios(findings, attribute, denial_ratios(comparison))
+            judge_denial_ratios(findings, attribute, denial_ratios(comparison), request.trade)
             withhold_tipped(findings, "refusal_ratio", comparison, denial_ratio(comparison), "ratio")
         if counted.errors is None:
             continue

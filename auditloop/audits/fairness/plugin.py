@@ -9,9 +9,10 @@ from auditloop.audits.fairness.config import LIMITS, FairnessConfig
 from auditloop.audits.fairness.definition import definition_of
 from auditloop.audits.fairness.privacy import PRIVACY
 from auditloop.audits.fairness.report import headlines, section
-from auditloop.audits.fairness.report.causes import NEXT_STEPS
+from auditloop.audits.fairness.report.causes import next_steps
 from auditloop.audits.fairness.report.messages import TEMPLATES
-from auditloop.audits.fairness.report.terms import TERMS
+from auditloop.audits.fairness.report.terms import terms_in
+from auditloop.audits.fairness.report.vocabulary import OF_APPLICANTS, Vocabulary, vocabulary_of
 from auditloop.audits.fairness.tables import TABLES
 from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
@@ -19,13 +20,22 @@ from auditloop.reports.kit import Headline, Source
 
 _TITLES = {
     "impact_ratio": "Impact ratio",
-    "refusal_ratio": "Denial rate ratio",
+    "refusal_ratio": "{denial_rate} ratio",
     "wrongly_refused": "Gap in the share wrongly refused",
     "wrongly_accepted": "Gap in the share wrongly accepted",
     "calibration": "Gap in outcomes at the same score",
     "adjusted_odds_ratio": "Odds ratio after controls",
     "amount_gap": "Gap in an amount, in standard deviations",
 }
+
+
+def _checks_in(vocabulary: Vocabulary) -> dict[str, Check]:
+    steps = next_steps(vocabulary)
+    checks = {}
+    for check, template in _TITLES.items():
+        title = template.format(denial_rate=vocabulary.denial_rate.capitalize())
+        checks[check] = Check(title, LIMITS[check], steps[check])
+    return checks
 
 
 class Fairness(Audit):
@@ -35,8 +45,8 @@ class Fairness(Audit):
     Config = FairnessConfig
     tables = TABLES
     privacy = PRIVACY
-    checks = {check: Check(title, LIMITS[check], NEXT_STEPS[check]) for check, title in _TITLES.items()}
-    terms = TERMS
+    checks = _checks_in(OF_APPLICANTS)
+    terms = terms_in(OF_APPLICANTS)
     templates = TEMPLATES
     section_file = "report/section.html"
     config: FairnessConfig
@@ -74,7 +84,16 @@ class Fairness(Audit):
             selective_labels=selective_labels,
             seed=inputs.seed,
             model_rows=inputs.model_rows,
+            trade=getattr(feedback, "trade", None),
         )
+
+    @classmethod
+    def checks_of(cls, config: Row) -> dict[str, Check]:
+        return _checks_in(vocabulary_of(config))
+
+    @classmethod
+    def terms_of(cls, source: Source) -> dict[str, str]:
+        return terms_in(vocabulary_of(source.config))
 
     @classmethod
     def headlines(cls, source: Source) -> list[Headline]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from auditloop.audits.fairness.config import fixes_reference
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.findings.proxies import about_proxied
+from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.tables import AT_RISK, UNKNOWN_GROUP
 from auditloop.core.findings import About
 from auditloop.core.roles import JOIN
@@ -34,6 +35,7 @@ def _is_fixed(source: Source, attribute: str) -> bool:
 def _of_rates(source: Source) -> list[Watch]:
     all_groups = source.rows("fairness_groups")
     all_errors = source.rows("fairness_errors")
+    vocabulary = vocabulary_of(source.config)
     judges_denials = bool(source.rows("findings", audit=["fairness"], check=["refusal_ratio"]))
     watched = []
     for attribute in distinct(all_groups, "attribute"):
@@ -46,7 +48,9 @@ def _of_rates(source: Source) -> list[Watch]:
         if JOIN in attribute:
             continue
         denied = _with_reference(_denial_rates(selected), groups, is_fixed)
-        denials = Watch("refusal_ratio", "denial rate ratio", "ratio", denied, is_fixed, is_judged=judges_denials)
+        denials = Watch(
+            "refusal_ratio", f"{vocabulary.denial_rate} ratio", "ratio", denied, is_fixed, is_judged=judges_denials
+        )
         watched.append(replace(denials, unknown=_denial_rates(unknown_selected)))
         errors = having(all_errors, attribute=attribute)
         for error, measure in _ERROR_MEASURES.items():

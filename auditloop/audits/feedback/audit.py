@@ -23,7 +23,6 @@ from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.money import AmountColumn
-from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, trainer_in_process
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
@@ -49,6 +48,7 @@ from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
+from auditloop.core.trades import infer_trade
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret

@@ -10,13 +10,13 @@ from auditloop.audits.base import Advice, HoldoutRequest, Inputs
 from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.history import periods_in
 from auditloop.audits.feedback.inputs.log import LogReader
-from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.methods.holdout_design import HoldoutPlan, HoldoutPlanner, pilot_periods
 from auditloop.audits.feedback.methods.log_summary import LogSummary
 from auditloop.audits.feedback.report.holdout_advice import HoldoutPrice, holdout_advice
 from auditloop.audits.feedback.report.trade import TRADES
 from auditloop.core import values
 from auditloop.core.errors import InputError
+from auditloop.core.trades import infer_trade
 from auditloop.data.quality import special_values
 
 

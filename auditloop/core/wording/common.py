@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from auditloop.core.wording.figures import ratio_limit
 from auditloop.core.wording.names import Names
 from auditloop.core.wording.templates import Templates
 
@@ -74,4 +75,6 @@ def show_limit(finding: "Finding") -> str:
         return f"{100 * finding.limit:g} points"
     if finding.unit == "standard deviations":
         return f"{finding.limit:g} standard deviations"
+    if finding.unit == "ratio":
+        return ratio_limit(finding.limit)
     return f"{finding.limit:g}"

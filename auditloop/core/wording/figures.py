@@ -73,6 +73,13 @@ def ratio(value: float | None) -> str:
     return f"{value:.2f}"
 
 
+def ratio_limit(limit: float) -> str:
+    """With the two decimals of the ratios beside it, and more if it has them."""
+    if limit == round(limit, 2):
+        return ratio(limit)
+    return f"{limit:g}"
+
+
 def number(value: float | None) -> str:
     if value is None or math.isinf(value):
         return ratio(value)

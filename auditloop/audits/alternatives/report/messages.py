@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from auditloop.core.findings import Finding
 from auditloop.core.values import show_beside
 from auditloop.core.wording.figures import ratio as show_ratio
-from auditloop.core.wording.figures import span
+from auditloop.core.wording.figures import ratio_limit, span
 from auditloop.core.wording.names import Names, joined
 from auditloop.core.wording.templates import Templates
 
@@ -143,13 +143,14 @@ def describe_against_limit(ratio: float, low: float, high: float, limit: float, 
     subject = f"That model's impact ratio of {show_beside(ratio, limit)}"
     if with_interval:
         subject += f" (95% confidence interval {span(low, high, show_ratio)})"
+    shown = ratio_limit(limit)
     if high < limit:
-        return f"{subject} is still below the limit of {limit:g}, so it would narrow the gap but not close it."
+        return f"{subject} is still below the limit of {shown}, so it would narrow the gap but not close it."
     if ratio < limit:
-        return f"{subject} is still below the limit of {limit:g}, though the true figure could be above it."
+        return f"{subject} is still below the limit of {shown}, though the true figure could be above it."
     if low < limit:
-        return f"{subject} meets the limit of {limit:g}, though the true figure could be below it."
-    return f"{subject} meets the limit of {limit:g}."
+        return f"{subject} meets the limit of {shown}, though the true figure could be below it."
+    return f"{subject} meets the limit of {shown}."
 
 
 def _attribute(finding: Finding, names: Names) -> str:

@@ -60,9 +60,10 @@ def judge_impact_ratios(
         findings.add("small_groups", about, message, crossed=None, value=n_left_out, unit="count")
 
 
-def judge_denial_ratios(findings: Findings, attribute: str, gaps: list[AdverseRateGap]) -> None:
+def judge_denial_ratios(findings: Findings, attribute: str, gaps: list[AdverseRateGap], trade: str) -> None:
     for gap in gaps:
         message = messages.denial_ratio(
+            trade=trade,
             rate=shown_share(gap.rate.rate),
             reference=gap.reference.group,
             reference_rate=shown_share(gap.reference.rate),

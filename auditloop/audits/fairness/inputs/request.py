@@ -18,3 +18,4 @@ class FairnessRequest:
     selective_labels: bool  # whether the user says that refused rows lack a true label
     in_sample: InSampleFit
     seed: int
+    trade: str  # whose words the findings use

@@ -1,24 +1,26 @@
 """What the first screen says of why a gap is there, and of what to do next."""
 
 from auditloop.audits.fairness.report.stored import RATE_CHECKS, GroupKey, StoredGaps, main_drivers, reference_name
+from auditloop.audits.fairness.report.vocabulary import Vocabulary, vocabulary_of
 from auditloop.core.values import quoted
 from auditloop.core.wording.names import capital, joined
 from auditloop.reports.kit.view import Row, Source
 from auditloop.stats.estimate import ALPHA
 
 AUDIT_MORE = "Audit more rows before acting on it, such as several periods together."
-_FIND_THE_CAUSE = "Find out what causes the gap, and whether there is a business need for it."
 _REVIEW_ERRORS = "Review a sample of the group's wrong decisions, and the model's fit for that group."
-NEXT_STEPS = {
-    "impact_ratio": _FIND_THE_CAUSE,
-    "refusal_ratio": _FIND_THE_CAUSE,
-    "wrongly_refused": _REVIEW_ERRORS,
-    "wrongly_accepted": _REVIEW_ERRORS,
-    "calibration": "Have the score recalibrated, since it does not mean the same for each group.",
-    "adjusted_odds_ratio": _FIND_THE_CAUSE,
-    "amount_gap": "Review how these terms are set, and who may depart from the rule.",
-}
 _OF_THE_DECISION = (*RATE_CHECKS, "adjusted_odds_ratio")
+
+
+def next_steps(vocabulary: Vocabulary) -> dict[str, str]:
+    """By check."""
+    find_the_cause = f"Find out what causes the gap, and whether there is {vocabulary.justification} for it."
+    return dict.fromkeys(_OF_THE_DECISION, find_the_cause) | {
+        "wrongly_refused": _REVIEW_ERRORS,
+        "wrongly_accepted": _REVIEW_ERRORS,
+        "calibration": "Have the score recalibrated, since it does not mean the same for each group.",
+        "amount_gap": "Review how these terms are set, and who may depart from the rule.",
+    }
 
 
 def why(finding: Row, stored: StoredGaps) -> str:
@@ -41,8 +43,9 @@ def why(finding: Row, stored: StoredGaps) -> str:
 
 def next_step(finding: Row, stored: StoredGaps) -> str:
     check = finding["check"]
+    step = next_steps(vocabulary_of(stored.source.config))[check]
     if check not in _OF_THE_DECISION:
-        return NEXT_STEPS[check]
+        return step
     n_pairs = 0
     for part in stored.differing_parts(finding):
         pairs = stored.pairs.get(part, [])
@@ -51,8 +54,8 @@ def next_step(finding: Row, stored: StoredGaps) -> str:
         table = quoted("fairness_pairs")
         return f"Review the {n_pairs:,} matched pairs of files (auditloop export --ids, {table})."
     if stored.settings.get("controls"):
-        return _FIND_THE_CAUSE
-    return f"{_FIND_THE_CAUSE} With fairness.controls, the audit says how much of it remains among similar cases."
+        return step
+    return f"{step} With fairness.controls, the audit says how much of it remains among similar cases."
 
 
 def _opening(part: GroupKey, finding: Row, source: Source) -> str:

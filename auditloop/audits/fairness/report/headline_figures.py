@@ -5,15 +5,16 @@ from collections.abc import Callable
 from auditloop.audits.fairness.methods.error_rates import ERRORS
 from auditloop.audits.fairness.report.phrases import in_units
 from auditloop.audits.fairness.report.stored import StoredGaps
+from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.core.findings import CROSSED
-from auditloop.core.wording.figures import beside, span
+from auditloop.core.wording.figures import beside, ratio_limit, span
 from auditloop.reports.kit.headlines import confidence_text
 from auditloop.reports.kit.view import Row, having
 
 _IN_POINTS = (*ERRORS, "calibration")
 _BRIEFLY = {
     "impact_ratio": "impact ratio {}",
-    "refusal_ratio": "denial rate {} times as high",
+    "refusal_ratio": "{denial_rate} {} times as high",
     "wrongly_refused": "wrongly refused {} more often",
     "wrongly_accepted": "wrongly accepted {} more often",
     "calibration": "true outcomes differ by {} at the same score",
@@ -49,6 +50,8 @@ class FindingFigures:
             return f"{limit:g} standard deviations, which is {self.show(limit)}{self.unit}"
         if self.finding["check"] in _IN_POINTS:
             limit *= 100
+        if not self.unit:
+            return ratio_limit(limit)
         return f"{limit:g}{self.unit}"
 
     def confidence_interval(self) -> str:
@@ -68,11 +71,12 @@ class FindingFigures:
         """For a related finding. One that has not crossed its limit says so."""
         finding = self.finding
         who = self.stored.source.who(finding)
+        vocabulary = vocabulary_of(self.stored.source.config)
         if finding["value"] is None:
             told = "refused where the reference group never is"
         else:
             figure = self.show(finding["value"]) + self.unit
-            told = _BRIEFLY[finding["check"]].format(figure)
+            told = _BRIEFLY[finding["check"]].format(figure, denial_rate=vocabulary.denial_rate)
         if finding["status"] in CROSSED:
             return f"{who}, {told}"
         if finding["status"] == "ok":

@@ -12,6 +12,7 @@ from auditloop.audits.fairness.report.phrases import (
     ratio_shown,
     whole_name,
 )
+from auditloop.audits.fairness.report.vocabulary import vocabulary_in
 from auditloop.core.findings import Finding
 from auditloop.core.values import show, show_beside
 from auditloop.core.wording.names import Names
@@ -111,12 +112,14 @@ def more_rows_needed(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
-def denial_ratio(finding: Finding, names: Names, *, rate: float, reference: str, reference_rate: float) -> str:
+def denial_ratio(
+    finding: Finding, names: Names, *, rate: float, reference: str, reference_rate: float, trade: str = "neutral"
+) -> str:
     attribute = attribute_name(finding, names)
     group = group_name(finding, names)
     other = group_name(finding, names, reference)
     against = f"against {reference_rate:.1%} for {other}"
-    rates = f"By {attribute}, the group {group} has a denial rate of {rate:.1%}, {against}"
+    rates = f"By {attribute}, the group {group} has {vocabulary_in(trade).a_denial_rate} of {rate:.1%}, {against}"
     if finding.value is None:
         return f"{rates}."
     return f"{rates}: {ratio_shown(finding)} times as high."

@@ -7,6 +7,7 @@ from auditloop.audits.fairness.config import fixes_reference
 from auditloop.audits.fairness.methods.impact_ratio import FOUR_FIFTHS
 from auditloop.audits.fairness.report import why_section
 from auditloop.audits.fairness.report.points import RATIO_AXIS, point, ratio_point
+from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.tables import UNKNOWN_GROUP
 from auditloop.core.roles import JOIN
 from auditloop.core.wording.figures import NOTHING, beside, count, yes_no
@@ -39,6 +40,7 @@ def build(source: Source) -> Row:
     first_group = groups[0] if groups else {}
     return {
         "parts": parts,
+        "has_applicants": vocabulary_of(source.config).has_applicants,
         "told": in_the_tables,
         "more_parts": len(attributes[MAX_PARTS:]),
         "basis": first_group.get("basis"),
@@ -57,7 +59,7 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
     fixed = settings.get("reference", {})
     columns = attribute.split(JOIN)
     is_score = groups[0]["basis"] == "score"
-    rate_name = "Scoring rate" if is_score else "Selection rate"
+    rate_name = "Scoring rate" if is_score else vocabulary_of(source.config).selection_rate.capitalize()
     groups = _with_verdicts(source, groups, findings)
     n_unknown = None
     if attribute not in source.incomplete:
@@ -151,11 +153,12 @@ def _charts(source: Source, groups: list[Row], rate_name: str, limit: float) -> 
 
 
 def _rates_grid(source: Source, groups: list[Row], rate_name: str, limit: float) -> Grid:
+    vocabulary = vocabulary_of(source.config)
     show_ratio = partial(_beside_both_limits, limit)
     columns = {
         "Group": source.group,
-        "Number of applicants": plain("n", count),
-        "Number selected": plain("n_favourable", count),
+        vocabulary.n_cases: plain("n", count),
+        vocabulary.n_selected: plain("n_favourable", count),
         "Undecided": _undecided,
         rate_name: ranged("rate", ends="ci"),
         "Impact ratio": ranged("impact_ratio", show_ratio, "ratio"),

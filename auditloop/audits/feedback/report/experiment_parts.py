@@ -83,14 +83,14 @@ def taxonomy_grids(source: Source) -> list[tuple[str, Grid]]:
         for period in periods[-GRID_PERIODS:]:
             cells = [period]
             for condition in _CONDITIONS:
-                cells.append(_taxonomy_cell(having(tests, period=period, condition=condition)))
+                cells.append(_taxonomy_cell(having(tests, period=period, condition=condition), source))
             body.append(cells)
         grid = Grid(headers, body, more=len(periods) - len(body))
         grids.append((attribute, grid))
     return grids
 
 
-def _taxonomy_cell(tests: list[Row]) -> IntervalCell | str:
+def _taxonomy_cell(tests: list[Row], source: Source) -> IntervalCell | str:
     """The most significant of the tests."""
     tested = [test for test in tests if test["q_value"] is not None]
     if not tested:
@@ -98,7 +98,7 @@ def _taxonomy_cell(tests: list[Row]) -> IntervalCell | str:
     clearest = min(tested, key=lambda test: test["q_value"])
     if not clearest["detected"]:
         return "\N{WHITE CIRCLE} not found"
-    return IntervalCell("\N{BLACK CIRCLE} yes", _effect(clearest))
+    return IntervalCell("\N{BLACK CIRCLE} yes", f"{source.group(clearest)}: {_effect(clearest)}")
 
 
 def _effect(test: Row) -> str:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.report.trade import TRADES, Trade
 from auditloop.core.roles import Roles
+from auditloop.core.trades import trade_of
 from auditloop.core.values import quoted, show
 from auditloop.core.wording.templates import params_of
 from auditloop.reports.kit.view import Row, Source, having
@@ -33,10 +33,7 @@ def trade(source: Source) -> Trade:
         name = params_of(finding).get("trade") if finding["params"] else None
         if name in TRADES:
             return TRADES[name]
-    data = source.config["data"]
-    roles = Roles(**{key: data.get(key) for key in ("label", "decision", "favourable", "unfavourable")})
-    name = source.config["feedback"].get("trade") or infer_trade(roles)
-    return TRADES[name]
+    return TRADES[trade_of(source.config)]
 
 
 def scored_rounds(source: Source) -> list[Row]:

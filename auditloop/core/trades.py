@@ -1,6 +1,8 @@
 """Whose log this is: a lender's, an inspector's or a fraud team's. It chooses words, and changes no figure."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from auditloop.core.outcomes import stated_values
 from auditloop.core.roles import Roles
@@ -32,6 +34,16 @@ def infer_trade(roles: Roles, only_declined_have_labels: bool = False) -> str:
     if only_declined_have_labels and _has_cue(label, _FIND_CUES):
         return "inspection"
     return "neutral"
+
+
+def trade_of(config: Mapping[str, Any]) -> str:
+    """Of a stored run's config: the one that it states, or else the one that its roles suggest."""
+    stated = config.get("feedback", {}).get("trade")
+    if stated:
+        return stated
+    data = config.get("data", {})
+    roles = Roles(**{key: data.get(key) for key in ("label", "decision", "favourable", "unfavourable")})
+    return infer_trade(roles)
 
 
 def _words(*names: object) -> list[str]:

@@ -120,6 +120,7 @@ class Reconciliation:
     def calls(self) -> list[Call]:
         latest = self.present.latest
         as_of = latest.period if latest else None
+        config = latest.record.config if latest else {}
         open_items = [key for key in self.present.open_keys if key in self.items]
         told = set(self.known)
         calls = []
@@ -129,7 +130,7 @@ class Reconciliation:
             ongoing = [self._item(key, self.open_breaches[key]["id"]) for key in open_items if key in told]
             news = {"new": event.new, "ongoing": ongoing, "cleared": event.cleared}
             findings = self._findings(event.outcome, as_of)
-            calls.append(call_of(stable_id(event.id), event.outcome, findings, news, as_of, event.unmatched))
+            calls.append(call_of(stable_id(event.id), event.outcome, findings, news, as_of, event.unmatched, config))
             told.update(item["key"] for item in event.new)
         return calls
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from auditloop.reports.kit.view import Row, shown_message
 from auditloop.store.journal import Call
+from auditloop.tasks.chat_text import breach_lines
 from auditloop.tasks.outcome import JobOutcome
 
 MAX_LISTED = 100  # findings in an artifact, or in each list of a call
@@ -33,6 +34,7 @@ def call_of(
     news: Mapping[str, list[Row]],
     as_of: str | None,
     unmatched: Mapping[str, str],
+    config: Row,
 ) -> Call:
     """`findings` and `news` are `listed` already, and `unmatched` is as the run's page words it."""
     call: Call = {
@@ -62,7 +64,10 @@ def call_of(
         sentences.append(f"Undetermined, which is not a pass: {n_undetermined:,}.")
     for table, shown in unmatched.items():
         sentences.append(f"Rows with no match in {table}: {shown}.")
-    call["text"] = " ".join(sentences)
+    lines = [" ".join(sentences)]
+    if news.get("new"):
+        lines += ["New breaches:", *breach_lines(news["new"], config)]
+    call["text"] = "\n".join(lines)
     return call
 
 
@@ -70,7 +75,7 @@ def call_of_failure(outcome: JobOutcome) -> Call:
     """Of one that no stored run records. The same failure has the same id all day."""
     today = datetime.now(UTC).date()
     call_id = stable_id(outcome.name, outcome.period, outcome.errors, str(today))
-    return call_of(call_id, outcome, [], {}, as_of=None, unmatched={})
+    return call_of(call_id, outcome, [], {}, as_of=None, unmatched={}, config={})
 
 
 def _summary(outcome: JobOutcome, n_crossed: int) -> str:

@@ -146,6 +146,8 @@ def test_the_webhook_gives_the_true_count(project, webhook):
     project.write(config, loans_csv=frame.assign(approved=(frame["sex"] == 0) * 1)).run()
     (call,) = webhook.calls
     assert ("250 limit(s) crossed" in call["text"], call["n_findings"], len(call["findings"])) == (True, 250, 100)
+    *_, first, _, _, rest = call["text"].splitlines()
+    assert (first, rest) == (f"- Impact ratio: {call['new'][0]['subject']}.", "And 247 more.")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from auditloop.audits.feedback.report.policy_advice import policy_advice
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
 from auditloop.core.findings import CROSSED
 from auditloop.core.values import quoted
-from auditloop.core.wording.figures import beside, count, percent
+from auditloop.core.wording.figures import beside, count, percent, ratio_limit
 from auditloop.core.wording.names import capital
 from auditloop.reports.kit.headlines import Headline, confidence_text, estimate_is_past_limit, harm_of
 from auditloop.reports.kit.view import Row, Source, distinct, having
@@ -148,9 +148,10 @@ def _fpr_ratio(source: Source, finding: Row, biases: list[Row]) -> Headline:
     contrast = _contrast(source, finding)
     scope = _scope(source)
     ratio = _figure(finding, show)
+    shown = ratio_limit(limit)
     return Headline(
         findings=[finding, *biases],
-        says=f"{contrast} In {scope}, the lower rate is {ratio} times the higher. It should be at least {limit:g}.",
+        says=f"{contrast} In {scope}, the lower rate is {ratio} times the higher. It should be at least {shown}.",
         sure=confidence_text(finding, show),
         how_many=_how_many(finding, f"{trade.good_cases}, {trade.declined} in the group with the highest rate"),
         next_step=REVIEW_DECLINES,

@@ -3,7 +3,7 @@
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.messages import TEMPLATES
 from auditloop.core.findings import CROSSED, Finding
-from auditloop.core.wording.figures import NOTHING, beside, count, span
+from auditloop.core.wording.figures import NOTHING, beside, count, ratio_limit, span
 from auditloop.core.wording.names import capital
 from auditloop.core.wording.templates import params_of
 from auditloop.reports.kit import charts
@@ -31,7 +31,7 @@ def hit_rate_headline(source: Source, finding: Row) -> Headline:
         how_many = f"{count(finding['affected'])} {trade.declines} of this group"
     says = typed.render(source.names)
     if is_settled:
-        says += f" The ratio should be at least {finding['limit']:g}."
+        says += f" The ratio should be at least {ratio_limit(finding['limit'])}."
     return Headline(
         findings=[finding],
         says=says,

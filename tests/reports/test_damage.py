@@ -106,5 +106,5 @@ def test_a_schedule_audits_a_damaged_period_and_one_with_late_rows_again(project
     HARMS["cut"](february / "manifest.json")
     assert audited_at(project, "2023-05-01") == ["2023-02", "2023-03", "2023-04"]
     frame = loans(months=6)
-    project.write(project.config.read_text() + "review = 2", loans_csv=frame.iloc[[0, 450, *range(len(frame))]])
+    project.write(project.config.read_text() + "cases = 30", loans_csv=frame.iloc[[0, 450, *range(len(frame))]])
     assert audited_at(project, "2023-06-01") == ["2023-01", "2023-03", "2023-05"]

@@ -65,6 +65,7 @@ class Watch:
         at_stake: For a level with one reading, the money that the period adds to a breach.
         needs_both: Whether `robust` is a second figure, and no second estimate. A difference, or a ratio of
             logarithms, is then below parity only if that figure is too.
+        if_crossed: A sentence, with no figure in it, that follows a warning on the pooled evidence.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -91,6 +92,7 @@ class Watch:
     unknown: Sequence[Reading] = ()
     at_stake: Estimate | None = None
     needs_both: bool = False
+    if_crossed: str | None = None
 
     @property
     def attribute(self) -> str | None:

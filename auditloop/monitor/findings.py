@@ -63,13 +63,21 @@ def evidence_of(standing: Row) -> Message:
         return messages.found_in_period(period=standing["period"], text=standing["finding"]["message"])
     if standing.get("withheld") == "figures":
         return messages.figures_withheld(measure=standing["measure"])
+    first_period, last_period = span_of(standing)
     return messages.pooled_estimate(
         measure=standing["measure"],
-        first_period=standing["pooled_from"],
-        last_period=standing["period"],
+        first_period=first_period,
+        last_period=last_period,
         n_periods=standing["n_periods"],
         reference=standing["reference_group"] if standing["group"] else None,
     )
+
+
+def span_of(standing: Row) -> tuple[str, str]:
+    """The first and the last period that its figures are of. Those lag the runs where labels take time."""
+    first = standing.get("figures_from") or standing["pooled_from"]
+    last = standing.get("figures_to") or standing["period"]
+    return first, last
 
 
 def verdict_of(standing: Row) -> list[Message]:
@@ -89,7 +97,7 @@ def verdict_of(standing: Row) -> list[Message]:
         has_no_limit = standing["limit"] is None and not standing.get("withheld")
         return [messages.too_few_peers() if has_no_limit else messages.may_stand_out()]
     if status in CROSSED:
-        return [messages.past_limit(side=side)]
+        return [messages.past_limit(side=side), *_details_of_breach(standing)]
     if standing.get("unknown_rows"):
         return [common.tipped_by_unknown_rows(fare_worse=standing["unknown_rows"] == "worse", side=side)]
     verdict = [messages.not_settled(side=side)]
@@ -97,6 +105,21 @@ def verdict_of(standing: Row) -> list[Message]:
     if n_further < MAX_PERIODS_AHEAD and standing["status"] == "undetermined":
         verdict.append(messages.periods_to_settle(n_periods=max(1, round(n_further))))
     return verdict
+
+
+def _details_of_breach(standing: Row) -> list[Message]:
+    said = []
+    if standing.get("if_crossed"):
+        said.append(common.plain_text(text=standing["if_crossed"]))
+    if standing.get("compared_group") and standing["reference_group"]:
+        groups = messages.groups_compared(
+            group=standing["compared_group"],
+            rate=(standing["compared_least"], standing["compared_most"]),
+            reference=standing["reference_group"],
+            reference_rate=(standing["reference_least"], standing["reference_most"]),
+        )
+        said.append(groups)
+    return said
 
 
 def changes_of(standing: Row) -> list[Message]:

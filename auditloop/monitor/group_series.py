@@ -172,6 +172,7 @@ def _comparisons(
         n_comparisons=n_comparisons.clip(min=0),
         robust=robust,
         unknown_rows=_unknown_rows(watched, groups),
+        compared_groups=[name_of(readings[index]) for index in focal_index],
     )
 
 

@@ -37,8 +37,10 @@ def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -
     if series.unknown_rows:
         bound = RowLimits.of(series, rows).bound
         rows["unknown_rows"] = tipping_rows(evidence, series.unknown_rows, correlation, levels, bound)
-    rows = _worst_by_key(rows, latest.limit.side)
     is_of_all_groups = series.abouts[0].group is None
+    if is_of_all_groups and series.panel.is_ratio and series.panel.scale == "proportion":
+        rows = _with_both_sides(rows, series, evidence)
+    rows = _worst_by_key(rows, latest.limit.side)
     for name in FIGURES:
         rows[name] = _clipped(rows[name], latest, is_of_all_groups)
     limits = RowLimits.of(series, rows)
@@ -51,6 +53,16 @@ def group_rows(series: WatchedSeries, correlation: np.ndarray, levels: Levels) -
         status=np.where(is_tipped, "undetermined", status),
         as_percent=latest.watch.as_percent,
     )
+
+
+def _with_both_sides(rows: pd.DataFrame, series: WatchedSeries, evidence: PooledEvidence) -> pd.DataFrame:
+    """A ratio that is about all of an attribute's groups must say which two it is of, and their rates."""
+    series_index, _ = np.nonzero(evidence.has_row)
+    columns = {"compared_group": np.array(series.compared_groups, dtype=object)[series_index]}
+    for name, side in (("compared", evidence.pooled.focal), ("reference", evidence.pooled.reference)):
+        columns[f"{name}_least"] = evidence.by_row(side.value - side.max_bias).clip(0, 1)
+        columns[f"{name}_most"] = evidence.by_row(side.value + side.max_bias).clip(0, 1)
+    return rows.assign(**columns)
 
 
 def _has_counts(series: WatchedSeries) -> bool:

@@ -1,8 +1,10 @@
 """The wording of the monitor's findings."""
 
+from collections.abc import Sequence
+
 from auditloop.core.findings import Finding
 from auditloop.core.periods import ALL
-from auditloop.core.wording.figures import in_unit, span
+from auditloop.core.wording.figures import in_unit, percent, span
 from auditloop.core.wording.names import Names, joined
 from auditloop.core.wording.templates import Templates
 
@@ -75,6 +77,25 @@ def found_in_period(finding: Finding, names: Names, *, period: str, text: str) -
 @TEMPLATES.add
 def past_limit(finding: Finding, names: Names, *, side: str | None) -> str:
     return f"The whole interval is {_past(finding, side)}."
+
+
+@TEMPLATES.add
+def groups_compared(
+    finding: Finding,
+    names: Names,
+    *,
+    group: str,
+    rate: Sequence[float | None],
+    reference: str,
+    reference_rate: Sequence[float | None],
+) -> str:
+    """A rate is its two bounds, which are None if they are withheld."""
+    assert finding.attribute is not None
+    lower = names.who(finding.attribute, group)
+    higher = names.who(finding.attribute, reference)
+    if None in (*rate, *reference_rate):
+        return f"The rate is higher for {higher} than for {lower}."
+    return f"The rate is {_rate(reference_rate)} for {higher}, against {_rate(rate)} for {lower}."
 
 
 @TEMPLATES.add
@@ -162,6 +183,11 @@ def closed(finding: Finding, names: Names, *, period: str, ending: str, was: flo
 def settings_in_words(keys: list[str]) -> str:
     """Keys of audit.toml."""
     return joined(_SETTINGS.get(key, f"the setting {key}") for key in keys)
+
+
+def _rate(bounds: Sequence[float | None]) -> str:
+    least, most = map(percent, bounds)
+    return f"about {least}" if least == most else f"about {least} to {most}"
 
 
 def _whose(finding: Finding) -> str:

@@ -16,7 +16,18 @@ MAX_LISTED = 100  # of each list
 MAX_QUIET = 5  # keys that are listed though they never were past a limit, nor changed
 MAX_CHARTED = 3
 MAX_TRAIL = 36  # periods
-_TRAIL_COLUMNS = ("period", "value", "low", "high", "period_value", "limit", "standing", "segment", "segment_cause")
+_TRAIL_COLUMNS = (
+    "period",
+    "value",
+    "low",
+    "high",
+    "period_value",
+    "limit",
+    "status",
+    "standing",
+    "segment",
+    "segment_cause",
+)
 
 
 def review(runs: Sequence[MonitoredRun]) -> MonitorRecord:

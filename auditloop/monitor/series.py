@@ -59,6 +59,7 @@ class WatchedSeries:
         peers: Only for agents.
         robust: The same figures by a second method, if there is one.
         unknown_rows: If the comparisons leave any out.
+        compared_groups: By series of a comparison, the group that is set against the reference.
     """
 
     watched: WatchByPeriod
@@ -70,6 +71,7 @@ class WatchedSeries:
     peers: PeerContext | None = None
     robust: Panel | None = None
     unknown_rows: UnknownRows | None = None
+    compared_groups: Sequence[str] = ()
 
     @property
     def latest(self) -> WatchWithLimit:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from auditloop.core.result import Table
 from auditloop.monitor import agent_columns
 from auditloop.monitor.agent_amounts import add_amounts
-from auditloop.monitor.findings import without_infinity, worded
+from auditloop.monitor.findings import span_of, without_infinity, worded
 from auditloop.monitor.ledger import Ledger, Standing
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.table import MONITOR, monitor_table, timelines
@@ -141,10 +141,11 @@ def standing_table(standings: Iterable[Row]) -> pa.Table:
     rows = []
     for standing in standings:
         row = worded(standing)
+        first_period, last_period = span_of(row)
         row.update(
             audit=row["watched_audit"],
-            first_period=row["pooled_from"],
-            last_period=row["period"],
+            first_period=first_period,
+            last_period=last_period,
         )
         rows.append({name: row[name] for name in STANDING.columns})
     return STANDING.build(rows)

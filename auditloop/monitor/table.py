@@ -21,6 +21,7 @@ from auditloop.monitor.segments import with_segments
 from auditloop.monitor.series import WatchedSeries
 
 MAX_AGENT_ROWS = 5000  # of a check in one period; past that, only the agents and codes that have stood out get a row
+SIDE_RATES = ("compared_least", "compared_most", "reference_least", "reference_most")
 MONITOR = Table(
     "monitor",
     "finding key and period",
@@ -55,6 +56,14 @@ MONITOR = Table(
     segment_cause="text: the keys of the settings that changed then, separated by spaces",
     unknown_rows="text: if rows of unknown group could take the figure past its limit, whether they fare `worse` or "
     "`better` than the rest",
+    figures_from="text: the first period whose rows `value` is of; before `pooled_from` if labels take time",
+    figures_to="text: the last; before `period` if later labels are not mature",
+    compared_group="text: for a ratio about all of an attribute's groups, the one set against `reference_group`",
+    compared_least="float: that group's pooled rate or, where labels are missing, its lower bound",
+    compared_most="float: the same rate, or its upper bound",
+    reference_least="float: the same of `reference_group`",
+    reference_most="float: its rate, or its upper bound",
+    if_crossed="text: what the audit adds to a warning",
     standing="text: the key's status as of this period, as in the table `standing`",
     **agent_columns.COLUMNS,
 )
@@ -112,6 +121,13 @@ def _labelled(rows: pd.DataFrame, series: WatchedSeries, labels: np.ndarray) -> 
     latest = series.latest
     rows = rows.drop(columns=["recent_low", "recent_high"])
     rows = rows.sort_values("period", kind="stable")
+    watches = pd.Series([watched.watch if watched else None for watched in series.watched], dtype=object)
+    of_rows = pd.Series([(watch and watch.period) or label for watch, label in zip(watches, labels, strict=True)])
+    rows = rows.assign(
+        figures_from=rows["pooled_from"].map(of_rows),
+        figures_to=rows["period"].map(of_rows),
+        if_crossed=rows["period"].map(watches.map(lambda watch: watch and watch.if_crossed)),
+    )
     for column in ("period", "pooled_from", "onset"):
         rows[column] = rows[column].map(pd.Series(labels))
     return rows.assign(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from auditloop.core.errors import InputError
-from auditloop.core.findings import severity_rank
+from auditloop.core.findings import CROSSED, severity_rank
 from auditloop.core.periods import Period
 from auditloop.core.wording.figures import NOTHING, in_unit, span
 from auditloop.core.wording.names import capital, coloured
@@ -119,15 +119,31 @@ def _grid(finding: Row, trail: list[Row], source: Source, links: Mapping[str, st
             return NOTHING
         return Badge(step["standing"])
 
+    notes = _notes(trail)
     columns = {
         "Period": period,
         "Alone": lambda step: show(step["period_value"]),
         "So far": lambda step: show(step["value"]),
         "Confidence interval": lambda step: span(step["low"], step["high"], show),
         "Status": verdict,
+        "Note": lambda step: notes.get(step["period"], NOTHING),
     }
     latest_first = trail[::-1]
     return source.grid(latest_first, columns, most=len(trail))
+
+
+def _notes(trail: list[Row]) -> dict[str, str]:
+    """By period, why it is in breach, where the pooled interval beside it does not say so."""
+    notes = {}
+    was_open = False
+    for step in trail:
+        if step["standing"] is None:
+            continue
+        is_open = step["standing"] in CROSSED
+        if is_open and step.get("status", step["standing"]) not in CROSSED:
+            notes[step["period"]] = "still open" if was_open else "found in this period alone"
+        was_open = is_open
+    return notes
 
 
 def _chart(finding: Row, trail: list[Row], source: Source) -> charts.Chart | None:

@@ -80,8 +80,7 @@ def _brief(standing: Row) -> str:
     figure = show(standing["value"])
     if None not in (standing["low"], standing["high"]):
         figure += f" ({span(standing['low'], standing['high'], show)})"
-    first = standing["pooled_from"]
-    last = standing["period"]
+    first, last = findings.span_of(standing)
     if standing["finding"]:
         return f"{figure} in the report of {last}"
     if first == last:

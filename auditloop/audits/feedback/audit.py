@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.feedback import tables
-from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits, observed_fpr_limit, states_fpr_limit
 from auditloop.audits.feedback.findings import experiments as experiment_findings
 from auditloop.audits.feedback.findings import hit_rate as hit_rate_findings
 from auditloop.audits.feedback.findings import money as money_findings
@@ -29,11 +29,13 @@ from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_exper
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
 from auditloop.audits.feedback.methods.evasion import measure_evasion
 from auditloop.audits.feedback.methods.fpr_intervals import ObservedFpr, observed_fpr
+from auditloop.audits.feedback.methods.fpr_onset import fpr_onset
 from auditloop.audits.feedback.methods.log_summary import LogSummary, PooledPeriods
 from auditloop.audits.feedback.methods.money_observed import money_by_period, over_periods
 from auditloop.audits.feedback.methods.money_policies import Prices
 from auditloop.audits.feedback.methods.policy_comparison import compare_policies
 from auditloop.audits.feedback.methods.replay import ReplayRounds, replay
+from auditloop.audits.feedback.methods.representative_labels import representative_labels
 from auditloop.audits.feedback.methods.round_rates import round_rates
 from auditloop.audits.feedback.methods.sensitivity import Sensitivity
 from auditloop.audits.feedback.recourse_by_round import recourse_rows
@@ -46,7 +48,7 @@ from auditloop.audits.feedback.rows import review_band as review_band_rows
 from auditloop.audits.feedback.rows import sensitivity as sensitivity_rows
 from auditloop.audits.recourse import RecourseConfig
 from auditloop.audits.registry import require_known_limits
-from auditloop.core.findings import Findings, Limits
+from auditloop.core.findings import Findings, Limit, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
 from auditloop.data.engine.partitions import Rows
@@ -105,17 +107,18 @@ def audit_feedback(
     rows = Rows.of(interpreted.table)
     config = config.model_copy(update={"mode": choose_mode(config, interpreted.roles, lambda: rows)})
     run = _FeedbackRun(config, interpreted.roles, seed, periods, findings, currency)
-    only_declined_have_labels = False
-    if config.mode == "observed":
-        reader = LogReader.of(rows, config, interpreted.roles)
-        only_declined_have_labels = reader.only_declined_have_labels
-        run.observe(rows, reader, model)
+    reader = LogReader.of(rows, config, interpreted.roles) if config.mode == "observed" else None
+    only_declined_have_labels = reader is not None and reader.only_declined_have_labels
+    trade = config.trade or infer_trade(roles, only_declined_have_labels)
+    if reader:
+        run.observe(rows, reader, model, observed_fpr_limit(config, limits, trade))
     else:
         run.replay(rows.whole(), model, recourse or RecourseConfig(), trainer or trainer_in_process(config))
     if only_declined_have_labels and not config.confounding:
         hit_rate_findings.drop_unasked_error_rates(findings, limits)
     hit_rate_findings.note_no_limit_on_hit_rates(findings, limits)
-    trade = config.trade or infer_trade(roles, only_declined_have_labels)
+    if not states_fpr_limit(config, limits):
+        observed_findings.note_default_limit(findings)
     findings[:] = [in_trade(finding, trade) for finding in findings]
     findings += interpreted.findings
     empty_tables = dict.fromkeys(tables.TABLES, ())
@@ -135,7 +138,7 @@ class _FeedbackRun:
     output: dict[Table, Any] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
 
-    def observe(self, rows: Rows, reader: LogReader, model: Any) -> None:
+    def observe(self, rows: Rows, reader: LogReader, model: Any, fpr_limit: Limit | None) -> None:
         config = self.config
         roles = self.roles
         summary = LogSummary.of(rows, reader)
@@ -147,13 +150,15 @@ class _FeedbackRun:
             fpr = observed_fpr(pooled, roles.protected, config.precision, narrow)
         self.output.update(observed_rows.by_period(summary, config.precision))
         self.output.update(observed_rows.pooled(pooled, config.precision))
-        observed_findings.add_fpr(self.findings, fpr, pooled, summary, sensitivity)
+        onset = fpr_onset(fpr, summary, pooled, fpr_limit)
+        at_stake = self._price_log(summary, pooled, reader, fpr_limit, onset)
+        judged = observed_findings.JudgedFpr(fpr_limit, onset, at_stake) if fpr_limit else None
+        observed_findings.add_fpr(self.findings, fpr, pooled, summary, sensitivity, judged)
         if reader.only_declined_have_labels:
             hit_rate_findings.add_outcome_tests(self.findings, pooled, roles.protected)
         observed_findings.note_unused_rows(self.findings, summary, reader)
         self.output[tables.REVIEW_BAND] = review_band_rows.by_group(pooled)
         note_review_band(self.findings, pooled, reader)
-        self._price_log(summary, pooled, reader)
 
         tests_evasion = config.evasion and model is not None
         # Among the searched alone, a test of label rates would be an outcome test without its safeguard.
@@ -171,7 +176,10 @@ class _FeedbackRun:
             self._test_evasion(history, pooled.periods, log.bad, audited)
         if not tests_biases:
             return
-        self._test_biases(history, log.bad, log.label_errors)
+        is_mature = np.zeros(len(log.bad), dtype=bool)
+        for index, period in enumerate(history.periods):
+            is_mature[history.rows(index)] = period in summary.mature_periods
+        self._test_biases(history, representative_labels(log, is_mature, self.seed), log.label_errors)
         if len(sample) < len(rows) and history.features:
             taxonomy_findings.note_sample(self.findings, len(rows), len(sample))
 
@@ -227,14 +235,22 @@ class _FeedbackRun:
         self.output[tables.MODELS] = replay_rows.models(replayed, history.periods)
         self.models.update(replay_rows.model_texts(replayed))
 
-    def _price_log(self, summary: LogSummary, pooled: PooledPeriods, reader: LogReader) -> None:
+    def _price_log(
+        self, summary: LogSummary, pooled: PooledPeriods, reader: LogReader, limit: Limit | None, onset: str | None
+    ) -> float | None:
+        """Gives the money at stake since the onset, if that is shown to be above 0."""
         if not self.config.amount:
-            return
+            return None
         amount = AmountColumn.of(summary.rows, self.config.amount)
         by_period = money_by_period(summary.rows, reader, amount)
-        limit = self.findings.limits["fpr_true"].bound
-        self.output[tables.MONEY] = money_rows.observed(by_period, summary, pooled, limit, self.config.margin)
+        bound = limit.bound if limit else None
+        since = pooled.periods[pooled.periods.index(onset) :] if onset else []
+        self.output[tables.MONEY] = money_rows.observed(by_period, summary, pooled, since, bound, self.config.margin)
         money_findings.note_money(self.findings, over_periods(by_period, pooled.periods), pooled.span, self.currency)
+        if bound is None:
+            return None
+        at_stake = over_periods(by_period, since or pooled.periods).beyond_limit(bound)
+        return at_stake.value if at_stake.low > 0 else None
 
     def _prices(self, history: CaseHistory) -> Prices | None:
         if not self.config.amount:
@@ -259,7 +275,7 @@ class _FeedbackRun:
         experiment_findings.add_evasion(self.findings, evasion)
         self.output[tables.EVASION] = experiment_rows.evasion(evasion)
 
-    def _test_biases(self, history: CaseHistory, bad: np.ndarray, label_errors: np.ndarray) -> None:
+    def _test_biases(self, history: CaseHistory, bad: np.ndarray | None, label_errors: np.ndarray) -> None:
         if not self.config.taxonomy or not history.features:
             return
         tests = bias_tests(history, bad, label_errors, self.config.initial_periods, self.seed)

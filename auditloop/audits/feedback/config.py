@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from auditloop.core.findings import Limit
+from auditloop.core.findings import Limit, Limits
 from auditloop.core.section import Section
 from auditloop.models.config import TrainerSource
 
@@ -14,6 +14,7 @@ Policy = Literal["assume_unfavourable", "oracle", "drop", "explore", "worst_case
 Mode = Literal["replay", "observed"]
 Thresholding = Literal["global", "per_group"]
 Share = Annotated[float, Field(ge=0, le=1)]
+DEFAULT_TARGET_FPR = 0.05  # a fraud team's
 TOLERANCE = 1.2  # by default the true FPR may be a fifth over its target
 
 
@@ -28,8 +29,8 @@ class FeedbackConfig(Section):
     """`replay` retrains on complete labels; `observed` bounds error rates. By default the log's labels decide."""
     trade: Literal["lending", "inspection", "fraud", "neutral"] | None = None
     """Whose words the report uses. By default it is read from the names and values of the label and the decision."""
-    target_fpr: float = Field(0.05, gt=0, lt=1)
-    """The false positive rate that thresholds aim at: the share of good cases that is declined."""
+    target_fpr: float | None = Field(None, gt=0, lt=1)
+    """The share of good cases that may be declined. By default 0.05 in a replay or a fraud log, and otherwise none."""
     features: list[str] | None = None
     """What the models are trained on. By default every column that has no role and is not protected."""
     policies: list[Policy] = Field(["assume_unfavourable", "oracle", "drop", "explore", "worst_case"], min_length=1)
@@ -94,6 +95,11 @@ class FeedbackConfig(Section):
         return self
 
     @property
+    def replay_fpr(self) -> float:
+        """What a replay's thresholds aim at."""
+        return self.target_fpr or DEFAULT_TARGET_FPR
+
+    @property
     def needs_a_replay(self) -> bool:
         return self.adaptive or self.recourse or bool(self.trainer)
 
@@ -118,10 +124,23 @@ class FeedbackConfig(Section):
         return self.initial_periods + self.label_delay + 2
 
 
-def built_in_limits(target_fpr: float = 0.05) -> dict[str, Limit]:
+def built_in_limits(target_fpr: float | None = None) -> dict[str, Limit]:
+    target_fpr = target_fpr or DEFAULT_TARGET_FPR
     return {
         "fpr_true": Limit(max=round(target_fpr * TOLERANCE, 10)),
         "fpr_ratio": Limit(min=0.8),
         "hit_rate": Limit(min=0.9),
         "tpr_lost": Limit(max=0.25),
     }
+
+
+def states_fpr_limit(config: FeedbackConfig, limits: Limits | None) -> bool:
+    return config.target_fpr is not None or "feedback.fpr_true" in (limits or {})
+
+
+def observed_fpr_limit(config: FeedbackConfig, limits: Limits | None, trade: str) -> Limit | None:
+    """The default suits fraud teams. A sound lender declines several times as many good cases, so it gets none."""
+    if trade != "fraud" and not states_fpr_limit(config, limits):
+        return None
+    built_in = built_in_limits(config.target_fpr)["fpr_true"]
+    return (limits or {}).get("feedback.fpr_true", built_in)

@@ -16,11 +16,15 @@ def hit_rate_watches(source: Source) -> list[Watch]:
     findings = source.rows("findings", audit=["feedback"], check=["hit_rate"])
     coverage = {(row["attribute"], row["group"]): row for row in source.rows("feedback_coverage", period=judged)}
     rows = [row for row in source.rows("feedback_hit_rates", period=judged) if row["group"] and row["effective_n"]]
+    declined = stored.trade(source).declined
     watches = []
     for attribute in distinct(rows, "attribute"):
         groups = having(rows, attribute=attribute)
         references = {params_of(finding).get("reference_group") for finding in having(findings, attribute=attribute)}
-        references.add(max(groups, key=lambda row: row["n"])["group"] if references <= {None} else None)
+        references.discard(None)
+        for row in sorted(groups, key=lambda row: row["n"], reverse=True):
+            if len(references) < 2:  # so that the reference has a history too, should it come to fare worse
+                references.add(row["group"])
         readings = []
         for row in groups:
             readings.append(_reading(row, coverage[attribute, row["group"]], row["group"] in references))
@@ -33,6 +37,7 @@ def hit_rate_watches(source: Source) -> list[Watch]:
             unit="ratio",
             is_log=True,
             needs_both=True,
+            if_crossed=f"The group is also {declined} more often, which points to a lower bar for it.",
         )
         watches.append(watch)
     return watches

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.base import Advice, HoldoutRequest, Inputs
-from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.config import FeedbackConfig, observed_fpr_limit
 from auditloop.audits.feedback.inputs.history import periods_in
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.trade import infer_trade
@@ -44,11 +44,9 @@ def plan_holdout(inputs: Inputs, config: FeedbackConfig, request: HoldoutRequest
     losses = _losses(frame, cost)
     planner = HoldoutPlanner.of(summary, config.precision)
     planner = _in_bands(planner, reader, frame, score.values, losses)
-    limit = inputs.limits.get("feedback.fpr_true")
-    if limit is None:
-        limit = built_in_limits(config.target_fpr)["fpr_true"]
-    plan = _plan(planner, request, limit.bound)
     trade = TRADES[config.trade or infer_trade(inputs.roles)]
+    limit = observed_fpr_limit(config, inputs.limits, trade.name)
+    plan = _plan(planner, request, limit.bound if limit else _share_declined(summary))
     price = None
     if config.amount:
         by_amount = _in_bands(planner, reader, frame, score.values, _losses(frame, config.amount))
@@ -74,6 +72,12 @@ def _plan(planner: HoldoutPlanner, request: HoldoutRequest, limit: float) -> Hol
             f"{planner.least_width:.2g}. Ask for more, or use a longer data.period."
         )
     return planner.for_width(request.width)
+
+
+def _share_declined(summary: LogSummary) -> float:
+    """With no limit to settle, this gives the size of the rate that is to be measured."""
+    n = summary.everyone(summary.newest_mature).n
+    return n.declined / (n.declined + n.accepted)
 
 
 def _require_at_most(price: float, most: float) -> None:

@@ -9,7 +9,7 @@ from auditloop.audits import Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
 from auditloop.audits.feedback import holdout, watch
 from auditloop.audits.feedback.audit import audit_feedback
-from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.config import DEFAULT_TARGET_FPR, FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.money import AmountColumn
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
@@ -41,7 +41,7 @@ class Feedback(Audit):
     tables = TABLES
     privacy = PRIVACY
     checks = {
-        "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.RESET_THRESHOLD),
+        "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.REVIEW_STANDARD),
         "fpr_ratio": Check("Ratio of false positive rates", _LIMITS["fpr_ratio"], headlines.REVIEW_DECLINES),
         "hit_rate": Check("Ratio of hit rates", _LIMITS["hit_rate"], REVIEW_GROUNDS),
         "tpr_lost": Check("Share of bad cases lost to one disguised feature", _LIMITS["tpr_lost"]),
@@ -159,6 +159,8 @@ class Feedback(Audit):
         if check == "hit_rate":
             keys = ["released", "label_verified"]
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
+        if "target_fpr" in keys:
+            definition.setdefault("feedback.target_fpr", DEFAULT_TARGET_FPR)
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()
             if settings.get("feedback.confounding"):

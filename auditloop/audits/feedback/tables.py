@@ -120,8 +120,9 @@ POOLED_COVERAGE = _pooled("feedback_pooled_coverage", "group", COVERAGE)
 POOLED_HIT_RATES = _pooled("feedback_pooled_hit_rates", "group with a declined row", HIT_RATES)
 MONEY = Table(
     "feedback_money",
-    "period, and two spans of periods. A figure that is only bounded is null, and has its two ends",
-    scope="text: a mature `period`, an `immature` one, those of the `findings`, or all mature ones `to_date`",
+    "period, and some spans of periods. A figure that is only bounded is null, and has its two ends",
+    scope="text: a mature `period`, an `immature` one, those of the `findings`, those of them `since_onset` of an FPR "
+    "past its limit, or all mature ones `to_date`",
     first_period="text: the first period",
     last_period="text: the last",
     n="int: their rows",

@@ -9,6 +9,7 @@ from auditloop.audits.feedback.findings.replay import about_arm
 from auditloop.audits.feedback.hit_rate_watch import hit_rate_watches
 from auditloop.audits.feedback.methods.fpr_ratio import MIN_GOOD
 from auditloop.audits.feedback.report import stored
+from auditloop.audits.feedback.report.messages import LIMIT_IS_DEFAULT
 from auditloop.core.findings import About
 from auditloop.core.watch import Reading, Watch
 from auditloop.reports.kit.view import Row, Source, distinct
@@ -43,7 +44,7 @@ def _fpr_watches(source: Source) -> list[Watch]:
         if row["group"] and (reading.n or 0) >= MIN_GOOD:
             about = About.column(row["attribute"])
             groups.append(replace(reading, about=about, group=row["group"]))
-    limits = built_in_limits(source.config["feedback"]["target_fpr"])
+    limits = built_in_limits(source.config["feedback"].get("target_fpr"))
     level = Watch(
         check="fpr_true",
         measure="false positive rate",
@@ -53,13 +54,15 @@ def _fpr_watches(source: Source) -> list[Watch]:
         limit=limits["fpr_true"],
         at_stake=_at_stake(source, period),
         period=period,
+        if_crossed=LIMIT_IS_DEFAULT if stored.fpr_limit_is_default(source) else None,
     )
-    ratios = [_ratio_watch(groups, period) for groups in by_attribute.values()]
+    watched = [level] if stored.judges_fpr(source) else []
+    watched += [_ratio_watch(groups, period) for groups in by_attribute.values()]
     confounding = source.config["feedback"].get("confounding")
     if not confounding or not stored.is_observed(source):
-        return [level, *ratios]
+        return watched
     assumption = f"(assuming confounding of at most {confounding:g})"
-    return [replace(watch, measure=f"{watch.measure} {assumption}") for watch in (level, *ratios)]
+    return [replace(watch, measure=f"{watch.measure} {assumption}") for watch in watched]
 
 
 def _at_stake(source: Source, period: str) -> Estimate | None:

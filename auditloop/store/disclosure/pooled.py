@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from auditloop.core.periods import ALL, chronological
 from auditloop.monitor import agent_columns
+from auditloop.monitor.table import SIDE_RATES
 from auditloop.reports.kit.view import Row
 from auditloop.store.disclosure.cells import Suppression
 from auditloop.store.disclosure.findings import FIGURES
@@ -69,7 +70,7 @@ class PooledDisclosure:
         if 0 < (row["n_reviewed"] or 0) < self.min_cell:
             row = row | dict.fromkeys(agent_columns.REVIEWS)
         if row["reference_group"]:
-            reference = cell._replace(group=row["reference_group"])
+            reference = GroupCell(row["attribute"], row["reference_group"])
             of_reference = self._precision(reference, row)
             if of_reference.pooled == SMALL:
                 row = dict(row, reference_group=None)
@@ -77,6 +78,10 @@ class PooledDisclosure:
             precision.pooled = min(precision.pooled, of_reference.pooled)
             precision.alone = min(precision.alone, of_reference.alone)
             precision.before = min(precision.before, of_reference.before)
+        if row.get("compared_group"):
+            compared = GroupCell(row["attribute"], row["compared_group"])
+            if self._precision(compared, row).pooled == SMALL:
+                row = dict(row, compared_group=None)
         if row["group"] is None and row["attribute"]:
             precision.pooled = min(precision.pooled, self._of_attribute(row))
             precision.alone = min(precision.alone, precision.pooled)
@@ -185,6 +190,8 @@ def _at_precision(row: Row, precision: _RowPrecision) -> Row:
         elif decimals != EXACT:
             shown[name] = rounded(name, row[name], decimals)
 
+    if precision.pooled != EXACT:
+        shown.update({name: None for name in SIDE_RATES if name in row})
     if min(precision.pooled, precision.before) != EXACT:
         shown.update(dict.fromkeys(agent_columns.FIGURES))
     if precision.pooled <= WITHHELD:

@@ -104,7 +104,8 @@ def without_small_groups(disclosure: Disclosure, earlier: Iterable[Run]) -> Moni
     whole = {standing["key"]: standing for standing in record.findings}
     for position, shown in enumerate(disclosed.findings):
         standing = whole[shown["key"]]
-        may_name_another = bool(shown["finding"]) or shown["reference_group"] != standing["reference_group"]
+        hides_a_name = any(shown.get(name) != standing.get(name) for name in ("reference_group", "compared_group"))
+        may_name_another = bool(shown["finding"]) or hides_a_name
         if not may_name_another:
             disclosed.findings[position] = standing
     return disclosed

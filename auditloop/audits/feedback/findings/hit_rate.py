@@ -5,7 +5,7 @@ from auditloop.audits.feedback.methods.outcome_test import MIN_SEARCHES, Outcome
 from auditloop.audits.feedback.report import hit_rate_messages as messages
 from auditloop.core.findings import About, Findings, Limits
 
-ERROR_RATE_CHECKS = ("fpr_true", "fpr_ratio")
+ERROR_RATE_CHECKS = ("fpr_true", "fpr_figure", "fpr_ratio")
 
 
 def add_outcome_tests(findings: Findings, pooled: PooledPeriods, attributes: list[str]) -> None:

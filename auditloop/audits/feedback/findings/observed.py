@@ -1,5 +1,7 @@
 """What a real log settles about the audited periods whose labels are mature."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from auditloop.audits.feedback.findings import sensitivity as sensitivity_findings
@@ -12,17 +14,31 @@ from auditloop.audits.feedback.methods.manski_bounds import Precision
 from auditloop.audits.feedback.methods.sensitivity import Sensitivity
 from auditloop.audits.feedback.methods.sufficient_statistics import LogSums
 from auditloop.audits.feedback.report import messages, sensitivity_messages
-from auditloop.core.findings import About, Findings, Limit
+from auditloop.core.findings import CROSSED, About, Findings, Limit
 from auditloop.core.wording.templates import Message
 from auditloop.stats.estimate import Estimate
 
 ABOUT_EVERYONE = About("everyone")
 
 
+@dataclass(frozen=True)
+class JudgedFpr:
+    """The limit on everyone's FPR and, should it be crossed, since when and with what money at stake."""
+
+    limit: Limit
+    onset: str | None
+    at_stake: float | None
+
+
 def add_fpr(
-    findings: Findings, fpr: ObservedFpr, pooled: PooledPeriods, summary: LogSummary, sensitivity: Sensitivity | None
+    findings: Findings,
+    fpr: ObservedFpr,
+    pooled: PooledPeriods,
+    summary: LogSummary,
+    sensitivity: Sensitivity | None,
+    judged: JudgedFpr | None,
 ) -> None:
-    """The FPR of everyone, and its ratio between the groups of each attribute."""
+    """The FPR of everyone, which is only told unless it is `judged`, and its ratio between each attribute's groups."""
     span = pooled.span
     n = pooled.everyone.n
     if len(pooled.periods) == 1:  # it is taken as the size of one period
@@ -32,11 +48,10 @@ def add_fpr(
         findings.add("precision", ABOUT_EVERYONE, message, True)
     if fpr.everyone is None:
         message = messages.no_good_cases(span=span)
-        findings.add("fpr_true", ABOUT_EVERYONE, message, None, unit="share")
+        findings.add("fpr_true" if judged else "fpr_figure", ABOUT_EVERYONE, message, None, unit="share")
         return
 
     estimate = fpr.everyone.estimate
-    limit = findings.limits["fpr_true"]
     message = messages.observed_fpr(basis=fpr.everyone.basis, span=span)
     confounding = summary.segmenter.reader.config.confounding
     assumed = []
@@ -48,10 +63,10 @@ def add_fpr(
             message = message.then(sensitivity_messages.precision_assumed_too())
     if pooled.later_are_immature:
         message = message.then(messages.later_periods_immature())
-    if _is_open_for_lack_of_labels(estimate, limit):
-        remedies = _remedies(fpr.everyone, pooled, summary, fpr.precision, limit.bound)
+    if judged and _is_open_for_lack_of_labels(estimate, judged.limit):
+        remedies = _remedies(fpr.everyone, pooled, summary, fpr.precision, judged.limit.bound)
         message = message.then(*remedies)
-    findings.judge("fpr_true", ABOUT_EVERYONE, message, *estimate, unit="share", affected=n.declined)
+    _add_level(findings, message, estimate, n.declined, judged)
 
     for attribute, ratio in fpr.ratios.items():
         caveats = []
@@ -60,6 +75,44 @@ def add_fpr(
         if ratio and sensitivity:
             caveats += sensitivity_findings.gap_stands(sensitivity, pooled, attribute, fpr.precision, findings)
         _add_ratio(findings, About.column(attribute), ratio, span, caveats)
+
+
+def _add_level(
+    findings: Findings, message: Message, estimate: Estimate, n_declined: int, judged: JudgedFpr | None
+) -> None:
+    value, low, high = estimate
+    if judged is None:  # under a check of its own, so that it closes no breach of a limit
+        message = message.then(messages.fpr_has_no_limit())
+        findings.add(
+            "fpr_figure",
+            ABOUT_EVERYONE,
+            message,
+            False,
+            value=value,
+            low=low,
+            high=high,
+            unit="share",
+            affected=n_declined,
+        )
+        return
+    amount = judged.at_stake if judged.limit.crossed(low, high) else None
+    findings.judge(
+        "fpr_true",
+        ABOUT_EVERYONE,
+        message,
+        *estimate,
+        unit="share",
+        affected=n_declined,
+        onset=judged.onset,
+        amount=amount,
+    )
+
+
+def note_default_limit(findings: Findings) -> None:
+    """On each FPR that is past a limit which nobody set."""
+    for index, finding in enumerate(findings):
+        if finding.check == "fpr_true" and finding.status in CROSSED:
+            findings[index] = replace(finding, says=finding.says.then(messages.fpr_limit_is_default()))
 
 
 def note_unused_rows(findings: Findings, summary: LogSummary, reader: LogReader) -> None:
@@ -85,15 +138,28 @@ def _add_ratio(
         findings.add("fpr_ratio", about, message, None, unit="ratio")
         return
     template = messages.observed_ratio_bounds if ratio.is_only_bounded else messages.observed_ratio
+    limit = findings.limits["fpr_ratio"]
+    if limit.crossed(ratio.estimate.low, ratio.estimate.high):
+        caveats = [_groups_behind(ratio), *caveats]
     message = template(span=span).then(*caveats)
     if ratio.assumes_precision:
         message = message.then(messages.precision_assumed_in_groups())
-    limit = findings.limits["fpr_ratio"]
     side = _side_without_labels(ratio.groups)
     if side and _is_open_for_lack_of_labels(ratio.estimate, limit):
         message = message.then(messages.labels_needed(side=side))
     smallest = min(group.n.all for group in ratio.groups)
     findings.judge("fpr_ratio", about, message, *ratio.estimate, unit="ratio", n=smallest)
+
+
+def _groups_behind(ratio: FprRatioInterval) -> Message:
+    lowest, highest = ratio.pair
+    assert lowest.group and highest.group
+    return messages.groups_behind_ratio(
+        highest_group=highest.group,
+        highest_fpr=ratio.intervals[highest].estimate,
+        lowest_group=lowest.group,
+        lowest_fpr=ratio.intervals[lowest].estimate,
+    )
 
 
 def _side_without_labels(groups: list[LogSums]) -> str | None:

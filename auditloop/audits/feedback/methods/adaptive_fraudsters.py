@@ -93,7 +93,7 @@ def adaptive_experiment(history: CaseHistory, config: FeedbackConfig, seed: int)
         validation_good=validation.rows_of(GOOD),
         test_good=test.rows_of(GOOD),
         test_bad=test.rows_of(BAD),
-        target_fpr=config.target_fpr,
+        target_fpr=config.replay_fpr,
         seed=seed,
     )
     all_scores = []

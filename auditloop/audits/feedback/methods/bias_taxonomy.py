@@ -36,6 +36,7 @@ MAX_GROUPS = 10  # of an attribute, the largest
 CONDITIONS = ("base", "class_conditional", "noisy_labels", "dynamic")
 # The aspects that a classifier tests, each with the class whose rows it is tested on, if not on all.
 _CLASS_OF_ASPECT = {"features": None, "legitimate": GOOD, "fraud": BAD}
+_ASPECTS_OF_LABELS = ("legitimate", "fraud", "label_rate")
 # By aspect, the code of why its test can have no result.
 _UNTESTABLE = {
     "features": "too_few_rows",
@@ -56,6 +57,7 @@ class BiasTest:
     aspect: str
     result: TwoSampleResult | None
     q_value: float = np.nan
+    labels_are_selective: bool = False
 
     @property
     def is_detected(self) -> bool | None:
@@ -68,13 +70,21 @@ class BiasTest:
     def reason(self) -> str | None:
         if self.result:
             return None
+        if self.labels_are_selective and self.aspect in _ASPECTS_OF_LABELS:
+            return "selective_labels"
         return _UNTESTABLE[self.aspect]
 
 
 def bias_tests(
-    history: CaseHistory, bad: np.ndarray, label_errors: np.ndarray, n_training_periods: int, seed: int
+    history: CaseHistory, bad: np.ndarray | None, label_errors: np.ndarray, n_training_periods: int, seed: int
 ) -> list[BiasTest]:
-    """`bad` has the labels that can be trusted. `label_errors` is 1 for a wrong label, 0 for a right one, or NaN."""
+    """`label_errors` is 1 for a wrong label, 0 for a right one, or NaN.
+
+    `bad` has the labels of cases that stand for all. With None, no test that takes a label is made.
+    """
+    labels_are_selective = bad is None
+    if bad is None:
+        bad = np.full(len(label_errors), np.nan)
     n_periods = len(history.periods)
     n_training_periods = min(n_training_periods, n_periods)
     tests = []
@@ -83,6 +93,7 @@ def bias_tests(
             tester = _GroupTester(history, bad, label_errors, attribute, code, n_training_periods, seed)
             for period_tests in parallel_map(tester.tests, range(n_periods)):
                 tests += period_tests
+    tests = [replace(test, labels_are_selective=labels_are_selective) for test in tests]
     return _with_q_values(tests)
 
 

@@ -50,6 +50,7 @@ class FprRatioInterval:
     assumes_precision: bool
     groups: list[LogSums]
     intervals: dict[LogSegment, FprInterval]
+    pair: tuple[LogSegment, LogSegment]  # the lowest group and the highest; under bounds, the two most clearly apart
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,12 @@ def fpr_ratio_interval(
     is_only_bounded = np.isnan(ratio) or not np.isfinite(high)
     if is_only_bounded:
         high = np.fmin(high, 1)
+    if np.isnan(ratio):
+        pairs = list(permutations(by_group, 2))
+        pair = pairs[np.nan_to_num(highs, nan=np.inf).argmin()]
+    else:
+        segments = list(by_group)
+        pair = segments[rates.argmin()], segments[rates.argmax()]
     bases = {interval.basis for interval in intervals}
     return FprRatioInterval(
         estimate=Estimate(ratio, min(lows), float(high)),
@@ -154,6 +161,7 @@ def fpr_ratio_interval(
         assumes_precision="precision" in bases,
         groups=list(groups.values()),
         intervals=by_group,
+        pair=pair,
     )
 
 

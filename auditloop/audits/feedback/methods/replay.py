@@ -299,7 +299,7 @@ class _RoundPlayer:
             if segment.attribute != attribute or segment.group is None:
                 continue
             rows = good.rows[mask]
-            n_false_positives = len(rows) * self.config.target_fpr
+            n_false_positives = len(rows) * self.config.replay_fpr
             if n_false_positives >= 1:
                 by_group[segment.group] = self._threshold(fit, rows, good.weight[mask])
         bins = {}
@@ -309,7 +309,7 @@ class _RoundPlayer:
         return fit.at_thresholds(threshold, attribute, bins, by_group)
 
     def _threshold(self, fit: _ScoredFit, good_rows: np.ndarray, weight: np.ndarray) -> float:
-        return threshold_at_fpr(fit.scores[good_rows], weight, self.config.target_fpr)
+        return threshold_at_fpr(fit.scores[good_rows], weight, self.config.replay_fpr)
 
 
 def _digest(sample: LabelledSample) -> bytes:

@@ -127,7 +127,7 @@ def tune(
         validation=validation_set.construct(),
         bad=bad,
         weight=weight,
-        target_fpr=config.target_fpr,
+        target_fpr=config.replay_fpr,
         seed=seed,
     )
     return _search(objective, config.trials, seed)

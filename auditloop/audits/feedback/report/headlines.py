@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from auditloop.audits.feedback.report import sensitivity_part, stored
 from auditloop.audits.feedback.report.hit_rate_part import deserves_a_headline, hit_rate_headline
-from auditloop.audits.feedback.report.messages import TEMPLATES
+from auditloop.audits.feedback.report.messages import TEMPLATES, fpr_limit_is_default, groups_behind_ratio
 from auditloop.audits.feedback.report.money_part import observed_costs
 from auditloop.audits.feedback.report.policy_advice import policy_advice
+from auditloop.audits.feedback.report.sequels import sentences
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
 from auditloop.core.findings import CROSSED
 from auditloop.core.values import quoted
@@ -17,6 +18,7 @@ from auditloop.reports.kit.headlines import Headline, confidence_text, estimate_
 from auditloop.reports.kit.view import Row, Source, distinct, having
 
 RESET_THRESHOLD = "Set the threshold again, on cases whose true outcomes are known."
+REVIEW_STANDARD = "Review the threshold or the standard behind these decisions, on cases whose true outcomes are known."
 REVIEW_DECLINES = "Review the unfavourable decisions on the group with the highest rate, and the features behind them."
 _ASK_A_BUREAU = (
     "Get a credit bureau's outcomes for declined applicants who borrowed elsewhere. Approving some at random would "
@@ -84,7 +86,7 @@ def _replayed_fpr(source: Source, finding: Row, recommendations: list[Row]) -> H
     perceived = percent(last["fpr_perceived"])
     says = (
         f"In a replay of retraining under the policy {policy}, the model comes to {trade.decline} {declined}. "
-        f"{_limit(finding)} The team's own records would show {perceived}."
+        f"{_fpr_limit(source, finding)} The team's own records would show {perceived}."
     )
     next_step = policy_advice(source)
     if next_step is None:
@@ -111,20 +113,23 @@ def _observed_fpr(source: Source, finding: Row) -> Headline:
     show = beside(finding["limit"], as_percent=True)
     scope = _scope(source)
     declined = _share_of_good_cases(source, finding)
-    says = f"In {scope}, {declined} were {trade.declined}. {_limit(finding)} {observed_costs(source)}".rstrip()
+    says = (
+        f"In {scope}, {declined} were {trade.declined}. {_fpr_limit(source, finding)} {observed_costs(source)}".rstrip()
+    )
     return Headline(
         findings=[finding],
         says=says,
         sure=confidence_text(finding, show),
         how_many=_how_many(finding, f"{trade.cases} {trade.declined} in all, rightly or not"),
         next_step=_observed_next_step(source, finding),
+        since=f"Probably from period {finding['onset']}" if finding.get("onset") else "",
         harm=_harm(finding, "low"),
     )
 
 
 def _observed_next_step(source: Source, finding: Row) -> str:
     if finding["status"] in CROSSED:
-        return RESET_THRESHOLD
+        return RESET_THRESHOLD if stored.trade(source).name == "fraud" else REVIEW_STANDARD
     if finding["value"] is not None:
         return _ADD_CASES
     if stored.has_outcome_test(source):
@@ -161,6 +166,9 @@ def _fpr_ratio(source: Source, finding: Row, biases: list[Row]) -> Headline:
 
 def _contrast(source: Source, finding: Row) -> str:
     """Which groups the ratio is of, if that is known."""
+    named = sentences(source, finding, groups_behind_ratio)
+    if named:
+        return named
     trade = stored.trade(source)
     pair = _pair_behind_ratio(source, finding)
     if pair is None:
@@ -287,6 +295,10 @@ def _figure(finding: Row, show: Callable[[float | None], str]) -> str:
 def _limit(finding: Row) -> str:
     percentage = 100 * finding["limit"]
     return f"The limit is {percentage:.3g}%."
+
+
+def _fpr_limit(source: Source, finding: Row) -> str:
+    return f"{_limit(finding)} {sentences(source, finding, fpr_limit_is_default)}".rstrip()
 
 
 def _harm(finding: Row, mildest_end: str) -> float:

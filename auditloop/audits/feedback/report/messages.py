@@ -8,7 +8,7 @@ from auditloop.audits.feedback.report.trade import NEUTRAL, TRADES, Trade
 from auditloop.core.findings import Finding
 from auditloop.core.values import quoted
 from auditloop.core.wording.figures import beside, count, percent
-from auditloop.core.wording.names import Names, joined
+from auditloop.core.wording.names import Names, capital, joined
 from auditloop.core.wording.templates import Templates
 
 TEMPLATES = Templates("feedback")
@@ -26,6 +26,7 @@ _ASPECTS = {
     "labels": "the recorded outcomes",
 }
 _MAY_BE_MISSED = "A difference that matters could have been missed"
+LIMIT_IS_DEFAULT = "That limit is the default; feedback.target_fpr states your own."
 MAY_EXCEED_LIMIT = "There are too few cases to be confident that the recommended policy stays within the limit."
 
 
@@ -39,6 +40,16 @@ def observed_fpr(finding: Finding, names: Names, *, basis: str, span: Sequence[s
     interval = _between(finding)
     share = f"{interval} of the {words.good_cases}"
     return f"{_BASES[basis]}, {share} in {periods} were {words.declined}, with 95% confidence."
+
+
+@TEMPLATES.add
+def fpr_has_no_limit(finding: Finding, names: Names) -> str:
+    return "This is a figure and no verdict: it is judged only if feedback.target_fpr states a target."
+
+
+@TEMPLATES.add
+def fpr_limit_is_default(finding: Finding, names: Names) -> str:
+    return LIMIT_IS_DEFAULT
 
 
 @TEMPLATES.add
@@ -122,6 +133,28 @@ def observed_ratio_bounds(finding: Finding, names: Names, *, span: Sequence[str]
     scope = _groups_in_periods(finding, names, span)
     interval = _between(finding)
     return f"{scope}, the lowest false positive rate is {interval} times the highest, with 95% confidence."
+
+
+@TEMPLATES.add
+def groups_behind_ratio(
+    finding: Finding,
+    names: Names,
+    *,
+    highest_group: str,
+    highest_fpr: Sequence[float | None],
+    lowest_group: str,
+    lowest_fpr: Sequence[float | None],
+    trade: str = NEUTRAL,
+) -> str:
+    """A rate is its value, which is None if it is only bounded, and the ends of its confidence interval."""
+    words = TRADES[trade]
+    assert finding.attribute is not None
+    highest = capital(names.who(finding.attribute, highest_group))
+    lowest = names.who(finding.attribute, lowest_group)
+    return (
+        f"{highest}: {_rate(highest_fpr)} of their {words.good_cases} are {words.declined}, "
+        f"against {_rate(lowest_fpr)} for {lowest}."
+    )
 
 
 @TEMPLATES.add
@@ -441,6 +474,13 @@ def _figure(finding: Finding, figure: float | None) -> str:
     """In the finding's unit, with the digits that tell it from its limit."""
     show = beside(finding.limit, as_percent=finding.unit == "share")
     return show(figure)
+
+
+def _rate(rate: Sequence[float | None]) -> str:
+    value, low, high = rate
+    if value is None:
+        return f"between {percent(low)} and {percent(high)}"
+    return percent(value)
 
 
 def _between(finding: Finding) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.money_messages import Figure, amount_in_words, basis_of_choice, costs_in_words
-from auditloop.audits.feedback.report.terms import policy_name
+from auditloop.audits.feedback.report.terms import name_periods, policy_name
 from auditloop.core.periods import ALL
 from auditloop.core.values import show_money
 from auditloop.core.wording.figures import NOTHING, Formatter, span
@@ -43,10 +43,17 @@ def observed_costs(source: Source) -> str:
     costs = costs_in_words(
         _figure(row, "lost"), _figure(row, "good_declined"), source.currency, stored.trade(source).name
     )
-    said = f"{capital(costs)}."
-    if row["beyond_limit"]:
-        said += f" Of the latter, {show_money(row['beyond_limit'], source.currency)} is beyond the limit."
-    return said
+    since_onset = source.rows("feedback_money", scope=["since_onset"])
+    return f"{capital(costs)}. {_beyond_limit(source, (since_onset or rows)[0])}".rstrip()
+
+
+def _beyond_limit(source: Source, row: Row) -> str:
+    """Nothing unless it is shown to be above 0."""
+    if not row["beyond_limit_low"]:
+        return ""
+    periods = name_periods([row["first_period"], row["last_period"]])
+    amount = amount_in_words(_figure(row, "beyond_limit"), source.currency)
+    return f"Of the good business {stored.trade(source).declined} in {periods}, {amount} is beyond the limit."
 
 
 def policy_costs_change(source: Source, current: Row, best: Row) -> str:

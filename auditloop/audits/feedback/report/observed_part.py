@@ -21,12 +21,20 @@ def observed_part(source: Source) -> Row | None:
     if not stored.is_observed(source):
         return None
     bounds = source.rows("feedback_bounds")
-    periods = distinct(bounds, "period")[-MAX_PERIODS:]
-    drawn = _bounds_charts(source, bounds, periods)
+    periods = distinct(bounds, "period")
+    drawn = _bounds_charts(source, bounds, _mature(periods, bounds)[-MAX_PERIODS:])
     pooled = _pooled_grids(source, periods)
     if not drawn and not pooled:
         return None
     return {"charts": drawn, "pooled": pooled}
+
+
+def _mature(periods: list[str], bounds: list[Row]) -> list[str]:
+    """The bounds of later periods reach 100%, and would flatten the rest of a chart."""
+    judged = distinct(having(bounds, judged=True), "period")
+    if not judged:
+        return periods
+    return periods[: periods.index(judged[0]) + 1]
 
 
 def _pooled_grids(source: Source, periods: list[str]) -> Row | None:
@@ -50,7 +58,8 @@ def _bounds_charts(source: Source, bounds: list[Row], periods: list[str]) -> lis
     if len(periods) < 2:
         return []
     x = Axis("Period", domain=periods, ordinal=True)
-    lines = {"target": source.config["feedback"]["target_fpr"]}
+    target = stored.target_fpr(source)
+    lines = {"target": target} if target else {}
     fpr_axis = Axis(trade.good_declined, ".0%")
     tpr_axis = Axis(trade.bad_declined, ".0%")
     fpr_rows = having(bounds, metric="fpr")

@@ -34,6 +34,7 @@ REASONS = {
     # The bias taxonomy
     "too_few_rows": f"a group, or the rest, has fewer than {MIN_ROWS} cases to test",
     "one_label_or_group": "the cases are all of one outcome or of one group",
+    "selective_labels": "the decision chose which cases have a known outcome, and that alone can make groups differ",
     "no_true_labels": "there are no replayed or verified outcomes to compare with",
     "no_period_after_training": "there is no period after training",
 }

@@ -1,5 +1,6 @@
 """The charts and grids of a replay."""
 
+from auditloop.audits.feedback.config import DEFAULT_TARGET_FPR
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.policy_advice import describe_policy
 from auditloop.audits.feedback.report.series import (
@@ -27,7 +28,7 @@ def replay_part(source: Source) -> Row | None:
     settings = source.config["feedback"]
     policy = settings["policies"][0]
     thresholding = settings["thresholds"][0]
-    target = settings["target_fpr"]
+    target = settings.get("target_fpr") or DEFAULT_TARGET_FPR
     numbers = distinct(rounds, "round")
     rounds = source.rows(
         "feedback_rounds",

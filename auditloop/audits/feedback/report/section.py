@@ -22,6 +22,7 @@ def build(source: Source) -> Row:
         "trade": stored.trade(source),
         "good_cell": stored.favourable_cell(source, "label"),
         "accepted_cell": stored.favourable_cell(source, "decision"),
+        "target_fpr": stored.target_fpr(source),
         "advice": advice,
         "told": told,
         "replay": replay_part(source),

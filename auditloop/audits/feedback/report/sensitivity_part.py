@@ -5,11 +5,12 @@ from dataclasses import replace
 from auditloop.audits.feedback.report import sensitivity_messages as messages
 from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.messages import TEMPLATES
+from auditloop.audits.feedback.report.sequels import sentences, sequel_of
 from auditloop.audits.feedback.report.series import largest_segments
 from auditloop.core.findings import Finding
 from auditloop.core.wording.figures import percent, span
 from auditloop.core.wording.names import capital
-from auditloop.core.wording.templates import Message, Template, params_of
+from auditloop.core.wording.templates import params_of
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis
 from auditloop.reports.kit.headlines import Headline
@@ -39,7 +40,7 @@ def sensitivity_part(source: Source) -> Row | None:
         "labelled": labelled,
         "direction": direction,
         "compared": Finding.of_row(notes[0], TEMPLATES).statement(source.names),
-        "caveats": _sentences(source, notes[0], messages.recorded_after_decision, messages.no_overlap),
+        "caveats": sentences(source, notes[0], messages.recorded_after_decision, messages.no_overlap),
         "charts": _charts(source, having(rates, metric="fpr"), x, titles["fpr"]),
         "grid": _grid(source, rates, titles),
     }
@@ -47,14 +48,14 @@ def sensitivity_part(source: Source) -> Row | None:
 
 def standing_gap(source: Source, finding: Row) -> Headline | None:
     """For a ratio that is undetermined, though it is past its limit under a modest assumption."""
-    gap = _sequel(finding, messages.gap_stands_unless)
+    gap = sequel_of(finding, messages.gap_stands_unless)
     if gap is None or gap.params["confounding"] < MODEST_CONFOUNDING:
         return None
     return Headline(
         findings=[finding],
-        says=_sentences(source, finding, messages.gap_stands_unless),
+        says=sentences(source, finding, messages.gap_stands_unless),
         sure="The records alone cannot settle it",
-        why=_sentences(source, finding, messages.confounding_yardstick),
+        why=sentences(source, finding, messages.confounding_yardstick),
         next_step="State feedback.confounding if you can bound that factor, or run a holdout.",
     )
 
@@ -62,13 +63,13 @@ def standing_gap(source: Source, finding: Row) -> Headline | None:
 def with_assumptions(source: Source, headline: Headline) -> Headline:
     """An item says what its verdict assumes of confounding, and how much more the verdict would withstand."""
     finding = headline.findings[0]
-    assumed = _sentences(source, finding, messages.confounding_assumed)
+    assumed = sentences(source, finding, messages.confounding_assumed)
     if finding.get("withheld") and finding["check"] in ("fpr_true", "fpr_ratio"):  # so it has lost its own words
-        assumed = " ".join(_sentences(source, note, messages.confounding_assumed) for note in _notes(source))
+        assumed = " ".join(sentences(source, note, messages.confounding_assumed) for note in _notes(source))
     if not assumed:
         return headline
     sure = headline.sure
-    stands = _sentences(source, finding, messages.gap_stands_unless, messages.confounding_yardstick)
+    stands = sentences(source, finding, messages.gap_stands_unless, messages.confounding_yardstick)
     if headline.is_crossed and stands:
         sure = f"{sure}. {stands}"
     return replace(headline, says=f"{headline.says} {assumed}", sure=sure)
@@ -76,19 +77,6 @@ def with_assumptions(source: Source, headline: Headline) -> Headline:
 
 def _notes(source: Source) -> list[Row]:
     return source.rows("findings", audit=["feedback"], check=["overlap"])
-
-
-def _sequel(finding: Row, template: Template) -> Message | None:
-    for sequel in Finding.of_row(finding, TEMPLATES).says.sequels:
-        if sequel.kind == template.kind:
-            return sequel
-    return None
-
-
-def _sentences(source: Source, finding: Row, *templates: Template) -> str:
-    loaded = Finding.of_row(finding, TEMPLATES)
-    sequels = [_sequel(finding, template) for template in templates]
-    return " ".join(sequel.statement(loaded, source.names) for sequel in sequels if sequel)
 
 
 def _charts(source: Source, rates: list[Row], x: Axis, title: str) -> list[charts.Chart | None]:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from auditloop.audits.feedback.config import DEFAULT_TARGET_FPR
 from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.report.trade import TRADES, Trade
 from auditloop.core.roles import Roles
@@ -22,8 +23,28 @@ def has_outcome_test(source: Source) -> bool:
 
 def judges_error_rates(source: Source) -> bool:
     """Beside an outcome test, that takes a limit of the user's."""
-    findings = source.rows("findings", audit=["feedback"], check=["fpr_true", "fpr_ratio"])
+    findings = source.rows("findings", audit=["feedback"], check=["fpr_true", "fpr_figure", "fpr_ratio"])
     return bool(findings) or not has_outcome_test(source)
+
+
+def judges_fpr(source: Source) -> bool:
+    """Whether everyone's FPR is held to a limit."""
+    return not source.rows("findings", audit=["feedback"], check=["fpr_figure"])
+
+
+def fpr_limit_is_default(source: Source) -> bool:
+    is_set = "feedback.fpr_true" in source.config.get("limits", {})
+    return not is_set and source.config["feedback"].get("target_fpr") is None
+
+
+def target_fpr(source: Source) -> float | None:
+    """As stated, or the default where the run goes by that."""
+    stated = source.config["feedback"].get("target_fpr")
+    if stated is None and not is_observed(source):
+        return DEFAULT_TARGET_FPR
+    if fpr_limit_is_default(source) and judges_fpr(source):
+        return DEFAULT_TARGET_FPR
+    return stated
 
 
 def trade(source: Source) -> Trade:

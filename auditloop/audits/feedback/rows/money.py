@@ -10,9 +10,16 @@ from auditloop.audits.feedback.rows.columns import Row, interval_columns
 
 
 def observed(
-    by_period: dict[str, LogMoney], summary: LogSummary, pooled: PooledPeriods, limit: float, margin: float | None
+    by_period: dict[str, LogMoney],
+    summary: LogSummary,
+    pooled: PooledPeriods,
+    since_onset: Sequence[str],
+    limit: float | None,
+    margin: float | None,
 ) -> list[Row]:
     scopes: list[tuple[str, Sequence[str]]] = [("findings", pooled.periods), ("to_date", summary.mature_periods)]
+    if since_onset:
+        scopes.append(("since_onset", since_onset))
     for period in summary.periods:
         scopes.append(("period" if period in summary.mature_periods else "immature", [period]))
     rows = []
@@ -34,14 +41,15 @@ def policy_columns(money: PolicyMoney | None) -> Row:
     }
 
 
-def _money_columns(money: LogMoney, limit: float, margin: float | None) -> Row:
+def _money_columns(money: LogMoney, limit: float | None, margin: float | None) -> Row:
     row: Row = {
         "n": money.n,
         "n_without_amount": money.n_without_amount,
         **interval_columns("lost", money.lost),
         **interval_columns("good_declined", money.good_declined),
-        **interval_columns("beyond_limit", money.beyond_limit(limit)),
     }
+    if limit is not None:
+        row |= interval_columns("beyond_limit", money.beyond_limit(limit))
     if money.released.has_any:
         row |= interval_columns("holdout_lost", money.released.bounded(BAD))
         row |= interval_columns("holdout_gained", money.released.bounded(GOOD))

@@ -74,7 +74,7 @@ def test_the_default_assumes_nothing_and_says_how_far_the_gap_stands(book):
 
 def test_a_small_group_is_hidden_and_the_assumption_is_not(book):
     log = book.log.assign(group=book.log["group"].mask(book.log.index < 7, "Seven"))
-    page = auditloop.audit(log, {"data": DATA, "feedback": FEEDBACK | {"confounding": 2}}).to_html()
+    page = auditloop.audit(log, {"data": DATA, "feedback": FEEDBACK | {"confounding": 2, "target_fpr": 0.05}}).to_html()
     assert "Seven" not in page
     first_screen, _ = page.split("A decision often hides", 1)
     assert first_screen.count("1 to 2 times as risky") == 2

@@ -17,7 +17,7 @@ from auditloop.audits.feedback.findings import observed as observed_findings
 from auditloop.audits.feedback.findings import replay as replay_findings
 from auditloop.audits.feedback.findings import sensitivity as sensitivity_findings
 from auditloop.audits.feedback.findings import taxonomy as taxonomy_findings
-from auditloop.audits.feedback.findings.review_band import note_review_band
+from auditloop.audits.feedback.findings.review_band import add_review_ratios, note_no_review_ratio, note_review_band
 from auditloop.audits.feedback.inputs.complete_labels import history_to_replay, require_labels_of_replay
 from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
@@ -117,6 +117,7 @@ def audit_feedback(
     if only_declined_have_labels and not config.confounding:
         hit_rate_findings.drop_unasked_error_rates(findings, limits)
     hit_rate_findings.note_no_limit_on_hit_rates(findings, limits)
+    note_no_review_ratio(findings, limits)
     if not states_fpr_limit(config, limits):
         observed_findings.note_default_limit(findings)
     findings[:] = [in_trade(finding, trade) for finding in findings]
@@ -159,6 +160,9 @@ class _FeedbackRun:
         observed_findings.note_unused_rows(self.findings, summary, reader)
         self.output[tables.REVIEW_BAND] = review_band_rows.by_group(pooled)
         note_review_band(self.findings, pooled, reader)
+        if not reader.only_declined_have_labels:
+            add_review_ratios(self.findings, pooled, roles.protected)
+            self.output[tables.REVIEW_READINGS] = review_band_rows.readings(summary)
 
         tests_evasion = config.evasion and model is not None
         # Among the searched alone, a test of label rates would be an outcome test without its safeguard.

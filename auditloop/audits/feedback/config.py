@@ -130,6 +130,7 @@ def built_in_limits(target_fpr: float | None = None) -> dict[str, Limit]:
         "fpr_true": Limit(max=round(target_fpr * TOLERANCE, 10)),
         "fpr_ratio": Limit(min=0.8),
         "hit_rate": Limit(min=0.9),
+        "review_ratio": Limit(min=0.8),
         "tpr_lost": Limit(max=0.25),
     }
 

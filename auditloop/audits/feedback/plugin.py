@@ -18,6 +18,7 @@ from auditloop.audits.feedback.privacy import PRIVACY
 from auditloop.audits.feedback.report import headlines, section, stored
 from auditloop.audits.feedback.report.hit_rate_part import REVIEW_GROUNDS
 from auditloop.audits.feedback.report.messages import TEMPLATES
+from auditloop.audits.feedback.report.review_band_part import REVIEW_REFERRALS
 from auditloop.audits.feedback.report.terms import TERMS, terms_in
 from auditloop.audits.feedback.tables import TABLES
 from auditloop.audits.recourse import RecourseConfig
@@ -44,6 +45,7 @@ class Feedback(Audit):
         "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.REVIEW_STANDARD),
         "fpr_ratio": Check("Ratio of false positive rates", _LIMITS["fpr_ratio"], headlines.REVIEW_DECLINES),
         "hit_rate": Check("Ratio of hit rates", _LIMITS["hit_rate"], REVIEW_GROUNDS),
+        "review_ratio": Check("Ratio of manual review rates", _LIMITS["review_ratio"], REVIEW_REFERRALS),
         "tpr_lost": Check("Share of bad cases lost to one disguised feature", _LIMITS["tpr_lost"]),
     }
     terms = TERMS
@@ -156,7 +158,7 @@ class Feedback(Audit):
     @classmethod
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         keys = ["mode", "target_fpr", "features", "window", "label_delay", "released", "propensity", "label_verified"]
-        if check == "hit_rate":
+        if check in ("hit_rate", "review_ratio"):
             keys = ["released", "label_verified"]
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
         if "target_fpr" in keys:

@@ -9,6 +9,7 @@ PRIVACY = {
     "feedback_pooled_coverage": Privacy(is_partition=True),
     "feedback_money": Privacy(sizes=("n",)),
     "feedback_review_band": Privacy(sizes=("n", "n_reviewed"), is_partition=True),
+    "feedback_review_readings": Privacy(is_internal=True),
     "feedback_sensitivity": Privacy(exact=("confounding",)),
     "feedback_sensitivity_rates": Privacy(exact=("confounding",)),
     "feedback_sensitivity_readings": Privacy(is_internal=True),

@@ -148,6 +148,15 @@ REVIEW_BAND = Table(
     **with_interval("reviewed", "the share of the decided cases that went to review"),
     **with_interval("found_bad", "the share of those that was bad; null if some have no label"),
 )
+REVIEW_READINGS = Table(
+    "feedback_review_readings",
+    "group, in the period that the monitor adds up",
+    **_PERIOD,
+    **_SEGMENT,
+    low="float: the least share of its good cases, of those not declined, that went to manual review",
+    high="float: the greatest, which differs where labels are missing",
+    effective_n="float: the effective number of those good cases",
+)
 TAXONOMY = Table(
     "feedback_taxonomy",
     "period, group and test",
@@ -237,6 +246,7 @@ TABLES = (
     POOLED_HIT_RATES,
     MONEY,
     REVIEW_BAND,
+    REVIEW_READINGS,
     SENSITIVITY,
     SENSITIVITY_RATES,
     SENSITIVITY_READINGS,

@@ -12,7 +12,7 @@ from auditloop.audits.feedback.report import stored
 from auditloop.audits.feedback.report.messages import LIMIT_IS_DEFAULT
 from auditloop.core.findings import About
 from auditloop.core.watch import Reading, Watch
-from auditloop.reports.kit.view import Row, Source, distinct
+from auditloop.reports.kit.view import Row, Source, distinct, having
 from auditloop.stats.estimate import Estimate, Z
 
 
@@ -26,7 +26,7 @@ def watches(source: Source) -> list[Watch]:
     if stored.has_outcome_test(source):
         asked = distinct(source.rows("findings", audit=["feedback"]), "check")
         of_error_rates = [watch for watch in of_error_rates if watch.check in asked]
-    return of_error_rates + hit_rate_watches(source)
+    return of_error_rates + hit_rate_watches(source) + _review_watches(source)
 
 
 def _fpr_watches(source: Source) -> list[Watch]:
@@ -57,7 +57,7 @@ def _fpr_watches(source: Source) -> list[Watch]:
         if_crossed=LIMIT_IS_DEFAULT if stored.fpr_limit_is_default(source) else None,
     )
     watched = [level] if stored.judges_fpr(source) else []
-    watched += [_ratio_watch(groups, period) for groups in by_attribute.values()]
+    watched += [_ratio_watch("fpr_ratio", "false positive rates", groups, period) for groups in by_attribute.values()]
     confounding = source.config["feedback"].get("confounding")
     if not confounding or not stored.is_observed(source):
         return watched
@@ -73,14 +73,29 @@ def _at_stake(source: Source, period: str) -> Estimate | None:
     return None
 
 
-def _ratio_watch(groups: list[Reading], period: str) -> Watch:
+def _review_watches(source: Source) -> list[Watch]:
+    rows = [row for row in source.rows("feedback_review_readings") if row["effective_n"] >= MIN_GOOD]
+    watches = []
+    for attribute in distinct(rows, "attribute"):
+        groups = []
+        for row in having(rows, attribute=attribute):
+            slack = (row["high"] - row["low"]) / 2
+            about = About.column(attribute)
+            groups.append(
+                Reading(about, row["low"] + slack, row["n"], row["effective_n"], slack=slack, group=row["group"])
+            )
+        watches.append(_ratio_watch("review_ratio", "good cases' manual review rates", groups, rows[0]["period"]))
+    return watches
+
+
+def _ratio_watch(check: str, rates: str, groups: list[Reading], period: str) -> Watch:
     highest = max(groups, key=lambda reading: reading.value, default=None)
     readings = []
     for reading in groups:
         readings.append(replace(reading, is_reference=reading is highest))
     return Watch(
-        check="fpr_ratio",
-        measure="lowest ratio of false positive rates",
+        check=check,
+        measure=f"lowest ratio of {rates}",
         form="ratio",
         readings=readings,
         period=period,

@@ -17,6 +17,7 @@ STUDIES = [
     alternatives.alternatives,
     feedback.holdouts,
     feedback.searches,
+    feedback.reviews,
     feedback.sensitivity,
     feedback.replays,
     feedback.evasion,

@@ -74,6 +74,20 @@ def searches(kind, seed, harm):
     return {"Ratio of hit rates, 0.6": Trial.of(result, "hit_rate", {"b": hit_ratio, "a": 1 / hit_ratio})}
 
 
+def reviews(kind, seed, harm):
+    """The group b goes to manual review more often. The blocked have no label."""
+    population = Population(kind, 40_000, seed)
+    ratio = 0.5 if harm else 0.8
+    blocked = population.bernoulli(0.04)
+    reviewed = population.bernoulli(0.08 * population.factor_for_b(1 / ratio))
+    action = np.select([blocked, reviewed], ["block", "review"], "allow")
+    fraud = np.where(blocked, np.nan, population.bernoulli(0.03))
+    frame = population.frame(thinned=action == "allow", action=action, fraud=fraud)
+    roles = population.roles(decision="action", label="fraud", favourable={"label": 0, "decision": "allow"})
+    result = audit_feedback(frame, FeedbackConfig(mode="observed", taxonomy=False), roles=roles)
+    return {"Ratio of review rates, 0.5": Trial.of(result, "review_ratio", ratio)}
+
+
 def sensitivity(kind, seed, harm):
     """The declined are twice as risky as the accepted in b, and no riskier in a: the least favourable under a 2."""
     population = Population(kind, 5000, seed)

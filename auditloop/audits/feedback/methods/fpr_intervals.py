@@ -116,18 +116,23 @@ def fpr_interval(sums: LogSums, precision: Precision | None, alpha: float) -> Fp
 def fpr_ratio_interval(
     groups: dict[LogSegment, LogSums], precision: Precision | None, narrow: Narrow | None = None
 ) -> FprRatioInterval | None:
-    """The least, over ordered pairs of groups, of each end of the MOVER interval of their ratio.
-
-    The level is Bonferroni's over the pairs, so the interval holds whichever groups are truly lowest and highest.
-    """
-    n_groups = len(groups)
-    n_pairs = n_groups * (n_groups - 1) / 2
-    alpha = ALPHA / max(1, n_pairs)
+    alpha = alpha_of_pairs(len(groups))
     by_group = {}
     for segment, sums in groups.items():
         interval = fpr_interval(sums, precision, alpha)
         if interval:
             by_group[segment] = narrow(segment, interval, alpha) if narrow else interval
+    return lowest_over_highest(by_group, list(groups.values()))
+
+
+def alpha_of_pairs(n_groups: int) -> float:
+    """Bonferroni's level over the pairs, so that an interval holds whichever groups are truly lowest and highest."""
+    n_pairs = n_groups * (n_groups - 1) / 2
+    return ALPHA / max(1, n_pairs)
+
+
+def lowest_over_highest(by_group: dict[LogSegment, FprInterval], groups: list[LogSums]) -> FprRatioInterval | None:
+    """The least, over ordered pairs of groups, of each end of the MOVER interval of their ratio."""
     intervals = list(by_group.values())
     if len(intervals) < 2:
         return None
@@ -159,7 +164,7 @@ def fpr_ratio_interval(
         estimate=Estimate(ratio, min(lows), float(high)),
         is_only_bounded=bool(is_only_bounded),
         assumes_precision="precision" in bases,
-        groups=list(groups.values()),
+        groups=groups,
         intervals=by_group,
         pair=pair,
     )

@@ -21,11 +21,17 @@ class ReviewSums:
     reviewed: ProportionSums  # among the decided
     least_bad: ProportionSums  # among the reviewed, if none of the unlabelled is bad
     most_bad: ProportionSums  # and if all of them are
+    least_delayed: ProportionSums  # the reviewed among the good that were not declined, at its lower bound
+    most_delayed: ProportionSums  # and at its upper bound
 
     @classmethod
     def of(cls, log: DecisionLog) -> "ReviewSums":
         decided = log.where(log.accepted | log.declined)
         band = log.where(log.reviewed)
+        is_good = log.accepted & (log.bad == GOOD)
+        is_unlabelled = log.accepted & np.isnan(log.bad)
+        good_at_least = log.where(is_good | (is_unlabelled & ~log.reviewed))
+        good_at_most = log.where(is_good | (is_unlabelled & log.reviewed))
         return cls(
             n_reviewed=len(band.bad),
             n_good=int((band.bad == GOOD).sum()),
@@ -33,6 +39,8 @@ class ReviewSums:
             reviewed=_sums(decided, decided.reviewed),
             least_bad=_sums(band, band.bad == BAD),
             most_bad=_sums(band, band.bad != GOOD),
+            least_delayed=_sums(good_at_least, good_at_least.reviewed),
+            most_delayed=_sums(good_at_most, good_at_most.reviewed),
         )
 
     @property

@@ -8,6 +8,7 @@ from auditloop.audits.feedback.report.hit_rate_part import deserves_a_headline, 
 from auditloop.audits.feedback.report.messages import TEMPLATES, fpr_limit_is_default, groups_behind_ratio
 from auditloop.audits.feedback.report.money_part import observed_costs
 from auditloop.audits.feedback.report.policy_advice import policy_advice
+from auditloop.audits.feedback.report.review_band_part import review_headline
 from auditloop.audits.feedback.report.sequels import sentences
 from auditloop.audits.feedback.report.terms import DIFFERENCES, name_periods, policy_name
 from auditloop.core.findings import CROSSED
@@ -69,6 +70,8 @@ def _headline(source: Source, finding: Row, findings: list[Row]) -> Headline | N
         return sensitivity_part.standing_gap(source, finding)
     if check == "hit_rate" and is_past and deserves_a_headline(finding):
         return hit_rate_headline(source, finding)
+    if check == "review_ratio" and is_past:
+        return review_headline(source, finding)
     if check == "tpr_lost" and is_past:
         return _evasion(source, finding)
     return None

@@ -152,8 +152,8 @@ def groups_behind_ratio(
     highest = capital(names.who(finding.attribute, highest_group))
     lowest = names.who(finding.attribute, lowest_group)
     return (
-        f"{highest}: {_rate(highest_fpr)} of their {words.good_cases} are {words.declined}, "
-        f"against {_rate(lowest_fpr)} for {lowest}."
+        f"{highest}: {rate_in_words(highest_fpr)} of their {words.good_cases} are {words.declined}, "
+        f"against {rate_in_words(lowest_fpr)} for {lowest}."
     )
 
 
@@ -476,7 +476,7 @@ def _figure(finding: Finding, figure: float | None) -> str:
     return show(figure)
 
 
-def _rate(rate: Sequence[float | None]) -> str:
+def rate_in_words(rate: Sequence[float | None]) -> str:
     value, low, high = rate
     if value is None:
         return f"between {percent(low)} and {percent(high)}"

@@ -11,6 +11,7 @@ from support import finding
 import auditloop
 from auditloop import Limit, Roles
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
+from auditloop.datasets.simulate import loan_book
 
 LENDER = {"protected": ["race"], "label": "repaid", "decision": "approved", "favourable": 1, "person": False}
 FRAUD = {"protected": ["age"], "label": "fraud", "decision": "action", "time": "month", "person": False}
@@ -121,11 +122,13 @@ def test_a_breach_is_dated_and_priced_from_its_onset():
 
 
 def test_the_first_screen_names_both_groups_under_bounds():
-    feedback = {"mode": "observed", "features": ["income"], "confounding": 2, "taxonomy": False}
-    page = auditloop.audit(loans(n=6000), {"data": LENDER, "feedback": feedback}).to_html()
+    feedback = {"mode": "observed", "confounding": 2, "taxonomy": False}
+    page = auditloop.audit(
+        loan_book(10_000, stricter=1.0).log, {"data": LENDER | {"protected": ["group"]}, "feedback": feedback}
+    ).to_html()
     first_screen, _ = text_of(page).split("A decision often hides", 1)
     assert re.search(
-        r"B: between .*% of their applicants who would repay are declined, against .*% for (race )?A", first_screen
+        r"B: between .*% of their applicants who would repay are declined, against .*% for (group )?A", first_screen
     )
 
 

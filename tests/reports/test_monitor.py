@@ -83,7 +83,10 @@ def test_periods_that_share_rows_or_people_are_not_counted_as_new(project, tmp_p
     [
         (GAMING + "sensitivity = false", {"wrongly_refused", "wrongly_accepted", "excess"}),
         ('[recourse]\n[model]\npython = "model.py:model"', {"wrongly_refused", "wrongly_accepted", "burden", "reach"}),
-        ('[feedback]\nmode = "observed"\nlabel_verified = "seen"\ntaxonomy = false', {"fpr_true", "fpr_ratio"}),
+        (
+            '[feedback]\nmode = "observed"\nlabel_verified = "seen"\ntarget_fpr = 0.05\ntaxonomy = false',
+            {"fpr_true", "fpr_ratio"},
+        ),
     ],
     ids=["gaming", "recourse", "feedback"],
 )

@@ -104,7 +104,10 @@ def test_a_columns_type_is_worked_out_from_its_summary(folder):
 
 def test_an_observed_feedback_run_with_no_pooled_tables_gets_those_of_its_last_period(project, tmp_path):
     """No fixture is of observed mode, so a run is stripped of what early ones lacked."""
-    config = FAIRNESS.replace("[fairness]", "") + 'label = "repaid"\n[feedback]\nmode = "observed"\ntaxonomy = false'
+    config = (
+        FAIRNESS.replace("[fairness]", "")
+        + 'label = "repaid"\n[feedback]\nmode = "observed"\ntarget_fpr = 0.05\ntaxonomy = false'
+    )
     today = project.write(config, loans_csv=loans(per_month=600)).run(period="2023-03")
     folder = Path(shutil.copytree(today.location, tmp_path / "old"))
     pooled = ["feedback_pooled_bounds", "feedback_pooled_coverage"]

@@ -1,4 +1,4 @@
-"""What a real log's findings may claim: the cause, the limit, who bears a gap, and since when. The data is simulated."""
+"""What a real log's findings claim: the cause, the limit, who bears a gap, and since when. The data is simulated."""
 
 import re
 

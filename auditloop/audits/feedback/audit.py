@@ -23,7 +23,6 @@ from auditloop.audits.feedback.inputs.history import CaseHistory
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.money import AmountColumn
-from auditloop.audits.feedback.inputs.trade import infer_trade
 from auditloop.audits.feedback.inputs.trainer import require_weights_if_needed, trainer_in_process
 from auditloop.audits.feedback.methods.adaptive_fraudsters import adaptive_experiment
 from auditloop.audits.feedback.methods.bias_taxonomy import bias_tests
@@ -51,6 +50,7 @@ from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limit, Limits
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
+from auditloop.core.trades import infer_trade
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
@@ -151,7 +151,7 @@ class _FeedbackRun:
             fpr = observed_fpr(pooled, roles.protected, config.precision, narrow)
         self.output.update(observed_rows.by_period(summary, config.precision))
         self.output.update(observed_rows.pooled(pooled, config.precision))
-        onset = fpr_onset(fpr, summary, pooled, fpr_limit)
+        onset = fpr_onset(fpr, summary, pooled, fpr_limit.max if fpr_limit else None)
         at_stake = self._price_log(summary, pooled, reader, fpr_limit, onset)
         judged = observed_findings.JudgedFpr(fpr_limit, onset, at_stake) if fpr_limit else None
         observed_findings.add_fpr(self.findings, fpr, pooled, summary, sensitivity, judged)

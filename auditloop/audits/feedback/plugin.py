@@ -9,7 +9,7 @@ from auditloop.audits import Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.base import Advice, HoldoutRequest, Row, TrainedModel
 from auditloop.audits.feedback import holdout, watch
 from auditloop.audits.feedback.audit import audit_feedback
-from auditloop.audits.feedback.config import FeedbackConfig, built_in_limits
+from auditloop.audits.feedback.config import DEFAULT_TARGET_FPR, FeedbackConfig, built_in_limits
 from auditloop.audits.feedback.inputs.mode import choose_mode
 from auditloop.audits.feedback.inputs.money import AmountColumn
 from auditloop.audits.feedback.inputs.preflight import check_observed, check_replay
@@ -18,6 +18,7 @@ from auditloop.audits.feedback.privacy import PRIVACY
 from auditloop.audits.feedback.report import headlines, section, stored
 from auditloop.audits.feedback.report.hit_rate_part import REVIEW_GROUNDS
 from auditloop.audits.feedback.report.messages import TEMPLATES
+from auditloop.audits.feedback.report.review_band_part import REVIEW_REFERRALS
 from auditloop.audits.feedback.report.terms import TERMS, terms_in
 from auditloop.audits.feedback.tables import TABLES
 from auditloop.audits.recourse import RecourseConfig
@@ -41,9 +42,10 @@ class Feedback(Audit):
     tables = TABLES
     privacy = PRIVACY
     checks = {
-        "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.RESET_THRESHOLD),
+        "fpr_true": Check("False positive rate", _LIMITS["fpr_true"], headlines.REVIEW_STANDARD),
         "fpr_ratio": Check("Ratio of false positive rates", _LIMITS["fpr_ratio"], headlines.REVIEW_DECLINES),
         "hit_rate": Check("Ratio of hit rates", _LIMITS["hit_rate"], REVIEW_GROUNDS),
+        "review_ratio": Check("Ratio of manual review rates", _LIMITS["review_ratio"], REVIEW_REFERRALS),
         "tpr_lost": Check("Share of bad cases lost to one disguised feature", _LIMITS["tpr_lost"]),
     }
     terms = TERMS
@@ -156,9 +158,11 @@ class Feedback(Audit):
     @classmethod
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         keys = ["mode", "target_fpr", "features", "window", "label_delay", "released", "propensity", "label_verified"]
-        if check == "hit_rate":
+        if check in ("hit_rate", "review_ratio"):
             keys = ["released", "label_verified"]
         definition = settings.keys(*[f"feedback.{key}" for key in keys])
+        if "target_fpr" in keys:
+            definition.setdefault("feedback.target_fpr", DEFAULT_TARGET_FPR)
         if settings.get("feedback.mode") == "observed":
             definition |= settings.coding("decision") | settings.decider()
             if settings.get("feedback.confounding"):

@@ -120,8 +120,9 @@ POOLED_COVERAGE = _pooled("feedback_pooled_coverage", "group", COVERAGE)
 POOLED_HIT_RATES = _pooled("feedback_pooled_hit_rates", "group with a declined row", HIT_RATES)
 MONEY = Table(
     "feedback_money",
-    "period, and two spans of periods. A figure that is only bounded is null, and has its two ends",
-    scope="text: a mature `period`, an `immature` one, those of the `findings`, or all mature ones `to_date`",
+    "period, and some spans of periods. A figure that is only bounded is null, and has its two ends",
+    scope="text: a mature `period`, an `immature` one, those of the `findings`, those of them `since_onset` of an FPR "
+    "past its limit, or all mature ones `to_date`",
     first_period="text: the first period",
     last_period="text: the last",
     n="int: their rows",
@@ -146,6 +147,15 @@ REVIEW_BAND = Table(
     n_unlabelled="int: those among them with no label",
     **with_interval("reviewed", "the share of the decided cases that went to review"),
     **with_interval("found_bad", "the share of those that was bad; null if some have no label"),
+)
+REVIEW_READINGS = Table(
+    "feedback_review_readings",
+    "group, in the period that the monitor adds up",
+    **_PERIOD,
+    **_SEGMENT,
+    low="float: the least share of its good cases, of those not declined, that went to manual review",
+    high="float: the greatest, which differs where labels are missing",
+    effective_n="float: the effective number of those good cases",
 )
 TAXONOMY = Table(
     "feedback_taxonomy",
@@ -236,6 +246,7 @@ TABLES = (
     POOLED_HIT_RATES,
     MONEY,
     REVIEW_BAND,
+    REVIEW_READINGS,
     SENSITIVITY,
     SENSITIVITY_RATES,
     SENSITIVITY_READINGS,

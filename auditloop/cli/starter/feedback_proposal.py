@@ -32,8 +32,9 @@ def feedback_lines(guesses: Guesses, feedback: FeedbackGuesses) -> list[str]:
         mode = setting("mode", "replay", "every row's label is true")
     else:
         return []
-    target = setting("target_fpr", 0.05, "the share of good cases that may get the unfavourable decision")
-    return ["", f"# {purpose}", "[feedback]", mode, target, *_holdout_lines(feedback), *_money_lines(feedback)]
+    # A stated target is judged, and only the user knows theirs.
+    target = off([setting("target_fpr", 0.05, "the share of good cases that may get the unfavourable decision")])
+    return ["", f"# {purpose}", "[feedback]", mode, *target, *_holdout_lines(feedback), *_money_lines(feedback)]
 
 
 def _holdout_lines(feedback: FeedbackGuesses) -> list[str]:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from inspect import isfunction
 from pathlib import Path
 from textwrap import dedent
 
@@ -48,6 +49,12 @@ class Scorecard:
 
 model = Scorecard()
 """
+
+
+def only_in_full(case):
+    """A test, or one of its cases, that CI has no time for."""
+    mark = pytest.mark.skipif(not FULL, reason="it is among the full forms, which AUDITLOOP_TEST_FULL=1 runs")
+    return mark(case) if isfunction(case) else pytest.param(case, marks=mark)
 
 
 def require(condition, why):

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli
+from support import cli, only_in_full
 
 import auditloop
 from auditloop import Limit, Roles
@@ -39,9 +39,9 @@ def test_a_lower_bar_is_found():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("risk", ONE_BAR.values(), ids=ONE_BAR)
+@pytest.mark.parametrize("risk", ["less varied", *map(only_in_full, ["alike", "riskier", "safer", "more varied"])])
 def test_one_bar_gives_no_warning_however_risk_is_spread(risk):
-    assert n_seeds_with_a_warning(risk=risk) <= 2
+    assert n_seeds_with_a_warning(risk=ONE_BAR[risk]) <= 2
 
 
 def test_a_lower_hit_rate_alone_is_undetermined():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli, finding
+from support import cli, finding, only_in_full
 
 import auditloop
 from auditloop import Roles
@@ -62,7 +62,7 @@ def following(planned):
 
 
 @pytest.mark.parametrize("so_far", [0, 0.1])
-@pytest.mark.parametrize("options", [("--width", 0.012), ("--rows", 300), ()])
+@pytest.mark.parametrize("options", [("--width", 0.012), only_in_full(("--rows", 300)), only_in_full(())])
 def test_a_plan_that_is_followed_gives_its_width(project, so_far, options):
     project.write(CONFIG, log_csv=payments(0, lambda risk: so_far + 0 * risk))
     planned = plan(project, *options)

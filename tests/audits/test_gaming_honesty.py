@@ -10,7 +10,7 @@ from econml.dr import DRLearner
 from gaming_worlds import linear, quality, rough
 from scipy.special import softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import FULL, require
+from support import FULL, only_in_full, require
 
 from auditloop.audits.gaming.config import Baseline, Causal
 from auditloop.audits.gaming.methods.common_population.median_test import median_test
@@ -60,6 +60,7 @@ def test_the_default_meets_its_targets_under_confounding(linear_audits):
     assert scores.loc["payout", "tau"] < 0
 
 
+@only_in_full
 @pytest.mark.slow
 def test_the_default_leads_in_the_rough_world_too():
     scores = mean_scores(audits(rough))
@@ -122,6 +123,7 @@ def test_equal_deterrence_is_quiet_under_strong_confounding(make):
     assert np.mean([agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in SEEDS]) <= 0.1
 
 
+@only_in_full
 @pytest.mark.slow
 def test_a_harmless_spread_between_large_agents_is_rarely_flagged():
     """Fewer than 800 agents cannot tell a rate of 1% from a lower one."""

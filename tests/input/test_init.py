@@ -4,7 +4,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, cli, loans
+from support import FULL, ROOT, cli, loans
 
 from auditloop.datasets import simulate
 
@@ -41,7 +41,7 @@ def test_an_existing_config_is_never_overwritten(project):
     assert project.config.read_text() == "mine"
 
 
-@pytest.mark.parametrize(("period", "rounds"), [("month", 32), ("quarter", 8)])
+@pytest.mark.parametrize(("period", "rounds"), [("month", 32), ("quarter", 8)] if FULL else [("quarter", 8)])
 @pytest.mark.slow
 def test_vehicle_claims_go_from_init_to_a_replay(project, public_data, period, rounds):
     config = init(project, public_data / "fraud_oracle" / "fraud_oracle.csv.gz", "0")

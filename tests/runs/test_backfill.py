@@ -70,7 +70,7 @@ def test_an_empty_or_failed_period_does_not_stop_the_rest_and_is_tried_again(ser
     ]
     history = (project.store / "loans" / "index.html").read_text()
     assert "No run exists for 2023-02" in history
-    assert "The run is incomplete for 2023-03" in history
+    assert "The data of 2023-03 could not be audited" in history
 
 
 def test_a_failed_rerun_does_not_displace_a_good_run(project):

@@ -2,7 +2,7 @@
 
 import pytest
 from markup import text_of
-from support import FULL, Project
+from support import Project, only_in_full
 
 import auditloop
 from auditloop.cli.demo import write_projects
@@ -23,7 +23,7 @@ def test_the_claims_history_names_the_three_that_game_and_explains_the_honest_ou
     assert all(plan in words for plan in ("H003", "H007", "H021", "H012"))
 
 
-@pytest.mark.skipif(not FULL, reason="it takes minutes; test_feedback_scope.py has a small log of the same kind")
+@only_in_full  # test_feedback_scope.py has a small log of the same kind
 @pytest.mark.slow
 def test_every_month_of_the_fraud_log_succeeds(tmp_path):
     write_projects(tmp_path)

@@ -1,11 +1,14 @@
 """A simulated year of scheduled audits for each team, and its quiet twin. benchmarks/years has the scripts."""
 
 import pytest
+from support import only_in_full
 from years import checks
 from years.player import play
 from years.teams import YEARS
 
 SEED = 0
+# A year with harms is held to warning of nothing else, too. So CI plays only the twins that are quick.
+TWINS = [year.twin() if year.name in ("payer", "clinics") else only_in_full(year.twin()) for year in YEARS]
 pytestmark = pytest.mark.slow
 
 
@@ -16,7 +19,7 @@ def test_each_month_the_report_the_history_the_export_and_the_webhook_tell_what_
     assert checks.anything_warns(months)
 
 
-@pytest.mark.parametrize("year", [year.twin() for year in YEARS], ids=lambda year: year.title)
+@pytest.mark.parametrize("year", TWINS, ids=lambda year: year.title)
 def test_a_year_with_nothing_planted_stays_quiet(year, tmp_path):
     months = play(year, SEED, tmp_path)
     assert checks.problems(year, months) == []

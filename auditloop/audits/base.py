@@ -105,6 +105,8 @@ class Needs:
             gets the rows unrepeated, and `Inputs.origins.suppressed` names their column of counts.
         trainer: The user's training function, which the key `trainer` of its config names.
         review_band: Whether it takes a decision such as `review` as a third outcome, so that the gate need not ask.
+        model_amount: The favourable end of the model's answer, if it audits that as an amount. Unless a threshold
+            is set, the model then has no decisions to give any other audit.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -136,6 +138,7 @@ class Needs:
     column_sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     trainer: TrainerSource | Callable[..., Any] | None = None
     review_band: bool = False
+    model_amount: Literal["low", "high"] | None = None
 
 
 @dataclass(frozen=True)

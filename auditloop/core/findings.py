@@ -93,8 +93,11 @@ class About:
         return cls(attribute, attribute)
 
     @classmethod
-    def one_group(cls, attribute: str, group: str) -> "About":
-        return cls(f"{attribute} = {group}", attribute, group)
+    def one_group(cls, attribute: str, group: str, detail: str | None = None) -> "About":
+        subject = f"{attribute} = {group}"
+        if detail:
+            subject = f"{subject}: {detail}"
+        return cls(subject, attribute, group, detail)
 
     def key(self, audit: str, check: str) -> str:
         """`audit.check|attribute|group|detail`, without empty parts at the end or the group's letter case."""

@@ -43,7 +43,7 @@ class Roles(Section):
     decision: str | None = None
     """What production decided."""
     tiers: list[Value] = []
-    """An ordered decision's values, best first. `[feedback]` takes those in the middle as a manual review."""
+    """An ordered decision's values, best first. Unless `favourable` says otherwise, only the last is a refusal."""
     score: Score | None = None
     """The logged score."""
     id: str | None = None
@@ -147,7 +147,7 @@ class Roles(Section):
 
     def wanted_values(self, outcome: Outcome) -> list[Value]:
         """The favourable values of a label, a decision or a prediction."""
-        wanted = stated_values(self.favourable, outcome)
+        wanted = self._favourable_values(outcome)
         if not wanted and outcome == "prediction":
             wanted = stated_values(self.favourable, "label")
         if not wanted:
@@ -159,14 +159,22 @@ class Roles(Section):
         return self.wanted_values(outcome)[0]
 
     def states_favourable(self, outcome: Outcome) -> bool:
-        return bool(stated_values(self.favourable, outcome))
+        return bool(self._favourable_values(outcome))
+
+    def _favourable_values(self, outcome: Outcome) -> list[Value]:
+        """Of tiers, all but the worst by default, so that a referral is never counted as a refusal."""
+        stated = stated_values(self.favourable, outcome)
+        if stated or outcome != "decision":
+            return stated
+        unfavourable = values.meanings(stated_values(self.unfavourable, outcome))
+        return [tier for tier in self.tiers[:-1] if values.meaning(tier) not in unfavourable]
 
     def states_unfavourable(self, outcome: Outcome) -> bool:
         return bool(stated_values(self.unfavourable, outcome))
 
     def lists_values(self, outcome: Outcome) -> bool:
         """Whether the config itself says that the column has more than two values."""
-        favourable = stated_values(self.favourable, outcome)
+        favourable = self._favourable_values(outcome)
         return len(favourable) > 1 or self.states_unfavourable(outcome)
 
     def judge_values(self, seen: Iterable[object], outcome: Outcome) -> np.ndarray:

@@ -24,6 +24,7 @@ def infer_trade(roles: Roles, only_declined_have_labels: bool = False) -> str:
     label = _words(roles.label, *stated_values(roles.favourable, "label"), *stated_values(roles.unfavourable, "label"))
     decision = _words(
         roles.decision,
+        *roles.tiers,
         *stated_values(roles.favourable, "decision"),
         *stated_values(roles.unfavourable, "decision"),
     )

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from auditloop.models.validation import messages
 from auditloop.models.validation.checks import validate_model
 from auditloop.models.validation.reconciliation import AGREEMENT
 from auditloop.models.validation.scored_rows import logged_outcome
+
+End = Literal["low", "high"]
+_IF_AN_AMOUNT = 'If its answer is a limit or a price, set fairness.amounts = { model_output = "high" }, or "low".'
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,10 @@ class Decider:
         challenger: Whether it is meant to differ from the logged decisions, and so explains none of them.
         inferred: Each thing that its file left open, and that the logged decisions showed.
         open_ambiguities: Those of its input encoding that nothing settled.
+        amount_end: The favourable end of its answer, if that is an amount such as a limit or a price.
     """
+
+    decides_by_amount = False  # for validation: `decide` gives the amounts, so that any change in one shows
 
     def __init__(
         self,
@@ -71,11 +77,13 @@ class Decider:
         frame: pd.DataFrame,
         roles: Roles,
         declared_missing: DeclaredMissing = lambda column: (),
+        amount_end: End | None = None,
     ) -> None:
         if not isinstance(model, Model):
             model = Model(model)
         scorer = scorer_for(model.estimator)
         self.scorer = scorer
+        self.amount_end = amount_end
         self.challenger = model.challenger
         self.overrides = model.overrides
         self.classes = scorer.classes or [0, 1]
@@ -92,12 +100,20 @@ class Decider:
         self.categorical = self._categorical_features()
         self.encoding = unambiguous_encoding(scorer, frame, self.features, self.categories)
 
+        if amount_end:
+            self._bind_as_amount(sample, roles, declared_missing)
+            return
         if scorer.favourable is not None:
             if self.threshold_is_given:
                 raise InputError("This model carries its own threshold: remove model.threshold.")
             self.favourable = [scorer.favourable]
             return
-        self.favourable = roles.wanted_values("prediction")
+        try:
+            self.favourable = roles.wanted_values("prediction")
+        except InputError as error:
+            if scorer.scale not in (None, "number") or scorer.classes:
+                raise
+            raise InputError(f"{error} {_IF_AN_AMOUNT}") from None
         if self.threshold is None and not scorer.predicts_class:
             self.threshold = scorer.cutoff
         self._check_classes()
@@ -119,6 +135,28 @@ class Decider:
         return meaning(second_class) == meaning(self.wanted)
 
     @property
+    def has_decisions(self) -> bool:
+        """An amount is a yes or no only by a threshold that the user gave."""
+        return not self.amount_end or self.threshold_is_given
+
+    def require_decisions(self, asker: str = "This audit") -> None:
+        if not self.has_decisions:
+            raise InputError(
+                f"{asker} needs a yes or no, and the model's answer is an amount. "
+                "Set model.threshold to the amount at which it turns, or leave that audit out."
+            )
+
+    def amounts(self, frame: pd.DataFrame) -> np.ndarray:
+        """Its answers, as numbers."""
+        if frame.empty:
+            return np.zeros(0)
+        method = self.scorer.score if self.scorer.scale else self.scorer.predict
+        answers = self._outputs(method, frame)
+        if answers.dtype.kind not in "fiu" or not np.isfinite(answers).all():
+            raise InputError("The model's answer is audited as an amount, so it must be a finite number in every row.")
+        return answers.astype(float)
+
+    @property
     def one_threshold(self) -> bool:
         return self.scorer.one_threshold
 
@@ -131,6 +169,9 @@ class Decider:
 
     def decide(self, frame: pd.DataFrame) -> np.ndarray:
         """True where the model decides favourably."""
+        if self.decides_by_amount:
+            return self.amounts(frame)
+        self.require_decisions()
         if frame.empty:
             return np.zeros(0, dtype=bool)
         if self.threshold is not None:
@@ -148,6 +189,8 @@ class Decider:
 
     def score(self, frame: pd.DataFrame) -> np.ndarray | None:
         """The model's score for its second class, if it has one."""
+        if self.amount_end:
+            return self.amounts(frame)
         if self.scorer.scale:
             return self._outputs(self.scorer.score, frame)
         if self.threshold is None:
@@ -218,7 +261,13 @@ class Decider:
 
     @property
     def _lacks_threshold(self) -> bool:
-        return self.threshold is None and not self.scorer.predicts_class
+        return self.threshold is None and not self.scorer.predicts_class and not self.amount_end
+
+    def _bind_as_amount(self, sample: pd.DataFrame, roles: Roles, declared_missing: DeclaredMissing) -> None:
+        if self.scorer.classes or self.scorer.trained_here:
+            raise InputError("The model is a classifier, so its answer is no amount: remove it from fairness.amounts.")
+        self.favourable = [1 if self.amount_end == "high" else 0]
+        self._infer_from_log(sample, roles, declared_missing)
 
     def _check_classes(self) -> None:
         has_threshold = self.threshold is not None
@@ -231,7 +280,7 @@ class Decider:
     def _check_predictions(self, distinct: np.ndarray) -> None:
         are_floats = distinct.dtype.kind == "f"
         if are_floats and np.any(distinct % 1 != 0):
-            raise InputError("The model returns scores, not decisions: set model.threshold.")
+            raise InputError(f"The model returns scores, not decisions: set model.threshold. {_IF_AN_AMOUNT}")
         # A batch may have only unfavourable decisions, which shows in one value of the same kind.
         is_number = meaning(distinct[0]).isdigit()
         wants_number = meaning(self.wanted).isdigit()
@@ -258,7 +307,7 @@ class Decider:
     def _infer_from_log(self, sample: pd.DataFrame, roles: Roles, declared_missing: DeclaredMissing) -> None:
         """The input encoding and the threshold, as far as the model's file leaves them open."""
         logged = np.full(len(sample), np.nan)
-        if not self.challenger:
+        if self.has_decisions and not self.challenger:
             logged = logged_outcome(sample, roles, "decision")
         decide = partial(self._decide_under, sample, logged)
         rows = self.encoding.apply(sample)
@@ -276,6 +325,8 @@ class Decider:
         """At the threshold that suits the log best, if it has none. None if it cannot take this encoding."""
         model = self.with_encoding(encoding)
         try:
+            if not model.has_decisions:
+                return model.amounts(sample)
             if model._lacks_threshold:
                 score = model._outputs(self.scorer.score, sample)
                 model.threshold = logged_threshold(score, logged, self.high_is_favourable, min_agreement=0)
@@ -296,17 +347,17 @@ class Decider:
         if self.threshold is None:
             raise InputError(
                 f"The {self.scorer.library} model gives a score and no decision, and no logged decisions show where "
-                "that turns. Set model.threshold; for log-odds, the middle is 0.",
+                f"that turns. Set model.threshold; for log-odds, the middle is 0. {_IF_AN_AMOUNT}",
                 cells=f"Its scores run from {score.min():.4g} to {score.max():.4g}.",
             )
         self.inferred.append(messages.threshold_inferred(threshold=self.threshold))
 
 
-def decider(model: Any, frame: pd.DataFrame, roles: Roles) -> Decider:
+def decider(model: Any, frame: pd.DataFrame, roles: Roles, amount_end: End | None = None) -> Decider:
     """For an audit's own function. A model that is not bound yet is validated as in a run, and refused if it fails."""
     if isinstance(model, Decider):
         return model
-    bound = Decider(model, frame, roles)
+    bound = Decider(model, frame, roles, amount_end=amount_end)
     if len(frame) and not bound.scorer.trained_here:
         validation = validate_model(bound, frame, roles, seed=0)
         if validation.objections:

@@ -17,7 +17,7 @@ from auditloop.store.reader import current, inspect_runs, unmended
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import UpToDate
 from auditloop.tasks.period_inputs import PeriodInputs
-from auditloop.tasks.users_model import users_model
+from auditloop.tasks.users_model import amount_end, users_model
 
 
 def hash_preparation(job: Job, inputs: PeriodInputs) -> None:
@@ -45,7 +45,7 @@ def hash_model(job: Job, inputs: PeriodInputs) -> None:
 def _hash_predictions(job: Job, inputs: PeriodInputs) -> dict[str, str]:
     """A Python model may read other files, and its predictions show when those change."""
     with users_model(job) as model, suppress(InputError):  # the model stage reports it, after the gate
-        decider = Decider(model, inputs.for_model, inputs.roles)
+        decider = Decider(model, inputs.for_model, inputs.roles, amount_end=amount_end(job))
         predict = partial(_predictions_as_bytes, decider)
         by_partition = inputs.period_rows.each(predict)
         decisions, scores = zip(*by_partition, strict=True)
@@ -55,6 +55,8 @@ def _hash_predictions(job: Job, inputs: PeriodInputs) -> dict[str, str]:
 
 
 def _predictions_as_bytes(model: Decider, frame: pd.DataFrame) -> tuple[bytes, bytes]:
+    if not model.has_decisions:
+        return b"", model.amounts(frame).astype(np.float32).tobytes()
     decisions, scores = model.decide_and_score(frame)
     if scores is None:
         return decisions.tobytes(), b""

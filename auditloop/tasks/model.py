@@ -17,7 +17,7 @@ from auditloop.models.worker.client import end_idle_workers
 from auditloop.tasks.job import Job
 from auditloop.tasks.open_settings import settled_audit
 from auditloop.tasks.period_inputs import PeriodInputs
-from auditloop.tasks.users_model import users_model
+from auditloop.tasks.users_model import amount_end, users_model
 
 
 class ModelInDoubtError(InputError, ModelFailedError):
@@ -57,7 +57,7 @@ class AuditedModel:
                 model = Decider(self.trained, frame, inputs.roles)
             else:
                 brought = _with_its_purpose(brought, job)
-                model = Decider(brought, frame, inputs.roles, config.data.missing_in)
+                model = Decider(brought, frame, inputs.roles, config.data.missing_in, amount_end(job))
             # A stand-in, or a candidate that an audit stored, does not claim to have decided, unless it is called live.
             is_live = config.model and config.model.live
             is_stand_in = model.scorer.trained_here and not is_live

@@ -168,6 +168,10 @@ def _audit_inputs(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel
             is_training_row = inputs.in_period & ~model.rows
             training_rows = inputs.history[is_training_row]
     with bound as (model_rows, decider), users_trainer(name, job) as trainer:
+        if decider and not decider.has_decisions and not needs.model_amount:
+            if needs.model:
+                decider.require_decisions(f"[{name}]")
+            model_rows = decider = None
         partitioned = None
         if not inputs.rows.is_in_memory:
             frame = inputs.rows.head

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from auditloop.models.config import ModelSource
-from auditloop.models.decider import Model
+from auditloop.models.decider import End, Model
 from auditloop.models.sources import opened
 from auditloop.tasks.job import Job
 
@@ -20,6 +20,14 @@ def users_model(job: Job) -> Iterator[Model | None]:
             yield model
     else:
         yield _given_model(job, source)
+
+
+def amount_end(job: Job) -> End | None:
+    """The favourable end of the model's answer, if an audit takes that as an amount."""
+    for needs in job.config.needs.values():
+        if needs.model_amount:
+            return needs.model_amount
+    return None
 
 
 def _given_model(job: Job, source: ModelSource) -> Model:

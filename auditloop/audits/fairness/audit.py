@@ -5,16 +5,20 @@ from typing import Any
 
 from auditloop.audits.fairness import explanations
 from auditloop.audits.fairness.config import LIMITS, FairnessConfig
+from auditloop.audits.fairness.decision_tables import SHORTLIST
 from auditloop.audits.fairness.disparities import audit_rates
 from auditloop.audits.fairness.findings import notes
 from auditloop.audits.fairness.findings.median_ties import withhold_disputed
 from auditloop.audits.fairness.inputs.attributes import audited_attributes, needed_columns
 from auditloop.audits.fairness.inputs.favourable import FavourableRule, favourable_rule
+from auditloop.audits.fairness.inputs.model_amount import amount_model, with_model_output
 from auditloop.audits.fairness.inputs.request import FairnessRequest
 from auditloop.audits.fairness.inputs.scores import ScoreColumn
+from auditloop.audits.fairness.inputs.shortlist import read_shortlist
 from auditloop.audits.fairness.inputs.training_rows import find_in_sample_fit
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.rows import RowsByTable, blank_disputed, extend
+from auditloop.audits.fairness.shortlist import audit_shortlist
 from auditloop.audits.fairness.tables import TABLES
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
@@ -24,6 +28,7 @@ from auditloop.core.trades import infer_trade
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
+from auditloop.models.decider import Decider, decider
 
 
 def audit_fairness(
@@ -64,11 +69,17 @@ def audit_fairness(
     frame = as_pandas(frame, "frame")
     explained = as_pandas(model_rows, "model_rows")
     config = config or FairnessConfig()
-    interpreted = interpret(frame, roles, [*config.controls, *config.amounts])
+    list_columns = config.shortlist.columns if config.shortlist else []
+    interpreted = interpret(frame, roles, [*config.controls, *config.amounts, *list_columns])
     rows = Rows.of(interpreted.table)
     roles = interpreted.roles
     doubts = Findings("data", {})
     doubts += interpreted.findings
+    if amounts_from := amount_model(rows, config, roles, model):
+        model = amounts_from
+        rows = with_model_output(rows, model)
+    elif config.shortlist and model is not None and not isinstance(model, Decider):
+        model = decider(model, rows.whole(), roles)
     attributes = audited_attributes(rows, config, roles)
     basis = config.basis_for(roles, model is not None)
     rule = favourable_rule(rows, basis, config, roles, model, doubts)
@@ -85,6 +96,7 @@ def audit_fairness(
         in_sample=in_sample,
         seed=seed,
         trade=trade or infer_trade(roles),
+        has_model_amount=amounts_from is not None,
     )
 
     audited = _audit_rule(rows, request, rule)
@@ -94,6 +106,9 @@ def audit_fairness(
         with_ties = _audit_rule(rows, request, rule.with_ties)
         disputed = withhold_disputed(findings, with_ties.findings, roles.score.column)
         blank_disputed(by_table, disputed, roles.score.column)
+    if config.shortlist:
+        shortlisted = read_shortlist(rows, config.shortlist, roles, model)
+        by_table[SHORTLIST] = audit_shortlist(shortlisted, config.shortlist, request, findings)
     _note_score_codes(findings, rows, request)
     notes.note_training_rows(findings, error_rates=in_sample.decisions, calibration=in_sample.score)
     if audited.contrasts and model is not None and explained is not None:

@@ -7,20 +7,33 @@ import pandas as pd
 from auditloop.audits.fairness.config import FairnessConfig
 from auditloop.audits.fairness.inputs.attributes import audited_attributes, reference_choice
 from auditloop.audits.fairness.inputs.favourable import favourable_rule
+from auditloop.audits.fairness.inputs.model_amount import with_model_output
 from auditloop.audits.fairness.inputs.proxies import fixed_reference, group_probabilities
+from auditloop.audits.fairness.inputs.shortlist import read_shortlist
 from auditloop.core.findings import Findings
 from auditloop.core.roles import Roles
 from auditloop.data.engine.grouping import Grouper
 from auditloop.data.engine.partitions import Rows
+from auditloop.models.decider import Decider
 
 
-def check_fairness(rows: Rows, config: FairnessConfig, *, roles: Roles, has_model: bool) -> str:
+def check_fairness(
+    rows: Rows, config: FairnessConfig, *, roles: Roles, has_model: bool, model: Decider | None = None
+) -> str:
     """Raise what can be known to go wrong, and describe the work."""
     basis = config.basis_for(roles, has_model)
+    has_only_amounts = False
+    if model and model.amount_end:
+        rows = with_model_output(rows, model)
+        has_only_amounts = basis == "model" and not model.has_decisions
     attributes = audited_attributes(rows, config, roles)
+    if config.shortlist and (model or not has_model):
+        read_shortlist(rows, config.shortlist, roles, model)
     rule = None
-    if basis != "model" or not has_model:
-        rule = favourable_rule(rows, basis, config, roles, None, Findings("data", {}))
+    if basis != "model" or not has_model or has_only_amounts:
+        rule = favourable_rule(rows, basis, config, roles, model, Findings("data", {}))
+        if rule is None and config.shortlist:
+            return f"the top {config.shortlist.top:,}, by {', '.join(attributes)}"
         if rule is None:
             amounts = ", ".join(config.amounts)
             return f"the amounts {amounts}, by {', '.join(attributes)}"

@@ -20,6 +20,24 @@ LIMITS = {
     "amount_gap": Limit(max=0.1),
 }
 Basis = Literal["decision", "model", "score"]
+MODEL_OUTPUT = "model_output"  # among `amounts`, the answer of the user's model
+
+
+class ShortlistConfig(Section):
+    top: int = Field(ge=1)
+    """How many of each list make the shortlist."""
+    within: str | list[str] = []
+    """The column or columns that tell the lists apart, such as a requisition. By default all rows are one list."""
+    rank: str | None = None
+    """The column of positions in a list, the best first. By default rows are ranked by `data.score`, else the model."""
+
+    @property
+    def lists(self) -> list[str]:
+        return [self.within] if isinstance(self.within, str) else self.within
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.lists, self.rank] if self.rank else self.lists
 
 
 class FairnessConfig(Section):
@@ -40,7 +58,9 @@ class FairnessConfig(Section):
     controls: list[str] = []
     """Legitimate factors, such as income. Each gap is then also given after adjusting for them by regression."""
     amounts: dict[str, Literal["low", "high"]] = {}
-    """Numeric outcomes, such as an interest rate or a credit limit, each with its favourable end."""
+    """Numeric outcomes, such as a price or a limit, each with its favourable end. `model_output` is the model's."""
+    shortlist: ShortlistConfig | None = None
+    """Audit who makes the top of a ranking."""
 
     @model_validator(mode="after")
     def _no_column_twice(self) -> Self:

@@ -1,5 +1,6 @@
 """The settings that decide what each fairness check measures."""
 
+from auditloop.audits.fairness.config import MODEL_OUTPUT
 from auditloop.core.definition import Definition, RunSettings
 
 _WITH_LABELS = ("wrongly_refused", "wrongly_accepted", "calibration")
@@ -18,6 +19,12 @@ def definition_of(settings: RunSettings, check: str, attribute: str | None) -> D
         definition |= settings.keys("data.score.column", "data.score.favourable")
     elif check != "amount_gap":
         definition |= _favoured(settings)
+    if check == "impact_ratio" and settings.get("fairness.shortlist"):
+        definition |= settings.keys("fairness.shortlist.within", "fairness.shortlist.rank")
+        if not settings.get("fairness.shortlist.rank"):
+            definition |= settings.keys("data.score.column", "data.score.favourable") or settings.decider()
+    if check == "amount_gap" and settings.get(f"fairness.amounts.{MODEL_OUTPUT}"):
+        definition |= settings.decider()
     return definition
 
 

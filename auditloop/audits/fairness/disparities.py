@@ -1,6 +1,7 @@
 """Is there a gap? Selection rates, denial rates and error rates, from sums over every row."""
 
 from auditloop.audits.fairness import tables
+from auditloop.audits.fairness.decision_tables import TIERS
 from auditloop.audits.fairness.findings.notes import note_no_labels
 from auditloop.audits.fairness.findings.rates import judge_denial_ratios, judge_error_gaps, judge_impact_ratios
 from auditloop.audits.fairness.findings.unknown_rows import withhold_tipped
@@ -8,12 +9,14 @@ from auditloop.audits.fairness.inputs.attributes import reference_choice
 from auditloop.audits.fairness.inputs.counting import DecisionSums, count_decisions
 from auditloop.audits.fairness.inputs.favourable import FavourableRule
 from auditloop.audits.fairness.inputs.request import FairnessRequest
+from auditloop.audits.fairness.inputs.tiers import tier_steps
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.methods.error_rates import ERRORS, NoErrorRateReason, error_rates
 from auditloop.audits.fairness.methods.impact_ratio import compare_rates
 from auditloop.audits.fairness.methods.rate_gaps import denial_ratios, error_rate_gaps
 from auditloop.audits.fairness.methods.unknown_rows import denial_ratio, error_rate_gap, selection_ratio
 from auditloop.audits.fairness.rows import RowsByTable, error_rows, group_rows
+from auditloop.audits.fairness.tiers import audit_tiers
 from auditloop.core.findings import Findings
 from auditloop.data.engine.partitions import Rows
 
@@ -31,6 +34,7 @@ def audit_rates(
         note_no_labels(findings)
     no_error_rates = _why_no_error_rates(sums, request)
 
+    steps = tier_steps(roles, request.basis)
     contrasts = []
     by_table: RowsByTable = {tables.GROUPS: [], tables.ERRORS: []}
     for attribute, counted in sums.by_attribute.items():
@@ -43,6 +47,7 @@ def audit_rates(
             undecided=counted.undecided,
             choice=reference_choice(attribute, groups, config, roles),
             min_share=config.min_share,
+            n_steps=len(steps) or 1,
         )
         is_one_column = len(roles.parts(attribute)) == 1
         contrast = GroupContrast.of(groups, comparison) if is_one_column else None
@@ -54,7 +59,7 @@ def audit_rates(
         by_table[tables.GROUPS] += group_rows(comparison, request.basis, rule.meaning, config.min_share)
         judge_impact_ratios(findings, comparison, rule.event, config.min_share)
         withhold_tipped(findings, "impact_ratio", comparison, selection_ratio(comparison), "ratio")
-        if is_one_column and _denials_matter(sums, request):
+        if is_one_column and not steps and _denials_matter(sums, request):
             judge_denial_ratios(findings, attribute, denial_ratios(comparison), request.trade)
             withhold_tipped(findings, "refusal_ratio", comparison, denial_ratio(comparison), "ratio")
         if counted.errors is None:
@@ -67,6 +72,7 @@ def audit_rates(
                 gaps = error_rate_gaps(comparison, errors, error)
                 judge_error_gaps(findings, attribute, error, gaps)
                 withhold_tipped(findings, error, comparison, error_rate_gap(comparison, errors, error), "points")
+    by_table[TIERS] = audit_tiers(rows, request, steps, findings)
     return contrasts, by_table
 
 

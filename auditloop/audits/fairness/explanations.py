@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from auditloop.audits.fairness import readings, rows, tables
+from auditloop.audits.fairness.config import MODEL_OUTPUT
 from auditloop.audits.fairness.findings import notes
 from auditloop.audits.fairness.findings.adjusted import judge_adjusted_gap
 from auditloop.audits.fairness.findings.calibration import judge_calibration
 from auditloop.audits.fairness.findings.proxies import judge_proxied
 from auditloop.audits.fairness.inputs.controls import encode_controls
 from auditloop.audits.fairness.inputs.favourable import FavourableRule
+from auditloop.audits.fairness.inputs.model_amount import against_best_off
 from auditloop.audits.fairness.inputs.proxies import fixed_reference, group_probabilities
 from auditloop.audits.fairness.inputs.request import FairnessRequest
 from auditloop.audits.fairness.inputs.scores import logged_scores
@@ -51,6 +53,8 @@ def explain_from_rows(
     """All that needs no model."""
     roles = request.roles
     contrasts = _on_rows(contrasts, frame, request)
+    if rule is None:
+        contrasts = _for_model_amount(contrasts, frame, request)
     favoured = rule.of(frame) if rule else None
     by_table: RowsByTable = {}
     if favoured is not None:
@@ -75,14 +79,16 @@ def explain_from_model(
     findings: Findings,
 ) -> RowsByTable:
     """Its drivers and, unless one is logged, its score. If it is not what is audited, it may fail on its own."""
-    is_audited = request.basis == "model"
+    is_audited = request.basis == "model" or request.has_model_amount
     try:
         bound = decider(model, frame, request.roles)
         if bound.challenger and not is_audited:
             return {}  # it made none of the audited decisions, so it explains no gap in them
         contrasts = _on_rows(contrasts, frame, request)
-        by_table = _find_drivers(frame, request, bound, contrasts)
-        if request.roles.score:
+        if request.has_model_amount:
+            frame = frame.assign(**{MODEL_OUTPUT: bound.amounts(frame)})
+        by_table = _find_drivers(frame, request, bound, _for_model_amount(contrasts, frame, request))
+        if request.roles.score or not bound.has_decisions:
             return by_table
         decided, score = bound.decide_and_score(frame)
     except (InputError, ModelFailedError) as error:
@@ -103,6 +109,17 @@ def _on_rows(contrasts: list[GroupContrast], frame: pd.DataFrame, request: Fairn
         groups = request.roles.named_groups(frame, contrast.attribute)
         on_rows.append(contrast.on(groups.rows))
     return on_rows
+
+
+def _for_model_amount(
+    contrasts: list[GroupContrast], frame: pd.DataFrame, request: FairnessRequest
+) -> list[GroupContrast]:
+    if not request.has_model_amount:
+        return contrasts
+    amounts = frame[MODEL_OUTPUT].to_numpy()
+    weight = request.roles.weights(frame)
+    end = request.config.amounts[MODEL_OUTPUT]
+    return [against_best_off(contrast, amounts, weight, end) for contrast in contrasts]
 
 
 def _audit_proxies(

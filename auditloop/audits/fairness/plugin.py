@@ -5,7 +5,7 @@ from auditloop.audits.base import Row
 from auditloop.audits.fairness import watch
 from auditloop.audits.fairness.audit import audit_fairness
 from auditloop.audits.fairness.check import check_fairness
-from auditloop.audits.fairness.config import LIMITS, FairnessConfig
+from auditloop.audits.fairness.config import LIMITS, MODEL_OUTPUT, FairnessConfig
 from auditloop.audits.fairness.definition import definition_of
 from auditloop.audits.fairness.privacy import PRIVACY
 from auditloop.audits.fairness.report import headlines, section
@@ -55,21 +55,33 @@ class Fairness(Audit):
         has_model = project.model is not None
         basis = self.config.basis_for(project.roles, has_model)
         amounts = list(self.config.amounts)
+        model_amount = None
+        if project.model == "user" and MODEL_OUTPUT in amounts:
+            model_amount = self.config.amounts[MODEL_OUTPUT]
+            amounts.remove(MODEL_OUTPUT)
+        shortlist = self.config.shortlist
+        of_lists = shortlist.columns if shortlist else []
+        ranks_by_model = bool(shortlist and not shortlist.rank and not project.roles.score)
         return Needs(
-            columns={"fairness.controls": self.config.controls, "fairness.amounts": amounts},
+            columns={
+                "fairness.controls": self.config.controls,
+                "fairness.amounts": amounts,
+                "fairness.shortlist": of_lists,
+            },
             groups=True,
             weights=True,
             partitions=True,
-            model=has_model and basis == "model",
+            model=has_model and (basis == "model" or ranks_by_model or bool(model_amount)),
+            model_amount=model_amount,
             model_if_any=has_model,
-            not_features=amounts,
+            not_features=[*amounts, *of_lists],
             numbers=amounts,
             chances=project.roles.proxy_columns,
         )
 
     def check(self, inputs: Inputs) -> str:
         has_model = inputs.project.model is not None
-        return check_fairness(inputs.rows, self.config, roles=inputs.roles, has_model=has_model)
+        return check_fairness(inputs.rows, self.config, roles=inputs.roles, has_model=has_model, model=inputs.model)
 
     def run(self, inputs: Inputs) -> AuditResult:
         # By choosing observed mode, the user says that the labels of refused rows are not true ones.

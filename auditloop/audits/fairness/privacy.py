@@ -3,10 +3,14 @@
 from auditloop.core.privacy import Privacy
 
 _RATIO = ("impact_ratio", "ratio_low", "ratio_high")
+_TESTED_RATIO = (*_RATIO, "p_value", "below_four_fifths", "significant", "reference_group")
 PRIVACY = {
-    "fairness_groups": Privacy(
+    "fairness_groups": Privacy(is_partition=True, comparisons=_TESTED_RATIO),
+    "fairness_tiers": Privacy(is_partition=True, comparisons=_TESTED_RATIO),
+    "fairness_shortlist": Privacy(
         is_partition=True,
-        comparisons=(*_RATIO, "p_value", "below_four_fifths", "significant", "reference_group"),
+        comparisons=(*_TESTED_RATIO, "adjusted_rate"),
+        overall=("pool_share", "top_share", "expected_share"),
     ),
     "fairness_errors": Privacy(is_partition=True),
     "fairness_cutoffs": Privacy(comparisons=_RATIO, exact=("cutoff",), overall=("overall_rate",)),

@@ -1,5 +1,6 @@
 """The tables of the fairness audit."""
 
+from auditloop.audits.fairness.decision_tables import SHORTLIST, TIERS
 from auditloop.core.result import Table, with_interval
 
 UNKNOWN_GROUP = "the group is unknown"  # the `reason` of the rows of no group, and of a name that means "not known"
@@ -118,7 +119,7 @@ DRIVERS = Table(
     **_ENDS,
     share="float: that, over `gap`",
     gap="float: the group's mean less the reference group's, towards the favourable answer",
-    scale="text: of that mean: the model's `log_odds`, its `score`, or with neither, its `decision`",
+    scale="text: of that mean: the model's `log_odds`, its `score`, its `amount`, or with none, its `decision`",
     method="text: `trees` for the library's own Shapley values, or `sampled`",
 )
 PREDICTABILITY = Table(
@@ -157,4 +158,17 @@ READINGS = Table(
     flexible_error="float: its standard error, likewise",
     standard_deviation="float: of the amount, within groups",
 )
-TABLES = (GROUPS, ERRORS, ADJUSTED, PAIRS, CUTOFFS, CALIBRATION, DRIVERS, PREDICTABILITY, PROXIED, READINGS)
+TABLES = (
+    GROUPS,
+    TIERS,
+    SHORTLIST,
+    ERRORS,
+    ADJUSTED,
+    PAIRS,
+    CUTOFFS,
+    CALIBRATION,
+    DRIVERS,
+    PREDICTABILITY,
+    PROXIED,
+    READINGS,
+)

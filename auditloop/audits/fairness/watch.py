@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from auditloop.audits.fairness.config import fixes_reference
+from auditloop.audits.fairness.decision_watches import decision_watches
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.findings.proxies import about_proxied
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
@@ -20,7 +21,7 @@ _WHATEVER_IS_FAVOURABLE = ("amount_gap", "calibration")
 
 
 def watches(source: Source) -> list[Watch]:
-    watched = [*_of_rates(source), *_of_regressions(source)]
+    watched = [*_of_rates(source), *decision_watches(source), *_of_regressions(source)]
     if source.rows("findings", audit=["fairness"], check=["median_ties"]):
         # The sum of many periods could settle a limit under one reading of the ties, and not the other.
         return [watch for watch in watched if watch.check in _WHATEVER_IS_FAVOURABLE]
@@ -36,6 +37,7 @@ def _of_rates(source: Source) -> list[Watch]:
     all_groups = source.rows("fairness_groups")
     all_errors = source.rows("fairness_errors")
     vocabulary = vocabulary_of(source.config)
+    has_tiers = bool(source.rows("fairness_tiers"))
     judges_denials = bool(source.rows("findings", audit=["fairness"], check=["refusal_ratio"]))
     watched = []
     for attribute in distinct(all_groups, "attribute"):
@@ -51,7 +53,8 @@ def _of_rates(source: Source) -> list[Watch]:
         denials = Watch(
             "refusal_ratio", f"{vocabulary.denial_rate} ratio", "ratio", denied, is_fixed, is_judged=judges_denials
         )
-        watched.append(replace(denials, unknown=_denial_rates(unknown_selected)))
+        if not has_tiers:  # whose last step gives the denial rates
+            watched.append(replace(denials, unknown=_denial_rates(unknown_selected)))
         errors = having(all_errors, attribute=attribute)
         for error, measure in _ERROR_MEASURES.items():
             wronged = _with_reference(_error_rates(error, groups, errors), groups, is_fixed)

@@ -8,6 +8,7 @@ from auditloop.cli.starter.expectations import propose_rules
 from auditloop.cli.starter.feedback_proposal import feedback_lines, label_time_lines
 from auditloop.cli.starter.guesses import Guesses, ProfiledColumn
 from auditloop.cli.starter.hidden_outcomes import FeedbackGuesses, guess_feedback
+from auditloop.cli.starter.tiers import guess_tiers
 from auditloop.cli.starter.toml_lines import (
     closing_lines,
     comment,
@@ -97,7 +98,11 @@ def _outcome_lines(guesses: Guesses) -> list[str]:
     if not outcomes and not guesses.score:
         lines.append(setting("decision", TO_CHOOSE, "the column of what production decided"))
         lines.append(setting("favourable", TO_CHOOSE, "the decision that a person wants"))
-    if outcomes:
+    if tiers := guess_tiers(guesses.decision):
+        lines.append(setting("tiers", tiers, "best first; each step is audited, and only the last is a refusal"))
+        if guesses.label:
+            lines.append(setting("favourable", {"label": TO_CHOOSE}, "what a person wants"))
+    elif outcomes:
         lines += _favourable_lines(outcomes)
     if guesses.score:
         score = {"column": guesses.score.name, "favourable": TO_CHOOSE}

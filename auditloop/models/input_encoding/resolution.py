@@ -79,7 +79,7 @@ def resolve(
 
 def _n_errors(decided: np.ndarray, logged: np.ndarray) -> int:
     """A row with no logged decision is no error."""
-    is_opposite = logged == ~decided
+    is_opposite = logged == 1 - decided
     return int(is_opposite.sum())
 
 

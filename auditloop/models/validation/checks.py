@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from auditloop.core.errors import InputError, listing
 from auditloop.core.findings import About, Findings, Limit
 from auditloop.core.result import Table
 from auditloop.core.roles import Roles
+from auditloop.models.validation.amounts import check_amounts
 from auditloop.models.validation.determinism import check_repeatable, check_version
 from auditloop.models.validation.direction import check_direction
 from auditloop.models.validation.input_encoding import check_input_encoding
 from auditloop.models.validation.reconciliation import AgreementRate, agreement_rate, check_agreement
 from auditloop.models.validation.score_correlation import check_scores
-from auditloop.models.validation.scored_rows import CheckResult, CheckStatus, ScoredRows
+from auditloop.models.validation.scored_rows import CheckResult, CheckStatus, ScoredRows, require_order
 from auditloop.models.validation.threshold import check_both_decisions, check_threshold
 from auditloop.models.validation.unseen_categories import check_unseen
 
@@ -74,6 +74,8 @@ def validate_model(model: "Decider", frame: pd.DataFrame, roles: Roles, seed: in
 
     Raises InputError where the config leaves out the order of its columns, or which prediction is favourable.
     """
+    if not model.has_decisions:
+        return _of_amounts(check_amounts(model, frame, roles, seed))
     scored = ScoredRows.of(model, frame, roles)
     rate = agreement_rate(scored)
     results = run_checks(scored, rate, seed)
@@ -89,11 +91,7 @@ def run_checks(scored: ScoredRows, rate: AgreementRate | None, seed: int) -> lis
     agreement = check_agreement(scored, rate, scores.has_same_scores)
     has_same_decisions = agreement.status != "warn" and scored.reconciles()
     is_reconciled = scores.has_same_scores or has_same_decisions
-    if scored.model.order_is_guessed and not is_reconciled:
-        raise InputError(
-            "The model was fitted on an array, so it does not name its columns, and no logged decisions show that "
-            f"{listing(scored.model.features)} is their order. List them in model.features, in the order of training."
-        )
+    require_order(scored.model, is_reconciled)
     results = [agreement]
     if scores.result:
         results.append(scores.result)
@@ -107,6 +105,14 @@ def run_checks(scored: ScoredRows, rate: AgreementRate | None, seed: int) -> lis
         check_repeatable(scored, seed),
         *check_version(scored, is_reconciled),
     ]
+
+
+def _of_amounts(results: list[CheckResult]) -> ModelValidation:
+    findings = Findings(AUDIT, {})
+    for result in results:
+        if result.status == "warn":
+            _add(findings, result)
+    return ModelValidation(list(map(_as_row, results)), findings)
 
 
 def _findings(scored: ScoredRows, rate: AgreementRate | None, results: list[CheckResult]) -> Findings:

@@ -98,7 +98,7 @@ def _best_evidence(scored: ScoredRows) -> tuple[str | None, RankTest]:
 
 def _is_stated(scored: ScoredRows) -> bool:
     """Whether the model itself or the config says which prediction is favourable."""
-    if scored.model.scorer.favourable is not None:
+    if scored.model.scorer.favourable is not None or scored.model.amount_end:
         return True
     favourable = scored.roles.favourable
     if isinstance(favourable, Favourable):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
+from auditloop.core.errors import InputError, listing
 from auditloop.core.findings import FigureUnit
 from auditloop.core.roles import Roles
 from auditloop.core.wording.templates import Message
@@ -109,6 +110,14 @@ def oriented_score(model: "Decider", decided: np.ndarray, score: np.ndarray | No
     if model.high_is_favourable:
         return score
     return -score
+
+
+def require_order(model: "Decider", is_reconciled: bool) -> None:
+    if model.order_is_guessed and not is_reconciled:
+        raise InputError(
+            "The model was fitted on an array, so it does not name its columns, and no logged decisions show that "
+            f"{listing(model.features)} is their order. List them in model.features, in the order of training."
+        )
 
 
 def as_shown(figure: float, decimals: int = 3) -> float:

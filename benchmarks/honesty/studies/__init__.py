@@ -4,7 +4,7 @@ Without harm, the truth is at the limit, which is the least favourable null hypo
 functions and read columns of their tables, never a message.
 """
 
-from honesty.studies import alternatives, fairness, feedback, gaming, monitor, recourse
+from honesty.studies import alternatives, decisions, fairness, feedback, gaming, monitor, recourse
 
 STUDIES = [
     fairness.selection_rates,
@@ -14,6 +14,9 @@ STUDIES = [
     fairness.quadratic_control,
     fairness.amounts,
     fairness.proxies,
+    decisions.tiers,
+    decisions.model_amounts,
+    decisions.shortlists,
     alternatives.alternatives,
     feedback.holdouts,
     feedback.searches,

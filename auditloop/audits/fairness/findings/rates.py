@@ -1,5 +1,9 @@
 """Findings on selection rates, denial rates and error rates."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 from auditloop.audits.fairness.findings.shown import shown_share
 from auditloop.audits.fairness.methods.impact_ratio import RateComparison, SelectionRate
 from auditloop.audits.fairness.methods.rate_gaps import AdverseRateGap
@@ -14,7 +18,11 @@ MIN_JUDGED = 30  # rows of a group that the table leaves out
 def judge_impact_ratios(
     findings: Findings, comparison: RateComparison, event: FavourableEvent, min_share: float
 ) -> None:
-    """The lowest ratio first."""
+    judge_ratios(findings, comparison, partial(messages.impact_ratio, event=event), min_share)
+
+
+def judge_ratios(findings: Findings, comparison: RateComparison, say: Callable[..., Message], min_share: float) -> None:
+    """The lowest ratio first. `say` takes the group's `rate`, the `reference` and its `reference_rate`."""
     known = [rate for rate in comparison.rates if rate.left_out != "unknown_group"]
     reference = comparison.reference
     judged = [rate for rate in comparison.compared if rate is not reference]
@@ -26,14 +34,15 @@ def judge_impact_ratios(
             judged.append(rate)
         else:
             unsettled.append(rate)
-    about = About.column(comparison.attribute)
+    about = replace(About.column(comparison.attribute), detail=comparison.detail)
+    if comparison.detail:
+        about = replace(about, subject=f"{about.subject}: {comparison.detail}")
     if reference is None or not judged:
         findings.add("impact_ratio", about, _why_no_ratio(known, min_share), crossed=None, unit="ratio")
         return
 
     for rate in sorted(judged, key=_ratio_of):
-        message = messages.impact_ratio(
-            event=event,
+        message = say(
             rate=shown_share(rate.rate.value),
             reference=reference.group,
             reference_rate=shown_share(reference.rate.value),
@@ -43,7 +52,7 @@ def judge_impact_ratios(
         assert rate.group is not None and rate.ratio is not None
         findings.judge(
             "impact_ratio",
-            About.one_group(comparison.attribute, rate.group),
+            About.one_group(comparison.attribute, rate.group, comparison.detail),
             message,
             *rate.ratio,
             unit="ratio",
@@ -68,7 +77,7 @@ def judge_denial_ratios(findings: Findings, attribute: str, gaps: list[AdverseRa
             reference=gap.reference.group,
             reference_rate=shown_share(gap.reference.rate),
         )
-        _judge_gap(findings, "refusal_ratio", attribute, gap, message, "ratio")
+        judge_gap(findings, "refusal_ratio", About.one_group(attribute, gap.rate.group), gap, message, "ratio")
 
 
 def judge_error_gaps(findings: Findings, attribute: str, error: str, gaps: list[AdverseRateGap]) -> None:
@@ -78,16 +87,16 @@ def judge_error_gaps(findings: Findings, attribute: str, error: str, gaps: list[
             reference=gap.reference.group,
             reference_rate=shown_share(gap.reference.rate),
         )
-        _judge_gap(findings, error, attribute, gap, message, "points")
+        judge_gap(findings, error, About.one_group(attribute, gap.rate.group), gap, message, "points")
 
 
-def _judge_gap(
-    findings: Findings, check: str, attribute: str, gap: AdverseRateGap, message: Message, unit: FigureUnit
+def judge_gap(
+    findings: Findings, check: str, about: About, gap: AdverseRateGap, message: Message, unit: FigureUnit
 ) -> None:
     worse = gap.rate
     findings.judge(
         check,
-        About.one_group(attribute, worse.group),
+        about,
         message,
         *gap.estimate,
         unit=unit,

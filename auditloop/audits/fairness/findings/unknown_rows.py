@@ -16,7 +16,7 @@ def withhold_tipped(
     limit = findings.limits[check]
     positions = {finding.key: position for position, finding in enumerate(findings)}
     for group, fare_worse in tipped_groups(comparison, measure, limit.bound, limit.side).items():
-        about = About.one_group(comparison.attribute, group)
+        about = About.one_group(comparison.attribute, group, comparison.detail)
         reason = common.tipped_by_unknown_rows(fare_worse=fare_worse, side=limit.side)
         position = positions.get(about.key(findings.audit, check))
         if position is None:

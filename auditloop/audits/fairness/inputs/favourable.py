@@ -12,6 +12,7 @@ from auditloop.audits.fairness.config import Basis, FairnessConfig
 from auditloop.audits.fairness.findings.notes import note_median_at_end_of_scale
 from auditloop.audits.fairness.inputs.median import coarse_histogram, exact_median, split_at_median
 from auditloop.audits.fairness.inputs.scores import ScoreColumn
+from auditloop.audits.fairness.inputs.tiers import require_tiers_fit
 from auditloop.audits.fairness.report import cells
 from auditloop.audits.fairness.report.messages import FavourableEvent
 from auditloop.core import values
@@ -36,10 +37,14 @@ class FavourableRule:
 def favourable_rule(
     rows: Rows, basis: Basis, config: FairnessConfig, roles: Roles, model: Any, doubts: Findings
 ) -> FavourableRule | None:
-    """None where there are only amounts to audit."""
+    """None where there are only amounts or a shortlist to audit."""
     if basis == "decision":
         return by_decision(rows, roles)
+    if config.shortlist and config.basis is None and not _has_a_pass_mark(basis, roles, model):
+        return None
     if basis == "model" and model is not None:
+        if isinstance(model, Decider) and not model.has_decisions and config.basis is None:
+            return None
         return by_model(rows, roles, model)
     if config.amounts and config.basis is None and roles.score is None:
         return None
@@ -48,7 +53,16 @@ def favourable_rule(
     return by_score(rows, roles, doubts)
 
 
+def _has_a_pass_mark(basis: Basis, roles: Roles, model: Any) -> bool:
+    """Whether the user gave one. The median, or a probability of a half, is no cut of a ranking."""
+    if basis == "score":
+        return roles.score is not None and roles.score.cutoff is not None
+    return isinstance(model, Decider) and model.threshold_is_given
+
+
 def by_decision(rows: Rows, roles: Roles) -> FavourableRule:
+    if roles.tiers:
+        require_tiers_fit(rows, roles)
     wanted = roles.wanted_values("decision")
     require_favourable(rows, roles, "decision")
     return FavourableRule(

@@ -19,3 +19,4 @@ class FairnessRequest:
     in_sample: InSampleFit
     seed: int
     trade: str  # whose words the findings use
+    has_model_amount: bool = False  # whether the column `model_output` holds the model's answers

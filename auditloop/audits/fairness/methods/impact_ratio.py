@@ -22,6 +22,7 @@ NoRatioReason = Literal[
     "no_decisions",
     "small_share",
     "no_other_group",
+    "no_shared_list",
     "no_reference",
     "nobody_favoured",
     "nobody_in_reference_favoured",
@@ -65,6 +66,8 @@ class RateComparison:
     reference: SelectionRate | None
     eligible: list[str]  # the groups that could be the reference
     is_fixed: bool  # whether the user named it
+    n_steps: int = 1  # of an ordered decision, which share the significance level
+    detail: str | None = None  # of its findings, where the rate is not that of the favourable decision
 
     @property
     def compared(self) -> list[SelectionRate]:
@@ -124,6 +127,7 @@ def compare_rates(
     undecided: np.ndarray,
     choice: ReferenceChoice,
     min_share: float,
+    n_steps: int = 1,
 ) -> RateComparison:
     """`tally`, `weight` and `undecided` are by group, with the rows of no group last."""
     rates = _selection_rates(groups, tally, weight, undecided, choice, min_share)
@@ -139,14 +143,14 @@ def compare_rates(
     if reference is None or not tally.rate[reference]:
         return RateComparison(attribute, _with_rows(rates), None, [], choice.is_fixed)
 
-    n_tests = n_comparisons(len(compared), choice.is_fixed)
+    n_tests = n_steps * n_comparisons(len(compared), choice.is_fixed)
     for code in _codes_with_reason(rates, None):
         ratio = _ratio_estimate(tally, code, reference, eligible, ALPHA / n_tests)
         p_value = n_tests * fisher_p_value(tally, code, reference)
         rates[code] = replace(rates[code], ratio=ratio, p_value=min(1.0, p_value))
 
     # Small groups are a family of their own, so that they do not widen the others' intervals.
-    n_small_tests = len(small) * len(eligible)
+    n_small_tests = n_steps * len(small) * len(eligible)
     for code in small:
         ratio = _ratio_estimate(tally, code, reference, eligible, ALPHA / n_small_tests)
         rates[code] = replace(rates[code], ratio=ratio)
@@ -157,6 +161,7 @@ def compare_rates(
         reference=rates[reference],
         eligible=list(groups.rows.categories[eligible]),
         is_fixed=choice.is_fixed,
+        n_steps=n_steps,
     )
 
 

@@ -84,7 +84,7 @@ def _against_lowest(
     if not eligible or len(rates) < 2:
         return
     reference = min(eligible, key=_rate_then_larger)
-    alpha = ALPHA / n_comparisons(len(rates), comparison.is_fixed)
+    alpha = ALPHA / comparison.n_steps / n_comparisons(len(rates), comparison.is_fixed)
     for group in sorted(rates, key=lambda rate: -rate.rate):
         if group is reference:
             continue

@@ -39,7 +39,7 @@ class GapDecomposition:
 
     gap: float
     contributions: dict[str, Estimate]  # by feature, the largest first
-    scale: str  # log_odds, score or decision
+    scale: str  # log_odds, score, amount or decision
     method: str  # trees or sampled
 
 
@@ -88,6 +88,9 @@ class GapDecomposer:
             self.scale = "score"
         if self.has_tree_shap and self.is_probability:
             self.scale = "log_odds"
+        if model.amount_end:
+            self.scale = "amount"
+            self.has_tree_shap &= not self.is_probability  # its library's values would be in log-odds
         self.goodness = self._goodness(frame)
         self._tree_shap_by_rows: dict[bytes, _MeanShapleyValues] = {}
 
@@ -119,7 +122,7 @@ class GapDecomposer:
         if self.scale == "log_odds":
             probability = score.clip(1e-15, 1 - 1e-15)
             return self.sign * logit(probability)
-        if self.sign < 0 and self.is_probability:
+        if self.sign < 0 and self.is_probability and self.scale != "amount":
             return 1 - score
         return self.sign * score
 

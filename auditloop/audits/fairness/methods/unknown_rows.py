@@ -71,7 +71,7 @@ def tipped_groups(comparison: RateComparison, measure: Measure, bound: float, si
         return {}
     all_known = combined(list(known.values()))
     n_compared = max(2, len(comparison.compared))
-    alpha = ALPHA / n_comparisons(n_compared, comparison.is_fixed)
+    alpha = ALPHA / comparison.n_steps / n_comparisons(n_compared, comparison.is_fixed)
     sets = sets_to_assign(unknown)
     tipped: dict[str, bool] = {}
     for unknown_rows in sets:

@@ -1,6 +1,15 @@
 """What the first screen says of why a gap is there, and of what to do next."""
 
-from auditloop.audits.fairness.report.stored import RATE_CHECKS, GroupKey, StoredGaps, main_drivers, reference_name
+from auditloop.audits.fairness.config import MODEL_OUTPUT
+from auditloop.audits.fairness.report.decisions import where_the_gap_lies
+from auditloop.audits.fairness.report.stored import (
+    RATE_CHECKS,
+    GroupKey,
+    StoredGaps,
+    key_of,
+    main_drivers,
+    reference_name,
+)
 from auditloop.audits.fairness.report.vocabulary import Vocabulary, vocabulary_of
 from auditloop.core.values import quoted
 from auditloop.core.wording.names import capital, joined
@@ -26,9 +35,12 @@ def next_steps(vocabulary: Vocabulary) -> dict[str, str]:
 def why(finding: Row, stored: StoredGaps) -> str:
     """Gaps are explained by single columns, so an intersection is told by each one in which it differs."""
     check = finding["check"]
+    if check == "amount_gap" and finding["detail"] == MODEL_OUTPUT:
+        return capital(_in_the_score(key_of(finding), stored, is_amount=True))
+    step = stored.step_of(finding)
+    sentences = [where_the_gap_lies(step, stored.source)] if step else []
     if check not in _OF_THE_DECISION or finding["detail"]:
-        return ""
-    sentences: list[str] = []
+        return " ".join(sentences)
     for part in stored.differing_parts(finding):
         clauses = []
         if check in RATE_CHECKS:
@@ -38,13 +50,13 @@ def why(finding: Row, stored: StoredGaps) -> str:
         for clause in filter(None, clauses):
             sentences.append(capital(opening + clause))
             opening = ""
-    return " ".join(sentences)
+    return " ".join(sentences).strip()
 
 
 def next_step(finding: Row, stored: StoredGaps) -> str:
     check = finding["check"]
     step = next_steps(vocabulary_of(stored.source.config))[check]
-    if check not in _OF_THE_DECISION:
+    if check not in _OF_THE_DECISION or (finding["detail"] and stored.step_of(finding)):
         return step
     n_pairs = 0
     for part in stored.differing_parts(finding):
@@ -84,16 +96,17 @@ def _after_controls(group: GroupKey, stored: StoredGaps) -> str:
     return f"the gap between {groups} is {points_before:.1f} points, and {after} after controls."
 
 
-def _in_the_score(group: GroupKey, stored: StoredGaps) -> str:
+def _in_the_score(group: GroupKey, stored: StoredGaps, is_amount: bool = False) -> str:
     source = stored.source
     drivers = stored.drivers.get(group, [])
     features = []
     for row in main_drivers(drivers):
         features.append(source.names.column(row["feature"]))
-    if not features:
+    if not features or is_amount != (drivers[0]["scale"] == "amount"):
         return ""
     groups = _both_groups(drivers[0], source)
-    return f"the gap in the model's score between {groups} comes most from {joined(features)}."
+    answer = "output" if is_amount else "score"
+    return f"the gap in the model's {answer} between {groups} comes most from {joined(features)}."
 
 
 def _both_groups(row: Row, source: Source) -> str:

@@ -16,6 +16,7 @@ _REASONS = {
     "nobody_favoured": "nobody is decided favourably",
     "nobody_in_reference_favoured": "nobody in the reference group is decided favourably",
     "median_ties": "it depends on which side the scores at the median are counted",
+    "no_shared_list": "too few lists have both it and the group that it is compared with",
     # No error rate
     "training_rows": "the model fits these rows' labels too well for new cases, as when it was trained on them",
     "refused_lack_labels": f"refused {_BOUNDED}",

@@ -7,6 +7,7 @@ from auditloop.audits.fairness.report.phrases import in_units
 from auditloop.audits.fairness.report.stored import StoredGaps
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.core.findings import CROSSED
+from auditloop.core.values import quoted
 from auditloop.core.wording.figures import beside, ratio_limit, span
 from auditloop.reports.kit.headlines import confidence_text
 from auditloop.reports.kit.view import Row, having
@@ -77,11 +78,22 @@ class FindingFigures:
         else:
             figure = self.show(finding["value"]) + self.unit
             told = _BRIEFLY[finding["check"]].format(figure, denial_rate=vocabulary.denial_rate)
+        if finding["detail"] and self.stored.step_of(finding):
+            told = self._at_its_step()
         if finding["status"] in CROSSED:
             return f"{who}, {told}"
         if finding["status"] == "ok":
             return f"{who}, {told} (within the limit)"
         return f"possibly {who} ({told}, which is not settled)"
+
+    def _at_its_step(self) -> str:
+        finding = self.finding
+        if finding["value"] is None:
+            return f"decisions {finding['detail']}, which the reference group never has"
+        figure = self.show(finding["value"])
+        if finding["check"] == "impact_ratio":
+            return f"impact ratio {figure} for {quoted(finding['detail'])}"
+        return f"decisions {finding['detail']} {figure} times as often"
 
     def _multiplicity(self) -> str:
         """A finding's interval holds for all the groups at once, and so is wider than that of the section's table."""

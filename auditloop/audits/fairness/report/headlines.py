@@ -2,7 +2,7 @@
 
 import math
 
-from auditloop.audits.fairness.report import causes
+from auditloop.audits.fairness.report import causes, decisions
 from auditloop.audits.fairness.report.headline_figures import HEADLINE_CHECKS, FindingFigures
 from auditloop.audits.fairness.report.intersections import simplest_first
 from auditloop.audits.fairness.report.messages import TEMPLATES
@@ -107,7 +107,7 @@ def _significant_test(finding: Row, stored: StoredGaps) -> str | None:
     """The p-value or q-value in words, if there is a statistically significant gap against the group."""
     if not _is_against_the_group(finding):
         return None
-    rate = stored.rate_of(finding)
+    rate = stored.step_of(finding) or stored.rate_of(finding)
     if rate and rate["significant"]:
         return _test_result("p-value", rate["p_value"])
     difference = stored.difference_of(finding)
@@ -197,6 +197,8 @@ def _how_many(finding: Row, stored: StoredGaps) -> str:
         affected = f"About {affected}"  # it is a weighted rate times a count of rows
     if check in _WRONGED:
         return f"{affected} cases were {_WRONGED[check]}"
+    if step := stored.step_of(finding):
+        return decisions.how_many(affected, step, stored.source)
     rate = stored.rate_of(finding)
     if rate is None:
         return f"{affected} cases in the group"

@@ -9,7 +9,7 @@ from auditloop.reports.kit.view import Row
 
 def simplest_first(told: list[Row], stored: StoredGaps) -> list[Row]:
     """The same findings, with each intersection behind the wider group that accounts for it, if one does."""
-    candidates = [finding for finding in stored.source.findings("fairness") if stored.rate_of(finding)]
+    candidates = [finding for finding in stored.source.findings("fairness") if _rate_of(finding, stored)]
     by_key: dict[str, Row] = {}
     for finding in told:
         wider = [candidate for candidate in candidates if _accounts_for(candidate, finding, stored)]
@@ -22,13 +22,19 @@ def simplest_first(told: list[Row], stored: StoredGaps) -> list[Row]:
 
 def _accounts_for(wider: Row, finding: Row, stored: StoredGaps) -> bool:
     """It contains the group, is as grave, and has a selection rate that the group's is not clearly under."""
+    if wider["detail"] != finding["detail"]:
+        return False
     if not contains(wider, finding) or not _is_as_grave(wider, finding, stored):
         return False
-    rate = stored.rate_of(finding)
-    wider_rate = stored.rate_of(wider)
+    rate = _rate_of(finding, stored)
+    wider_rate = _rate_of(wider, stored)
     if rate is None or wider_rate is None or None in (rate["ci_high"], wider_rate["rate"]):
         return False
     return rate["ci_high"] >= wider_rate["rate"]
+
+
+def _rate_of(finding: Row, stored: StoredGaps) -> Row | None:
+    return stored.step_of(finding) or stored.rate_of(finding)
 
 
 def _is_as_grave(wider: Row, finding: Row, stored: StoredGaps) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from auditloop.audits.fairness.findings.adjusted import detail_of
+from auditloop.audits.fairness.report.decisions import rows_by_question
 from auditloop.core.wording.names import parts_of
 from auditloop.reports.kit.view import Row, Source, having
 
@@ -99,6 +100,14 @@ class StoredGaps:
     @cached_property
     def pairs(self) -> dict[GroupKey, list[Row]]:
         return by_group(shown_rows(self.source, "fairness_pairs"))
+
+    @cached_property
+    def _steps(self) -> dict[tuple, Row]:
+        return rows_by_question(self.source)
+
+    def step_of(self, finding: Row) -> Row | None:
+        """The row of `fairness_tiers` or `fairness_shortlist` that a finding compares."""
+        return self._steps.get((finding["check"], *key_of(finding), finding["detail"]))
 
     def rate_of(self, finding: Row) -> Row | None:
         """The row of `fairness_groups` that a finding compares. One by proxy has a detail, and no such row."""

@@ -33,6 +33,7 @@ _FOUR_FIFTHS = {"four fifths": FOUR_FIFTHS}
 _SCALES = {
     "log_odds": "score, in log-odds",
     "score": "score",
+    "amount": "the amount, in the group's favour",
     "decision": "selection rate",
 }
 

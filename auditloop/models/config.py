@@ -9,7 +9,7 @@ from auditloop.core.section import Section
 
 class ModelSource(Section):
     python: str | None = None
-    """`file.py:name` of any object with `predict(frame)`. The file is run."""
+    """`file.py:name` of any object with `predict(frame)`, or of a function of the frame. The file is run."""
     file: str | None = None
     """A skops, LightGBM, XGBoost, CatBoost or ONNX file; with `trusted`, also pickle, joblib or an MLflow folder."""
     trusted: bool = False

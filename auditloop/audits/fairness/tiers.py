@@ -1,7 +1,5 @@
 """An ordered decision: the gap at each step, from sums over every row."""
 
-from dataclasses import dataclass
-
 from auditloop.audits.fairness.findings.tiers import judge_step
 from auditloop.audits.fairness.inputs.attributes import reference_choice
 from auditloop.audits.fairness.inputs.counting import count_decisions
@@ -13,27 +11,21 @@ from auditloop.core.findings import Findings
 from auditloop.data.engine.partitions import Rows
 
 
-@dataclass(frozen=True)
-class _ComparedStep:
-    comparisons: list[RateComparison]  # by attribute
-    is_mostly_reached: bool
-
-
 def audit_tiers(rows: Rows, request: FairnessRequest, steps: list[TierStep], findings: Findings) -> list[Row]:
     """The rows of `fairness_tiers`. A denial is the worst tier, so the last step gives the denial rate ratio."""
     has_limit = "fairness.refusal_ratio" in request.limits
     table = []
     for step in steps:
-        compared = _compare_step(rows, request, step, len(steps))
-        for comparison in compared.comparisons:
+        for comparison in _compare_step(rows, request, step, len(steps)):
             is_one_column = len(request.roles.parts(comparison.attribute)) == 1
-            with_shortfalls = is_one_column and (compared.is_mostly_reached or has_limit)
+            with_shortfalls = is_one_column and (has_limit or _is_mostly_reached(comparison))
             judge_step(findings, request, step, comparison, with_shortfalls)
             table += _tier_rows(step, comparison, request.config.min_share)
     return table
 
 
-def _compare_step(rows: Rows, request: FairnessRequest, step: TierStep, n_steps: int) -> _ComparedStep:
+def _compare_step(rows: Rows, request: FairnessRequest, step: TierStep, n_steps: int) -> list[RateComparison]:
+    """By attribute."""
     roles = request.roles
     groups_of, sums = count_decisions(rows, roles, request.attributes, step.reached, has_labels=False)
     comparisons = []
@@ -50,7 +42,14 @@ def _compare_step(rows: Rows, request: FairnessRequest, step: TierStep, n_steps:
             n_steps=n_steps,
         )
         comparisons.append(comparison)
-    return _ComparedStep(comparisons, is_mostly_reached=sums.n_favoured > 2 * sums.n_refused)
+    return comparisons
+
+
+def _is_mostly_reached(comparison: RateComparison) -> bool:
+    """By over two thirds, where the impact ratio can hide a large gap in falling short."""
+    reached = sum(rate.weight * rate.rate.value for rate in comparison.rates if rate.weight)
+    total = sum(rate.weight for rate in comparison.rates)
+    return 3 * reached > 2 * total
 
 
 def _tier_rows(step: TierStep, comparison: RateComparison, min_share: float) -> list[Row]:

@@ -3,6 +3,8 @@
 These modules also run in the model's own environment, so they import only NumPy, pandas and the model's library.
 """
 
+from inspect import isfunction
+from types import SimpleNamespace
 from typing import Any
 
 from auditloop.core.errors import InputError
@@ -28,6 +30,8 @@ _ADAPTERS: tuple[type[Scorer], ...] = (
 def scorer_for(model: Any) -> Scorer:
     if isinstance(model, Scorer):
         return model
+    if isfunction(model):
+        model = SimpleNamespace(predict=model)
     if MLflowScorer.accepts(model):
         native = native_model(model)
         if native is not None:

@@ -39,6 +39,8 @@ class Privacy:
         exact: Columns that are never rounded or withheld, since they say nothing of a whole group.
         totals: Columns that count the rows of all groups together, in a table that is about no group.
         overall: Columns that hold a share of all rows, from which their number would follow.
+        unshown: Counts that only decide whether a row is shown, since a hidden row's would follow from the others'.
+        of_attribute: Counts over all of an attribute's groups, which are withheld once any of its groups is.
         unit: Columns that name something, such as a subgroup, that is left out of all its tables or of none.
         is_essential: Whether all of the audit's figures rest on each row, so that none is shown if one is too small.
         is_internal: Whether it stays in the store, as a table does that only the monitor reads.
@@ -64,6 +66,8 @@ class Privacy:
     is_essential: bool = False
     is_internal: bool = False
     has_ids: bool | None = None
+    unshown: Sequence[str] = ()
+    of_attribute: Sequence[str] = ()
 
     def holds_ids(self, columns: Sequence[str]) -> bool:
         if self.has_ids is not None:

@@ -25,7 +25,7 @@ class FirstScreen:
     Args:
         items: The gravest headlines that cross a limit, in order of harm.
         n_more: How many further ones are left to their sections.
-        notable: The gravest headlines that cross none.
+        notable: The gravest headlines that cross none, and every significant gap that does not.
         n_more_notable: How many further ones are left to their sections.
         undetermined: By audit, how many of all the run's findings are.
         unseen: If no limit is crossed, what the run cannot rule out.
@@ -68,11 +68,13 @@ def first_screen(manifest: Manifest, source: Source, findings: list[Row], audits
     if findings and not items:
         unseen = blind_spots(source, findings, audits)
     undetermined = having(findings, status="undetermined")
+    shown = notable[:MAX_NOTABLE]
+    shown += [headline for headline in notable[MAX_NOTABLE:] if headline.is_significant]
     return FirstScreen(
         items=items[:MAX_ITEMS],
         n_more=len(items[MAX_ITEMS:]),
-        notable=notable[:MAX_NOTABLE],
-        n_more_notable=len(notable[MAX_NOTABLE:]),
+        notable=shown,
+        n_more_notable=len(notable) - len(shown),
         undetermined=Counter(finding["audit"] for finding in undetermined),
         unseen=unseen,
     )

@@ -15,7 +15,7 @@ from auditloop.core.findings import CROSSED, WORST_FIRST
 from auditloop.core.wording.figures import number, text, words
 from auditloop.reports.first_screen import FirstScreen
 from auditloop.reports.kit.headlines import gravest_first
-from auditloop.reports.kit.view import Grid, Row, Source, having, plain
+from auditloop.reports.kit.view import Exhibit, Grid, Row, Source, having, plain
 from auditloop.reports.templating import environment
 from auditloop.store.disclosure.run import Disclosure
 
@@ -28,6 +28,7 @@ class DrawnSection:
     name: str
     status: str  # of its gravest finding
     html: Markup
+    exhibits: list[Exhibit]
 
 
 def audit_section(
@@ -52,7 +53,7 @@ def audit_section(
     breaches = [standing for standing in source.standings.values() if standing["status"] in CROSSED]
     statuses = [finding["status"] for finding in findings + having(breaches, watched_audit=name)]
     status = min(statuses, key=WORST_FIRST.index, default="ok")
-    return DrawnSection(name, status, Markup(html))
+    return DrawnSection(name, status, Markup(html), content.get("appendix", []))
 
 
 def _listed(ui: Any, findings: list[Row], first: FirstScreen, keys_in_section: set[str]) -> Markup:

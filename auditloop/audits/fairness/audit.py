@@ -17,6 +17,8 @@ from auditloop.audits.fairness.inputs.scores import ScoreColumn
 from auditloop.audits.fairness.inputs.shortlist import read_shortlist
 from auditloop.audits.fairness.inputs.training_rows import find_in_sample_fit
 from auditloop.audits.fairness.methods.contrast import GroupContrast
+from auditloop.audits.fairness.review.summary import summary_rows
+from auditloop.audits.fairness.review.tables import SUMMARY
 from auditloop.audits.fairness.rows import RowsByTable, blank_disputed, extend
 from auditloop.audits.fairness.shortlist import audit_shortlist
 from auditloop.audits.fairness.tables import TABLES
@@ -116,6 +118,7 @@ def audit_fairness(
         if not rows.is_in_memory and len(explained) < len(rows):
             notes.note_model_sample(findings, len(explained))
     notes.note_unjudged_limits(findings, request.limits)
+    by_table[SUMMARY] = summary_rows(by_table, findings, config, explanations.decision_column(request))
     return AuditResult.of([*findings, *doubts], by_table)
 
 

@@ -1,12 +1,12 @@
 """The [fairness] table."""
 
 from collections.abc import Collection, Iterable
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from auditloop.core.findings import Limit
-from auditloop.core.roles import Roles
+from auditloop.core.roles import JOIN, Roles
 from auditloop.core.section import Section
 from auditloop.core.values import Value
 
@@ -61,6 +61,10 @@ class FairnessConfig(Section):
     """Numeric outcomes, such as a price or a limit, each with its favourable end. `model_output` is the model's."""
     shortlist: ShortlistConfig | None = None
     """Audit who makes the top of a ranking."""
+    reasons: list[str] = []
+    """The columns of denial reasons. Each reason's share of the denials is then given by group."""
+    tolerances: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
+    """For matched pairs: by control, the most that two files may differ. By amount, the gap that they must exceed."""
 
     @model_validator(mode="after")
     def _no_column_twice(self) -> Self:
@@ -70,12 +74,24 @@ class FairnessConfig(Section):
                 raise ValueError(f"{name!r} is named twice among controls and amounts")
         return self
 
+    @model_validator(mode="after")
+    def _tolerances_are_of_controls(self) -> Self:
+        for name in self.tolerances:
+            if name not in self.controls and name not in self.amounts:
+                raise ValueError(f"tolerances names {name!r}, which is not among controls or amounts")
+        return self
+
     def basis_for(self, roles: Roles, has_model: bool) -> Basis:
         if self.basis:
             return self.basis
         if roles.decision:
             return "decision"
         return "model" if has_model else "score"
+
+
+def is_explained(reference: Collection[str], attribute: str) -> bool:
+    """Whether an attribute gets more than its rates: a single column, or an intersection with its own reference."""
+    return JOIN not in attribute or attribute in reference
 
 
 def fixes_reference(reference: Collection[str], attribute: str, columns: Iterable[str]) -> bool:

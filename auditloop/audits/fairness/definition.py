@@ -15,6 +15,8 @@ def definition_of(settings: RunSettings, check: str, attribute: str | None) -> D
         definition |= settings.coding("label")
     if check in _WITH_CONTROLS:
         definition |= settings.keys("fairness.controls")
+    if check == "amount_gap" and settings.get("data.unfavourable") is not None:
+        definition |= settings.coding("decision")  # which says whose amounts are left out as undecided
     if check == "calibration":
         definition |= settings.keys("data.score.column", "data.score.favourable")
     elif check != "amount_gap":

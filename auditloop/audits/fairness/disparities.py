@@ -24,7 +24,7 @@ from auditloop.data.engine.partitions import Rows
 def audit_rates(
     rows: Rows, request: FairnessRequest, rule: FavourableRule | None, findings: Findings
 ) -> tuple[list[GroupContrast], RowsByTable]:
-    """Also gives the groups of each single column that can be compared. With no `rule`, it gives only those."""
+    """Also gives the groups of each attribute to explain that can be compared. With no `rule`, it gives only those."""
     config = request.config
     roles = request.roles
     has_labels = bool(roles.label) and request.basis != "score"
@@ -49,8 +49,8 @@ def audit_rates(
             min_share=config.min_share,
             n_steps=len(steps) or 1,
         )
-        is_one_column = len(roles.parts(attribute)) == 1
-        contrast = GroupContrast.of(groups, comparison) if is_one_column else None
+        is_explained = len(roles.parts(attribute)) == 1 or attribute in config.reference
+        contrast = GroupContrast.of(groups, comparison) if is_explained else None
         if contrast:
             contrasts.append(contrast)
         if rule is None:
@@ -59,7 +59,7 @@ def audit_rates(
         by_table[tables.GROUPS] += group_rows(comparison, request.basis, rule.meaning, config.min_share)
         judge_impact_ratios(findings, comparison, rule.event, config.min_share)
         withhold_tipped(findings, "impact_ratio", comparison, selection_ratio(comparison), "ratio")
-        if is_one_column and not steps and _denials_matter(sums, request):
+        if is_explained and not steps and _denials_matter(sums, request):
             judge_denial_ratios(findings, attribute, denial_ratios(comparison), request.trade)
             withhold_tipped(findings, "refusal_ratio", comparison, denial_ratio(comparison), "ratio")
         if counted.errors is None:
@@ -67,7 +67,7 @@ def audit_rates(
 
         errors = error_rates(groups.rows.categories, counted.favoured.n, counted.errors, no_error_rates)
         by_table[tables.ERRORS] += error_rows(attribute, errors)
-        if is_one_column:
+        if is_explained:
             for error in ERRORS:
                 gaps = error_rate_gaps(comparison, errors, error)
                 judge_error_gaps(findings, attribute, error, gaps)

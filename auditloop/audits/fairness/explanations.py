@@ -15,16 +15,19 @@ from auditloop.audits.fairness.inputs.controls import encode_controls
 from auditloop.audits.fairness.inputs.favourable import FavourableRule
 from auditloop.audits.fairness.inputs.model_amount import against_best_off
 from auditloop.audits.fairness.inputs.proxies import fixed_reference, group_probabilities
+from auditloop.audits.fairness.inputs.reasons import DenialReasons, denial_reasons
 from auditloop.audits.fairness.inputs.request import FairnessRequest
 from auditloop.audits.fairness.inputs.scores import logged_scores
 from auditloop.audits.fairness.methods.adjusted_gap import AuditedOutcome, GapAdjuster, adjusted_q_values
 from auditloop.audits.fairness.methods.calibration import calibration_bands, calibration_gaps
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.methods.cutoff_sweep import OrientedScores, sweep_cutoffs
-from auditloop.audits.fairness.methods.matched_pairs import matched_pairs
 from auditloop.audits.fairness.methods.predictability import group_auc
 from auditloop.audits.fairness.methods.proxy_estimators import compare_proxied
 from auditloop.audits.fairness.methods.shapley import GapDecomposer, groups_to_explain
+from auditloop.audits.fairness.review.pairs import PairFinder
+from auditloop.audits.fairness.review.rows import reason_rows, regression_rows
+from auditloop.audits.fairness.review.tables import REASONS, REGRESSION
 from auditloop.audits.fairness.rows import RowsByTable, extend
 from auditloop.core import selective_labels, values
 from auditloop.core.errors import InputError, ModelFailedError
@@ -40,7 +43,7 @@ def needs_rows(request: FairnessRequest, rule: FavourableRule | None, contrasts:
     if rule and request.roles.proxies:
         return True
     config = request.config
-    return bool(contrasts and (config.controls or config.amounts or request.roles.score))
+    return bool(contrasts and (config.controls or config.amounts or config.reasons or request.roles.score))
 
 
 def explain_from_rows(
@@ -61,8 +64,13 @@ def explain_from_rows(
         extend(by_table, _audit_proxies(frame, request, favoured, findings))
     if not contrasts:
         return by_table
+    reasons = None
+    if request.config.reasons:
+        reasons = denial_reasons(frame, request.config.reasons, roles)
+        by_table[REASONS] = reason_rows(reasons, contrasts, roles.sampling(frame))
     if request.config.controls or request.config.amounts:
-        extend(by_table, _adjust_for_controls(frame, request, favoured, contrasts, findings))
+        of_audited = reasons if request.basis == "decision" else None
+        extend(by_table, _adjust_for_controls(frame, request, favoured, contrasts, findings, of_audited))
     scores = logged_scores(frame, roles)
     if scores and roles.score:
         is_a_decision = roles.score.cutoff is not None or request.basis == "model"
@@ -146,13 +154,15 @@ def _adjust_for_controls(
     favoured: np.ndarray | None,
     contrasts: list[GroupContrast],
     findings: Findings,
+    reasons: DenialReasons | None,
 ) -> RowsByTable:
     config = request.config
     outcomes = []
     if favoured is not None and config.controls:
-        outcomes.append(AuditedOutcome(_decision_column(request), favoured))
+        outcomes.append(AuditedOutcome(decision_column(request), favoured))
     for name, good_end in config.amounts.items():
         amounts = _without_codes(frame, name, findings)
+        amounts[_is_left_undecided(frame, request)] = np.nan
         outcomes.append(AuditedOutcome(name, amounts, good_end))
     controls = encode_controls(frame, config.controls, [outcome.values for outcome in outcomes])
     adjuster = GapAdjuster(controls, request.roles.sampling(frame), request.seed)
@@ -169,15 +179,24 @@ def _adjust_for_controls(
         adjusted += rows.adjusted_rows(gap, q_value)
         judge_adjusted_gap(findings, gap, q_value)
 
-    pairs = []
-    if favoured is not None and config.controls:
-        for contrast in contrasts:
-            by_group = matched_pairs(controls, contrast, favoured, request.seed)
-            pairs += rows.pair_rows(contrast, by_group, frame, config.controls, request.roles.id)
-    return {tables.ADJUSTED: adjusted, tables.PAIRS: pairs, tables.READINGS: poolable}
+    by_table: RowsByTable = {tables.ADJUSTED: adjusted, tables.READINGS: poolable, REGRESSION: []}
+    for regression in adjuster.regressions:
+        by_table[REGRESSION] += regression_rows(regression)
+    if config.controls:
+        by_table |= PairFinder(frame, request, reasons).rows(controls, outcomes, contrasts)
+    return by_table
 
 
-def _decision_column(request: FairnessRequest) -> str:
+def _is_left_undecided(frame: pd.DataFrame, request: FairnessRequest) -> np.ndarray:
+    """Rows whose decision the config lists on neither side. A purchased loan has a price that another lender set."""
+    roles = request.roles
+    if not roles.decision or roles.tiers or not roles.states_unfavourable("decision"):
+        return np.zeros(len(frame), dtype=bool)
+    has_value = frame[roles.decision].notna().to_numpy()
+    return has_value & np.isnan(roles.verdicts(frame, "decision"))
+
+
+def decision_column(request: FairnessRequest) -> str:
     roles = request.roles
     if request.basis == "decision" and roles.decision:
         return roles.decision

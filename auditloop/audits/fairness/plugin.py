@@ -13,6 +13,7 @@ from auditloop.audits.fairness.report.causes import next_steps
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.terms import terms_in
 from auditloop.audits.fairness.report.vocabulary import OF_APPLICANTS, Vocabulary, vocabulary_of
+from auditloop.audits.fairness.review.pairs import with_lines
 from auditloop.audits.fairness.tables import TABLES
 from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
@@ -67,6 +68,7 @@ class Fairness(Audit):
                 "fairness.controls": self.config.controls,
                 "fairness.amounts": amounts,
                 "fairness.shortlist": of_lists,
+                "fairness.reasons": self.config.reasons,
             },
             groups=True,
             weights=True,
@@ -74,7 +76,8 @@ class Fairness(Audit):
             model=has_model and (basis == "model" or ranks_by_model or bool(model_amount)),
             model_amount=model_amount,
             model_if_any=has_model,
-            not_features=[*amounts, *of_lists],
+            not_features=[*amounts, *of_lists, *self.config.reasons],
+            origins=bool(self.config.controls) and basis != "model",
             numbers=amounts,
             chances=project.roles.proxy_columns,
         )
@@ -87,7 +90,7 @@ class Fairness(Audit):
         # By choosing observed mode, the user says that the labels of refused rows are not true ones.
         feedback = inputs.project.others.get("feedback")
         selective_labels = getattr(feedback, "mode", None) == "observed"
-        return audit_fairness(
+        result = audit_fairness(
             inputs.rows,
             self.config,
             roles=inputs.roles,
@@ -98,6 +101,7 @@ class Fairness(Audit):
             model_rows=inputs.model_rows,
             trade=getattr(feedback, "trade", None),
         )
+        return with_lines(result, inputs.origins)
 
     @classmethod
     def checks_of(cls, config: Row) -> dict[str, Check]:

@@ -1,5 +1,6 @@
 """Whom the rows of the fairness tables are about, where the defaults do not say it."""
 
+from auditloop.audits.fairness.review import tables as review
 from auditloop.core.privacy import Privacy
 
 _RATIO = ("impact_ratio", "ratio_low", "ratio_high")
@@ -16,5 +17,6 @@ PRIVACY = {
     "fairness_cutoffs": Privacy(comparisons=_RATIO, exact=("cutoff",), overall=("overall_rate",)),
     "fairness_calibration": Privacy(series=("attribute", "group")),
     "fairness_pairs": Privacy(has_ids=True),
+    **review.PRIVACY,
     "fairness_readings": Privacy(is_internal=True),
 }

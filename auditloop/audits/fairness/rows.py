@@ -1,11 +1,9 @@
 """From the methods' results to the rows of the tables."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from auditloop.audits.fairness import tables
 from auditloop.audits.fairness.methods.adjusted_gap import AdjustedGap, odds_from_log
@@ -15,11 +13,9 @@ from auditloop.audits.fairness.methods.cutoff_sweep import RateAtCutoff
 from auditloop.audits.fairness.methods.error_rates import GroupErrorRates
 from auditloop.audits.fairness.methods.hausman import CheckedEffect, EffectScale
 from auditloop.audits.fairness.methods.impact_ratio import FOUR_FIFTHS, RateComparison
-from auditloop.audits.fairness.methods.matched_pairs import MatchedPair
 from auditloop.audits.fairness.methods.proxy_estimators import ProxiedComparison
 from auditloop.audits.fairness.methods.shapley import ExplainedGroup, GapDecomposition
 from auditloop.audits.fairness.report import cells
-from auditloop.core import values
 from auditloop.core.findings import Finding
 from auditloop.core.result import Table
 from auditloop.stats.estimate import ALPHA, Estimate
@@ -109,35 +105,14 @@ def adjusted_rows(gap: AdjustedGap, q_value: float) -> list[Row]:
         difference |= _effect_columns(differences)
         difference["raw_standardised"] = float(share(gap.raw_difference, gap.standard_deviation))
         difference["standardised"] = float(share(difference["estimate"], gap.standard_deviation))
+        difference["mean"] = gap.side.mean
+        difference["raw_p_value"] = gap.raw_p_value
         return [difference]
     difference |= _effect_columns(differences.clip(-1, 1))
     odds_ratio = shared | {"measure": "odds_ratio", "raw": gap.raw_odds_ratio}
     log_odds = _effect_figures(gap.effect, "coefficient")
     odds_ratio |= _effect_columns(odds_from_log(log_odds))
     return [odds_ratio, difference]
-
-
-def pair_rows(
-    contrast: GroupContrast,
-    by_group: dict[str, list[MatchedPair]],
-    frame: pd.DataFrame,
-    controls: list[str],
-    id_column: str | None,
-) -> list[Row]:
-    rows = []
-    for group, pairs in by_group.items():
-        for number, pair in enumerate(pairs, 1):
-            row = _against_reference(contrast, group)
-            row["pair"] = number
-            row["distance"] = pair.distance
-            for side, position in (("refused", pair.refused), ("accepted", pair.accepted)):
-                shown = {name: _cell(frame, name, position) for name in controls}
-                row[f"{side}_row"] = frame.index[position]
-                row[f"{side}_values"] = json.dumps(shown, ensure_ascii=False)
-                if id_column:
-                    row[f"{side}_id"] = _cell(frame, id_column, position)
-            rows.append(row)
-    return rows
 
 
 def cutoff_rows(attribute: str, rates: list[RateAtCutoff]) -> list[Row]:
@@ -260,10 +235,3 @@ def _effect_figures(effect: CheckedEffect | None, scale: EffectScale) -> np.ndar
 def _effect_columns(figures: np.ndarray) -> Row:
     names = ("estimate", "ci_low", "ci_high", "flexible")
     return dict(zip(names, figures, strict=True))
-
-
-def _cell(frame: pd.DataFrame, column: str, position: int) -> str | None:
-    cell = frame[column].iloc[position]
-    if pd.isna(cell):
-        return None
-    return values.show(cell)

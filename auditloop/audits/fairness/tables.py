@@ -1,6 +1,7 @@
 """The tables of the fairness audit."""
 
 from auditloop.audits.fairness.decision_tables import SHORTLIST, TIERS
+from auditloop.audits.fairness.review import tables as review
 from auditloop.core.result import Table, with_interval
 
 UNKNOWN_GROUP = "the group is unknown"  # the `reason` of the rows of no group, and of a name that means "not known"
@@ -78,6 +79,8 @@ ADJUSTED = Table(
     raw_standardised="float: for an amount, `raw` in standard deviations within groups",
     standardised="float: `estimate` in the same",
     reason="text: why a value is null",
+    mean="float: for an amount, the group's mean",
+    raw_p_value="float: for an amount, of `raw`, with the Bonferroni correction for the attribute's groups",
 )
 PAIRS = Table(
     "fairness_pairs",
@@ -91,6 +94,9 @@ PAIRS = Table(
     accepted_row="int: the position of the reference group's accepted row",
     accepted_id="text: its `data.id`",
     accepted_values="text: its controls",
+    refused_reasons="text: the refused row's denial reasons",
+    refused_line="text: with no id, the refused row's file and line",
+    accepted_line="text: the accepted row's",
 )
 CUTOFFS = Table(
     "fairness_cutoffs",
@@ -171,4 +177,5 @@ TABLES = (
     PREDICTABILITY,
     PROXIED,
     READINGS,
+    *review.TABLES,
 )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from auditloop.audits.fairness.config import fixes_reference
+from auditloop.audits.fairness.config import fixes_reference, is_explained
 from auditloop.audits.fairness.decision_watches import decision_watches
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.findings.proxies import about_proxied
@@ -47,7 +47,7 @@ def _of_rates(source: Source) -> list[Watch]:
         selected = _selection_rates(groups)
         unknown_selected = _selection_rates(unknown)
         watched.append(Watch("impact_ratio", "impact ratio", "ratio", selected, is_fixed, unknown=unknown_selected))
-        if JOIN in attribute:
+        if not is_explained(source.config["fairness"].get("reference", {}), attribute):
             continue
         denied = _with_reference(_denial_rates(selected), groups, is_fixed)
         denials = Watch(

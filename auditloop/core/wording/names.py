@@ -108,6 +108,10 @@ class Names:
             return f"{value:,}"
         return shortened(str(value))
 
+    def has_value(self, column: str, value: Any) -> bool:
+        """Whether the reader named it."""
+        return _value_key(column, value) in self._given
+
     def group(self, attribute: str, group: str) -> Coloured:
         key = _value_key(attribute, group)
         name = self._given.get(key)

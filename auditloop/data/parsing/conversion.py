@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from auditloop.core.bands import EXEMPT
 from auditloop.core.errors import InputError, listing
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric
@@ -56,6 +57,8 @@ def _parse_numbers(text: pd.Series, part: SourcePart, profiles: Profiles, select
     mark = selection.config.decimal or _decimal_mark(text, part, profiles)
     parsed = numbers.parse(text, mark)
     unparsed = text[np.isnan(parsed)].dropna()
+    if selection.columns.for_model is not None and name not in selection.columns.for_model:
+        unparsed = unparsed[_trimmed_lower(unparsed) != EXEMPT]
     _require_no_words(unparsed.str.strip(), name, mark)
     return parsed
 

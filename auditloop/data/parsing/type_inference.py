@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from auditloop.core.bands import EXEMPT, FEW_BANDS, is_band, is_blank
 from auditloop.core.errors import InputError, listing
+from auditloop.core.values import fold
 from auditloop.data.parsing.column_profile import ColumnProfile
 from auditloop.data.quality.people import is_called_id
 from auditloop.data.selection import Selection
@@ -15,6 +17,8 @@ def infer_kind(name: str, profile: ColumnProfile, selection: Selection, before_p
     """Raises where a figure would rest on a guess. Before `prepare`, which may yet clean the column, it never does."""
     use = _ColumnUse(name, selection)
     kind = _unambiguous_kind(profile, use, before_prepare)
+    if kind == "numbers" and EXEMPT in map(fold, profile.words) and not use.may_be_model_feature:
+        selection.note(f"The column {name!r} holds numbers. Where it says Exempt, it is taken as empty.")
     if kind:
         return kind
     if not before_prepare and not use.is_category:
@@ -87,6 +91,8 @@ def _unambiguous_kind(profile: ColumnProfile, use: _ColumnUse, before_prepare: b
         return "booleans"
     if use.needs_numbers and 2 * profile.n_numbers >= n_filled:
         return "numbers"
+    if _has_bands(profile):
+        return "text"
     if profile.has_zero_padded or profile.has_long_numbers:
         return None
     if profile.n_numbers + profile.n_booleans == n_filled:
@@ -97,6 +103,12 @@ def _unambiguous_kind(profile: ColumnProfile, use: _ColumnUse, before_prepare: b
     if has_few_words and profile.n_distinct > MAX_CATEGORIES:
         return "numbers"  # a period that has one of the words is refused, and the others are not
     return None
+
+
+def _has_bands(profile: ColumnProfile) -> bool:
+    """Whether all of its words are bands such as `20%-<30%`, among which its numbers are read by what uses them."""
+    words = [word for word in profile.words if not is_blank(word)]
+    return len(words) > 1 and profile.n_distinct <= FEW_BANDS and all(map(is_band, words))
 
 
 def _is_quantity(profile: ColumnProfile, use: _ColumnUse) -> bool:
@@ -121,6 +133,8 @@ def _require_safe_as_text(profile: ColumnProfile, use: _ColumnUse, selection: Se
     A few different numbers are safe as categories whichever they are, since each gets an indicator of its own.
     """
     name = use.name
+    if use.columns.lenient and set(map(fold, profile.words)) == {EXEMPT}:
+        return  # an audit reads it as numbers
     if _mixes_numbers_and_words(profile):
         problem = "also holds other text"
         remedy = "If that means missing, list it in data.missing; to make it numbers, use data.prepare"

@@ -32,6 +32,8 @@ class Headline:
         mends: An attribute, if this is told as the next step of the gaps by that attribute where there are any.
         file: One of the run's files that the next step needs.
         so_far: What the periods up to this one show together. The page fills it in.
+        is_significant: Whether it tells a statistically significant gap. If that crosses no limit, it is on the first
+            screen however many others there are.
     """
 
     findings: Sequence[Row]
@@ -47,6 +49,7 @@ class Headline:
     mends: str | None = None
     file: str | None = None
     so_far: str = ""
+    is_significant: bool = False
 
     @property
     def status(self) -> str:

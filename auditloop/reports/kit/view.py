@@ -142,6 +142,16 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Exhibit:
+    """A table for the appendix. A section lists its own under `appendix`. `file` names its CSV."""
+
+    title: str
+    about: str
+    grid: Grid
+    file: str
+
+
+@dataclass(frozen=True)
 class Source:
     """What a section is drawn from: a run's config, and what may be shown of its tables.
 

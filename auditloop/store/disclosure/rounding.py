@@ -9,7 +9,7 @@ def rounded(column: str, figure: float | None, decimals: int) -> float | None:
         return figure
     magnitude = math.floor(math.log10(abs(figure)))
     _, _, end = column.rpartition("_")
-    if column in ("p_value", "q_value"):
+    if column in ("p_value", "raw_p_value", "q_value"):
         decimals = -max(magnitude, -300)
         end = "high"
     else:

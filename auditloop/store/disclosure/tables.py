@@ -33,6 +33,7 @@ def disclosed(
         is_declared = totals != Privacy.totals
         if is_declared or EVERYONE in suppression.withheld:
             redaction.withhold_totals()
+    redaction.withhold_declared(suppression)
     is_shown = precisions.own > WITHHELD
     return redaction.table.filter(is_shown)
 
@@ -97,6 +98,19 @@ class _Redaction:
         if self.declared.has("reference_n") and has_withheld_reference.any():
             self._withhold_reference_count(has_withheld_reference)
 
+    def withhold_declared(self, suppression: Suppression) -> None:
+        """`Privacy.unshown` and `Privacy.of_attribute`."""
+        for column in self.declared.having(self.privacy.unshown):
+            self._set_null(column, np.ones(self.n_rows, dtype=bool))
+        totals = self.declared.having(self.privacy.of_attribute)
+        if not totals:
+            return
+        incomplete = {cell.attribute for cell in suppression.withheld}
+        attributes = self.table["attribute"].to_pylist()
+        is_exposed = np.array([None in incomplete or attribute in incomplete for attribute in attributes], dtype=bool)
+        if is_exposed.any():
+            self._withhold(totals, is_exposed)
+
     def withhold_totals(self) -> None:
         totals = self.declared.having(self.privacy.totals)
         if totals and self.n_rows:
@@ -116,6 +130,9 @@ class _Redaction:
 
     def _withhold(self, counts: list[str], where: np.ndarray) -> None:
         lost = [""] * self.n_rows
+        if WITHHELD_COUNTS in self.table.column_names:
+            lost = [names or "" for names in self.table[WITHHELD_COUNTS].to_pylist()]
+            self.table = self.table.drop_columns(WITHHELD_COUNTS)
         for column in counts:
             is_known = self.table[column].is_valid()
             is_lost = where & is_known.to_numpy()

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from auditloop.audits.fairness.config import FairnessConfig, fixes_reference
+from auditloop.audits.fairness.inputs.controls import tolerance_of_categories
 from auditloop.audits.fairness.methods.impact_ratio import ReferenceChoice
 from auditloop.core import values
+from auditloop.core.bands import ranges_of
 from auditloop.core.errors import InputError, require_columns, suggest
 from auditloop.core.roles import JOIN, Groups, Roles
 from auditloop.core.values import Value, fold
@@ -42,6 +44,7 @@ def needed_columns(rows: Rows, config: FairnessConfig, roles: Roles) -> list[str
         *roles.role_columns().values(),
         *roles.proxy_columns,
         *config.amounts,
+        *config.reasons,
     }
     wanted -= {roles.label_time}
     wanted |= set(config.controls)
@@ -94,6 +97,13 @@ def _require_controls_and_amounts(rows: Rows, config: FairnessConfig, roles: Rol
     frame = rows.head
     require_columns(frame, config.controls, "fairness.controls")
     require_columns(frame, config.amounts, "fairness.amounts")
+    require_columns(frame, config.reasons, "fairness.reasons")
+    if config.reasons and not (roles.decision and roles.states_favourable("decision")):
+        raise InputError("fairness.reasons are those of logged denials, so it needs data.decision and data.favourable.")
+    for name in config.tolerances:
+        is_text = not values.is_numeric(frame[name]) and frame[name].dtype.kind != "M"
+        if name in config.controls and is_text and ranges_of(rows.counts(name).index.to_series()) is None:
+            raise tolerance_of_categories(name)
     with_role = (roles.decision, roles.id, roles.person)
     for name in config.controls:
         if name in roles.protected or name in with_role:

@@ -1,13 +1,15 @@
-"""How each numeric control enters the adjustment: as a number, or with an indicator for each of its codes."""
+"""How each control enters the adjustment and the matching: as a number, or as categories."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from auditloop.audits.fairness.methods.lack_of_fit import lack_of_fit_p_value
+from auditloop.audits.fairness.methods.matched_pairs import OrderedControl
 from auditloop.audits.fairness.methods.regression import MAX_LEVELS
-from auditloop.core import values
+from auditloop.core import bands, values
+from auditloop.core.errors import InputError
 from auditloop.data.quality import special_values
 from auditloop.imports import ONE_AT_A_TIME
 
@@ -26,7 +28,7 @@ def encode_controls(frame: pd.DataFrame, names: Sequence[str], outcomes: Sequenc
     """
     encoded = {}
     for name in names:
-        column = frame[name]
+        column = _with_amounts_as_numbers(frame[name])
         encoded[name] = column
         if not values.is_numeric(column):
             continue
@@ -41,6 +43,46 @@ def encode_controls(frame: pd.DataFrame, names: Sequence[str], outcomes: Sequenc
             encoded[name] = pd.Series(amounts, frame.index)
             encoded[f"{name} (special code)"] = _as_categories(codes, frame.index)
     return pd.DataFrame(encoded, index=frame.index)
+
+
+def matching_controls(
+    frame: pd.DataFrame, encoded: pd.DataFrame, tolerances: Mapping[str, float]
+) -> tuple[pd.DataFrame, list[OrderedControl]]:
+    """Those that must match exactly, and those that must be near: numbers, dates, bands and any with a tolerance."""
+    ordered = {}
+    for name in encoded:
+        column = encoded[name]
+        tolerance = tolerances.get(name)
+        if column.dtype.kind == "M":
+            column = (column - column.min()) / pd.Timedelta(days=1)
+        if tolerance is not None and not values.is_numeric(column):
+            column = frame[name]
+        ranges = bands.ranges_of(column)
+        if ranges is None and tolerance is not None:
+            raise tolerance_of_categories(name)
+        if ranges and (tolerance is not None or values.is_numeric(column) or ranges.has_bands):
+            ordered[name] = OrderedControl(ranges, tolerance)
+    return encoded.drop(columns=list(ordered)), list(ordered.values())
+
+
+def tolerance_of_categories(name: str) -> InputError:
+    return InputError(f"fairness.tolerances names {name!r}, which holds categories. Those must match exactly.")
+
+
+def _with_amounts_as_numbers(column: pd.Series) -> pd.Series:
+    """Text is taken for amounts only if it says `Exempt` or has bands, since other digits in text are codes."""
+    if values.is_numeric(column) or column.dtype.kind == "M":
+        return column
+    ranges = bands.ranges_of(column)
+    if ranges is None:
+        return column
+    distinct = column.dropna().unique()
+    is_amount = bands.EXEMPT in map(values.fold, distinct)
+    if ranges.has_bands:
+        is_amount = len(distinct) > bands.FEW_BANDS
+    if is_amount:
+        return pd.Series(ranges.middle, column.index)
+    return column
 
 
 def _as_categories(numbers: np.ndarray, index: pd.Index) -> pd.Series:

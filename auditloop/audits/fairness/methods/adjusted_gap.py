@@ -7,11 +7,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from auditloop.audits.fairness.methods.coefficients import Coefficient, coefficients
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.methods.doubly_robust import DoublyRobustGap, doubly_robust_gap
 from auditloop.audits.fairness.methods.hausman import CheckedEffect
 from auditloop.audits.fairness.methods.impact_ratio import n_comparisons
-from auditloop.audits.fairness.methods.regression import GroupEffect, linear_terms, regress
+from auditloop.audits.fairness.methods.regression import (
+    GroupEffect,
+    Regression,
+    Term,
+    fit_regression,
+    linear_terms,
+    regress,
+)
 from auditloop.models.fitting.design import Design
 from auditloop.stats.estimate import ALPHA, Estimate, Numbers
 from auditloop.stats.multiplicity import q_values
@@ -64,6 +72,7 @@ class AdjustedGap:
     effect: CheckedEffect | None
     reason: NoAdjustedGapReason | None  # why there is no effect
     overlap: float | None  # None where there was no doubly robust check
+    raw_p_value: float = np.nan  # of an amount's gap before controls, with the Bonferroni correction
 
     @property
     def raw_difference(self) -> float:
@@ -90,6 +99,21 @@ class AdjustedDisparity:
     is_reversed: bool  # whether the controls show the reference to be the worse off
     difference: float  # the worse side's rate or mean less the better's, after controls
     estimate: Estimate  # its odds ratio, or by how many standard deviations its amount is worse
+
+
+@dataclass(frozen=True)
+class WholeRegression:
+    """Of one outcome on one attribute's groups and the controls. Its counts add up to all the rows."""
+
+    attribute: str
+    reference: str
+    outcome: AuditedOutcome
+    coefficients: list[Coefficient]
+    is_robust: bool
+    n: int
+    n_no_outcome: int
+    n_no_group: int
+    n_not_sampled: int
 
 
 def adjusted_q_values(gaps: Sequence[AdjustedGap]) -> np.ndarray:
@@ -142,19 +166,20 @@ def _times(sign: int, value: float, low: float, high: float) -> np.ndarray:
 
 
 class GapAdjuster:
-    """The controls, made ready once for every attribute and outcome."""
+    """The controls, made ready once for every attribute and outcome. `regressions` are those fitted so far."""
 
     def __init__(self, controls: pd.DataFrame, sampling: Sampling, seed: int) -> None:
         self.sampling = sampling
         self.seed = seed
         names = list(controls)
         step = max(1, len(controls) // PILOT_ROWS)
-        pilot = linear_terms(controls.iloc[::step], names)
+        pilot, _ = linear_terms(controls.iloc[::step], names)
         max_rows = MAX_CELLS // (GROUP_TERMS + pilot.shape[1])
         weighted = np.flatnonzero(sampling.weight > 0)
         self.rows = at_most(weighted, max_rows, generator(seed, "controls"))
         used = controls.take(self.rows)
-        self.terms = linear_terms(used, names)
+        self.terms, self.term_names = linear_terms(used, names)
+        self.regressions: list[WholeRegression] = []
         self.design = None
         if names:
             self.design = Design.of(used, names, "fairness.controls")
@@ -166,7 +191,7 @@ class GapAdjuster:
         reference = _reference(contrast, outcome, means, n)
         if reference is None:
             return []
-        effects = regress(
+        fitted = fit_regression(
             outcome=sample.values,
             codes=sample.codes,
             reference=reference,
@@ -174,16 +199,20 @@ class GapAdjuster:
             sampling=sample.sampling,
             is_binary=outcome.is_binary,
         )
+        self.regressions.append(self._whole(fitted, contrast, outcome, sample, reference))
+        raw_effects = _raw_effects(sample, reference, outcome)
         standard_deviation = _within_group_deviation(sample, means)
 
         def side(code: int) -> GroupMean:
             return GroupMean(contrast.names[code], int(n[code]), means[code])
 
         others = [code for code in contrast.compared if code != reference and n[code]]
+        n_tests = n_comparisons(len(others) + 1, contrast.is_fixed)
         gaps = []
         for code in others:
             has_rows = min(n[code], n[reference]) >= MIN_ROWS
-            regression = effects.get(code) if has_rows else None
+            regression = fitted.effects.get(code) if has_rows else None
+            raw = raw_effects.get(code) if has_rows else None
             check = None
             if regression:
                 rng = generator(self.seed, "controls", contrast.attribute, outcome.column, code)
@@ -195,13 +224,37 @@ class GapAdjuster:
                 side=side(code),
                 reference=side(reference),
                 standard_deviation=standard_deviation,
-                n_comparisons=n_comparisons(len(others) + 1, contrast.is_fixed),
+                n_comparisons=n_tests,
                 effect=effect,
                 reason=None if effect else _why_no_effect(has_rows, regression),
                 overlap=check.overlap if check else None,
+                raw_p_value=min(1, n_tests * raw.difference.p_value) if raw else np.nan,
             )
             gaps.append(gap)
         return gaps
+
+    def _whole(
+        self,
+        fitted: Regression,
+        contrast: GroupContrast,
+        outcome: AuditedOutcome,
+        sample: "_OutcomeSample",
+        reference: int,
+    ) -> WholeRegression:
+        groups = [Term("group", contrast.attribute, contrast.names[code]) for code in fitted.others]
+        groups.append(Term("base", contrast.attribute, contrast.names[reference]))
+        n_with_outcome = int(np.isfinite(outcome.values[self.rows]).sum())
+        return WholeRegression(
+            attribute=contrast.attribute,
+            reference=contrast.names[reference],
+            outcome=outcome,
+            coefficients=coefficients(fitted, groups, self.term_names, sample.values, sample.sampling),
+            is_robust=fitted.is_robust,
+            n=len(sample.rows),
+            n_no_outcome=len(self.rows) - n_with_outcome,
+            n_no_group=n_with_outcome - len(sample.rows),
+            n_not_sampled=len(outcome.values) - len(self.rows),
+        )
 
     def _sample(self, contrast: GroupContrast, outcome: AuditedOutcome) -> "_OutcomeSample":
         codes = contrast.codes[self.rows]
@@ -240,6 +293,14 @@ class _OutcomeSample:
     codes: np.ndarray
     values: np.ndarray
     sampling: Sampling
+
+
+def _raw_effects(sample: _OutcomeSample, reference: int, outcome: AuditedOutcome) -> dict[int, GroupEffect]:
+    """Of an amount. The decision's raw gap has its test with the impact ratio."""
+    if outcome.is_binary:
+        return {}
+    no_terms = np.empty((len(sample.rows), 0))
+    return regress(sample.values, sample.codes, reference, no_terms, sample.sampling, is_binary=False)
 
 
 def _group_means(sample: _OutcomeSample, n_groups: int) -> np.ndarray:

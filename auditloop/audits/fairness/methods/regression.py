@@ -7,12 +7,14 @@ difference in means.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from auditloop.core.libraries import ignoring
+from auditloop.core.values import show
 from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.fitting.encoding import Encoder
 from auditloop.stats.distributions import student
@@ -63,32 +65,64 @@ class _GlmFit:
     weight: np.ndarray
     beta: np.ndarray
     covariance: np.ndarray
-    is_identified: np.ndarray  # by coefficient
+    projection: np.ndarray  # onto the combinations of coefficients that the data identify
+
+    @property
+    def is_identified(self) -> np.ndarray:
+        """By coefficient."""
+        return np.isclose(self.projection.diagonal(), 1, atol=1e-4)
 
 
-def linear_terms(frame: pd.DataFrame, controls: list[str]) -> np.ndarray:
+@dataclass(frozen=True)
+class Term:
+    """What a column of the regression stands for. A `base` level has no column."""
+
+    kind: Literal["group", "intercept", "number", "level", "missing", "base"]
+    column: str | None = None
+    level: str | None = None
+    centre: float = 0.0  # a number enters as (x - centre) / scale
+    scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Regression:
+    fit: _GlmFit
+    others: list[int]  # the groups that have an indicator
+    effects: dict[int, GroupEffect]
+    is_binary: bool
+    is_robust: bool
+
+
+def linear_terms(frame: pd.DataFrame, controls: list[str]) -> tuple[np.ndarray, list[Term]]:
     """Each number standardised, and an indicator for being missing and for each category but the commonest."""
     if not controls:
-        return np.empty((len(frame), 0))
+        return np.empty((len(frame), 0)), []
     encoder = Encoder.fit(frame, controls)
     encoded = encoder.transform(frame)
+    columns = []
     terms = []
-    for index, column in enumerate(encoded.T):
+    for name, column in zip(controls, encoded.T, strict=True):
         is_missing = ~np.isfinite(column)
-        if is_missing.any():
-            terms.append(is_missing)
-        if index in encoder.categorical:
-            commonest_first = pd.Series(column).value_counts().index
-            for level in commonest_first[1 : MAX_LEVELS + 1]:
-                terms.append(column == level)
-            continue
         known = column[~is_missing]
-        if len(known) and np.ptp(known):
+        if name in encoder.categories:
+            commonest_first = pd.Series(known).value_counts().index
+            for rank, code in enumerate(commonest_first[: MAX_LEVELS + 1]):
+                level = show(encoder.categories[name][int(code)])
+                if rank:
+                    columns.append(column == code)
+                elif len(commonest_first) > MAX_LEVELS + 1:
+                    level += ", with the rarest levels"
+                terms.append(Term("level" if rank else "base", name, level))
+        elif len(known) and np.ptp(known):
             centred = np.where(is_missing, 0, column - known.mean())
-            terms.append(centred / known.std())
-    if not terms:
-        return np.empty((len(frame), 0))
-    return np.column_stack(terms).astype(np.float64)
+            columns.append(centred / known.std())
+            terms.append(Term("number", name, centre=known.mean(), scale=known.std()))
+        if is_missing.any():
+            columns.append(is_missing)
+            terms.append(Term("missing", name))
+    if not columns:
+        return np.empty((len(frame), 0)), terms
+    return np.column_stack(columns).astype(np.float64), terms
 
 
 def regress(
@@ -100,6 +134,12 @@ def regress(
     is_binary: bool,
 ) -> dict[int, GroupEffect]:
     """By group. One is left out where the data cannot give it a finite effect of its own."""
+    return fit_regression(outcome, codes, reference, terms, sampling, is_binary).effects
+
+
+def fit_regression(
+    outcome: np.ndarray, codes: np.ndarray, reference: int, terms: np.ndarray, sampling: Sampling, is_binary: bool
+) -> Regression:
     present = np.unique(codes)
     others = present[present != reference].tolist()
     indicators = codes[:, None] == others
@@ -128,7 +168,7 @@ def regress(
             effects[code] = GroupEffect(difference, log_odds=coefficient, shared=shared)
         else:
             effects[code] = GroupEffect(difference=coefficient, shared=shared)
-    return effects
+    return Regression(fit, others, effects, is_binary, is_robust)
 
 
 def _least_covariance(fit: _GlmFit, n_indicators: int) -> float:
@@ -157,10 +197,9 @@ def _fit_glm(outcome: np.ndarray, matrix: np.ndarray, sampling: Sampling, is_bin
     information = (matrix.T * (weight * variance)) @ matrix
     covariance = np.linalg.pinv(information, rcond=1e-11, hermitian=True)
     projection = covariance @ information
-    is_identified = np.isclose(projection.diagonal(), 1, atol=1e-4)
     if is_robust:
         covariance = _sandwich(covariance, matrix, outcome - mu, weight, variance, sampling)
-    return _GlmFit(matrix, weight, beta, covariance, is_identified)
+    return _GlmFit(matrix, weight, beta, covariance, projection)
 
 
 def _sandwich(

@@ -56,6 +56,9 @@ def why(finding: Row, stored: StoredGaps) -> str:
 def next_step(finding: Row, stored: StoredGaps) -> str:
     check = finding["check"]
     step = next_steps(vocabulary_of(stored.source.config))[check]
+    if check == "amount_gap" and key_of(finding) in stored.price_pairs:
+        table = quoted("fairness_price_pairs")
+        return f"{step} Start with the matched pairs of files (auditloop export --ids, {table})."
     if check not in _OF_THE_DECISION or (finding["detail"] and stored.step_of(finding)):
         return step
     n_pairs = 0

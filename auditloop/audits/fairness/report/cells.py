@@ -28,6 +28,10 @@ _REASONS = {
     "few_rows": f"one of the two groups has fewer than {MIN_ROWS} rows",
     "no_overlap": "too few cases of the two groups are similar in the controls",
     "not_identified": "the controls alone tell the groups apart, or all of one group have the same outcome",
+    # No coefficient
+    "base_level": "base level",
+    "aliased": "it cannot be told apart from the other terms",
+    "separated": "all of its rows have the same outcome",
     # No rate by proxy
     "constant_probabilities": "the probabilities do not vary enough between rows",
     "impossible_rate": (

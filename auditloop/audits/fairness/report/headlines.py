@@ -7,7 +7,7 @@ from auditloop.audits.fairness.report.headline_figures import HEADLINE_CHECKS, F
 from auditloop.audits.fairness.report.intersections import simplest_first
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.phrases import in_units
-from auditloop.audits.fairness.report.stored import StoredGaps
+from auditloop.audits.fairness.report.stored import RATE_CHECKS, StoredGaps
 from auditloop.core.findings import CROSSED, is_tipped
 from auditloop.core.groups import JOIN
 from auditloop.core.wording.figures import count, percent
@@ -38,10 +38,44 @@ def build(source: Source) -> list[Headline]:
             told.append(finding)
     told.sort(key=_precedence)
     told = simplest_first(told, stored)
-    headlines = [_headline(findings, stored) for findings in folded(told)]
+    headlines = []
+    for of_outcome in _by_outcome(told):
+        for cluster in folded(of_outcome):
+            headlines += [_headline(findings, stored) for findings in _unfolded(cluster, stored)]
     if tipped:
         headlines.append(_of_unknown_rows(tipped, source))
     return headlines
+
+
+def _by_outcome(findings: list[Row]) -> list[list[Row]]:
+    """A gap in an amount is a harm of its own, and no detail of the gap in decisions."""
+    of_amounts = [finding for finding in findings if finding["check"] == "amount_gap"]
+    of_decisions = [finding for finding in findings if finding["check"] != "amount_gap"]
+    return [of_decisions, of_amounts]
+
+
+def _unfolded(cluster: list[Row], stored: StoredGaps) -> list[list[Row]]:
+    """A significant gap that crosses no limit leads an item of its own, since related findings may be cut short."""
+    lead, *related = cluster
+    crossed = {_gap_of(finding) for finding in cluster if stored.source.status_of(finding) in CROSSED}
+    by_gap = {_gap_of(lead): [lead]}
+    for finding in related:
+        gap = _gap_of(finding)
+        if gap not in crossed and _must_be_seen(finding, stored):
+            by_gap.setdefault(gap, [])
+        by_gap.get(gap, by_gap[_gap_of(lead)]).append(finding)
+    return list(by_gap.values())
+
+
+def _gap_of(finding: Row) -> tuple:
+    """The impact ratio and the denial rate ratio measure one gap."""
+    check = "rate" if finding["check"] in RATE_CHECKS else finding["check"]
+    return finding["attribute"], finding["group"], check, finding["detail"]
+
+
+def _must_be_seen(finding: Row, stored: StoredGaps) -> bool:
+    """Whether it is significant, and in the summary."""
+    return stored.is_explained(finding) and _significant_test(finding, stored) is not None
 
 
 def _of_unknown_rows(tipped: list[Row], source: Source) -> Headline:
@@ -94,6 +128,7 @@ def _headline(findings: list[Row], stored: StoredGaps) -> Headline:
         harm=_harm(findings),
         why=why,
         also=also,
+        is_significant=_must_be_seen(lead, stored),
     )
 
 

@@ -348,7 +348,7 @@ def training_rows(finding: Finding, names: Names, *, error_rates: bool, calibrat
 @TEMPLATES.add
 def sample(finding: Finding, names: Names) -> str:
     return (
-        "Rates and their ratios count every row. The figures on controls, amounts, scores and proxies "
+        "Rates and their ratios count every row. The figures on controls, amounts, reasons, scores and proxies "
         f"rest on a seeded sample of {finding.value:,.0f} rows."
     )
 

@@ -3,9 +3,9 @@
 import math
 from functools import partial
 
-from auditloop.audits.fairness.config import fixes_reference
+from auditloop.audits.fairness.config import fixes_reference, is_explained
 from auditloop.audits.fairness.methods.impact_ratio import FOUR_FIFTHS
-from auditloop.audits.fairness.report import decisions, why_section
+from auditloop.audits.fairness.report import decisions, review_section, why_section
 from auditloop.audits.fairness.report.points import RATIO_AXIS, point, ratio_point
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.tables import UNKNOWN_GROUP
@@ -48,6 +48,7 @@ def build(source: Source) -> Row:
         "weight": source.config["data"].get("weight"),
         **decisions.build(source),
         **why_section.build(source),
+        **review_section.build(source),
     }
 
 
@@ -66,7 +67,7 @@ def _part(source: Source, attribute: str, groups: list[Row], errors: list[Row]) 
     if attribute not in source.incomplete:
         n_unknown = _count_unknown(groups)
     errors_grid = None
-    if len(columns) == 1:
+    if is_explained(fixed, attribute):
         errors_grid = _errors_grid(source, errors)
     return {
         "attribute": attribute,

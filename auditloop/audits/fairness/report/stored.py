@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
+from auditloop.audits.fairness.config import is_explained
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.report.decisions import rows_by_question
 from auditloop.core.wording.names import parts_of
@@ -109,6 +110,10 @@ class StoredGaps:
         """The row of `fairness_tiers` or `fairness_shortlist` that a finding compares."""
         return self._steps.get((finding["check"], *key_of(finding), finding["detail"]))
 
+    @cached_property
+    def price_pairs(self) -> dict[GroupKey, list[Row]]:
+        return by_group(shown_rows(self.source, "fairness_price_pairs"))
+
     def rate_of(self, finding: Row) -> Row | None:
         """The row of `fairness_groups` that a finding compares. One by proxy has a detail, and no such row."""
         if finding["check"] not in RATE_CHECKS or finding["detail"]:
@@ -136,14 +141,17 @@ class StoredGaps:
             (reference, detail_of(amount, reversed_against=group)),
         ]
 
+    def is_explained(self, finding: Row) -> bool:
+        return is_explained(self.settings.get("reference", {}), finding["attribute"])
+
     def differing_parts(self, finding: Row) -> list[GroupKey]:
         """The groups of single columns in which a finding's group differs from its reference.
 
         Black men differ from White men by race alone, so the gap between men and women says nothing of theirs.
         """
         parts = parts_of(*key_of(finding))
-        if len(parts) == 1:
-            return parts
+        if self.is_explained(finding):
+            return [key_of(finding)]
         reference = self.references.get(finding["attribute"])
         if reference is None:
             return []

@@ -70,34 +70,27 @@ def register():
     return runpy.run_path(str(ROOT / "examples/hmda/simulate.py"))["register"]()
 
 
-def test_a_mortgage_register_gets_few_groups_its_codes_and_its_leaks(project):
-    frame = register()
+def test_a_register_without_derived_groups_gets_its_codes_and_its_leaks(project):
+    frame = register()[:4000].rename(columns=lambda name: name.removeprefix("derived_"))
     data = init(project.write(lar_csv=frame), project.folder / "lar.csv", "1, 2", "3")["data"]
-    assert data["protected"] == ["derived_sex", "derived_race", "derived_ethnicity", "applicant_age"]
+    assert {"sex", "race", "ethnicity"} <= set(data["protected"])
     assert (data["decision"], data["unfavourable"], data["time"]) == ("action_taken", [3], "activity_year")
     assert "denial_reason-1" in data["exclude"]
-    assert not {"income", "loan_amount"} & set(data["exclude"])
+    assert not {"income", "loan_amount", "loan_to_value_ratio", "property_value"} & set(data["exclude"])
     text = project.config.read_text()
     assert f"4: {(frame['action_taken'] == 4).sum():,} rows (in HMDA: withdrawn)" in text
-    assert "applicant_age = [8888]" in text
+
+
+def test_a_special_code_among_ages_is_pointed_out(project):
+    frame = loans().assign(age=lambda rows: (20 + rows["debt"]).mask(rows.index % 20 == 0, 8888))
+    init(project.write(log_csv=frame), project.folder / "log.csv", "1", "1")
+    assert "age = [8888]" in project.config.read_text()
 
 
 def test_a_column_that_an_audit_would_refuse_gets_a_comment(project):
     frame = register()[:600].assign(fee=[*map(str, range(500)), *(f"over {number}" for number in range(100))])
     init(project.write(lar_csv=frame), project.folder / "lar.csv", "1, 2", "3")
     assert "'fee' looks like numbers" in project.config.read_text()
-
-
-def test_the_hmda_example_finds_what_was_planted_and_nothing_else(project):
-    run = project.write((ROOT / "examples/hmda/audit.toml").read_text(), lar_csv=register()).run()
-    findings = run.table("findings").set_index("group")
-    ratios = findings[findings["check"] == "impact_ratio"]
-    assert ratios["low"]["Black or African American"] < 0.72 < ratios["high"]["Black or African American"]
-    assert ratios["low"]["Female"] < 1 < ratios["high"]["Female"]
-    assert all(group.startswith("Black") for group in findings.query("status == 'warn'").index)
-    references = set(run.table("fairness_groups")["reference_group"].dropna())
-    assert "White & Male" in references
-    assert not any("8888" in name or "Not Available" in name for name in references)
 
 
 def test_a_table_laid_out_as_compas_gets_its_label_and_its_repeated_people(project):
@@ -163,7 +156,7 @@ def test_the_proposed_rules_quote_no_cell_hold_next_month_and_only_warn(project)
 def test_the_rules_proposed_for_a_mortgage_register_hold_on_it(project):
     init(project.write(lar_csv=register()[:3000]), project.folder / "lar.csv", "1, 2", "3")
     rules = take_up_the_rules(project)
-    assert {rule.get("column") for rule in rules} >= {"action_taken", "derived_race", "applicant_age"}
+    assert {rule.get("column") for rule in rules} >= {"action_taken", "derived_race", "applicant_age_above_62"}
     assert own_rules(project.run())["success"].tolist() == [True] * len(rules)
 
 

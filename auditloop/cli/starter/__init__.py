@@ -10,6 +10,7 @@ from auditloop.cli.starter.claims_proposal import propose_for_claims
 from auditloop.cli.starter.counts import guess_count, masked_columns
 from auditloop.cli.starter.guesses import guess
 from auditloop.cli.starter.members import MembersGuess, guess_members
+from auditloop.cli.starter.mortgages import find_register, propose_review
 from auditloop.cli.starter.proposal import propose
 from auditloop.config import validated
 from auditloop.core.errors import InputError
@@ -40,7 +41,10 @@ def write_config(file: str, out: Path, options: dict[str, Any]) -> str:
         guesses = guess(ingest(unmasked, Path.cwd(), Columns(lenient=True)).frame, data)
         claims = guess_claims(guesses, data)
     data = data.model_copy(update={"path": _as_seen_from(out, file)})
-    if claims:
+    register = find_register(guesses.columns)
+    if register:
+        text = propose_review(register, guesses, data, name, read.cautions)
+    elif claims:
         members = _members(claims, file, data, out)
         count = guess_count(guesses.columns, claims, masked)
         text = propose_for_claims(guesses, claims, members, count, data, name)

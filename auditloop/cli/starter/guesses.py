@@ -2,16 +2,18 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from auditloop.core import hmda
 from auditloop.core.errors import InputError
 from auditloop.core.text import TEXT
-from auditloop.core.unknowns import codes_among, special_codes
-from auditloop.core.values import is_numeric, numbers, show
+from auditloop.core.unknowns import codes_among, means_undecided, special_codes
+from auditloop.core.values import is_numeric, meaning, numbers, show
 from auditloop.data.config import DataConfig
 from auditloop.data.parsing.dates import DateReader, OpenDateOrderError
 from auditloop.data.quality.people import person_column, words_of
@@ -97,6 +99,20 @@ class ProfiledColumn:
         return self.says(r"\bage\b") and is_numeric(self.cells)
 
     @property
+    def is_hmda_action(self) -> bool:
+        return self.words == "action taken" and set(map(show, self.cells.dropna().unique())) <= set(hmda.ACTIONS)
+
+    @cached_property
+    def is_decided(self) -> pd.Series:
+        """Of an outcome, which rows have one. A withdrawn or pending file has none."""
+        undecided = []
+        is_hmda = self.is_hmda_action
+        for value in self.cells.dropna().unique():
+            if means_undecided(meaning(value), "decision") or (is_hmda and show(value) in hmda.NO_DECISION):
+                undecided.append(value)
+        return self.cells.notna() & ~self.cells.isin(undecided)
+
+    @property
     def codes(self) -> list[int]:
         """Its numbers that stand apart as codes for "not known" do."""
         if is_numeric(self.cells):
@@ -131,6 +147,7 @@ class Guesses:
     other_keys: list[ProfiledColumn]
     count: ProfiledColumn | None  # of the cases that a row may stand for
     leaks: list[ProfiledColumn]
+    empty_for_one: list[ProfiledColumn]  # of several codes of the decision, which may stand for a withdrawal
     possible_label: ProfiledColumn | None  # a leak that has two values, where no name suggests a label
     label_is_open: bool  # only its being empty for one decision suggests the label
     time: TimeGuess | None
@@ -159,6 +176,10 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
     with_role = [decision, label, score, *keys, *protected]
     others = [column for column in columns if column not in with_role]
     leaks = _leaks(others, decision, label)
+    empty_for_one = []
+    if decision:
+        empty_for_one = [column for column in leaks if _may_be_withdrawn(column, decision, label)]
+        leaks = [column for column in leaks if column not in empty_for_one]
     two_valued_leaks = [column for column in leaks if column.distinct == 2]
     label_is_open = False
     if decision and not label:
@@ -178,6 +199,7 @@ def guess(frame: pd.DataFrame, data: DataConfig) -> Guesses:
         other_keys=[column for column in keys if column is not identifier],
         count=_count(frame, columns),
         leaks=leaks,
+        empty_for_one=empty_for_one,
         possible_label=None if label else _first(two_valued_leaks),
         label_is_open=label_is_open,
         time=guess_time(columns, DateReader(data)),
@@ -293,11 +315,27 @@ def _leaks(columns: list[ProfiledColumn], *outcomes: ProfiledColumn | None) -> l
     return leaks
 
 
+def _may_be_withdrawn(column: ProfiledColumn, decision: ProfiledColumn, label: ProfiledColumn | None) -> bool:
+    """Whether it gives away only one of three or more unexplained codes, and not the commonest, by being empty."""
+    if not is_numeric(decision.cells) or decision.is_hmda_action or decision.distinct < 3 or column.distinct <= 2:
+        return False
+    filled = column.cells.notna().groupby(decision.cells).mean()
+    empty_for = filled.index[filled < MIN_FILLED]
+    if len(empty_for) != 1 or empty_for[0] == decision.cells.value_counts().idxmax():
+        return False
+    without_it = replace(decision, cells=decision.cells.mask(decision.cells == empty_for[0]))
+    return not _leaks([column], without_it, label)
+
+
 def _predicts(column: ProfiledColumn, outcome: ProfiledColumn) -> bool:
-    """Target leakage: whether the column alone, or its being empty, all but separates two common outcomes."""
+    """Target leakage: whether the column alone, or its being empty, all but separates two common outcomes.
+
+    Undecided rows are left out, since much is never filled in on a withdrawn file.
+    """
     step = max(1, len(column.cells) // _LEAK_ROWS)
-    cells = column.cells[::step]
-    outcomes = outcome.cells[::step].astype(TEXT)
+    is_decided = outcome.is_decided[::step]
+    cells = column.cells[::step][is_decided]
+    outcomes = outcome.cells[::step][is_decided].astype(TEXT)
     if column.distinct > 20 and is_numeric(cells):
         cells = np.ceil(cells.rank(pct=True) * 20)
     elif column.distinct > 20:

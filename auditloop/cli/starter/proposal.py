@@ -19,22 +19,13 @@ from auditloop.cli.starter.toml_lines import (
     time_lines,
     toml,
 )
+from auditloop.core import hmda
 from auditloop.core.text import TEXT
 from auditloop.core.values import is_numeric, meaning, show
 from auditloop.data.config import TO_CHOOSE, DataConfig
 from auditloop.data.parsing.dates import DateReader
 
 _OUTCOME_COMMENTS = {"label": "the true outcome", "decision": "what production decided"}
-_HMDA_ACTIONS = {
-    "1": "originated",
-    "2": "approved, not accepted",
-    "3": "denied",
-    "4": "withdrawn",
-    "5": "closed as incomplete",
-    "6": "purchased from another lender",
-    "7": "preapproval denied",
-    "8": "preapproval approved, not accepted",
-}
 
 
 def propose(guesses: Guesses, data: DataConfig, name: str, cautions: Sequence[str]) -> str:
@@ -94,7 +85,7 @@ def _outcome_lines(guesses: Guesses) -> list[str]:
             )
             name = TO_CHOOSE
         lines.append(setting(role, name, _OUTCOME_COMMENTS[role]))
-        lines += _value_lines(column)
+        lines += value_lines(column)
     if not outcomes and not guesses.score:
         lines.append(setting("decision", TO_CHOOSE, "the column of what production decided"))
         lines.append(setting("favourable", TO_CHOOSE, "the decision that a person wants"))
@@ -111,12 +102,12 @@ def _outcome_lines(guesses: Guesses) -> list[str]:
     return lines
 
 
-def _value_lines(column: ProfiledColumn) -> list[str]:
+def value_lines(column: ProfiledColumn) -> list[str]:
     counts = column.cells.value_counts().sort_index(key=lambda index: index.astype(TEXT))
-    is_hmda = column.words == "action taken" and set(map(show, counts.index)) <= set(_HMDA_ACTIONS)
+    is_hmda = column.is_hmda_action
     lines = []
     for value, count in counts.items():
-        known_as = f" (in HMDA: {_HMDA_ACTIONS[show(value)]})" if is_hmda else ""
+        known_as = f" (in HMDA: {hmda.ACTIONS[show(value)]})" if is_hmda else ""
         lines.append(f"#   {toml(value)}: {count:,} rows{known_as}")
     if missing := int(column.cells.isna().sum()):
         lines.append(f"#   empty: {missing:,} rows, which are undecided")
@@ -156,6 +147,11 @@ def _column_lines(guesses: Guesses) -> list[str]:
             "Each of these all but gives the outcome away, as a column that is filled in afterwards does. A model "
             f"trained on one would leak it: {toml(names_of(guesses.leaks))}"
         )
+    if guesses.empty_for_one:
+        lines += comment(
+            "Each of these is empty for one outcome only, as it would be on a withdrawn file. If that outcome is a "
+            f"real one, such as a refusal, add them to exclude: {toml(names_of(guesses.empty_for_one))}"
+        )
     if guesses.possible_label:
         hint = "if it is the true outcome; then take it out of exclude, and give its favourable value"
         lines += off([setting("label", guesses.possible_label.name, hint)])
@@ -193,7 +189,11 @@ def _expectation_lines(guesses: Guesses, is_about_decisions: bool) -> list[str]:
         if not guesses.decision and not guesses.label:
             used.append(guesses.score)
     used.append(guesses.person)
-    rules = propose_rules(guesses, [column for column in used if column])
+    return rule_lines(guesses, [column for column in used if column])
+
+
+def rule_lines(guesses: Guesses, used: Sequence[ProfiledColumn]) -> list[str]:
+    rules = propose_rules(guesses, used)
     if not rules:
         return []
     lines = comment("Great Expectations rules that this file keeps. Without its severity, a rule stops the run.")

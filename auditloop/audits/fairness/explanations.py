@@ -162,7 +162,8 @@ def _adjust_for_controls(
         outcomes.append(AuditedOutcome(decision_column(request), favoured))
     for name, good_end in config.amounts.items():
         amounts = _without_codes(frame, name, findings)
-        amounts[_is_left_undecided(frame, request)] = np.nan
+        if name != MODEL_OUTPUT:
+            amounts[_is_left_undecided(frame, request)] = np.nan
         outcomes.append(AuditedOutcome(name, amounts, good_end))
     controls = encode_controls(frame, config.controls, [outcome.values for outcome in outcomes])
     adjuster = GapAdjuster(controls, request.roles.sampling(frame), request.seed)

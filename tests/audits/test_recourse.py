@@ -105,7 +105,8 @@ def test_each_distinct_counterfactual_is_scored_once():
         seen.append(len(rows))
         return rows["job"] == "pilot"
 
-    result = audit_recourse(frame, RecourseConfig(workers=1), roles=ROLES, model=Rule(decide, ["job", "town"]))
+    model = Rule(decide, ["job", "town"])
+    result = audit_recourse(frame, RecourseConfig(workers=1), roles=ROLES, model=model, reasons=False)
     assert result["recourse_actions"]["n"].sum() > 5000
     # There are eight kinds of row, and a few answers are asked for again to catch a model that varies.
     assert sum(size for size in seen if size != len(frame)) == RESCORED_ROWS + 2 * 8

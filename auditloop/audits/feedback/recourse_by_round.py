@@ -31,6 +31,7 @@ def recourse_rows(
             model=played.model,
             seed=seed,
             baseline=baseline,
+            reasons=False,
         )
         key = round_columns(played, history.periods[played.period])
         rows = _group_rows(result)

@@ -14,6 +14,8 @@ from auditloop.audits.recourse.methods.evaluate import evaluate_actions
 from auditloop.audits.recourse.methods.facts.comparison import compare_subgroups
 from auditloop.audits.recourse.methods.facts.search_space import SearchSpace
 from auditloop.audits.recourse.methods.facts.space_generation import generate_space
+from auditloop.audits.recourse.methods.reasons.explain import Explainer
+from auditloop.audits.recourse.reason_rows import ReasonTables
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.findings import Findings, Limits
@@ -36,6 +38,7 @@ def audit_recourse(
     limits: Limits | None = None,
     seed: int = 0,
     baseline: GivenTable | None = None,
+    reasons: bool = True,
 ) -> AuditResult:
     """Find the subgroups in which one protected group has less recourse than another, and compare burdens.
 
@@ -47,6 +50,7 @@ def audit_recourse(
         limits: By check, such as `{"recourse.gap": Limit(max=0.1)}`.
         seed: The same seed gives the same tables.
         baseline: Rows to fit the bins and typical values to, so that periods can be compared.
+        reasons: Whether to give each refusal its principal reasons.
 
     Returns:
         The findings and the `recourse_` tables.
@@ -67,7 +71,11 @@ def audit_recourse(
     attributes = _attributes(config, roles)
     partitions = decided_partitions(data, attributes, config, roles, model, seed, baseline)
     spaces = _search_spaces(partitions, attributes, config, roles)
-    evaluation = evaluate_actions(partitions, list(spaces.values()), config, roles, model, seed)
+    explainer = Explainer.of(partitions, model, config, roles, seed) if reasons else None
+    explained = ReasonTables(model.features)
+    evaluation = evaluate_actions(
+        partitions, list(spaces.values()), config, roles, model, seed, explainer, explained.add
+    )
     evaluated = evaluation.rows
     min_affected = min_group(config)
 
@@ -104,6 +112,9 @@ def audit_recourse(
         add_weight_note(findings, roles.weight)
     pieces[tables.FEATURES].append(rows.feature_rows(first.features))
     pieces[tables.PEOPLE].extend(map(rows.people_columns, evaluation.individuals))
+    if explainer is not None:
+        pieces[tables.REASONS] = explained.reasons
+        pieces[tables.REFUSALS].append(explained.counts(explainer.reference))
     stacked = {table: table.stack(pieces[table]) for table in tables.TABLES}
     return AuditResult.of([*findings, *interpreted.findings], stacked)
 

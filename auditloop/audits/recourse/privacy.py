@@ -1,6 +1,17 @@
 """Whom the rows of the recourse tables are about."""
 
-from auditloop.audits.recourse.tables import ACTIONS, BURDEN, CURVES, GROUPS, PEOPLE, SCORES, STORIES, SUBGROUPS
+from auditloop.audits.recourse.tables import (
+    ACTIONS,
+    BURDEN,
+    CURVES,
+    GROUPS,
+    PEOPLE,
+    REASONS,
+    REFUSALS,
+    SCORES,
+    STORIES,
+    SUBGROUPS,
+)
 from auditloop.core.privacy import Privacy
 from auditloop.core.result import Table
 
@@ -21,6 +32,8 @@ PRIVACY = {
     GROUPS.name: Privacy(is_partition=True),
     BURDEN.name: Privacy(sizes=("n", "n_with_recourse"), counts_people=True),
     PEOPLE.name: Privacy(has_ids=True),
+    REASONS.name: Privacy(has_ids=True),
+    REFUSALS.name: Privacy(),
     SUBGROUPS.name: _of_subgroups(SUBGROUPS),
     ACTIONS.name: _of_subgroups(ACTIONS),
     CURVES.name: _of_subgroups(CURVES),

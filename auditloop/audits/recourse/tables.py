@@ -142,4 +142,29 @@ PEOPLE = Table(
     cost="float: its cost, from their own values",
     cost_low="float: its lower bound; infinite if there is proved to be no recourse, and null for a black box",
 )
-TABLES = (GROUPS, SEARCH, FEATURES, SUBGROUPS, ACTIONS, CURVES, SCORES, STORIES, BURDEN, PEOPLE)
+REASONS = Table(
+    "recourse_reasons",
+    "refused row and principal reason; a refusal that has none has one row, with its `status`",
+    row="int: its position among the audited rows, from 0",
+    id="text: its `data.id`",
+    rank="int: 1 for the feature that cost most points; over 4 only for a protected feature",
+    feature="text: the reason",
+    value="text: the person's own value; null if it is missing",
+    needed="text: the value with which the model accepts them, alone or as part of `action`; null with none",
+    enough="text: `alone`; `together` with the rest of `action`; only the `other changes` in `action`; "
+    "`nothing` that is allowed, by proof; or `none found`",
+    action="text: unless `needed` is enough alone, the cheapest changes found that are, as a JSON object",
+    kind="text: `changeable`, `fixed` (also a missing value or special code), or `protected`: no reason for a notice",
+    points="float: what the feature cost against the reference group, on the model's own scale",
+    status="text: `refused` by model and log; by the `model only`, with no decision of its own logged; or, with no "
+    "reasons, `overridden to refuse`, `overridden to accept` or `nobody accepted`",
+)
+REFUSALS = Table(
+    "recourse_refusals",
+    "status of a refusal",
+    status="text: as in `recourse_reasons`, or `past limit` for those that it leaves out",
+    n="int: the rows that have it",
+    ranked_by="text: `score`, or `decision` for a model whose decision follows no score",
+    protected="text: the protected features that are among their reasons, as a JSON list",
+)
+TABLES = (GROUPS, SEARCH, FEATURES, SUBGROUPS, ACTIONS, CURVES, SCORES, STORIES, BURDEN, PEOPLE, REASONS, REFUSALS)

@@ -29,12 +29,14 @@ class DecidedPartition:
     unaffected: np.ndarray  # whether the model decides the row favourably
     groups: dict[str, pd.Categorical]
     repeats: dict[str, pd.Categorical]  # the groups of a person's further affected rows, which were left out
+    repeated: pd.DataFrame  # those rows, indexed by position
     searched: dict[str, np.ndarray]  # the rows that the search of subgroups counts, in a random order
     features: list[Feature]  # in order of name
 
     def __sizeof__(self) -> int:
         """Dask goes by this to decide what to move, and what to write to disk."""
         n_bytes = int(self.frame.memory_usage().sum())
+        n_bytes += int(self.repeated.memory_usage().sum())
         n_bytes += self.positions.nbytes
         for rows in self.searched.values():
             n_bytes += rows.nbytes
@@ -67,7 +69,7 @@ def _repartitioned(rows: Rows, grouper: Grouper, config: RecourseConfig, model: 
     roles = grouper.roles
     needed = {*model.features, *grouper.levels}
     needed.update(config.fixed, config.features)
-    for name in (roles.id, roles.person, roles.weight):
+    for name in (roles.id, roles.person, roles.weight, roles.decision):
         if name:
             needed.add(name)
     columns = [name for name in rows.head if name in needed]
@@ -102,7 +104,7 @@ def _fit_features(
         model=model,
     )
     features = describe(first.frame)
-    if len(partitions.parts) > 1:
+    if len(partitions.parts) > 1 or len(first.repeated):
         representatives = partitions.gather(partial(_representative_rows, features))
         with_every_level = pd.concat([first.frame, representatives], ignore_index=True)
         features = describe(with_every_level)
@@ -145,6 +147,7 @@ def _decide_partition(
         unaffected=unaffected,
         groups=groups,
         repeats=repeats,
+        repeated=frame[~is_kept],
         searched=searched,
         features=[],
     )
@@ -181,6 +184,8 @@ def _poisson_sample(weight: np.ndarray, strata: np.ndarray, rng: np.random.Gener
 def _representative_rows(features: list[Feature], partition: DecidedPartition) -> pd.DataFrame:
     """Rows enough to show every level that the partition has."""
     frame = partition.frame
+    if len(partition.repeated):
+        frame = pd.concat([frame, partition.repeated])
     rows = []
     for feature in features:
         rows.append(feature.representative_rows(frame[feature.name]))

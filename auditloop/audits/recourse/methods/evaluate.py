@@ -1,6 +1,6 @@
 """Evaluating the actions, and each person's recourse cost, on each partition wherever it is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,6 +19,7 @@ from auditloop.audits.recourse.methods.engines import choose_engine
 from auditloop.audits.recourse.methods.facts.comparison import EvaluatedSpace
 from auditloop.audits.recourse.methods.facts.effectiveness import FlipCounts, count_flips
 from auditloop.audits.recourse.methods.facts.search_space import Quota, SearchSpace, SubgroupIndex
+from auditloop.audits.recourse.methods.reasons.explain import Explainer, Refusals
 from auditloop.core.roles import Roles
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.sums import added
@@ -79,6 +80,7 @@ class _PartitionEvaluation:
     bitmaps: dict[str, tuple[SubgroupIndex, np.ndarray]]  # the index and flips; only the first partition sends them
     rows: EvaluatedRows
     individuals: IndividualActions | None
+    refusals: list[Refusals]
     engine: str
     engine_reason: str | None
 
@@ -90,11 +92,14 @@ def evaluate_actions(
     roles: Roles,
     model: Decider,
     seed: int,
+    explainer: Explainer | None,
+    keep: Callable[[Refusals], None],
 ) -> RecourseEvaluation:
+    """With an `explainer`, each partition's refusals are given to `keep` as they come."""
     workers = config.workers or partitions.place.cores
     config = config.model_copy(update={"workers": workers})
     n_partitions = len(partitions.parts)
-    evaluate = partial(_evaluate_partition, spaces, config, roles, model, seed, n_partitions)
+    evaluate = partial(_evaluate_partition, spaces, config, roles, model, seed, explainer, n_partitions)
     quotas = [space.quotas(partitions) for space in spaces]
 
     counts: dict[str, FlipCounts] = {}
@@ -107,6 +112,8 @@ def evaluate_actions(
         rows.append(evaluation.rows)
         if evaluation.individuals is not None:
             individuals.append(evaluation.individuals)
+        for refusals in evaluation.refusals:
+            keep(refusals)
 
     evaluated = {}
     for attribute, (index, flips) in bitmaps.items():
@@ -127,6 +134,7 @@ def _evaluate_partition(
     roles: Roles,
     model: Decider,
     seed: int,
+    explainer: Explainer | None,
     n_partitions: int,
     partition: DecidedPartition,
     number: int,
@@ -169,11 +177,15 @@ def _evaluate_partition(
     individuals = None
     if config.people:
         individuals = individual_actions(state, costs, partition, roles.id)
+    refusals = []
+    if explainer is not None:
+        refusals = list(explainer.refusals(partition, number, state, costs.lower))
     return _PartitionEvaluation(
         counts=counts,
         bitmaps=bitmaps,
         rows=rows,
         individuals=individuals,
+        refusals=refusals,
         engine=engine.name,
         engine_reason=engine.reason,
     )

@@ -1,5 +1,6 @@
 """The charts and grids of the recourse section. Its words are in section.html."""
 
+import json
 from functools import partial
 
 from auditloop.audits.recourse.report.equivalent_change import equivalent_change
@@ -13,6 +14,14 @@ from auditloop.reports.kit.view import MAX_PARTS, Grid, IntervalCell, Row, Sourc
 MAX_STORIES = 24  # in all
 MAX_GROUPS = 25
 MAX_FEATURES = 50  # in a list
+_REFUSALS = {
+    "refused": ("Refused by the model and in the log", "Yes"),
+    "model only": ("Refused by the model, with no logged decision of its own", "Yes, of the model's answer"),
+    "overridden to refuse": ("Refused in the log, though the model accepts", "No: the model was not the reason"),
+    "overridden to accept": ("Accepted in the log, though the model refuses", "No: they were not refused"),
+    "nobody accepted": ("Refused by a model that accepts nobody", "No: there is nobody to compare with"),
+    "past limit": ("Past the limit of a million refusals", "No: set recourse.people = true to include them"),
+}
 _CHARGED = {"flat": "for any change", "steps": "per step", "distance": "per unit"}
 
 
@@ -33,6 +42,7 @@ def build(source: Source) -> Row:
         "more_parts": len(attributes) - len(shown),
         "told": _story_keys(source),
         "confidence": confidence_level(source),
+        "reasons": _reasons(source),
         **_features(source),
     }
 
@@ -49,6 +59,28 @@ def _story_keys(source: Source) -> list[str]:
         if finding["group"]:
             keys.append(finding["key"])
     return keys
+
+
+def _reasons(source: Source) -> Row | None:
+    """None for a run that stored none. The counts of a few are not shown, so there may be no grid."""
+    if not source.has("recourse_reasons") or not len(source.read("recourse_reasons")):
+        return None
+    rows = []
+    protected = set()
+    for counted in source.rows("recourse_refusals"):
+        who, has_reasons = _REFUSALS[counted["status"]]
+        rows.append(counted | {"who": who, "has_reasons": has_reasons})
+        protected.update(json.loads(counted["protected"]))
+    columns: Columns = {
+        "Who": plain("who", str),
+        "Cases": plain("n", count),
+        "Reasons given": plain("has_reasons", str),
+    }
+    return {
+        "counts": source.grid(rows, columns),
+        "protected": list(map(source.names.column, sorted(protected))),
+        "ranked_by": distinct(rows, "ranked_by"),
+    }
 
 
 def _features(source: Source) -> Row:

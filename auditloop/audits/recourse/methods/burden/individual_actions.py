@@ -38,13 +38,13 @@ def individual_actions(
     return IndividualActions(
         position=partition.positions[state.affected],
         id=ids,
-        action=_actions_as_json(state)[state.person_of_affected],
+        action=actions_as_json(state)[state.person_of_affected],
         cost=np.where(has_recourse, costs.best, np.nan),
         lower_bound=costs.lower,
     )
 
 
-def _actions_as_json(state: MinCostState) -> np.ndarray:
+def actions_as_json(state: MinCostState) -> np.ndarray:
     """By person, with the features in order of name."""
     by_name = {feature.domain.feature.name: feature for feature in state.movable}
     actions: list[dict[str, Any]] = [{} for _ in range(state.n_people)]

@@ -62,7 +62,7 @@ def rebatched(batches: Iterable[Counterfactuals], min_rows: int) -> Iterator[Cou
         yield Counterfactuals.concatenate(waiting)
 
 
-def _distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first row of each kind, and each row's kind."""
     codes = np.ascontiguousarray(codes)
     row_bytes = codes.itemsize * codes.shape[1]
@@ -93,7 +93,7 @@ class MinCostState:
         self.domains = engine.domains
         self.affected = np.flatnonzero(~unaffected)
         codes = engine.row_codes[self.affected]
-        first, self.person_of_affected = _distinct_rows(codes)
+        first, self.person_of_affected = distinct_rows(codes)
         self.rows = self.affected[first]
         self.factual = codes[first]
         self.best = self.factual.copy()

@@ -16,7 +16,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from support import REFERENCE, Rule
+from support import REFERENCE, Rule, only_in_full
 
 import auditloop
 from auditloop import Model, Roles
@@ -26,6 +26,7 @@ from auditloop.audits.recourse.methods.reasons import explain
 from auditloop.data.engine import partitions
 from auditloop.models.decider import Decider
 from auditloop.store.export import export
+from auditloop.tasks.notify import Webhook
 
 ROLES = Roles(protected=["sex"], favourable=1)
 FEATURES = ["age", "debt", "income", "job", "sex", "years"]
@@ -272,6 +273,7 @@ def test_a_rule_that_the_score_does_not_show_is_the_reason():
     assert set(knocked_out["feature"] + " " + knocked_out["needed"]) == {"years 10"}
 
 
+@only_in_full
 def test_no_refused_person_of_adult_lacks_a_reason_and_the_model_is_asked_little_more():
     frame = pd.read_csv(REFERENCE / "adult_test.csv")
     card = runpy.run_path(str(REFERENCE / "scorecard.py"))["model"]
@@ -295,8 +297,7 @@ def test_every_refusal_of_a_person_has_its_own_reasons_in_any_partition(monkeypa
     assert_equals(reasons_of(frame, Model(card, threshold=0), roles, **RULES), expected)
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 450)
     parted = reasons_of(frame, Model(card, threshold=0), roles, **RULES)
-    columns = ["row", "rank", "feature"]
-    assert parted[columns].sort_values(columns).to_numpy().tolist() == expected[columns].to_numpy().tolist()
+    assert_equals(parted, expected)
     assert (card.total(after_changes(frame, parted)[1]) >= 0).all()
 
     monkeypatch.setattr(explain, "MAX_EXPLAINED", 100)
@@ -356,3 +357,54 @@ def test_a_challenger_explains_its_own_refusals_and_none_of_the_logs():
     found = reasons_of(frame, Model(card, threshold=0, challenger=True), Roles(**DATA))
     assert set(found["status"]) == {"model only"}
     assert set(found["row"]) == set(np.flatnonzero(card.total(frame) < 0))
+
+
+def test_reasons_change_no_other_table():
+    frame, model = applicants(), Model(Card(), threshold=0)
+    config = RecourseConfig(max_length=1, workers=1, people=True, **RULES)
+    without = audit_recourse(frame, config, roles=ROLES, model=model, reasons=False)
+    result = audit_recourse(frame, config, roles=ROLES, model=model)
+    changed = {name for name in result.tables if not result[name].equals(without[name])}
+    assert changed == {"recourse_reasons", "recourse_refusals"}
+
+
+HOOKED = """
+[data]
+path = "loans.csv"
+protected = ["sex"]
+favourable = 1
+id = "id"
+time = "applied"
+[model]
+python = "rule.py:model"
+features = ["debt", "sex"]
+[recourse]
+[schedule]
+webhook_env = "HOOK"
+"""
+HARDER_FOR_WOMEN = """
+class Rule:
+    def predict(self, rows):
+        return (rows["debt"] + 12 * (rows["sex"] == "f") < 15).astype(int)
+
+model = Rule()
+"""
+
+
+def test_each_period_has_its_own_reasons_and_none_reaches_a_page_or_the_webhook(project, monkeypatch):
+    calls = []
+    monkeypatch.setenv("HOOK", "http://127.0.0.1/never-called")
+    monkeypatch.setattr(Webhook, "send", lambda _, call: calls.append(call))
+    frame = applicants(800)
+    frame = frame.assign(id="person-" + frame.index.astype(str), applied=np.resize(["2023-01-09", "2023-02-09"], 800))
+    project.write(HOOKED, loans_csv=frame, rule_py=HARDER_FOR_WOMEN).backfill("2023-01", "2023-02")
+    refused = frame[frame["debt"] + 12 * (frame["sex"] == "f") >= 15]
+    for run, (_, of_month) in zip(auditloop.open_store(project.store).current, refused.groupby("applied"), strict=True):
+        found = run.table("recourse_reasons")
+        debts = found.query("feature == 'debt'").set_index("id")["needed"]
+        assert debts.to_dict() == of_month.set_index("id")["sex"].map({"f": "2", "m": "14"}).to_dict()
+        assert found.query("feature == 'sex'")["needed"].isna().all()
+        assert not found["action"].str.contains("sex").any()
+    pages = [page.read_text() for page in project.store.rglob("*.html")]
+    assert calls and pages
+    assert "person-" not in str(calls) + "".join(pages)

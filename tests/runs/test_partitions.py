@@ -360,6 +360,7 @@ def test_workers_ask_the_model_and_count_recourse(project, monkeypatch):
     assert_alike(local, spread)
     assert local.manifest["fingerprint"] == spread.manifest["fingerprint"]
     assert len(spread.table("recourse_stories")) and len(spread.table("recourse_people")) > 1000
+    assert set(spread.table("recourse_reasons").query("rank == 1")["id"]) == set(spread.table("recourse_people")["id"])
 
 
 def test_a_worker_with_another_copy_of_the_model_is_refused(project):

@@ -24,4 +24,5 @@ def compile_kernels() -> None:
         RecourseConfig(min_support=0.1, workers=1),
         roles=Roles(protected=["group"], favourable=1),
         model=_WarmUpModel(),
+        reasons=False,
     )

@@ -46,6 +46,7 @@ def _audit(kind, seed, burden_ratio, reach_ratio):
         roles=population.roles(favourable=1),
         model=DecisionRule(_accepts, ["income", "barred", "x"]),
         seed=seed,
+        reasons=False,
     )
 
 

@@ -62,8 +62,8 @@ def _story_keys(source: Source) -> list[str]:
 
 
 def _reasons(source: Source) -> Row | None:
-    """None for a run that stored none. The counts of a few are not shown, so there may be no grid."""
-    if not source.has("recourse_reasons") or not len(source.read("recourse_reasons")):
+    """From the counts alone, since the reasons are private. None where there are no counts that may be shown."""
+    if not source.has("recourse_refusals"):
         return None
     rows = []
     protected = set()
@@ -71,6 +71,8 @@ def _reasons(source: Source) -> Row | None:
         who, has_reasons = _REFUSALS[counted["status"]]
         rows.append(counted | {"who": who, "has_reasons": has_reasons})
         protected.update(json.loads(counted["protected"]))
+    if not rows:
+        return None
     columns: Columns = {
         "Who": plain("who", str),
         "Cases": plain("n", count),

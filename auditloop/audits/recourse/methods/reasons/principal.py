@@ -64,6 +64,8 @@ def principal_reasons(
     cases = [is_alone, is_together, has_action, is_ruled_out[people]]
     needed = np.select(cases[:2], [alone[people, columns], in_action], UNCHANGED)
     is_stuck = is_fixed[columns] | (factual >= _n_movable(state)[columns])
+    action = actions_as_json(state)[people]
+    action[is_alone] = None
     return PrincipalReasons(
         row=state.affected[chosen][rows],
         rank=ranks + 1,
@@ -73,7 +75,7 @@ def principal_reasons(
         kind=np.select([is_protected[columns], is_stuck], [0, 1], 2),
         needed=_as_text(state, columns, needed),
         enough=np.select(cases, range(len(cases)), len(cases)),
-        action=np.where(is_alone, None, actions_as_json(state)[people]),
+        action=action,
     )
 
 

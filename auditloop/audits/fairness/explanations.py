@@ -163,7 +163,7 @@ def _adjust_for_controls(
     for name, good_end in config.amounts.items():
         amounts = _without_codes(frame, name, findings)
         if name != MODEL_OUTPUT:
-            amounts[_is_left_undecided(frame, request)] = np.nan
+            amounts = np.where(_is_left_undecided(frame, request), np.nan, amounts)
         outcomes.append(AuditedOutcome(name, amounts, good_end))
     controls = encode_controls(frame, config.controls, [outcome.values for outcome in outcomes])
     adjuster = GapAdjuster(controls, request.roles.sampling(frame), request.seed)

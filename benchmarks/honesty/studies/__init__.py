@@ -14,6 +14,7 @@ STUDIES = [
     fairness.quadratic_control,
     fairness.amounts,
     fairness.proxies,
+    fairness.denial_reasons,
     decisions.tiers,
     decisions.model_amounts,
     decisions.shortlists,

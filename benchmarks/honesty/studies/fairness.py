@@ -136,6 +136,29 @@ def proxies(kind, seed, harm):
     return {"Impact ratio by proxies, 0.72": trial}
 
 
+def denial_reasons(kind, seed, harm):
+    """An alarm is any reason whose share differs significantly."""
+    population = Population(kind, 3000, seed)
+    gap = 0.2 if harm else 0
+    base_share = 0.05 if population.is_skewed else 0.3
+    denied = population.bernoulli(0.4)
+    cites_history = population.bernoulli(base_share + gap * population.in_b)
+    cites_debts = population.bernoulli(0.5)
+    frame = population.frame(
+        thinned=cites_history,
+        accepted=~denied,
+        first=np.where(denied & cites_history, "history", None),
+        second=np.where(denied, np.where(cites_debts, "debts", "collateral"), None),
+    )
+    config = FairnessConfig(reasons=["first", "second"], reference=AGAINST_A)
+    result = audit_fairness(frame, config, roles=population.roles(decision="accepted", favourable=1))
+    shares = result["fairness_reasons"].query("group == 'b' and reason != '(none)'")
+    truth = gap * (shares["reason"] == "history")
+    alarm = bool((shares["q_value"] <= FALSE_DISCOVERY_RATE).any())
+    trial = Trial(alarm, coverage(shares["difference_low"], shares["difference_high"], truth))
+    return {"A denial reason's share, 20 points": trial}
+
+
 def _ratio_trial(result, check, b_to_a):
     """Either group may be taken as the reference."""
     truth = {"a": 1 / b_to_a, "b": b_to_a}

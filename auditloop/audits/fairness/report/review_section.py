@@ -215,12 +215,17 @@ def _about_the_fit(source: Source, row: Row) -> str:
     sentences = [
         f"{model}, with {row['covariance']} standard errors.",
         "A number's coefficient is for one unit of it, and a missing number enters as 0 beside its own term.",
-        f"Rows used: {count(row['n'])}.",
-        f"Left out as undecided or with no such outcome: {count(row['n_no_outcome'])}.",
-        f"Left out as of unknown group: {count(row['n_no_group'])}.",
     ]
-    if row["n_not_sampled"]:
-        sentences.append(f"Left out by sampling or for a weight of 0: {count(row['n_not_sampled'])}.")
+    if isinstance(row["n"], int):
+        sentences += [
+            f"Rows used: {count(row['n'])}.",
+            f"Left out as undecided or with no such outcome: {count(row['n_no_outcome'])}.",
+            f"Left out as of unknown group: {count(row['n_no_group'])}.",
+        ]
+        if row["n_not_sampled"]:
+            sentences.append(f"Left out by sampling or for a weight of 0: {count(row['n_not_sampled'])}.")
+    else:
+        sentences.append("The numbers of rows are withheld, since a small group's would follow from them.")
     if source.min_cell > 1:
         sentences.append(f"A term of fewer than {source.min_cell} people is in the fit, and is not listed.")
     return " ".join(sentences)

@@ -311,3 +311,47 @@ def test_every_significant_gap_within_the_limit_is_on_the_first_screen():
     config = {"data": {"protected": ["group"], "decision": "approved", "favourable": 1}, "fairness": {}}
     first_screen = auditloop.audit(frame, config).to_html().partition('<section id="fairness"')[0]
     assert first_screen.count("within the limit, but it is statistically significant") == len(names)
+
+
+LOG = """
+name = "log"
+[data]
+path = "log.csv"
+protected = ["group", "sex"]
+decision = "approved"
+favourable = 1
+"""
+
+
+def test_a_few_denials_reasons_follow_from_nothing_that_is_shared(project):
+    frame = applications(1500).assign(sex=np.tile(["f", "m"], 750))
+    frame.loc[:399, ["group", "approved", "why"]] = ["c", 1, None]
+    frame.loc[:3, ["approved", "why"]] = [0, "in prison"]
+    frame.loc[400:699, "group"] = "d"
+    keys = '[fairness]\nattributes = ["group", "sex"]\nreasons = ["why"]\nreference = { group = "a" }\n'
+    stored = project.write(LOG + keys, log_csv=frame).run().table("fairness_reasons")
+    assert stored.query("group == 'c' and reason == 'in prison'")["n_citing"].tolist() == [4]
+    assert cli("export", project.store, "--out", project.folder / "out").exit_code == 0
+    (path,) = (project.folder / "out").rglob("fairness_reasons.csv")
+    shared = pd.read_csv(path)
+    assert set(shared["group"]) == {"a", "b", "f", "m"}  # d, the next smallest, masks c
+    assert shared["masking_n"].isna().all()
+    (page,) = project.store.rglob("report.html")
+    assert "in prison" not in path.read_text() + page.read_text()
+
+
+def test_a_gap_against_an_intersections_control_group_pools_over_periods(project):
+    months = pd.date_range("2023-01-01", periods=4, freq="MS")
+    frame = applications(4800, seed=1).assign(sex=np.tile(["m", "f"], 2400), when=months.repeat(1200))
+    frame.loc[(frame["group"] == "b") & (frame["sex"] == "f"), "rate"] += 0.12
+    keys = """time = "when"
+        [fairness]
+        attributes = ["group & sex"]
+        reference = { "group & sex" = "a & m" }
+        amounts = { rate = "low" }
+    """
+    assert set(project.write(LOG + keys, log_csv=frame).backfill("2023-01", "2023-04").values()) == {"succeeded"}
+    store = auditloop.open_store(project.store)
+    standing = store.standing().query("status == 'warn'")
+    assert standing["key"].tolist() == ["fairness.amount_gap|group & sex|b & f|rate"]
+    assert "past the limit over time" in max(project.store.rglob("report.html")).read_text()

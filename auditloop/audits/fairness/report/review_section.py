@@ -55,7 +55,7 @@ def _summary(source: Source) -> Grid | None:
 
 
 def _with_one_status(row: Row, statuses: dict[str, str]) -> Row:
-    """The stored statuses are of this run's rows. A page takes in the earlier periods."""
+    """The stored statuses are of this run's rows. A page takes in the earlier periods, and says where that tells."""
     shown = dict(row)
     of_regression = statuses.get(row["key"])
     if row["status"]:
@@ -64,6 +64,7 @@ def _with_one_status(row: Row, statuses: dict[str, str]) -> Row:
         shown["raw_status"] = gravest(raw_keys(row), statuses) or row["raw_status"]
     elif row["raw_status"]:
         shown["raw_status"] = of_regression or row["raw_status"]
+    shown["pooled"] = {column for column in ("raw_status", "status") if shown[column] != row[column]}
     return shown
 
 
@@ -103,7 +104,12 @@ def _verdict(gap: str, significant: str, status: str, row: Row) -> str:
         parts.append(_significance(row[significant], row[gap] or 0, row["worse"]))
     if row[status] in _AGAINST_THE_LIMIT:
         parts.append(_AGAINST_THE_LIMIT[row[status]])
-    return capital(", ".join(parts)) if parts else NOTHING
+    if not parts:
+        return NOTHING
+    if status in row["pooled"]:
+        *of_this_run, against_the_limit = parts
+        parts = [*(f"{part} in this period" for part in of_this_run), f"{against_the_limit} over time"]
+    return capital(", ".join(parts))
 
 
 def _significance(is_significant: bool, difference: float, worse: str) -> str:
@@ -125,7 +131,7 @@ def _reasons(source: Source) -> Row | None:
         parts.append({"attribute": attribute, "grid": _reasons_grid(source, having(rows, attribute=attribute))})
     more_often = [row for row in rows if _differs(row) and row["difference"] > 0]
     more_often.sort(key=lambda row: -row["difference"])
-    return {"parts": parts, "more_often": more_often}
+    return {"parts": parts, "more_often": more_often, "min_cell": source.min_cell}
 
 
 def _reason_name(source: Source, row: Row) -> str:

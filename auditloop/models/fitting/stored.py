@@ -13,13 +13,18 @@ import pandas as pd
 from auditloop.core.cell import fold
 from auditloop.core.roles import Roles
 from auditloop.models.fitting.encoding import Encoder
+from auditloop.models.input_encoding.recoding import InputEncoding
 from auditloop.models.scorers.base import PROBABILITY, Categories, Scorer, Spellings, text_only, without_intercept
 from auditloop.models.scorers.lightgbm import LightGBMScorer
 from auditloop.models.scorers.lightgbm_text import STORED_CARD, trees_of
+from auditloop.models.scorers.monotone import RecordedConstraints, recorded_constraints
 from auditloop.models.trees.nodes import Tree
 
 _FOOTER = "\npandas_categorical:"
 _SETTINGS = ("threshold", "attribute", "bins", "group_thresholds", "favourable")
+_RECODINGS = ("blanked", "filled")
+_CONSTRAINTS = re.compile(r"^(monotone_constraints=|\[monotone_constraints: )(.*)$", re.M)
+_SIGN = re.compile(r"-?1")
 _NODE_VALUES = re.compile(r"^(leaf_value|internal_value)=(.*)$", re.M)
 _TREE_SIZES = re.compile(r"^tree_sizes=.*\n", re.M)
 _PLACEHOLDER = re.compile(r"\bColumn_(\d+)\b")
@@ -80,7 +85,8 @@ class ThresholdedScorer(Scorer):
 class StoredModel(ThresholdedScorer):
     """A booster that predicts 1 where its score is above its threshold, and otherwise 0.
 
-    By default it scores the unfavourable label, so that 0 is the favourable prediction.
+    By default it scores the unfavourable label, so that 0 is the favourable prediction. `blanked` and `filled` are as
+    in `InputEncoding`, for a model that was trained on cells which were recoded for another.
     """
 
     booster: lgb.Booster
@@ -90,6 +96,8 @@ class StoredModel(ThresholdedScorer):
     bins: dict[str, list[float]] = field(default_factory=dict)
     group_thresholds: dict[str, float] = field(default_factory=dict)
     favourable: int = 0
+    blanked: Mapping[str, list[Any]] = field(default_factory=dict)
+    filled: Mapping[str, Any] = field(default_factory=dict)
 
     library = "LightGBM"
     scale = PROBABILITY
@@ -115,7 +123,12 @@ class StoredModel(ThresholdedScorer):
         return trees_of(self.booster.model_to_string())
 
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
+        if self.blanked or self.filled:
+            rows = InputEncoding(self.scored_features, self.blanked, filled=self.filled).apply(rows)
         return self.encoder.transform(rows)
+
+    def constraints(self, rows: pd.DataFrame, categories: Categories) -> RecordedConstraints | None:
+        return recorded_constraints(self.booster, rows, categories)
 
     def shapley(self, rows: pd.DataFrame) -> np.ndarray:
         """An attribute that only chooses the threshold gets zeros."""
@@ -129,6 +142,7 @@ class StoredModel(ThresholdedScorer):
         """From a model of the unfavourable label, one that scores the favourable label and decides the same."""
         text = self.booster.model_to_string()
         text = _NODE_VALUES.sub(_negated, text)
+        text = _CONSTRAINTS.sub(_reversed, text)
         text = _TREE_SIZES.sub("", text)  # lengths in bytes, which the signs have changed
         group_thresholds = {}
         for group, threshold in self.group_thresholds.items():
@@ -154,6 +168,9 @@ class StoredModel(ThresholdedScorer):
         }
         for setting in _SETTINGS:
             card[setting] = getattr(self, setting)
+        for recoding in _RECODINGS:
+            if getattr(self, recoding):
+                card[recoding] = getattr(self, recoding)
         text = self.booster.model_to_string()
         trees, _, _ = text.rpartition(_FOOTER)
         trees = _with_feature_names(trees, encoder.features, names or {})
@@ -187,9 +204,13 @@ def _negated(line: re.Match[str]) -> str:
     return f"{key}={' '.join(negated)}"
 
 
+def _reversed(line: re.Match[str]) -> str:
+    key, signs = line.groups()
+    return key + _SIGN.sub(lambda sign: str(-int(sign[0])), signs)
+
+
 def _with_feature_names(text: str, columns: Sequence[str], renamed: Mapping[str, str]) -> str:
-    wanted = [renamed.get(column, column) for column in columns]
-    names = _lightgbm_names(wanted)
+    names = lightgbm_names(columns, renamed)
 
     def name_of(placeholder: re.Match[str]) -> str:
         position = int(placeholder[1])
@@ -198,8 +219,9 @@ def _with_feature_names(text: str, columns: Sequence[str], renamed: Mapping[str,
     return _PLACEHOLDER.sub(name_of, text)
 
 
-def _lightgbm_names(columns: Sequence[str]) -> list[str]:
+def lightgbm_names(columns: Sequence[str], renamed: Mapping[str, str]) -> list[str]:
     """LightGBM writes a space as an underscore. It refuses JSON's punctuation, and a name that is used twice."""
+    columns = [renamed.get(column, column) for column in columns]
     names: list[str] = []
     for column in columns:
         name = _REFUSED_IN_NAMES.sub("_", column) or "_"

@@ -19,8 +19,9 @@ from auditloop.models.config import ModelConfig
 from auditloop.models.decider import Model
 from auditloop.models.fitting.encoding import Encoder
 from auditloop.models.fitting.threads import REPRODUCIBLE
-from auditloop.models.scorers.base import PROBABILITY, Scorer, without_intercept
+from auditloop.models.scorers.base import PROBABILITY, Categories, Scorer, without_intercept
 from auditloop.models.scorers.lightgbm_text import trees_of
+from auditloop.models.scorers.monotone import RecordedConstraints, recorded_constraints
 from auditloop.models.trees.nodes import Tree
 from auditloop.stats.sampling import Sampling
 from auditloop.stats.seeds import generator
@@ -60,6 +61,9 @@ class TrainedScorer(Scorer):
         matrix = self.encode(rows)
         contributions = self.fitted.predict(matrix, pred_contrib=True)
         return without_intercept(contributions)
+
+    def constraints(self, rows: pd.DataFrame, categories: Categories) -> RecordedConstraints | None:
+        return recorded_constraints(self.fitted, rows, categories)
 
     def encode(self, rows: pd.DataFrame) -> np.ndarray:
         return self.encoder.transform(rows)

@@ -113,6 +113,12 @@ class Scorer:
         """By row and feature, its library's Shapley values: in log-odds for a probability, else in score units."""
         return None
 
+    def constraints(self, rows: pd.DataFrame, categories: Categories) -> Any:
+        """Once it is bound, its `RecordedConstraints`; None if it does not say whether it has monotone constraints."""
+        from auditloop.models.scorers.monotone import recorded_constraints
+
+        return recorded_constraints(getattr(self, "model", None), rows, categories)
+
     def require_width(self, rows: pd.DataFrame) -> None:
         n_columns = rows.shape[1]
         if self.n_features not in (None, n_columns):

@@ -21,6 +21,7 @@ from auditloop.models.scorers.base import (
 )
 from auditloop.models.scorers.catboost import CatBoostScorer
 from auditloop.models.scorers.lightgbm import LightGBMScorer
+from auditloop.models.scorers.monotone import RecordedConstraints, recorded_constraints
 from auditloop.models.scorers.sklearn_pipelines import encoder_levels, split_pipeline, steps_with_columns
 from auditloop.models.scorers.xgboost import XGBoostScorer
 from auditloop.models.trees.nodes import Tree
@@ -123,6 +124,9 @@ class EstimatorScorer(Scorer):
         frame = pd.DataFrame(matrix)
         booster.bind(frame)
         return booster.encode(frame)
+
+    def constraints(self, rows: pd.DataFrame, categories: Categories) -> RecordedConstraints | None:
+        return recorded_constraints(self.model, rows, categories, self._as_fitted)
 
     def _scale(self) -> Scale | None:
         is_binary = not self.classes or len(self.classes) == 2

@@ -68,6 +68,9 @@ class RemoteScorer(Scorer):
     def shapley(self, rows: pd.DataFrame) -> np.ndarray | None:
         return self._call("shapley", rows)
 
+    def constraints(self, rows: pd.DataFrame, categories: Categories) -> Any:
+        return self._call("constraints", rows, categories)
+
     def _call(self, method: str, *arguments: Any) -> Any:
         return self.worker.call(method, *arguments, timeout=self.timeout)
 

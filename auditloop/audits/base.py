@@ -161,6 +161,7 @@ class Inputs:
         partitioned: The same rows as `frame`, where that is left empty because they are too many.
         periods: The run's period, after those of its look-back. None in a run of all rows.
         trainer: The user's training function, if needed, ready to be called.
+        model_origins: The file and line of each of `model_rows`, where those are held whole.
     """
 
     frame: pd.DataFrame
@@ -177,6 +178,7 @@ class Inputs:
     partitioned: Rows | None = None
     periods: Sequence[str] | None = None
     trainer: Trainer | None = None
+    model_origins: Origins | None = None
 
     @property
     def rows(self) -> Rows:
@@ -291,6 +293,11 @@ class Audit(ABC):
     def headlines(cls, source: "Source") -> Sequence["Headline"]:
         """Its items for the first screen. A finding that needs attention and is in none is shown as it was stored."""
         return ()
+
+    @classmethod
+    def documents(cls, source: "Source") -> Mapping[str, str]:
+        """By path in the run's folder, further pages that are stored with the report, from what may be shown."""
+        return {}
 
     @classmethod
     def checks_of(cls, config: Row) -> Mapping[str, Check]:

@@ -142,6 +142,8 @@ def _with_remedies(headlines: list[Headline]) -> list[Headline]:
                     headline,
                     findings=[*headline.findings, *remedy.findings],
                     next_step=f"{remedy.says} {remedy.next_step}",
+                    file=remedy.file or headline.file,
+                    facts=[*headline.facts, *remedy.facts],
                 )
                 headlines.remove(remedy)
                 break

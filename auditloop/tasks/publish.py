@@ -92,9 +92,8 @@ def store(draft: Draft, out: str) -> Run:
             writer.add(f"models/{name}.txt", text)
         manifest.outputs = dict(writer.outputs)
         earlier = _add_to_monitor(manifest, draft.tables, home)
-        page = _draw_report(manifest, draft, earlier)
-        if page:
-            writer.add("report.html", page)
+        for file_name, page in _draw_report(manifest, draft, earlier).items():
+            writer.add(file_name, page)
         return writer.finish(manifest)
 
 
@@ -178,12 +177,15 @@ def _earlier_runs(manifest: Manifest, home: str) -> list[Run]:
     return earlier
 
 
-def _draw_report(manifest: Manifest, draft: Draft, earlier: list[Run]) -> str | None:
-    """It is noted in the manifest. A page that cannot be drawn must not cost the tables."""
+def _draw_report(manifest: Manifest, draft: Draft, earlier: list[Run]) -> dict[str, str]:
+    """By file name, with the audits' own pages. It is noted in the manifest: a failure must not cost the tables."""
     start = time.perf_counter()
-    page = None
+    pages = {}
     try:
-        page = render_run(manifest, draft.tables.__getitem__, folder="", earlier=earlier)
+        pages["report.html"] = render_run(manifest, draft.tables.__getitem__, folder="", earlier=earlier)
+        source = Disclosure(manifest, draft.tables.__getitem__).source(folder="")
+        for audit in registry.in_order(list(manifest.succeeded)):
+            pages.update(audit.documents(source))
         record = StageRecord(status="succeeded")
     except Exception as error:
         record = unforeseen(error)
@@ -192,7 +194,7 @@ def _draw_report(manifest: Manifest, draft: Draft, earlier: list[Run]) -> str | 
     seconds = time.perf_counter() - start
     record.seconds = round(seconds, 3)
     manifest.stages["report"] = record
-    return page
+    return pages
 
 
 def outcome_of(run: Run, status: str | None = None) -> JobOutcome:

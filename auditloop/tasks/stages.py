@@ -162,7 +162,10 @@ def _audit_inputs(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel
     model = _model_for(needs, model)
     bound: Any = nullcontext((None, None))
     training_rows = None
+    model_origins = None
     if model:
+        if inputs.ingested and inputs.rows.is_in_memory:
+            model_origins = inputs.ingested.origins.take(model.rows)
         bound = model.bound(job, inputs)
         if config.project.model == "train":
             is_training_row = inputs.in_period & ~model.rows
@@ -197,4 +200,5 @@ def _audit_inputs(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel
             origins=_origins(inputs) if needs.origins else None,
             periods=_periods(job),
             trainer=trainer,
+            model_origins=model_origins,
         )

@@ -34,6 +34,7 @@ class Headline:
         so_far: What the periods up to this one show together. The page fills it in.
         is_significant: Whether it tells a statistically significant gap. If that crosses no limit, it is on the first
             screen however many others there are.
+        facts: Further lines after the next step, each with its label. They go with an item that `mends` another.
     """
 
     findings: Sequence[Row]
@@ -50,6 +51,7 @@ class Headline:
     file: str | None = None
     so_far: str = ""
     is_significant: bool = False
+    facts: Sequence[tuple[str, str]] = ()
 
     @property
     def status(self) -> str:

@@ -37,7 +37,7 @@ class FindingRules:
         """An agent is compared with all its peers, and never with one other."""
         if finding["audit"] in ABOUT_THE_INPUT:
             return EXACT
-        own = self._of_subject(finding)
+        own = min(self._of_subject(finding), self._of_other_attributes(finding))
         others = {}
         if not is_of_agents:
             others = self._withheld[finding["attribute"]]
@@ -58,6 +58,18 @@ class FindingRules:
         if cell.group is not None or (cell == EVERYONE and has_counts):
             return self.suppression.precision(cell)
         return EXACT
+
+    def _of_other_attributes(self, finding: Row) -> int:
+        """The least precision among the withheld groups that its parameters name along with their attribute."""
+        if not self.suppression.withheld:
+            return EXACT
+        named = set(leaves(params_of(finding)))
+        least = EXACT
+        for attribute in named.intersection(self._withheld) - {finding["attribute"]}:
+            for cell, precision in self._withheld[attribute].items():
+                if cell.group in named:
+                    least = min(least, precision)
+        return max(WITHHELD, least)
 
     def _of_groups_spoken_of(self, finding: Row) -> int:
         """The least precision among the withheld groups that it names, or may rest on."""

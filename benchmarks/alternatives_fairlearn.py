@@ -96,7 +96,7 @@ def main():
     print(f"Within 0.01 of AUC: a ratio of {best.impact_ratio:.3f}, for {-best.auc_change:.4f}.")
 
     decider = Decider(champion, adult, ROLES)
-    data = prepare_search(audited, training, "sex", ROLES, decider, seed=0)
+    data = prepare_search(audited, training, ["sex"], ROLES, decider, seed=0)
     for bound in DIFFERENCE_BOUNDS:
         compare_fairlearn(data, bound, frontier, seconds)
 

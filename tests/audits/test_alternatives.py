@@ -11,7 +11,7 @@ from support import FULL, finding
 import auditloop
 from auditloop import InputError, Model, Roles
 from auditloop.audits.alternatives import AlternativesConfig, audit_alternatives
-from auditloop.audits.alternatives.methods.paired_comparison import EvaluationSample, ExtremeGroups, ScoredDecisions
+from auditloop.audits.alternatives.methods.paired_comparison import EvaluationSample, ScoredDecisions
 from auditloop.audits.alternatives.report.messages import describe_against_limit
 from auditloop.audits.alternatives.report.section import describe_model
 from auditloop.core.wording.names import Names
@@ -45,7 +45,8 @@ def search(frame, roles=ROLES, model=CHAMPION, **settings):
 @pytest.mark.slow
 def test_on_adult_the_recommendation_keeps_its_promise_when_audited(tmp_path):
     adult = load_adult()
-    config = {"data": ADULT, "model": {"train": "lightgbm"}, "alternatives": {"max_candidates": 24 if FULL else 12}}
+    by_sex = {"attribute": "sex", "max_candidates": 24 if FULL else 12}
+    config = {"data": ADULT, "model": {"train": "lightgbm"}, "alternatives": by_sex}
     result = auditloop.audit(adult, config)
     frontier = result.table("alternatives_frontier")
     (promised,) = frontier.query("recommended").itertuples()
@@ -67,7 +68,8 @@ def test_with_the_attribute_shuffled_nothing_is_recommended():
     n_recommended = 0
     for seed in range(20 if FULL else 3):
         shuffled = adult.assign(sex=np.random.default_rng(seed).permutation(adult["sex"]))
-        config = {"seed": seed, "data": ADULT, "model": {"train": "lightgbm"}, "alternatives": {"max_candidates": 8}}
+        by_sex = {"attribute": "sex", "max_candidates": 8}
+        config = {"seed": seed, "data": ADULT, "model": {"train": "lightgbm"}, "alternatives": by_sex}
         result = auditloop.audit(shuffled, config)
         if result.table("alternatives_frontier")["recommended"].any():
             n_recommended += 1
@@ -92,15 +94,17 @@ def test_the_page_says_that_a_recommended_model_is_still_below_the_limit():
     result = auditloop.audit(frame, config, CHAMPION)
     (gain,) = result.table("findings").query("check == 'gain'").itertuples()
     (recommended,) = result.table("alternatives_frontier").query("recommended").itertuples()
-    (caveat,) = json.loads(gain.params)["then"]
+    caveat = json.loads(gain.params)["then"][0]
     assert (gain.kind, caveat["kind"]) == ("alternatives.model_found", "alternatives.ratio_against_limit")
     assert gain.value == recommended.ratio_change
     assert caveat["params"]["high"] == recommended.ratio_high < caveat["params"]["limit"] == 0.9
     page = result.to_html()
     first_screen, _, section = page.partition('<section id="alternatives">')
-    verdict = f"impact ratio of {recommended.impact_ratio:.2f} is still below the limit of 0.90"
+    interval = f"{recommended.ratio_low:.2f} to {recommended.ratio_high:.2f}"
+    verdict = f"impact ratio of {recommended.impact_ratio:.2f} ({interval}) does not meet the limit of 0.90"
+    assert recommended.meets_limit == "no"
     assert verdict in first_screen
-    assert "is still below the limit of 0.90" in section
+    assert verdict in section
     (ablated,) = result.table("alternatives_frontier").query("method == 'without'").itertuples()
     assert json.loads(ablated.dropped_features) == ["skill"]
 
@@ -108,10 +112,10 @@ def test_the_page_says_that_a_recommended_model_is_still_below_the_limit():
 @pytest.mark.parametrize(
     ("interval", "verdict"),
     [
-        ((0.66, 0.61, 0.71), "is still below the limit of 0.80, so"),
-        ((0.66, 0.54, 0.82), "is still below the limit of 0.80, though the true figure could be above"),
-        ((0.81, 0.76, 0.86), "meets the limit of 0.80, though the true figure could be below"),
-        ((0.9, 0.85, 0.95), "meets the limit of 0.80."),
+        ((0.66, 0.61, 0.71), "(0.61 to 0.71) does not meet the limit of 0.80."),
+        ((0.66, 0.54, 0.82), "(0.54 to 0.82) leaves it undetermined whether it meets the limit of 0.80."),
+        ((0.81, 0.76, 0.86), "(0.76 to 0.86) leaves it undetermined whether it meets the limit of 0.80."),
+        ((0.9, 0.85, 0.95), "(0.85 to 0.95) meets the limit of 0.80."),
     ],
 )
 def test_a_recommended_model_is_held_to_the_limit_with_its_interval(interval, verdict):
@@ -145,13 +149,77 @@ def test_a_model_that_helps_one_group_at_anothers_cost_is_not_recommended():
     is_old = frame["age"] == "old"  # their postcodes make up for less skill, and the champion treats them evenly
     frame = frame.assign(skill=frame["skill"] - 0.4 * is_old, postcode=frame["postcode"] + 2 * is_old)
     frame["good"] = np.random.default_rng(1).random(len(frame)) < expit(1.5 * frame["skill"])
-    result = search(frame)
+    result = search(frame, attribute="sex")
     dropped = result["alternatives_frontier"].query("detail == 'on the labels'").iloc[0]
     assert dropped["ratio_change_low"] > 0.1
     assert dropped["auc_change"] > 0
     assert "age = old" in dropped["worse_off"]
     assert not dropped["recommended"]
     assert result["alternatives_frontier"].query("recommended")["worse_off"].isna().all()
+
+
+def test_all_protected_columns_are_searched_together_and_the_figure_is_that_of_the_worst_group():
+    frame = applicants(8000)
+    frame["postcode"] -= 3 * (frame["age"] == "old")
+    result = search(frame, max_candidates=3)
+    (found,) = result["alternatives_search"].itertuples()
+    assert json.loads(found.attributes) == ["sex", "age"]
+    assert found.attribute == "age"
+    assert pd.isna(found.raised_attribute)
+    (model,) = result["alternatives_frontier"].query("recommended").itertuples()
+    tested = frame.take(result["alternatives_rows"]["row"])
+    stored = from_text(result.models[model.candidate])
+    approved = pd.Series(stored.predict(tested) == stored.favourable, tested.index)
+    ratios = [rates.min() / rates.max() for rates in (approved.groupby(tested[name]).mean() for name in ("sex", "age"))]
+    assert model.impact_ratio == pytest.approx(min(ratios))
+    champions = json.loads(result["alternatives_frontier"]["other_ratios"][0])
+    assert ratios[0] > champions["sex"] + 0.2
+    assert ratios[1] > champions["age"] + 0.2
+    assert finding(result, "gain").value == model.ratio_change
+
+
+def test_a_gap_that_cannot_be_narrowed_does_not_hide_one_that_can():
+    """The old have far less skill, which no accurate model can ignore. The gap by sex is the postcode's alone."""
+    frame = applicants(12_000)
+    frame["skill"] -= 1.5 * (frame["age"] == "old")
+    frame["postcode"] += 1.25
+    frame["good"] = np.random.default_rng(1).random(len(frame)) < expit(1.5 * frame["skill"])
+    data = {"protected": ["age", "sex"], "label": "good", "favourable": 1}
+    result = auditloop.audit(frame, {"data": data, "alternatives": {"max_candidates": 3, "max_auc_loss": 0}}, CHAMPION)
+    (found,) = result.table("alternatives_search").itertuples()
+    assert (found.attribute, found.raised_attribute) == ("age", "sex")
+    frontier = result.table("alternatives_frontier")
+    (model,) = frontier.query("recommended").itertuples()
+    before = json.loads(frontier["other_ratios"][0])["sex"]
+    after = json.loads(model.other_ratios)["sex"]
+    (gain,) = result.table("findings").query("check == 'gain'").itertuples()
+    assert gain.status == "warn"
+    assert gain.value == pytest.approx(after - before, abs=0.001)
+    first_screen, _, _ = result.to_html().partition('<section id="alternatives">')
+    for text in (gain.message, first_screen):
+        assert f"raises the impact ratio by sex from {before:.2f} to {after:.2f}" in text
+        assert f"Its lowest impact ratio of {model.impact_ratio:.2f}" in text
+        assert "does not meet the limit" in text
+
+
+def test_where_two_columns_have_a_gap_some_candidates_are_trained_for_each_alone():
+    frame = applicants(4000)
+    frame["skill"] -= (frame["age"] == "old") + 1.0 * (frame["sex"] == "f") - 1
+    frame["postcode"] += 1.25
+    frame["good"] = np.random.default_rng(1).random(len(frame)) < expit(1.5 * frame["skill"])
+    frontier = search(frame, max_candidates=6)["alternatives_frontier"]
+    assert len(frontier) == 7
+    penalised = frontier.query("method == 'penalised'")
+    assert penalised["trained_for"].fillna("all").tolist() == ["all", "sex", "age"]
+
+
+def test_nothing_is_ruled_out_for_a_column_that_could_not_be_searched():
+    frame = applicants(12_000).assign(sex=["f"] * 40 + ["m"] * 11_960)
+    frame["postcode"] = np.random.default_rng(1).normal(size=len(frame))
+    assert finding(search(frame, attribute="age", max_candidates=3), "gain").status == "ok"
+    gain = finding(search(frame, max_candidates=3), "gain")
+    assert gain.status == "undetermined"
+    assert "could not take in sex" in gain.message
 
 
 def test_labels_of_the_accepted_alone_are_said_to_be():
@@ -171,7 +239,7 @@ def test_too_few_rows_are_undetermined_and_a_wrong_config_is_refused():
     gain = finding(search(applicants(150)), "gain")
     assert (gain.kind, gain.status) == ("alternatives.too_few_labels", "undetermined")
     one_group = applicants(1000).assign(sex=["f"] * 40 + ["m"] * 960)
-    gain = finding(search(one_group), "gain")
+    gain = finding(search(one_group, attribute="sex"), "gain")
     assert (gain.kind, gain.status) == ("alternatives.too_few_groups", "undetermined")
     with pytest.raises(InputError, match="Did you mean 'sex'"):
         search(applicants(150), attribute="Sex")
@@ -188,12 +256,12 @@ def test_paired_intervals_match_the_scatter_of_fresh_samples():
         skill = frame["skill"].to_numpy()
         sample = EvaluationSample(
             label=frame["good"].to_numpy(float),
-            attribute="sex",
+            attributes=["sex"],
             groups={"sex": (frame["sex"] == "m").to_numpy().astype(int)},
             sampling=Sampling.plain(1500),
             champion=ScoredDecisions(champion_score, champion_score > 0.5),
         )
-        comparison = sample.compare(ScoredDecisions(skill, skill > 0.2), ExtremeGroups(0, 1))
+        comparison = sample.compare(ScoredDecisions(skill, skill > 0.2))
         changes.append(comparison.auc_change.value)
         margins.append(comparison.auc_change.high - comparison.auc_change.value)
     assert comparison.auc == pytest.approx(roc_auc_score(frame["good"], skill))

@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from auditloop.audits.alternatives import rows, tables
+from auditloop.audits.alternatives import handover_rows, rows, tables
 from auditloop.audits.alternatives.config import LIMITS, AlternativesConfig, impact_ratio_limit
-from auditloop.audits.alternatives.findings import add_no_search, add_search
-from auditloop.audits.alternatives.inputs import prepare_search, searched_attribute
+from auditloop.audits.alternatives.findings import about_search, add_no_search, add_search, told_price
+from auditloop.audits.alternatives.inputs import prepare_search, searched_attributes
+from auditloop.audits.alternatives.methods.replacement import replacements
 from auditloop.audits.alternatives.methods.search_data import SearchData
 from auditloop.audits.alternatives.methods.selection import select_model
-from auditloop.audits.alternatives.model_files import model_texts
+from auditloop.audits.alternatives.model_files import stored_models
 from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
-from auditloop.core.result import AuditResult
+from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
+from auditloop.core.trades import infer_trade
 from auditloop.data.given_tables import GivenTable, as_pandas
 from auditloop.data.quality.interpretation import interpret
 from auditloop.models.decider import decider
@@ -29,6 +31,7 @@ def audit_alternatives(
     limits: Limits | None = None,
     seed: int = 0,
     training: GivenTable | None = None,
+    trade: str | None = None,
 ) -> AuditResult:
     """Search for a model about as accurate as the audited one, with a higher impact ratio at its approval rate.
 
@@ -40,6 +43,7 @@ def audit_alternatives(
         limits: By check, such as `{"alternatives.gain": Limit(max=0.05)}`.
         seed: The same seed gives the same tables.
         training: The rows that the model was trained on, if `frame` has none of them. Candidates are fitted on these.
+        trade: Whose words the price is told in, as `feedback.trade`. By default, what the roles suggest.
 
     Returns:
         The findings, the `alternatives_` tables, and in `models` the text of each candidate on the frontier.
@@ -57,25 +61,35 @@ def audit_alternatives(
     interpreted = interpret(frame, roles)
     frame = interpreted.table
     roles = interpreted.roles
-    attribute = searched_attribute(config, roles)
+    attributes = searched_attributes(config, roles)
+    about = about_search(attributes)
+    trade = trade or infer_trade(roles)
     champion = decider(model, frame, roles)
     n_rows = len(frame)
     if training is not None:
         n_rows += len(training)
     findings = Findings("alternatives", LIMITS, limits, n_rows=n_rows)
 
-    data = prepare_search(frame, training, attribute, roles, champion, seed)
+    data = prepare_search(frame, training, attributes, roles, champion, seed)
     if not isinstance(data, SearchData):
-        add_no_search(findings, attribute, obstacle=data)
+        add_no_search(findings, about, obstacle=data)
         empty = dict.fromkeys(tables.TABLES, ())
         return AuditResult.of([*findings, *interpreted.findings], empty)
 
     selection = select_model(data, config.max_candidates, config.max_auc_loss, seed)
-    add_search(findings, data, selection, config.max_auc_loss, impact_ratio_limit(limits))
-    models = model_texts(selection, champion)
-    filled = {
-        tables.SEARCH: [rows.search_row(data, selection)],
-        tables.FRONTIER: rows.frontier_rows(data, selection, stored=models),
-        tables.GROUPS: rows.group_rows(data, selection),
+    files = stored_models(selection, champion)
+    replaced = replacements(data, [selection.candidates[name] for name in files])
+    ratio_limit = impact_ratio_limit(limits)
+    filled: dict[Table, Any] = {
+        tables.SEARCH: [rows.search_row(data, selection, champion, trade)],
+        tables.FRONTIER: rows.frontier_rows(data, selection, files, replaced, ratio_limit),
+        tables.GROUPS: rows.group_rows(data, selection, replaced),
+        tables.GAPS: rows.gap_rows(data, replaced),
+        tables.FEATURES: handover_rows.feature_rows(data, champion, frame),
+        tables.LEVELS: handover_rows.level_rows(data),
+        tables.TEST_ROWS: handover_rows.held_out_columns(data, frame, roles),
     }
+    price = told_price(filled, selection.recommended, trade)
+    add_search(findings, about, data, selection, config.max_auc_loss, ratio_limit, price)
+    models = {name: file.text for name, file in files.items()}
     return AuditResult.of([*findings, *interpreted.findings], filled, models)

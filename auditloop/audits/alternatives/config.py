@@ -18,11 +18,17 @@ class AlternativesConfig(Section):
     """
 
     attribute: str | None = None
-    """The protected column whose impact ratio is to rise. By default the first."""
+    """The one protected column whose impact ratio is to rise. By default all together: the worst group of any."""
     max_auc_loss: float = Field(0.01, ge=0, le=0.5)
     """The non-inferiority margin: the most AUC that a recommended model may lose."""
     max_candidates: int = Field(24, ge=3, le=200)
     """How many candidate models are fitted, each on at most 200,000 rows."""
+
+
+def meets_limit(low: float, high: float, limit: float) -> str:
+    """By the confidence interval of an impact ratio."""
+    crossed = Limit(min=limit).crossed(low, high)
+    return {False: "yes", True: "no", None: "undetermined"}[crossed]
 
 
 def impact_ratio_limit(limits: Limits | None) -> float:

@@ -8,12 +8,12 @@ import pandas as pd
 from auditloop.audits.alternatives.config import AlternativesConfig
 from auditloop.audits.alternatives.methods.paired_comparison import ScoredDecisions
 from auditloop.audits.alternatives.methods.search_data import SearchData
-from auditloop.audits.alternatives.model_files import encoder_like
+from auditloop.audits.alternatives.model_files import interface_like
 from auditloop.core.errors import InputError, suggest
 from auditloop.core.roles import Roles
 from auditloop.core.selective_labels import MAX_UNLABELLED, LabelCounts
 from auditloop.models.decider import Decider
-from auditloop.models.fitting.encoding import Encoder
+from auditloop.models.monotonicity import monotonicity_of
 from auditloop.models.validation import in_sample
 from auditloop.stats.proportions import newcombe_interval
 from auditloop.stats.sampling import Sampling
@@ -41,15 +41,17 @@ class ThreeWaySplit(NamedTuple):
         return ThreeWaySplit(*np.split(positions, boundaries))
 
 
-def searched_attribute(config: AlternativesConfig, roles: Roles) -> str:
+def searched_attributes(config: AlternativesConfig, roles: Roles) -> list[str]:
     roles.require_protected("alternatives")
     if roles.label is None:
         raise InputError("[alternatives] compares models by their accuracy, so it needs data.label.")
-    attribute = config.attribute or roles.protected[0]
+    attribute = config.attribute
+    if not attribute:
+        return list(roles.protected)
     if attribute not in roles.protected:
         suggestion = suggest(attribute, roles.protected)
         raise InputError(f"alternatives.attribute is {attribute!r}, which is not protected. {suggestion}")
-    return attribute
+    return [attribute]
 
 
 def candidate_features(model: Decider, roles: Roles) -> list[str]:
@@ -62,7 +64,7 @@ def candidate_features(model: Decider, roles: Roles) -> list[str]:
 
 
 def prepare_search(
-    frame: pd.DataFrame, training: pd.DataFrame | None, attribute: str, roles: Roles, model: Decider, seed: int
+    frame: pd.DataFrame, training: pd.DataFrame | None, attributes: list[str], roles: Roles, model: Decider, seed: int
 ) -> SearchData | SearchObstacle:
     """The rows of a search, or why there can be none. Any `training` rows of the champion are fitted on."""
     n_audited = None
@@ -78,29 +80,40 @@ def prepare_search(
     if not _has_both_labels(label, split):
         return "too_few_labels"
     groups = {}
-    for name in dict.fromkeys([attribute, *roles.protected]):
-        compared = _large_groups(roles.groups(frame, name)[rows], split)
+    leaves_out_groups = False
+    for name in dict.fromkeys([*attributes, *roles.protected]):
+        all_groups = roles.groups(frame, name)[rows].remove_unused_categories()
+        compared = _large_groups(all_groups, split)
         if len(compared.categories) > 1:
             groups[name] = compared
-    if attribute not in groups:
+        if name in attributes and len(compared.categories) < len(all_groups.categories):
+            leaves_out_groups = True
+    unsearched = [name for name in attributes if name not in groups]
+    attributes = [name for name in attributes if name in groups]
+    if not attributes:
         return "too_few_groups"
 
     frame = frame.take(rows).reset_index(drop=True)
     approved, score = model.decide_and_score(frame)
-    if not _has_both_decisions(approved, groups[attribute], split):
+    if not all(_has_both_decisions(approved, groups[name], split) for name in attributes):
         return "one_decision"
     if training is None and in_sample.looks_in_sample(model, frame, label, seed):
         return "in_sample_champion"
 
-    encoder = encoder_like(model, frame, candidate_features(model, roles))
+    given = model.encoding.apply(frame)
+    monotonicity = monotonicity_of(model, frame)
+    interface = interface_like(model, given, candidate_features(model, roles), monotonicity)
     return SearchData(
-        encoder=encoder,
-        categorical=_categorical_columns(encoder, model),
-        matrix=encoder.transform(frame),
+        interface=interface,
+        monotonicity=monotonicity,
+        matrix=interface.encoder.transform(given),
+        position=rows,
         label=label,
         sampling=sampling.take(rows),
-        attribute=attribute,
+        attributes=attributes,
+        unsearched=unsearched,
         groups=groups,
+        leaves_out_groups=leaves_out_groups,
         champion=_champion_decisions(model, approved, score),
         champion_has_score=score is not None,
         champion_may_have_seen=training is None,
@@ -152,14 +165,6 @@ def _large_groups(groups: pd.Categorical, split: ThreeWaySplit) -> pd.Categorica
     is_common = sizes.sum(axis=0) >= MIN_SHARE * len(groups)
     kept = groups.categories[is_in_every_split & is_common]
     return groups.set_categories(kept)
-
-
-def _categorical_columns(encoder: Encoder, model: Decider) -> list[int]:
-    columns = set(encoder.categorical)
-    for column, name in enumerate(encoder.features):
-        if name in model.categorical:
-            columns.add(column)
-    return sorted(columns)
 
 
 def _champion_decisions(model: Decider, approved: np.ndarray, score: np.ndarray | None) -> ScoredDecisions:

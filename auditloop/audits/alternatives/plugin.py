@@ -1,14 +1,17 @@
 """The alternatives audit, as the rest of auditloop sees it."""
 
+from dataclasses import replace
+
 from auditloop.audits import Audit, Check, Inputs, Needs, Project, Watch
 from auditloop.audits.alternatives.audit import audit_alternatives
 from auditloop.audits.alternatives.config import LIMITS, AlternativesConfig
-from auditloop.audits.alternatives.inputs import candidate_features, searched_attribute
+from auditloop.audits.alternatives.handover_rows import with_origins
+from auditloop.audits.alternatives.inputs import candidate_features, searched_attributes
 from auditloop.audits.alternatives.privacy import PRIVACY
-from auditloop.audits.alternatives.report import headlines, section
+from auditloop.audits.alternatives.report import card, headlines, section
 from auditloop.audits.alternatives.report.messages import TEMPLATES
 from auditloop.audits.alternatives.report.terms import TERMS
-from auditloop.audits.alternatives.tables import TABLES
+from auditloop.audits.alternatives.tables import TABLES, TEST_ROWS
 from auditloop.audits.base import Row
 from auditloop.core.definition import Definition, RunSettings
 from auditloop.core.result import AuditResult
@@ -22,14 +25,18 @@ class Alternatives(Audit):
     Config = AlternativesConfig
     tables = TABLES
     privacy = PRIVACY
-    checks = {"gain": Check("Gain in the impact ratio from another model", LIMITS["gain"])}
+    checks = {
+        "gain": Check(
+            "Gain in the impact ratio from another model", LIMITS["gain"], "Have that model validated as a replacement."
+        )
+    }
     terms = TERMS
     templates = TEMPLATES
     section_file = "report/section.html"
     config: AlternativesConfig
 
     def needs(self, project: Project) -> Needs:
-        searched_attribute(self.config, project.roles)
+        searched_attributes(self.config, project.roles)
         return Needs(
             groups=True, model=True, weights=True, single_rows="to train models on some and test them on others"
         )
@@ -39,11 +46,11 @@ class Alternatives(Audit):
         if inputs.model:
             features = candidate_features(inputs.model, inputs.roles)
             work += f" on {len(features)} features"
-        attribute = searched_attribute(self.config, inputs.roles)
-        return f"{work}, by {attribute}"
+        attributes = searched_attributes(self.config, inputs.roles)
+        return f"{work}, by {' and '.join(attributes)}"
 
     def run(self, inputs: Inputs) -> AuditResult:
-        return audit_alternatives(
+        result = audit_alternatives(
             inputs.frame,
             self.config,
             roles=inputs.roles,
@@ -51,7 +58,12 @@ class Alternatives(Audit):
             limits=inputs.limits,
             seed=inputs.seed,
             training=inputs.training_rows,
+            trade=getattr(inputs.project.others.get("feedback"), "trade", None),
         )
+        if inputs.model_origins is None:
+            return result
+        test_rows = with_origins(result.tables[TEST_ROWS.name], inputs.model_origins)
+        return replace(result, tables=result.tables | {TEST_ROWS.name: test_rows})
 
     @classmethod
     def headlines(cls, source: Source) -> list[Headline]:
@@ -62,8 +74,14 @@ class Alternatives(Audit):
         return section.build(source)
 
     @classmethod
+    def documents(cls, source: Source) -> dict[str, str]:
+        return card.build(source)
+
+    @classmethod
     def definition(cls, settings: RunSettings, check: str, attribute: str | None) -> Definition:
         definition = settings.decider() | settings.coding("label") | settings.keys("alternatives.max_auc_loss")
+        if attribute is None:  # all of them were searched together
+            definition |= settings.keys("data.protected", "data.bins", "data.proxies")
         return definition | settings.groups(attribute) | settings.rows()
 
     @classmethod

@@ -7,4 +7,7 @@ PRIVACY = {
     "alternatives_groups": Privacy(
         comparisons=("impact_ratio", "ratio_change", "ratio_change_low", "ratio_change_high", "worse_off")
     ),
+    "alternatives_gaps": Privacy(),
+    "alternatives_levels": Privacy(sizes=("n",), counts_people=True, totals=(), is_internal=True),
+    "alternatives_rows": Privacy(has_ids=True),
 }

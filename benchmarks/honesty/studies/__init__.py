@@ -1,7 +1,8 @@
 """A study takes a kind of data, a seed, and whether harm is planted. It returns a `Trial` for each row of the table.
 
 Without harm, the truth is at the limit, which is the least favourable null hypothesis. Studies call the audits' public
-functions and read columns of their tables, never a message.
+functions and read columns of their tables, never a message. One of a fitted model's price calls the methods, with fixed
+models.
 """
 
 from honesty.studies import alternatives, decisions, fairness, feedback, gaming, monitor, recourse
@@ -19,6 +20,7 @@ STUDIES = [
     decisions.model_amounts,
     decisions.shortlists,
     alternatives.alternatives,
+    alternatives.replacement,
     feedback.holdouts,
     feedback.searches,
     feedback.reviews,

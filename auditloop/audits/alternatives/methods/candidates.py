@@ -31,6 +31,7 @@ class CandidateSpec:
     hyperparameters: dict[str, Any] = field(default_factory=dict)  # those that differ from the defaults
     dropped: tuple[int, ...] = ()  # positions of features
     penalty: ParityPenalty | None = None
+    attribute: str | None = None  # the one of several whose gap alone it is trained against
 
 
 def plan_candidates(
@@ -50,6 +51,22 @@ def plan_candidates(
     n_missing = n_candidates - len(specs)
     specs += _random_search(n_missing, champion_ratio, seed)
     return specs[:n_candidates]
+
+
+def interleave_plans(joint: list[CandidateSpec], by_attribute: dict[str, list[CandidateSpec]]) -> list[CandidateSpec]:
+    """As many as `joint` has. Each turn takes two for all attributes together, and then one for each alone."""
+    specs: list[CandidateSpec] = []
+    for turn in range(len(joint)):
+        of_turn = joint[2 * turn : 2 * turn + 2]
+        for attribute, plan in by_attribute.items():
+            spec = plan[turn]
+            if spec.method in ("reweighed", "penalised"):
+                spec = replace(spec, attribute=attribute)
+            of_turn.append(spec)
+        for spec in of_turn:
+            if spec.hyperparameters or spec not in specs:
+                specs.append(spec)
+    return specs[: len(joint)]
 
 
 def _penalised(champion_ratio: float, step: float, bandwidth: float) -> CandidateSpec:

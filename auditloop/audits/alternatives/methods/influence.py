@@ -24,6 +24,9 @@ class LinearisedEstimate:
             influence=self.influence - other.influence,
         )
 
+    def __neg__(self) -> "LinearisedEstimate":
+        return LinearisedEstimate(-self.value, -self.influence)
+
     def __truediv__(self, other: "LinearisedEstimate") -> "LinearisedEstimate":
         """R = A / B has the influence values (u_A - R u_B) / B. It is NaN where B is 0."""
         denominator = other.value or np.nan
@@ -31,10 +34,10 @@ class LinearisedEstimate:
         residual = self.influence - ratio * other.influence
         return LinearisedEstimate(ratio, residual / denominator)
 
-    def wald(self, sampling: Sampling, alpha: float = ALPHA) -> Estimate:
+    def wald(self, sampling: Sampling, alpha: float = ALPHA, added_variance: float = 0) -> Estimate:
         """With the cluster-robust standard error sqrt(Σ_c (Σ_{i in c} u_i)²), where a cluster c is a person."""
         by_person = sampling.totals(self.influence)
-        standard_error = np.linalg.norm(by_person)
+        standard_error = np.sqrt(by_person @ by_person + added_variance)
         return Estimate.wald(self.value, standard_error, alpha)
 
 

@@ -1,6 +1,7 @@
 """The power of a search that recommends nothing: whether the test rows rule out a material gain."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def has_room_to_gain(champion: PairedComparison, material_gain: float) -> bool:
 def possible_gains(
     selection: ModelSelection, material_gain: float, max_auc_loss: float, champion_may_have_seen: bool
 ) -> PossibleGains | None:
-    """None if a material gain is ruled out for every candidate.
+    """None if a material gain is ruled out for every candidate, by every attribute that is searched.
 
     A champion that was trained on the test rows has too high an AUC. If it may have been, the loss is also measured
     from the best plain refit, which was not.
@@ -40,10 +41,12 @@ def possible_gains(
     ratio_changes = []
     auc_changes = []
     for candidate in selection.comparisons.values():
-        may_gain = candidate.ratio_change.high > material_gain
+        changes = [gain.change for gain in candidate.gains.values()]
+        ratio_change = max(changes, key=attrgetter("high"))
+        may_gain = ratio_change.high > material_gain
         may_be_accurate = candidate.auc_change.high >= least_auc_change
         if may_gain and may_be_accurate and not candidate.harms_a_group:
-            ratio_changes.append(candidate.ratio_change)
+            ratio_changes.append(ratio_change)
             auc_changes.append(candidate.auc_change)
     if not auc_changes:
         return None

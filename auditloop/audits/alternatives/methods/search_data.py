@@ -1,26 +1,42 @@
 """The rows of a search, split three ways: training (to fit), validation (to choose) and test (to report)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from auditloop.audits.alternatives.methods.paired_comparison import EvaluationSample, ScoredDecisions
 from auditloop.models.fitting.encoding import Encoder
+from auditloop.models.monotonicity import Monotonicity
 from auditloop.stats.sampling import Sampling
+
+
+@dataclass(frozen=True)
+class ModelInterface:
+    """What every candidate takes over from the champion."""
+
+    encoder: Encoder
+    categorical: list[int]  # columns of the matrix
+    monotone: list[int]  # by column: 1 if the risk may only rise with it, -1 if it may only fall, and otherwise 0
+    blanked: dict[str, list[Any]]  # by feature, the cells that become missing before the champion gets them
+    filled: dict[str, Any]  # and what a missing cell becomes
 
 
 @dataclass(frozen=True)
 class SearchData:
     """Arrays are over the rows of all three splits. `train`, `validation` and `test` are positions among those."""
 
-    encoder: Encoder
-    categorical: list[int]  # columns of the matrix
+    interface: ModelInterface
+    monotonicity: Monotonicity  # the champion's
     matrix: np.ndarray
+    position: np.ndarray  # in the audited frame, for the held-out rows
     label: np.ndarray  # 1 if favourable, 0 if not, and NaN where there is no true one
     sampling: Sampling
-    attribute: str  # whose impact ratio is to rise
+    attributes: list[str]  # the lowest of whose impact ratios is to rise
+    unsearched: list[str]  # those that were asked for, but have under two groups to compare
     groups: dict[str, pd.Categorical]  # by protected column, only the groups that are compared
+    leaves_out_groups: bool  # whether a searched attribute has a group that is too small to compare
     champion: ScoredDecisions
     champion_has_score: bool
     champion_may_have_seen: bool
@@ -28,6 +44,10 @@ class SearchData:
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
+
+    @property
+    def features(self) -> list[str]:
+        return self.interface.encoder.features
 
     @property
     def held_out(self) -> np.ndarray:
@@ -47,7 +67,7 @@ class SearchData:
     def evaluation_sample(self, rows: np.ndarray) -> EvaluationSample:
         return EvaluationSample(
             label=self.label[rows],
-            attribute=self.attribute,
+            attributes=self.attributes,
             groups={attribute: self.group_codes(attribute, rows) for attribute in self.groups},
             sampling=self.sampling.take(rows),
             champion=self.champion.take(rows),

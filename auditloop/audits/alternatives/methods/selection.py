@@ -1,6 +1,9 @@
 """Model selection by sample splitting: choose a candidate on the validation rows, and confirm it on the test rows.
 
 The best of many candidates looks better than it is on the rows that chose it. So every figure is from the test rows.
+
+Over several attributes, the search is for a gain in the lowest impact ratio of any. Failing that, it is for a gain in
+one attribute's, since a gap that cannot be narrowed must not hide one that can. Only one choice is ever tested.
 """
 
 from collections.abc import Mapping
@@ -9,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from auditloop.audits.alternatives.methods.paired_comparison import PairedComparison
+from auditloop.audits.alternatives.methods.paired_comparison import PairedComparison, Scope
 from auditloop.audits.alternatives.methods.search import CandidateModel, fit_candidates
 from auditloop.audits.alternatives.methods.search_data import SearchData
 
@@ -28,30 +31,29 @@ class ModelSelection:
     comparisons: dict[str, PairedComparison]  # of the candidates
     frontier: set[str]  # on the validation rows
     chosen: str | None  # on the validation rows
+    scope: Scope  # the ratio that it was chosen to raise
     failed: FailedCriterion | None  # by the chosen one, on the test rows
     recommended: str | None
 
 
 def select_model(data: SearchData, n_candidates: int, max_auc_loss: float, seed: int) -> ModelSelection:
     validation = data.evaluation_sample(data.validation)
-    extremes = validation.extreme_groups(validation.champion)
-    validated_champion = validation.compare(validation.champion, extremes)
-    champion_ratio = validated_champion.impact_ratio.value
-    candidates = fit_candidates(data, extremes, champion_ratio, n_candidates, seed)
+    validated_champion = validation.compare(validation.champion)
+    candidates = fit_candidates(data, validated_champion, n_candidates, seed)
 
     test = data.evaluation_sample(data.test)
-    tested_champion = test.compare(test.champion, test.extreme_groups(test.champion))
+    tested_champion = test.compare(test.champion)
     validated = {}
     tested = {}
     for candidate in candidates:
         decisions = candidate.decisions
-        validated[candidate.name] = validation.compare(decisions.take(data.validation), extremes)
-        tested[candidate.name] = test.compare(decisions.take(data.test), extremes)
+        validated[candidate.name] = validation.compare(decisions.take(data.validation))
+        tested[candidate.name] = test.compare(decisions.take(data.test), validated[candidate.name])
 
-    chosen = _choose(validated, validated_champion, max_auc_loss)
+    chosen, scope = _choose_with_scope(validated, validated_champion, max_auc_loss)
     failed = None
     if chosen:
-        failed = failed_criterion(tested[chosen], tested_champion, max_auc_loss)
+        failed = failed_criterion(tested[chosen], tested_champion, scope, max_auc_loss)
     # A candidate differs from the champion on whom it accepts of the refused, where selective labels are missing.
     is_confirmed = failed is None and not data.labels_are_selective
     return ModelSelection(
@@ -60,13 +62,14 @@ def select_model(data: SearchData, n_candidates: int, max_auc_loss: float, seed:
         comparisons=tested,
         frontier=pareto_frontier({CHAMPION: validated_champion, **validated}),
         chosen=chosen,
+        scope=scope,
         failed=failed,
         recommended=chosen if is_confirmed else None,
     )
 
 
 def failed_criterion(
-    candidate: PairedComparison, champion: PairedComparison, max_auc_loss: float, safety_factor: float = 1
+    candidate: PairedComparison, champion: PairedComparison, scope: Scope, max_auc_loss: float, safety_factor: float = 1
 ) -> FailedCriterion | None:
     """The first of the conditions for a recommendation that a candidate does not meet.
 
@@ -78,7 +81,7 @@ def failed_criterion(
     rate_difference = abs(candidate.approval_rate - champion.approval_rate)
     if rate_difference > RATE_TOLERANCE + 2 * largest_standard_error:
         return "approval_rate"
-    if not candidate.ratio_change.low > 0:
+    if not candidate.gains[scope].change.low > 0:
         return "gain"
     auc_change = candidate.auc_change
     margin = auc_change.value - auc_change.low
@@ -103,13 +106,26 @@ def _dominates(model: PairedComparison, other: PairedComparison) -> bool:
     return model.auc > other.auc and has_higher_ratio
 
 
-def _choose(candidates: Mapping[str, PairedComparison], champion: PairedComparison, max_auc_loss: float) -> str | None:
+def _choose_with_scope(
+    candidates: Mapping[str, PairedComparison], champion: PairedComparison, max_auc_loss: float
+) -> tuple[str | None, Scope]:
+    """The lowest ratio of all is tried first, and then each attribute's, from the champion's worst."""
+    for scope in sorted(champion.gains, key=lambda scope: champion.gains[scope].ratio):
+        chosen = _choose(candidates, champion, scope, max_auc_loss)
+        if chosen:
+            return chosen, scope
+    return None, None
+
+
+def _choose(
+    candidates: Mapping[str, PairedComparison], champion: PairedComparison, scope: Scope, max_auc_loss: float
+) -> str | None:
     """The highest impact ratio among those that meet every condition, with the safety factor if any does."""
     for safety_factor in (SAFETY_FACTOR, 1):
         ratios = {}
         for name, candidate in candidates.items():
-            if failed_criterion(candidate, champion, max_auc_loss, safety_factor) is None:
-                ratios[name] = candidate.impact_ratio.value
+            if failed_criterion(candidate, champion, scope, max_auc_loss, safety_factor) is None:
+                ratios[name] = candidate.gains[scope].ratio
         if ratios:
             return max(ratios, key=ratios.__getitem__)
     return None

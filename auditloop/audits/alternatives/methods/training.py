@@ -19,6 +19,7 @@ HYPERPARAMETERS = {
     "cat_smooth": 20.0,
 }
 ROUNDS = 150
+RAKING_PASSES = 3
 _OBJECTIVE_IN_HEADER = re.compile(r"^(max_feature_idx=.*\n)(objective=.*\n)?", re.MULTILINE)
 
 
@@ -26,9 +27,10 @@ _OBJECTIVE_IN_HEADER = re.compile(r"^(max_feature_idx=.*\n)(objective=.*\n)?", r
 class TrainingData:
     matrix: np.ndarray
     categorical: list[int]  # columns of the matrix
+    monotone: list[int]  # by column, the sign of its constraint
     target: np.ndarray  # the risk, from 0 to 1
     weight: np.ndarray
-    group: np.ndarray  # -1 for a row whose group is not compared
+    groups: dict[str, np.ndarray]  # by searched attribute; -1 for a row whose group is not compared
     approval_rate: float
 
 
@@ -43,6 +45,8 @@ def fit_booster(training: TrainingData, spec: CandidateSpec, seed: int) -> lgb.B
         "metric": "none",
         "feature_pre_filter": False,
     }
+    if any(training.monotone):
+        settings["monotone_constraints"] = training.monotone
     if spec.penalty is None:
         settings["objective"] = "cross_entropy"
         return lgb.train(settings, dataset, ROUNDS)
@@ -50,7 +54,7 @@ def fit_booster(training: TrainingData, spec: CandidateSpec, seed: int) -> lgb.B
         penalty=spec.penalty,
         target=training.target,
         weight=weight,
-        group=training.group,
+        groups=training.groups.values(),
         approval_rate=training.approval_rate,
     )
     booster = lgb.train(settings, dataset, ROUNDS)
@@ -70,7 +74,10 @@ def _row_weights(training: TrainingData, spec: CandidateSpec) -> np.ndarray:
     weight = training.weight
     if spec.method == "reweighed":
         is_unfavourable = training.target > 0.5
-        weight = weight * reweighing_factors(is_unfavourable, training.group, weight)
+        # Raking: each attribute's factors disturb the others' balance, and less in every pass.
+        n_passes = RAKING_PASSES if len(training.groups) > 1 else 1
+        for group in n_passes * list(training.groups.values()):
+            weight = weight * reweighing_factors(is_unfavourable, group, weight)
     return weight / weight.mean()
 
 

@@ -1,8 +1,8 @@
 """A less discriminatory model, as the first screen tells it."""
 
-from auditloop.audits.alternatives.config import impact_ratio_limit
-from auditloop.audits.alternatives.report.messages import accuracy_given_up, describe_against_limit
-from auditloop.core.findings import CROSSED, Limit
+from auditloop.audits.alternatives.report.messages import accuracy_given_up
+from auditloop.audits.alternatives.report.stored import StoredAlternative
+from auditloop.core.findings import CROSSED
 from auditloop.core.wording.figures import ratio, span
 from auditloop.reports.kit.headlines import Headline, harm_of
 from auditloop.reports.kit.view import Source, having
@@ -10,39 +10,32 @@ from auditloop.reports.kit.view import Source, having
 
 def build(source: Source) -> list[Headline]:
     crossed = [finding for finding in source.findings("alternatives") if finding["status"] in CROSSED]
-    models = source.rows("alternatives_frontier")
-    recommended = having(models, recommended=True)
+    recommended = having(source.rows("alternatives_frontier"), recommended=True)
     if not crossed or not recommended:
         return []
     finding = crossed[0]
     model = recommended[0]
-    champion = models[0]
-    attribute = source.names.column(finding["attribute"])
-    before = ratio(champion["impact_ratio"])
-    after = ratio(model["impact_ratio"])
+    alternative = StoredAlternative.of(source, model)
     accuracy = accuracy_given_up(-model["auc_change"])
-    against_limit = describe_against_limit(
-        ratio=model["impact_ratio"],
-        low=model["ratio_low"],
-        high=model["ratio_high"],
-        limit=_ratio_limit(source),
-    )
-    interval = span(model["ratio_low"], model["ratio_high"], ratio)
+    interval = span(finding["low"], finding["high"], ratio)
     headline = Headline(
         findings=[finding],
-        says=(
-            f"Another model raises the impact ratio by {attribute} from {before} to {after}, {accuracy}. "
-            f"{against_limit}"
-        ),
-        sure=f"95% confidence interval of its impact ratio: {interval}",
-        next_step="Have it validated as a replacement.",
+        says=f"Another model {alternative.raises}, {accuracy}. {alternative.against_limit}",
+        sure=f"95% confidence interval of the gain: {interval}",
+        next_step="Have it validated as a replacement" + (", from its model card:" if model["card"] else "."),
         harm=harm_of(finding),
-        mends=finding["attribute"],
+        mends=alternative.search["raised_attribute"] or alternative.search["attribute"],
+        file=model["card"],
+        facts=_facts(alternative),
     )
     return [headline]
 
 
-def _ratio_limit(source: Source) -> float:
-    stored = source.config.get("limits", {})
-    limits = {check: Limit(**limit) for check, limit in stored.items()}
-    return impact_ratio_limit(limits)
+def _facts(alternative: StoredAlternative) -> list[tuple[str, str]]:
+    if not alternative.has_price:
+        return []
+    rows = f"These figures are of {alternative.test_rows}, on which the model was neither fitted nor chosen."
+    return [
+        ("Its price", f"{alternative.overall_price} {alternative.price_by_group} {rows}"),
+        ("Other gaps", alternative.worsens),
+    ]

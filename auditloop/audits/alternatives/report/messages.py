@@ -1,11 +1,13 @@
 """The wording of each kind of finding. A finding's value is a gain in the impact ratio."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from auditloop.audits.alternatives.config import meets_limit
+from auditloop.audits.alternatives.report import price
 from auditloop.core.findings import Finding
 from auditloop.core.values import show_beside
+from auditloop.core.wording.figures import beside, ratio_limit, span
 from auditloop.core.wording.figures import ratio as show_ratio
-from auditloop.core.wording.figures import ratio_limit, span
 from auditloop.core.wording.names import Names, joined
 from auditloop.core.wording.templates import Templates
 
@@ -22,31 +24,78 @@ _SPLIT = "The search splits the rows into three parts"
 
 @TEMPLATES.add
 def model_found(
-    finding: Finding, names: Names, *, candidate: str, champion_ratio: float, ratio: float, auc_loss: float
+    finding: Finding,
+    names: Names,
+    *,
+    candidate: str,
+    champion_ratio: float,
+    ratio: float,
+    auc_loss: float,
+    attributes: Sequence[str] = (),
 ) -> str:
     before = show_ratio(champion_ratio)
     after = show_ratio(ratio)
     gain = show_ratio(finding.value)
     interval = span(finding.low, finding.high, show_ratio)
     return (
-        f"A less discriminatory model exists. At the same approval rate, {candidate} raises the impact ratio by "
-        f"{_attribute(finding, names)} from {before} to {after}, {accuracy_given_up(auc_loss)}. "
-        "No group is significantly worse off. "
-        f"The gain in the impact ratio is {gain} (95% confidence interval {interval})."
+        f"A less discriminatory model exists. On the test rows, at the same approval rate, {candidate} raises the "
+        f"{_ratio_name(finding, names, attributes)} from {before} to {after}, {accuracy_given_up(auc_loss)}. "
+        f"The gain is {gain} (95% confidence interval {interval}), and no group's ratio falls significantly."
     )
 
 
 @TEMPLATES.add
-def ratio_against_limit(finding: Finding, names: Names, *, ratio: float, low: float, high: float, limit: float) -> str:
-    return describe_against_limit(ratio, low, high, limit, with_interval=True)
+def ratio_against_limit(
+    finding: Finding,
+    names: Names,
+    *,
+    ratio: float,
+    low: float,
+    high: float,
+    limit: float,
+    leaves_out_groups: bool = False,
+    attributes: Sequence[str] = (),
+) -> str:
+    return describe_against_limit(ratio, low, high, limit, leaves_out_groups, len(attributes) > 1)
 
 
 @TEMPLATES.add
-def none_found(finding: Finding, names: Names, *, champion_ratio: float | None, n_by_method: Mapping[str, int]) -> str:
+def not_searched(finding: Finding, names: Names, *, attributes: Sequence[str]) -> str:
+    columns = joined([names.column(attribute) for attribute in attributes])
+    return (
+        f"The search could not take in {columns}, for want of two groups that are large enough to compare. "
+        "More rows, or broader groups, would settle it."
+    )
+
+
+@TEMPLATES.add
+def overall_price(finding: Finding, names: Names, *, model: price.Row, trade: str) -> str:
+    return price.overall_price(model, trade)
+
+
+@TEMPLATES.add
+def price_by_group(finding: Finding, names: Names, *, groups: Sequence[price.Row], trade: str) -> str:
+    return price.price_by_group(groups, names, trade)
+
+
+@TEMPLATES.add
+def widened_gaps(finding: Finding, names: Names, *, gaps: Sequence[price.Row], n_compared: int, n_wider: int) -> str:
+    return price.widened_gaps(gaps, names, n_compared, n_wider)
+
+
+@TEMPLATES.add
+def none_found(
+    finding: Finding,
+    names: Names,
+    *,
+    champion_ratio: float | None,
+    n_by_method: Mapping[str, int],
+    attributes: Sequence[str] = (),
+) -> str:
     tried = [f"{n} {_METHODS[method]}" for method, n in n_by_method.items()]
     n_tried = sum(n_by_method.values())
     return (
-        f"No less discriminatory model was found. The audited model's impact ratio by {_attribute(finding, names)} is "
+        f"No less discriminatory model was found. The audited model's {_ratio_name(finding, names, attributes)} is "
         f"{show_ratio(champion_ratio)}. {n_tried} LightGBM models were tried: {joined(tried)}."
     )
 
@@ -91,9 +140,11 @@ def selective_labels(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
-def no_room_to_gain(finding: Finding, names: Names, *, champion_ratio: float, material_gain: float) -> str:
+def no_room_to_gain(
+    finding: Finding, names: Names, *, champion_ratio: float, material_gain: float, attributes: Sequence[str] = ()
+) -> str:
     return (
-        f"The impact ratio by {_attribute(finding, names)} is already {show_ratio(champion_ratio)}, where 1 is equal. "
+        f"The {_ratio_name(finding, names, attributes)} is already {show_ratio(champion_ratio)}, where 1 is equal. "
         f"No other model could add {material_gain:g} to it."
     )
 
@@ -138,23 +189,37 @@ def accuracy_given_up(auc_loss: float) -> str:
     return f"while its accuracy (AUC) is lower by {auc_loss:.3f}"
 
 
-def describe_against_limit(ratio: float, low: float, high: float, limit: float, with_interval: bool = False) -> str:
-    """Whether the recommended model would itself pass the limit on the impact ratio."""
-    subject = f"That model's impact ratio of {show_beside(ratio, limit)}"
-    if with_interval:
-        subject += f" (95% confidence interval {span(low, high, show_ratio)})"
+def describe_against_limit(
+    ratio: float, low: float, high: float, limit: float, leaves_out_groups: bool = False, is_lowest: bool = False
+) -> str:
+    """Whether a model would itself pass the limit on the impact ratio, going by the confidence interval."""
+    name = "lowest impact ratio" if is_lowest else "impact ratio"
+    subject = f"Its {name} of {show_beside(ratio, limit)} ({span(low, high, beside(limit))})"
     shown = ratio_limit(limit)
-    if high < limit:
-        return f"{subject} is still below the limit of {shown}, so it would narrow the gap but not close it."
-    if ratio < limit:
-        return f"{subject} is still below the limit of {shown}, though the true figure could be above it."
-    if low < limit:
-        return f"{subject} meets the limit of {shown}, though the true figure could be below it."
+    verdict = meets_limit(low, high, limit)
+    if verdict == "no":
+        return f"{subject} does not meet the limit of {shown}."
+    if verdict == "undetermined":
+        return f"{subject} leaves it undetermined whether it meets the limit of {shown}."
+    if leaves_out_groups:
+        return f"{subject} meets the limit of {shown}, for the groups that are large enough to compare."
     return f"{subject} meets the limit of {shown}."
 
 
+def by_attributes(attributes: Sequence[str], names: Names) -> str:
+    """What the searched figure is called."""
+    columns = " or ".join(map(names.column, attributes))
+    if len(attributes) == 1:
+        return f"impact ratio by {columns}"
+    return f"lowest impact ratio by {columns}"
+
+
+def _ratio_name(finding: Finding, names: Names, attributes: Sequence[str]) -> str:
+    return by_attributes(attributes or [finding.attribute or finding.subject], names)
+
+
 def _attribute(finding: Finding, names: Names) -> str:
-    return names.column(finding.attribute or finding.subject)
+    return names.column(finding.attribute) if finding.attribute else "any protected characteristic"
 
 
 def _some_of_the_models(n: int) -> str:

@@ -7,10 +7,12 @@ from operator import itemgetter
 from typing import Any
 
 from auditloop.audits.alternatives.methods.selection import CHAMPION
+from auditloop.audits.alternatives.report.messages import by_attributes
+from auditloop.audits.alternatives.report.stored import StoredAlternative, searched_attributes
 from auditloop.core.wording.figures import NOTHING, percent, ratio, text
 from auditloop.core.wording.names import Names, capital, joined
 from auditloop.reports.kit import charts
-from auditloop.reports.kit.view import Grid, Row, Source, having, plain, ranged
+from auditloop.reports.kit.view import MAX_ROWS, Grid, Row, Source, having, linked, plain, ranged
 
 MAX_OTHER_ATTRIBUTES = 3
 _METHODS = {
@@ -34,21 +36,23 @@ def build(source: Source) -> Row:
     models = source.rows("alternatives_frontier")
     recommended = having(models, recommended=True)
     max_auc_loss = source.config["alternatives"]["max_auc_loss"]
+    alternative = StoredAlternative.of(source, recommended[0]) if recommended else None
     return {
         "search": searches[0],
-        "recommended": recommended[0] if recommended else None,
+        "recommended": alternative,
+        "max_rows": MAX_ROWS,
         "chart": _chart(models, max_auc_loss),
-        "models": _grid(source, models, searches[0]["attribute"]),
+        "models": _grid(source, models, searched_attributes(searches[0])),
     }
 
 
-def _grid(source: Source, models: list[Row], searched: str) -> Grid:
+def _grid(source: Source, models: list[Row], searched: list[str]) -> Grid:
     champion, *candidates = models
     stored = [model for model in candidates if model["file"] and model["impact_ratio"] is not None]
     stored.sort(key=itemgetter("impact_ratio"))
     columns: dict[str, Callable[[Row], Any]] = {
         "Model": partial(describe_model, source.names),
-        _ratio_header(source, searched): ranged("impact_ratio", ratio, "ratio"),
+        capital(by_attributes(searched, source.names)): ranged("impact_ratio", ratio, "ratio"),
         "AUC": plain("auc", "{:.3f}".format),
         "Change in AUC": ranged("auc_change", _signed),
         "Correct decisions": plain("accuracy", percent),
@@ -59,7 +63,14 @@ def _grid(source: Source, models: list[Row], searched: str) -> Grid:
         columns[header] = partial(_other_ratio, attribute)
     groups = source.rows("alternatives_groups", worse_off=[True])
     columns["Worse off"] = partial(_worse_off, source, groups)
+    columns["Card"] = partial(_card, source)
     return source.grid([champion, *stored], columns)
+
+
+def _card(source: Source, model: Row) -> str:
+    if not model["card"] or source.folder is None:
+        return NOTHING
+    return linked("card", source.folder + model["card"])
 
 
 def _ratio_header(source: Source, attribute: str) -> str:
@@ -73,6 +84,8 @@ def describe_model(names: Names, model: Row) -> str:
     if model["dropped_features"]:
         features = json.loads(model["dropped_features"])
         detail = joined(map(names.column, features))
+    if model.get("trained_for"):
+        detail += f", for {names.column(model['trained_for'])} alone"
     name = capital(model["candidate"])
     if model["recommended"]:
         name += " (recommended)"

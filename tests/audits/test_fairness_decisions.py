@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import cli
+from years.receiver import receiving
 
 import auditloop
 from auditloop import Model, Roles
@@ -276,12 +277,18 @@ PROJECTS = {
 
 
 @pytest.mark.parametrize("kind", PROJECTS)
-def test_it_is_told_pooled_and_exported_without_a_small_group(project, kind):
+def test_it_is_told_posted_pooled_and_exported_without_a_small_group(project, monkeypatch, kind):
     simulate, config, key, told = PROJECTS[kind]
     frame = simulate()
     frame.loc[[5, 700, 1400, 2100], "sex"] = "nonbinary"
     project.write(DATA + config, loans_csv=frame, model_py=LIMIT_MODEL)
-    assert set(project.backfill("2023-01", "2023-03").values()) == {"succeeded"}
+    assert set(project.backfill("2023-01", "2023-02").values()) == {"succeeded"}
+    project.write(DATA + config + '[schedule]\nwebhook_env = "HOOK"\n')
+    with receiving() as (address, calls):
+        monkeypatch.setenv("HOOK", address)
+        project.run(period="2023-03")
+    (call,) = calls
+    assert [item["key"] for item in call["new"] + call["ongoing"]] == [key]
     store = auditloop.open_store(project.store)
     standing = store.standing().set_index("key")
     assert standing.loc[key, "status"] == "warn"

@@ -28,7 +28,7 @@ from auditloop.models.validation.reconciliation import AGREEMENT
 from auditloop.models.validation.scored_rows import logged_outcome
 
 End = Literal["low", "high"]
-_IF_AN_AMOUNT = 'If its answer is a limit or a price, set fairness.amounts = { model_output = "high" }, or "low".'
+_IF_AN_AMOUNT = 'For a limit, a price or a ranking, set fairness.amounts = { model_output = "high" }, or "low".'
 
 
 @dataclass(frozen=True)

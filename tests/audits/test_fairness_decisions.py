@@ -169,6 +169,26 @@ def test_the_favourable_end_is_never_guessed_and_a_threshold_adds_a_yes_or_no():
         audit_fairness(frame, config, roles=roles, model=lambda rows: rng.random(len(rows)))
 
 
+def test_a_models_cap_is_an_amount_and_no_code():
+    def capped(rows):
+        return (10 * rows["income"]).mask(rows["income"] > 66, 9999)
+
+    frame, _ = people(1000)
+    config = FairnessConfig(amounts={"model_output": "high"})
+    result = audit_fairness(frame, config, roles=Roles(protected=["sex"]), model=Model(capped, features=FEATURES))
+    means = capped(frame).groupby(frame["sex"]).mean()
+    assert result["fairness_adjusted"]["estimate"].item() == pytest.approx(means["female"] - means["male"])
+
+
+def test_a_model_that_did_not_give_the_logged_amounts_is_refused():
+    frame, _ = people(300)
+    frame["logged"] = -frame["income"]
+    roles = Roles(protected=["sex"], score={"column": "logged", "favourable": "low"})
+    config = FairnessConfig(amounts={"model_output": "low"})
+    with pytest.raises(InputError, match="logged"):
+        audit_fairness(frame, config, roles=roles, model=Model(price, features=FEATURES))
+
+
 def test_an_audit_that_needs_a_yes_or_no_refuses_an_amount(project):
     config = '[model]\npython = "model.py:limit"\n[fairness]\namounts = { model_output = "high" }\n[recourse]\n'
     project.write(DATA + config, loans_csv=people(300)[0], model_py=LIMIT_MODEL)
@@ -199,6 +219,16 @@ def test_shares_equal_pandas_and_the_ratio_is_mantel_haenszels():
         frame, Roles(protected=["sex"], favourable=1), Model(lambda rows: rows["score"], 0), top=3, within="job"
     )
     assert np.allclose(by_group(by_model)["impact_ratio"], table["impact_ratio"])
+
+
+@pytest.mark.parametrize(("end", "is_ascending"), [("high", False), ("low", True)])
+def test_a_ranker_ranks_from_the_end_that_is_stated(end, is_ascending):
+    frame = requisitions(n_lists=40)
+    config = FairnessConfig(shortlist={"top": 3, "within": "job"}, amounts={"model_output": end})
+    ranker = Model(lambda rows: rows["score"], features=["score"])
+    result = audit_fairness(frame, config, roles=Roles(protected=["sex"]), model=ranker)
+    is_top = frame.groupby("job")["score"].rank(ascending=is_ascending) <= 3
+    assert np.allclose(by_group(result)["rate"], is_top.groupby(frame["sex"]).mean())
 
 
 def test_fair_lists_pass_though_the_overall_rates_are_far_apart():
@@ -287,8 +317,9 @@ def test_it_is_told_posted_pooled_and_exported_without_a_small_group(project, mo
     with receiving() as (address, calls):
         monkeypatch.setenv("HOOK", address)
         project.run(period="2023-03")
-    (call,) = calls
-    assert [item["key"] for item in call["new"] + call["ongoing"]] == [key]
+    posted = {call["period"]: call for call in calls}
+    assert [item["key"] for item in posted["2023-01"]["new"]] == [key]
+    assert [item["key"] for item in posted["2023-03"]["ongoing"]] == [key]
     store = auditloop.open_store(project.store)
     standing = store.standing().set_index("key")
     assert standing.loc[key, "status"] == "warn"

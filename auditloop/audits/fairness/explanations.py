@@ -161,8 +161,10 @@ def _adjust_for_controls(
     if favoured is not None and config.controls:
         outcomes.append(AuditedOutcome(decision_column(request), favoured))
     for name, good_end in config.amounts.items():
-        amounts = _without_codes(frame, name, findings)
-        if name != MODEL_OUTPUT:
+        if name == MODEL_OUTPUT and request.has_model_amount:
+            amounts = frame[name].to_numpy()  # every row has one, and a cap such as 9999 is no code
+        else:
+            amounts = _without_codes(frame, name, findings)
             amounts = np.where(_is_left_undecided(frame, request), np.nan, amounts)
         outcomes.append(AuditedOutcome(name, amounts, good_end))
     controls = encode_controls(frame, config.controls, [outcome.values for outcome in outcomes])

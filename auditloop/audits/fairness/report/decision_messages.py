@@ -41,8 +41,8 @@ def shortlist_ratio(
     other = group_name(finding, names, reference)
     if within:
         return (
-            f"{_the_group(finding, names)} makes the top {top:,} of a list {ratio_shown(finding)} times as often as "
-            f"{other} on the same lists. That is its impact ratio."
+            f"{_the_group(finding, names)} has an impact ratio of {ratio_shown(finding)} for making the top {top:,}, "
+            f"against {other} on the same lists."
         )
     return (
         f"{_the_group(finding, names)} makes the top {top:,} {rate:.1%} of the time, "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.special import expit
 from scipy.stats import norm, t
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 from support import ROOT, Project, cli
@@ -301,6 +302,18 @@ def test_a_purchased_loans_price_is_left_out_and_counted():
     assert result["fairness_summary"]["raw"].iloc[-1] == pytest.approx(means["b"] - means["a"])
     assert set(result["fairness_regression"]["n_no_outcome"]) == {(frame["action"] != 1).sum()}
     assert frame.equals(given)
+
+
+def test_where_a_curve_misleads_the_regression_the_summary_has_the_findings_figure():
+    rng = np.random.default_rng(0)
+    group = rng.choice(["a", "b"], 8000)
+    income = rng.normal(0, np.where(group == "a", 0.7, 1.4))
+    frame = pd.DataFrame({"group": group, "income": income, "approved": rng.random(8000) < expit(1.5 - income**2)})
+    result = audit_fairness(frame, FairnessConfig(controls=["income"]), roles=ROLES)
+    (row,) = result["fairness_summary"].itertuples()
+    assert (row.raw_significant, row.significant) == (True, False)
+    assert row.odds_ratio == pytest.approx(result["findings"].set_index("key")["value"][row.key])
+    assert row.adjusted == pytest.approx(0, abs=0.03)
 
 
 def test_every_significant_gap_within_the_limit_is_on_the_first_screen():

@@ -48,7 +48,7 @@ def coefficients(
             reason = "aliased"
         return Coefficient(term, int(rows.sum()), n_people, None if reason else statistic, reason)
 
-    table = [coefficient(reference, ~has_term[:, :constant].any(axis=1), None)]
+    table = [coefficient(reference, has_term[:, :constant].sum(axis=1) == 0, None)]
     for index, code in enumerate(regression.others):
         effect = regression.effects.get(code)
         table.append(coefficient(terms[index], has_term[:, index], effect.coefficient if effect else None))
@@ -134,4 +134,4 @@ def _rows_with_terms(matrix: np.ndarray, terms: list[Term]) -> np.ndarray:
 
 def _has_base_level(base: Term, terms: list[Term], has_term: np.ndarray) -> np.ndarray:
     of_column = [term.column == base.column for term in terms]
-    return ~has_term[:, of_column].any(axis=1)
+    return has_term[:, of_column].sum(axis=1) == 0

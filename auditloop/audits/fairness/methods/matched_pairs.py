@@ -65,7 +65,7 @@ class Matcher:
             self.scores[:, index] = _normal_scores(control.ranges.middle)
         keys = [pd.factorize(column)[0] for _, column in categories.items()]
         self.stratum = _combinations(np.column_stack([*keys, self.is_missing]))
-        self.least_distance = UNKNOWN_DISTANCE * self.is_missing.any(axis=1)
+        self.least_distance: np.ndarray = np.where(self.is_missing.any(axis=1), UNKNOWN_DISTANCE, 0)
 
     def good_ends(self, rows: np.ndarray, merit: np.ndarray) -> np.ndarray:
         """By ordered control, 1 if more of it clearly goes with a higher `merit` in these rows, -1 if less, else 0.
@@ -164,7 +164,7 @@ class _Search:
         matcher = self.matcher
         rows = self.by_stratum[matcher.stratum[target]]
         rows = rows[self.merit[rows] - self.merit[target] > self.margin + _ROUNDING]
-        for index in np.flatnonzero(~matcher.is_missing[target]):
+        for index in np.flatnonzero(~matcher.is_missing[target]).tolist():
             rows = rows[self._is_like(index, target, rows)]
         if not len(rows):
             return None

@@ -36,7 +36,7 @@ def reason_shares(
     shares = []
     for reason, cites in cited.items():
         tally = tally_by_group(groups, cites, sampling)
-        for code in np.flatnonzero(tally.size[:-1]):
+        for code in np.flatnonzero(tally.size[:-1]).tolist():
             shares.append(_share(contrast, tally, code, reason))
     return shares
 

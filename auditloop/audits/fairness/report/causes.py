@@ -1,15 +1,9 @@
 """What the first screen says of why a gap is there, and of what to do next."""
 
 from auditloop.audits.fairness.config import MODEL_OUTPUT
+from auditloop.audits.fairness.findings.judged import RATE_CHECKS, GroupKey, key_of
 from auditloop.audits.fairness.report.decisions import where_the_gap_lies
-from auditloop.audits.fairness.report.stored import (
-    RATE_CHECKS,
-    GroupKey,
-    StoredGaps,
-    key_of,
-    main_drivers,
-    reference_name,
-)
+from auditloop.audits.fairness.report.stored import StoredGaps, main_drivers, reference_name
 from auditloop.audits.fairness.report.vocabulary import Vocabulary, vocabulary_of
 from auditloop.core.values import quoted
 from auditloop.core.wording.names import capital, joined

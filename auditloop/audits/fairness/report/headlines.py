@@ -2,12 +2,13 @@
 
 import math
 
+from auditloop.audits.fairness.findings.judged import RATE_CHECKS
 from auditloop.audits.fairness.report import causes, decisions
 from auditloop.audits.fairness.report.headline_figures import HEADLINE_CHECKS, FindingFigures
 from auditloop.audits.fairness.report.intersections import simplest_first
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.phrases import in_units
-from auditloop.audits.fairness.report.stored import RATE_CHECKS, StoredGaps
+from auditloop.audits.fairness.report.stored import StoredGaps
 from auditloop.core.findings import CROSSED, is_tipped
 from auditloop.core.groups import JOIN
 from auditloop.core.wording.figures import count, percent

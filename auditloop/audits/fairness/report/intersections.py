@@ -1,6 +1,7 @@
 """An intersection leads only where it says more than its parts do."""
 
-from auditloop.audits.fairness.report.stored import RATE_CHECKS, StoredGaps, key_of
+from auditloop.audits.fairness.findings.judged import RATE_CHECKS, key_of
+from auditloop.audits.fairness.report.stored import StoredGaps
 from auditloop.core.findings import CROSSED
 from auditloop.core.wording.names import parts_of
 from auditloop.reports.kit.headlines import contains, estimate_is_past_limit

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from auditloop.audits.fairness.inputs.reasons import EXEMPT, NONE_GIVEN
 from auditloop.audits.fairness.report.stored import reference_name
@@ -40,7 +41,7 @@ def _summary(source: Source) -> Grid | None:
     for finding in source.rows("findings", audit=["fairness"]):
         statuses[finding["key"]] = source.status_of(finding)
     rows = [_with_one_status(row, statuses) for row in source.rows("fairness_summary")]
-    columns = {
+    columns: dict[str, Callable[[Row], Any]] = {
         "Outcome": partial(_outcome, source),
         "Group": source.who,
         "Control group": partial(reference_name, source),
@@ -123,7 +124,7 @@ def _significance(is_significant: bool, difference: float, worse: str) -> str:
 def _reasons(source: Source) -> Row | None:
     if not source.config["fairness"].get("reasons"):
         return None
-    rows = []
+    rows: list[Row] = []
     for row in source.rows("fairness_reasons"):
         rows.append(row | {"name": _reason_name(source, row)})
     parts = []
@@ -177,7 +178,7 @@ def _regressions(source: Source) -> list[Exhibit]:
     by_model = defaultdict(list)
     for row in source.rows("fairness_regression"):
         by_model[row["outcome"], row["attribute"]].append(row)
-    columns = {
+    columns: dict[str, Callable[[Row], Any]] = {
         "Term": partial(_term, source),
         "Coefficient": ranged("coefficient", _figure, "ci"),
         "Standard error": plain("standard_error", _figure),

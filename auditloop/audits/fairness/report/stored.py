@@ -5,17 +5,12 @@ from functools import cached_property
 
 from auditloop.audits.fairness.config import is_explained
 from auditloop.audits.fairness.findings.adjusted import detail_of
+from auditloop.audits.fairness.findings.judged import RATE_CHECKS, GroupKey, as_judged, key_of
 from auditloop.audits.fairness.report.decisions import rows_by_question
 from auditloop.core.wording.names import parts_of
 from auditloop.reports.kit.view import Row, Source, having
 
-GroupKey = tuple[str, str | None]  # an attribute, and one of its groups
-RATE_CHECKS = ("impact_ratio", "refusal_ratio")
 ADJUSTED_CHECKS = ("adjusted_odds_ratio", "amount_gap")
-
-
-def key_of(row: Row) -> GroupKey:
-    return row["attribute"], row["group"]
 
 
 def by_group(rows: list[Row]) -> dict[GroupKey, list[Row]]:
@@ -23,18 +18,6 @@ def by_group(rows: list[Row]) -> dict[GroupKey, list[Row]]:
     for row in rows:
         grouped[key_of(row)].append(row)
     return dict(grouped)
-
-
-def as_judged(row: Row) -> Row:
-    """A row of `fairness_adjusted` as its finding has it: with the doubly robust estimate, where the two disagree."""
-    regression = row["estimate"]
-    doubly_robust = row["flexible"]
-    if row["agrees"] is not False or not regression or doubly_robust is None:
-        return row
-    judged = row | {"estimate": doubly_robust}
-    if row["standardised"] is not None:
-        judged["standardised"] *= doubly_robust / regression
-    return judged
 
 
 def main_drivers(drivers: list[Row]) -> list[Row]:

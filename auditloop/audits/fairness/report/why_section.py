@@ -4,18 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
 
+from auditloop.audits.fairness.findings.judged import as_judged, key_of
 from auditloop.audits.fairness.methods.impact_ratio import FOUR_FIFTHS
 from auditloop.audits.fairness.report.phrases import amount_apart, points_apart
 from auditloop.audits.fairness.report.points import RATIO_AXIS, point, ratio_point
-from auditloop.audits.fairness.report.stored import (
-    as_judged,
-    by_group,
-    key_of,
-    main_drivers,
-    reference_name,
-    shown_rows,
-    with_ratio,
-)
+from auditloop.audits.fairness.report.stored import by_group, main_drivers, reference_name, shown_rows, with_ratio
 from auditloop.core.wording.figures import NOTHING, chance, count, number, percent, ratio, yes_no
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.charts import Axis, Chart

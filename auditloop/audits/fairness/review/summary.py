@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from auditloop.audits.fairness import tables
 from auditloop.audits.fairness.config import FairnessConfig, is_explained
 from auditloop.audits.fairness.findings.adjusted import detail_of
-from auditloop.audits.fairness.report.stored import RATE_CHECKS, as_judged, key_of
+from auditloop.audits.fairness.findings.judged import RATE_CHECKS, as_judged, key_of
 from auditloop.audits.fairness.rows import Row, RowsByTable
 from auditloop.core.findings import WORST_FIRST, About, Finding
 from auditloop.stats.estimate import ALPHA
@@ -53,7 +53,7 @@ def summary_rows(
 
 def raw_keys(row: Row) -> list[str]:
     """Of the findings that may judge a group's denials before controls."""
-    about = About.one_group(*key_of(row))
+    about = About.one_group(row["attribute"], row["group"])
     return [about.key("fairness", check) for check in RATE_CHECKS]
 
 

@@ -16,7 +16,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("PREFECT_API_URL", None)
 
-from support import Project, cli, require  # noqa: E402
+from support import ROOT, Project, cli, free_port, listens, process, require, wait_until  # noqa: E402
 
 from auditloop.core.libraries import turn_off_prefect_telemetry  # noqa: E402
 from auditloop.reports.kit import svg  # noqa: E402
@@ -74,6 +74,27 @@ def server():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def bucket(project, monkeypatch):
+    import s3fs
+
+    port = free_port()
+    settings = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
+    settings |= {
+        "AWS_ACCESS_KEY_ID": "tester",
+        "AWS_SECRET_ACCESS_KEY": "hunter2secret",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    s3fs.S3FileSystem.clear_instance_cache()
+    with process("mock_s3", port, log=project.folder / "s3.log", PYTHONPATH=ROOT / "tests"):
+        wait_until(lambda: listens(port))
+        bucket = s3fs.S3FileSystem()
+        bucket.mkdir("audits")
+        yield bucket
 
 
 @pytest.fixture(scope="session")

@@ -270,17 +270,29 @@ def holdout(
 
 
 @app.command()
-def verify(folder: Folder, as_json: Json = False) -> None:
-    """Check every stored file against its manifest."""
+def verify(
+    folder: Folder,
+    public_key: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="The log must be signed by its key; may be repeated.")
+    ] = None,
+    signed_from: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The log's entry with which signing is known to have begun.")
+    ] = 1,
+    kept_hash: Annotated[
+        list[str] | None,
+        typer.Option("--hash", metavar="HASH", help="From a report or a webhook call; the log must still have it."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Check every stored file against its manifest, and every run against the log."""
     with session(as_json):
-        from auditloop.store import verify as verifying
+        from auditloop.cli import verify as verifying
 
-        verdict = verifying.verify(folder)
+        trust = verifying.trust_of(public_key or [], signed_from, kept_hash or [])
+        verdict, lines = verifying.verify(folder, trust)
     code = 1 if verdict.problems else 0
     for problem in verdict.problems:
         say(f"Error: {problem}")
-    lines = [f"Checked {verdict.files:,} files of {verdict.runs:,} run(s): {len(verdict.problems) or 'no'} problem(s)."]
-    lines += [f"Not finished, and ignored: {run}" for run in verdict.unfinished]
     emit({"exit_code": code, **asdict(verdict)}, lines, as_json)
     raise typer.Exit(code)
 

@@ -11,6 +11,8 @@ from auditloop.config import Config
 from auditloop.core.errors import GateError, InputError, ModelFailedError, NoRowsError, UnreachableError
 from auditloop.core.locations import filesystem, is_url
 from auditloop.flows import dag
+from auditloop.store.log.chain import Log
+from auditloop.store.log.signing import signing_key
 from auditloop.tasks import stages
 from auditloop.tasks.job import Job
 from auditloop.tasks.notify import webhook_url
@@ -21,8 +23,11 @@ SAME_MISTAKE = 3  # periods in which it shows, before it is taken to be the conf
 
 
 def check_outlets(config: Config, store: str) -> None:
-    """That the store can be written to, and the webhook has an address."""
+    """That the store can be written to, a signed log has its key, and the webhook has an address."""
     check_store(store)
+    signing_key()
+    if not is_url(store):  # a server that does not answer is for the run to try again
+        Log(f"{store}/{config.name}").require_key()
     if variable := config.settings.schedule.webhook_env:
         webhook_url(variable)
 

@@ -17,11 +17,11 @@ from auditloop.reports.kit.view import STATUS, Grid, Row, Source
 from auditloop.reports.monitor_cards import monitor_view
 from auditloop.reports.standing_lists import StandingLists
 from auditloop.reports.templating import render
+from auditloop.store.damage import Damage
 from auditloop.store.disclosure.standings import StandingDisclosure
 from auditloop.store.disclosure.stored import disclosure_of
 from auditloop.store.folders import day_of
 from auditloop.store.reader import Run, newest, readable, withdrawn_periods
-from auditloop.store.verify import Damage
 
 MAX_CHARTED = 8
 MAX_LISTED = 2000  # periods

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -11,6 +11,7 @@ from auditloop.core.errors import InputError
 from auditloop.core.findings import severity_rank
 from auditloop.core.wording.figures import number, span, text
 from auditloop.reports.kit.view import Row, is_small
+from auditloop.store.differences import audited_settings, differences_between
 from auditloop.store.reader import Run, open_store, read_table
 
 MAX_LISTED = 30
@@ -18,8 +19,6 @@ HASH_LENGTH = 12  # characters that are shown
 DISJOINT = "beyond chance"  # the `change` of a finding whose two confidence intervals do not overlap
 _CHANGES = ["status", "new", "gone", DISJOINT, "value", "same"]  # in the order in which they are listed
 _FIGURES = ("value", "low", "high")
-_NOT_THE_AUDITS = ("out", "schedule")
-_UNSET: tuple = (None, [], {})
 
 
 def compare(first: str, second: str) -> tuple[Row, list[str]]:
@@ -137,7 +136,7 @@ def _differences_by_part(before: Run, after: Run) -> dict[str, list[Row]]:
     for part, describe in parts.items():
         old = describe(before)
         new = describe(after)
-        differences[part] = list(_differences(old, new))
+        differences[part] = list(differences_between(old, new))
     return differences
 
 
@@ -156,10 +155,7 @@ def _rows(run: Run) -> Row:
 
 def _config(run: Run) -> Row:
     """As it was stored."""
-    config = dict(run.manifest["config"])
-    for key in _NOT_THE_AUDITS:
-        config.pop(key, None)
-    return config
+    return audited_settings(run.manifest["config"])
 
 
 def _model(run: Run, has_same_rows: bool) -> Row:
@@ -181,21 +177,6 @@ def _versions(run: Run) -> Row:
 def _short_hash(run: Run, name: str) -> str:
     sha256 = run.record.hashes.get(name, "")
     return sha256[:HASH_LENGTH]
-
-
-def _differences(before: Row, after: Row, path: str = "") -> Iterator[Row]:
-    for key in before | after:
-        old = before.get(key)
-        new = after.get(key)
-        if old == new:
-            continue
-        if path and old in _UNSET and new in _UNSET:
-            continue
-        name = f"{path}{key}"
-        if isinstance(old, dict) and isinstance(new, dict):
-            yield from _differences(old, new, f"{name}.")
-        else:
-            yield {"what": name, "before": old, "after": new}
 
 
 def _heading(before: Run, after: Run) -> list[str]:

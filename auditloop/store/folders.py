@@ -1,9 +1,11 @@
 """Finding run folders, and their files."""
 
+import glob
 import re
 from collections.abc import Iterator
 from datetime import date
 from pathlib import PurePosixPath
+from posixpath import dirname
 from typing import Any
 
 from auditloop.core.locations import filesystem
@@ -11,6 +13,7 @@ from auditloop.store import manifest as manifests
 
 MARKER = "unfinished"  # the file that a run folder has until its manifest is there
 WEBHOOK = "webhook"  # the folder of an audit's journal
+LOG = "log"  # the folder of its log
 WITHDRAWN = ".withdrawn"  # the ending of the empty file, beside a period's runs, that withdraws the earlier ones
 AWAITED = "awaited"  # the empty file of a schedule's first period, if that had no rows
 RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}")
@@ -31,6 +34,16 @@ def run_folders(fs: Any, path: str, depth: int = 3) -> Iterator[str]:
             yield from run_folders(fs, folder.rstrip("/"), depth - 1)
 
 
+def audit_homes(fs: Any, path: str) -> list[str]:
+    """The folders of the audits under `path`, or of the one that it is in. One may have only its log left."""
+    homes = {dirname(dirname(folder)) for folder in run_folders(fs, path)}
+    if fs.isdir(path):
+        for folder in (path, *_subfolders(fs, path)):
+            if fs.glob(f"{glob.escape(folder)}/{LOG}/[0-9]*.json"):
+                homes.add(folder.rstrip("/"))
+    return sorted(homes)
+
+
 def _subfolders(fs: Any, path: str) -> list[str]:
     folders = []
     for entry in fs.ls(path, detail=True):
@@ -43,6 +56,18 @@ def withdrawals_in(fs: Any, period_folder: str) -> list[str]:
     """Their ids, oldest first. They sort by time among those of runs."""
     names = [PurePosixPath(path).name for path in fs.ls(period_folder, detail=False)]
     return sorted(name.removesuffix(WITHDRAWN) for name in names if name.endswith(WITHDRAWN))
+
+
+def withdrawals_under(home: str) -> list[tuple[str, str]]:
+    """Of one audit: the period and the id of each."""
+    fs, path = filesystem(home)
+    if not fs.isdir(path):
+        return []
+    withdrawals = []
+    for folder in _subfolders(fs, path):
+        period = PurePosixPath(folder).name
+        withdrawals += [(period, withdrawal) for withdrawal in withdrawals_in(fs, folder)]
+    return withdrawals
 
 
 def awaited_periods(home: str) -> list[str]:

@@ -93,6 +93,7 @@ class Manifest(BaseModel):
     model: ModelRecord | None = None
     people: str | None = None
     monitor: MonitorRecord | None = None
+    log_hash: str | None = None
     outputs: dict[str, str] = {}
 
     @property

@@ -19,9 +19,9 @@ from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.standing import Assessment, assess, standing_table
 from auditloop.store import manifest as manifests
 from auditloop.store import migrations
+from auditloop.store.damage import Damage, damaged_files
 from auditloop.store.folders import MARKER, WEBHOOK, files_in, run_folders, withdrawals_in
 from auditloop.store.migrations.webhook_notes import made_its_own_call
-from auditloop.store.verify import Damage, damaged_files
 
 
 @dataclass(frozen=True)

@@ -1,72 +1,37 @@
-"""Finding damage: `damaged_files` is cheap enough for each time that the store is read, and `verify` hashes it all."""
+"""Checking a store: every file against its run's manifest, and every run against its audit's log."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import PurePosixPath
+from posixpath import basename
 from typing import Any
 
-from auditloop.core.errors import InputError, listing
+from auditloop.core.errors import InputError
 from auditloop.core.locations import filesystem, sha256
 from auditloop.store import manifest as manifests
-from auditloop.store.folders import MARKER, run_folders
-
-MAX_HASHED = 4 * 2**20  # bytes; of a larger Parquet file, only that it still has its end is checked
-# Of what a file system says about a file, whatever changes when the file does.
-_VERSION_KEYS = ("size", "mtime", "created", "ETag", "LastModified", "updated")
+from auditloop.store.folders import MARKER, audit_homes, run_folders
+from auditloop.store.log.chain import Log
+from auditloop.store.log.events import Begun, RunStored
+from auditloop.store.log.runs import unentered
+from auditloop.store.log.tampering import Comparison, Trust, chain_problems, signature_problems
+from auditloop.store.reader import Run
 
 
 @dataclass(frozen=True)
-class Damage:
-    """A run folder, and those of its files that are missing or changed."""
+class LogSummary:
+    """
+    Args:
+        name: The audit's.
+        entries: How many it has.
+        last_hash: That of the newest.
+        found: The number of runs that were in the store before it began.
+        signed: The number of entries with a signature.
+    """
 
-    location: str
-    files: tuple[str, ...]
-
-    @property
-    def period(self) -> str:
-        return PurePosixPath(self.location).parent.name
-
-    @property
-    def run_id(self) -> str:
-        return PurePosixPath(self.location).name
-
-    def __str__(self) -> str:
-        return (
-            f"The run {self.location} is damaged: {listing(self.files, 3)} is missing or has changed since it was "
-            f"written. Restore it, or audit period {self.period} again, as a backfill does."
-        )
-
-
-def damaged_files(
-    fs: Any, folder: str, files: Mapping[str, dict], outputs: Mapping[str, str], thorough: bool
-) -> tuple[str, ...]:
-    """`files` is the folder's listing, and `outputs` has the manifest's hashes."""
-    damaged = []
-    for name, recorded in outputs.items():
-        path = f"{folder}/{name}"
-        info = files.get(name)
-        if not info and fs.exists(path):  # a listing that was made while the run was being written may lack it
-            info = fs.info(path)
-        if not info:
-            damaged.append(name)
-            continue
-        is_large_table = info["size"] > MAX_HASHED and name.endswith(".parquet")
-        expected = None if is_large_table and not thorough else recorded
-        version = str([info.get(key) for key in _VERSION_KEYS])
-        if not _is_intact(fs, path, version, expected):
-            damaged.append(name)
-    return tuple(damaged)
-
-
-@lru_cache(maxsize=100_000)
-def _is_intact(fs: Any, path: str, version: str, expected_hash: str | None) -> bool:
-    try:
-        if expected_hash:
-            return sha256(fs, path) == expected_hash
-        return fs.cat_file(path, start=-4) == b"PAR1"
-    except PermissionError:  # it holds ids, and is another user's; the rest of the run can still be read
-        return True
+    name: str
+    entries: int
+    last_hash: str | None
+    found: int
+    signed: int
 
 
 @dataclass
@@ -75,20 +40,64 @@ class Verification:
     files: int = 0
     problems: list[str] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
+    logs: list[LogSummary] = field(default_factory=list)
 
 
-def verify(location: str) -> Verification:
-    """Check every file of every run under `location` against its manifest."""
+def verify(location: str, trust: Trust | None = None) -> Verification:
+    """`location` is a store, or one audit, period or run in it."""
+    trust = trust or Trust()
     fs, root = filesystem(location)
     result = Verification()
-    for folder in run_folders(fs, root):
-        _verify_run(fs, folder, result)
+    hashes = set()
+    for home in audit_homes(fs, root):
+        scope = max(root, home, key=len)
+        log = _verify_audit(fs, home, scope, trust, result)
+        hashes.update(entry.sha256 for entry in log.entries)
     if not result.runs and not result.problems:
         raise InputError(f"{location} holds no complete run.")
+    for kept in trust.hashes:
+        if kept not in hashes:
+            result.problems.append(f"No entry has the hash {kept}. Its log has been cut, rewritten or deleted.")
     return result
 
 
-def _verify_run(fs: Any, folder: str, result: Verification) -> None:
+def _verify_audit(fs: Any, home: str, scope: str, trust: Trust, result: Verification) -> Log:
+    """Of its runs, those at or under `scope`. Commands may be writing to it meanwhile."""
+    log = Log(fs.unstrip_protocol(home))
+    comparison = Comparison(log, within=PurePosixPath(scope).relative_to(home).parts)
+    runs = []
+    damaged_ids = set()
+    for folder in run_folders(fs, scope):
+        n_problems = len(result.problems)
+        if run := _verify_run(fs, folder, result):
+            runs.append(run)
+        elif len(result.problems) > n_problems:
+            damaged_ids.add(basename(folder))
+
+    problems = [*chain_problems(log.files), *signature_problems(log.files, trust)]
+    if log.files or scope == home:  # a run that was handed over by itself has no log beside it
+        problems += comparison.problems(runs, damaged_ids)
+    reported = [begun for entry, begun in log.events(Begun) if entry.sha256 in trust.hashes]
+    for begun in unentered(log):
+        if begun in reported and not fs.exists(f"{home}/{begun.period}/{begun.id}/{manifests.NAME}"):
+            problems.append(f"The run {begun.id} of {begun.period}, whose report has that hash, has been deleted.")
+    result.problems += [f"{home}: {problem}" for problem in problems]
+    result.logs.append(_summary(basename(home), log))
+    return log
+
+
+def _summary(folder: str, log: Log) -> LogSummary:
+    return LogSummary(
+        name=log.entries[-1].name if log.entries else folder,
+        entries=len(log.files),
+        last_hash=log.last_hash,
+        found=sum(run.found for _, run in log.events(RunStored)),
+        signed=sum(entry.signature is not None for entry in log.entries),
+    )
+
+
+def _verify_run(fs: Any, folder: str, result: Verification) -> Run | None:
+    """None if it has no manifest that can be read."""
     problems = result.problems
     present = set()
     for file in fs.find(folder):
@@ -99,13 +108,13 @@ def _verify_run(fs: Any, folder: str, result: Verification) -> None:
             result.unfinished.append(folder)
         else:
             problems.append(f"{manifest_path} is missing.")
-        return
+        return None
     result.runs += 1
     try:
         manifest = manifests.decode(fs.cat_file(manifest_path), manifest_path)
     except InputError as error:
         problems.append(str(error))
-        return
+        return None
     outputs = manifest["outputs"]
     names = present.union(outputs) - {manifests.NAME, MARKER}
     result.files += len(names)
@@ -117,3 +126,4 @@ def _verify_run(fs: Any, folder: str, result: Verification) -> None:
             problems.append(f"{path} is not in the manifest.")
         elif sha256(fs, path) != outputs[name]:
             problems.append(f"{path} has changed since it was written.")
+    return Run(folder, manifest)

@@ -20,7 +20,7 @@ from fsspec.implementations.local import LocalFileSystem
 from auditloop.core.errors import InputError
 from auditloop.core.locations import filesystem
 from auditloop.store import manifest as manifests
-from auditloop.store.folders import MARKER, WITHDRAWN
+from auditloop.store.folders import MARKER
 from auditloop.store.reader import Run
 
 _OBJECT_STORES = {"s3", "gs", "abfs", "az", "memory"}
@@ -87,11 +87,6 @@ def create_file(location: str, data: bytes) -> None:
         raise FileExistsError(location)
     else:
         replace_file(location, data)
-
-
-def withdraw(period_folder: str) -> None:
-    """Take the period's runs so far off the record. They stay as they are."""
-    replace_file(f"{period_folder}/{new_run_id()}{WITHDRAWN}", b"")
 
 
 def require_outside_runs(out: Path) -> None:

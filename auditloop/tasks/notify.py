@@ -8,6 +8,7 @@ from auditloop.config import Config
 from auditloop.core.errors import BodyRefusedError, InputError, UnreachableError
 from auditloop.imports import ONE_AT_A_TIME
 from auditloop.store.journal import Call, Entry, Journal, journal_lock
+from auditloop.store.log.chain import last_hash
 from auditloop.tasks.alerts import next_entry
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import JobOutcome
@@ -40,7 +41,14 @@ class Webhook:
         with ONE_AT_A_TIME:
             from auditloop.tasks.posting import post
 
-        post(webhook_url(self.variable), call)
+        post(webhook_url(self.variable), call | {"log_hash": self._last_hash()})
+
+    def _last_hash(self) -> str | None:
+        """Of the audit's log, as the call is made. The store may be what failed."""
+        if self.home:
+            with suppress(Exception):
+                return last_hash(self.home)
+        return None
 
 
 def webhook_url(variable: str) -> str:

@@ -18,6 +18,7 @@ from auditloop.reports.page import render_run
 from auditloop.store.disclosure.run import Disclosure, privacy_of
 from auditloop.store.disclosure.standings import without_small_groups
 from auditloop.store.folders import AWAITED
+from auditloop.store.log.runs import announced, withdraw
 from auditloop.store.manifest import Manifest, StageRecord
 from auditloop.store.reader import (
     Run,
@@ -30,7 +31,7 @@ from auditloop.store.reader import (
     readable,
     unmended,
 )
-from auditloop.store.writer import as_parquet, new_run_id, replace_file, withdraw, writing
+from auditloop.store.writer import as_parquet, new_run_id, replace_file, writing
 from auditloop.tasks.assemble import Draft, assemble
 from auditloop.tasks.attention import attention_of, news_of
 from auditloop.tasks.corrections import is_stored, is_taken_back
@@ -69,7 +70,7 @@ def _without_rows(job: Job, error: NoRowsError) -> JobOutcome:
             replace_file(f"{folder}/{AWAITED}", b"")
         return empty
     if job.withdraw_if_empty or is_taken_back(job):
-        withdraw(folder)
+        withdraw(job.home, job.label)
         return JobOutcome(job.config.name, job.label, "withdrawn", 0)
     kept = (
         f"The run of {job.label} is kept, since the source may only have dropped its oldest rows. "
@@ -82,7 +83,9 @@ def store(draft: Draft, out: str) -> Run:
     manifest = draft.manifest.model_copy(deep=True)
     manifest.run_id = new_run_id()
     home = f"{out}/{manifest.name}"
-    with writing(f"{home}/{manifest.period}/{manifest.run_id}") as writer:
+    folder = f"{home}/{manifest.period}/{manifest.run_id}"
+    with announced(home, manifest.period, manifest.run_id) as entry, writing(folder) as writer:
+        manifest.log_hash = entry.sha256
         for name, table in draft.tables.items():
             has_ids = privacy_of(name).holds_ids(table.column_names)
             writer.add(f"{name}.parquet", table, private=has_ids and len(table) > 0)

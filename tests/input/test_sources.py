@@ -8,7 +8,7 @@ import httpx
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from support import FAIRNESS, GAMING, cli, free_port, listens, loans, process, require, snapshot, wait_until
+from support import FAIRNESS, GAMING, cli, free_port, loans, require, snapshot
 
 import auditloop
 from auditloop.flows import dag
@@ -115,27 +115,6 @@ def test_text_times_with_a_zone_put_every_row_in_one_period(project, monkeypatch
         ["1", "2"],
         ["0", "3"],
     ]
-
-
-@pytest.fixture
-def bucket(project, monkeypatch):
-    import s3fs
-
-    port = free_port()
-    settings = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
-    settings |= {
-        "AWS_ACCESS_KEY_ID": "tester",
-        "AWS_SECRET_ACCESS_KEY": "hunter2secret",
-        "AWS_DEFAULT_REGION": "us-east-1",
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
-    s3fs.S3FileSystem.clear_instance_cache()
-    with process("moto.server", "-H", "127.0.0.1", "-p", port, log=project.folder / "s3.log"):
-        wait_until(lambda: listens(port))
-        bucket = s3fs.S3FileSystem()
-        bucket.mkdir("audits")
-        yield bucket
 
 
 @pytest.mark.slow

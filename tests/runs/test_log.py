@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -136,7 +137,7 @@ def reorder_entries(home):
 
 def close_the_gap_of_an_entry(home):
     files = sorted(home.glob("log/*.json"))
-    for earlier, later in zip(files[1:], files[2:], strict=False):
+    for earlier, later in pairwise(files[1:]):
         later.replace(earlier)
 
 

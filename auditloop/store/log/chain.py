@@ -5,7 +5,9 @@ decides again. No file is changed or deleted.
 """
 
 import hashlib
+import random
 import re
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path, PurePosixPath
@@ -22,6 +24,8 @@ from auditloop.store.log.signing import KEY_VARIABLE, signing_key
 from auditloop.store.writer import create_file
 
 LOCK_SECONDS = 300
+FIRST_BACKOFF = 0.5  # seconds, at most, that a writer waits after a lost race
+LONGEST_BACKOFF = 8.0
 _ENTRY_FILE = re.compile(r"\d{9}\.json")
 AnEvent = TypeVar("AnEvent", bound=Event)
 
@@ -77,6 +81,7 @@ class Log:
 
     def append(self, decide: Callable[["Log"], Event | None]) -> Entry | None:
         """Add the event that `decide` gives for the log as it then is, if it gives one. It may be asked again."""
+        backoff = FIRST_BACKOFF
         while True:
             with self._turn():
                 self.refresh()
@@ -84,10 +89,11 @@ class Log:
                 if event is None:
                     return None
                 self.require_key()
-                number = self.last_number + 1
-                entry = Entry.of(event, self._name(), number, self.last_hash)
-                if self._create(number, entry.encode()):
+                entry = Entry.of(event, self._name(), self.last_number + 1, self.last_hash)
+                if self._create(entry):
                     return entry
+            time.sleep(random.uniform(0, backoff))
+            backoff = min(2 * backoff, LONGEST_BACKOFF)
 
     def require_key(self) -> None:
         """An unsigned entry in a signed log would look like a forgery for ever."""
@@ -113,18 +119,17 @@ class Log:
         _, folder = filesystem(self.location)
         return FileLock(Path(folder, "lock"), LOCK_SECONDS)
 
-    def _create(self, number: int, data: bytes) -> bool:
-        """Whether it got the number."""
-        location = f"{self.location}/{file_name(number)}"
+    def _create(self, entry: Entry) -> bool:
+        """Whether it got its number."""
+        data = entry.encode()
         try:
-            create_file(location, data)
+            create_file(f"{self.location}/{file_name(entry.number)}", data)
         except OSError:  # object stores have several ways of saying that another writer was first
-            fs, path = filesystem(location)
-            if not fs.exists(path):
+            self.refresh()
+            if entry.number not in self.files:
                 raise
-            if fs.cat_file(path) != data:  # it is ours if only the answer was lost
-                return False
-        self._take(number, data)
+            return self.files[entry.number] == entry  # if only the answer was lost
+        self._take(entry.number, data)
         return True
 
 

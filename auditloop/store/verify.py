@@ -48,7 +48,7 @@ def verify(location: str, trust: Trust | None = None) -> Verification:
     trust = trust or Trust()
     fs, root = filesystem(location)
     result = Verification()
-    hashes = set()
+    hashes: set[str] = set()
     for home in audit_homes(fs, root):
         scope = max(root, home, key=len)
         log = _verify_audit(fs, home, scope, trust, result)

@@ -1,6 +1,7 @@
 """Whatever happens to a backfill, the store stays true and the next one finishes the job."""
 
 import errno
+import json
 import time
 
 import duckdb
@@ -76,7 +77,7 @@ def test_two_first_backfills_at_once_share_a_store_and_a_history(begun, tmp_path
 
 def test_a_disk_that_fills_at_any_write_leaves_no_false_run(begun, monkeypatch):
     earlier, write = snapshot(begun.store), writer._write
-    writes = len(find_runs(str(begun.store))[0].manifest["outputs"]) + 2
+    writes = len(find_runs(str(begun.store))[0].manifest["outputs"]) + 3  # its announcement, marker and manifest
     for room in range(writes):
         done = []
 
@@ -90,7 +91,9 @@ def test_a_disk_that_fills_at_any_write_leaves_no_false_run(begun, monkeypatch):
             patch.setattr(writer, "_write", until_full)
             failed = cli("run", begun.config, "--period", "2023-02", "--no-prefect")
         assert (failed.exit_code, "No space left" in failed.stderr) == (1, True), failed.stderr
-        assert snapshot(begun.store) == earlier
+        after = snapshot(begun.store)
+        assert earlier.items() <= after.items()
+        assert all(json.loads(after[path])["kind"] == "begun" for path in after.keys() - earlier.keys())
     assert_recovers(begun, earlier)
 
 

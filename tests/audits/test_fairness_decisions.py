@@ -97,6 +97,18 @@ def test_each_step_has_one_finding_and_a_referral_is_no_denial(stated, expected)
     assert found["refusal_ratio", ""] == "ok"
 
 
+@pytest.mark.parametrize("stated", [{}, {"favourable": "approve"}])
+def test_a_review_counts_only_the_last_tier_as_denied(stated):
+    frame = referred(9000)
+    frame["why"] = np.where(frame["decision"] == "decline", "debt", None)
+    roles = Roles(protected=["sex"], decision="decision", tiers=TIERS, **stated)
+    config = FairnessConfig(controls=["income"], reasons=["why"], reference={"sex": "male"})
+    result = audit_fairness(frame, config, roles=roles)
+    (summary,) = result["fairness_summary"].itertuples()
+    assert (summary.value, summary.raw_status) == (pytest.approx(0.1, abs=0.001), "ok")
+    assert set(result["fairness_reasons"].query("reason == 'debt'")["share"]) == {1}
+
+
 def test_a_misspelt_tier_is_refused():
     roles = Roles(
         protected=["sex"], decision="decision", tiers=["approve", "referred", "decline"], unfavourable="decline"

@@ -28,15 +28,20 @@ class DenialReasons:
         return self.names.get(reason, reason)
 
     def of_row(self, position: int) -> list[str]:
-        """The names of a denied row's reasons."""
+        """The names of a row's reasons. One in a middle tier was not denied, and has none."""
         index = np.searchsorted(self.denied, position)
+        if position not in self.denied[index : index + 1]:
+            return []
         return [self.name(reason) for reason, cites in self.cited.items() if cites[index]]
 
 
 def denial_reasons(frame: pd.DataFrame, columns: Sequence[str], roles: Roles) -> DenialReasons:
     """Of the logged decisions. A denied row that cites nothing has the reason NONE_GIVEN, or EXEMPT."""
     favoured = roles.verdicts(frame, "decision")
-    denied = np.flatnonzero(favoured == 0)
+    is_denied = favoured == 0
+    if roles.tiers:
+        is_denied &= values.equals(frame[roles.decision], roles.tiers[-1]) == 1
+    denied = np.flatnonzero(is_denied)
     codes, labels = _in_one_spelling(frame, columns)
     of_accepted = codes[favoured == 1]
     of_denied = codes[denied]

@@ -8,7 +8,7 @@ from typing import Any
 from auditloop.audits.fairness.inputs.reasons import EXEMPT, NONE_GIVEN
 from auditloop.audits.fairness.report.stored import reference_name
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
-from auditloop.audits.fairness.review.summary import gravest, raw_keys
+from auditloop.audits.fairness.review.summary import gravest, raw_keys, separate_denial_step
 from auditloop.core.findings import CROSSED
 from auditloop.core.wording.figures import NOTHING, chance, count, number, percent, ratio, text
 from auditloop.core.wording.names import capital
@@ -40,7 +40,8 @@ def _summary(source: Source) -> Grid | None:
     statuses = {}
     for finding in source.rows("findings", audit=["fairness"]):
         statuses[finding["key"]] = source.status_of(finding)
-    rows = [_with_one_status(row, statuses) for row in source.rows("fairness_summary")]
+    last_step = separate_denial_step(source.rows("fairness_tiers"))
+    rows = [_with_one_status(row, statuses, last_step) for row in source.rows("fairness_summary")]
     columns: dict[str, Callable[[Row], Any]] = {
         "Outcome": partial(_outcome, source),
         "Group": source.who,
@@ -55,14 +56,14 @@ def _summary(source: Source) -> Grid | None:
     return source.grid(rows, columns, labels=3, most=MAX_LISTED)
 
 
-def _with_one_status(row: Row, statuses: dict[str, str]) -> Row:
+def _with_one_status(row: Row, statuses: dict[str, str], last_step: list[Row]) -> Row:
     """The stored statuses are of this run's rows. A page takes in the earlier periods, and says where that tells."""
     shown = dict(row)
     of_regression = statuses.get(row["key"])
     if row["status"]:
         shown["status"] = of_regression or row["status"]
     if row["measure"] == "denial_rate":
-        shown["raw_status"] = gravest(raw_keys(row), statuses) or row["raw_status"]
+        shown["raw_status"] = gravest(raw_keys(row, last_step), statuses) or row["raw_status"]
     elif row["raw_status"]:
         shown["raw_status"] = of_regression or row["raw_status"]
     shown["pooled"] = {column for column in ("raw_status", "status") if shown[column] != row[column]}

@@ -4,13 +4,16 @@ from collections.abc import Iterable
 
 from auditloop.audits.fairness import tables
 from auditloop.audits.fairness.config import FairnessConfig, is_explained
+from auditloop.audits.fairness.decision_tables import TIERS
 from auditloop.audits.fairness.findings.adjusted import detail_of
-from auditloop.audits.fairness.findings.judged import RATE_CHECKS, as_judged, key_of
+from auditloop.audits.fairness.findings.judged import as_judged, key_of
+from auditloop.audits.fairness.findings.tiers import reaching_detail
 from auditloop.audits.fairness.rows import Row, RowsByTable
 from auditloop.core.findings import WORST_FIRST, About, Finding
 from auditloop.stats.estimate import ALPHA
 
 _AGAINST = ("attribute", "group", "reference_group")
+_OF_ANOTHER_STEP = "the gap after controls is of the favourable decision, which is another step"
 _REVERSED = "it is the reference group that fares worse, and the verdict is on that group"
 
 
@@ -31,7 +34,8 @@ def summary_rows(
         else:
             differences[key_of(row)] = row
 
-    groups = by_table[tables.GROUPS]
+    last_step = separate_denial_step(by_table[TIERS])
+    groups = last_step or by_table[tables.GROUPS]
     references = {}
     for group in groups:
         if group["group"] and group["group"] == group.get("reference_group"):
@@ -43,18 +47,29 @@ def summary_rows(
             continue
         if not group["n"] or not is_explained(config.reference, group["attribute"]):
             continue
-        row = _of_denials(group, reference, statuses) | {"outcome": decision}
+        row = _of_denials(group, reference, gravest(raw_keys(group, last_step), statuses)) | {"outcome": decision}
         difference = differences.get(key_of(group))
-        if difference and difference["reference_group"] == reference["group"]:
+        if difference and last_step:
+            row["reason"] = row["reason"] or _OF_ANOTHER_STEP
+        elif difference and difference["reference_group"] == reference["group"]:
             row |= _denials_after_controls(difference, odds_ratios[key_of(group)], statuses)
         denials.append(row)
     return denials + amounts
 
 
-def raw_keys(row: Row) -> list[str]:
+def separate_denial_step(tiers: list[Row]) -> list[Row]:
+    """The rows of the last step of `fairness_tiers`, unless that is the favourable decision."""
+    last = max((row["step"] for row in tiers), default=None)
+    return [row for row in tiers if row["step"] == last and not row["is_plain"]]
+
+
+def raw_keys(row: Row, last_step: list[Row]) -> list[str]:
     """Of the findings that may judge a group's denials before controls."""
-    about = About.one_group(row["attribute"], row["group"])
-    return [about.key("fairness", check) for check in RATE_CHECKS]
+    detail = reaching_detail(last_step[0]["tier"], is_best=False) if last_step else None
+    return [
+        About.one_group(row["attribute"], row["group"], detail).key("fairness", "impact_ratio"),
+        About.one_group(row["attribute"], row["group"]).key("fairness", "refusal_ratio"),
+    ]
 
 
 def gravest(keys: Iterable[str], statuses: dict[str, str]) -> str | None:
@@ -62,7 +77,7 @@ def gravest(keys: Iterable[str], statuses: dict[str, str]) -> str | None:
     return min(found, key=WORST_FIRST.index, default=None)
 
 
-def _of_denials(group: Row, reference: Row, statuses: dict[str, str]) -> Row:
+def _of_denials(group: Row, reference: Row, status: str | None) -> Row:
     return {
         "attribute": group["attribute"],
         "group": group["group"],
@@ -76,7 +91,7 @@ def _of_denials(group: Row, reference: Row, statuses: dict[str, str]) -> Row:
         "raw": reference["rate"] - group["rate"],
         "raw_p_value": group.get("p_value"),
         "raw_significant": group.get("significant"),
-        "raw_status": gravest(raw_keys(group), statuses),
+        "raw_status": status,
         "reason": group["reason"],
     }
 

@@ -38,3 +38,26 @@ def delong_auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, flo
     variance += 0.25 / min(m, n) ** 2
     standard_error = np.sqrt(variance)
     return float(v10.mean()), float(standard_error)
+
+
+def placement_residuals(score: np.ndarray, is_positive: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each row's part of the AUC's sampling error: w (placement - AUC) / Σ w, within its class.
+
+    Summed by cluster, their squares add up to the variance of Obuchowski (1997), "Nonparametric analysis of clustered
+    ROC curve data", Biometrics 53(2). Without weights and clusters, that is DeLong's.
+    """
+    v10 = placements(score, ~is_positive, weight)
+    v01 = 1 - placements(score, is_positive, weight)
+    area = np.average(v10, weights=weight * is_positive)
+    placement = np.where(is_positive, v10, v01)
+    class_weight = np.where(is_positive, weight[is_positive].sum(), weight[~is_positive].sum())
+    return weight * (placement - area) / class_weight
+
+
+def ks_statistic(score: np.ndarray, is_positive: np.ndarray, weight: np.ndarray) -> float:
+    """The Kolmogorov-Smirnov statistic: the widest gap between the two classes' weighted distribution functions."""
+    _, level = np.unique(score, return_inverse=True)
+    positives = np.bincount(level, weight * is_positive).cumsum()
+    negatives = np.bincount(level, weight * ~is_positive).cumsum()
+    gap = positives / positives[-1] - negatives / negatives[-1]
+    return float(np.abs(gap).max())

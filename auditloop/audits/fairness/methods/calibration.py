@@ -39,6 +39,27 @@ class CalibrationGap:
     effect: GroupEffect | None  # that it is from
 
 
+@dataclass(frozen=True)
+class ObservedAgainstPredicted:
+    """Calibration in the large, of the unfavourable label."""
+
+    observed: Estimate
+    predicted: float | None  # None unless the score is a probability
+    excess: Estimate | None  # observed less predicted
+
+
+def observed_against_predicted(
+    is_bad: np.ndarray, risk: np.ndarray | None, sampling: Sampling
+) -> ObservedAgainstPredicted:
+    """`risk` is each row's predicted probability of `is_bad`. The intervals are Wilson's, at the effective size."""
+    observed = wilson_estimate(*sampling.counts(is_bad))
+    if risk is None:
+        return ObservedAgainstPredicted(observed, None, None)
+    predicted = float(np.average(risk, weights=sampling.weight))
+    excess = Estimate(observed.value - predicted, observed.low - predicted, observed.high - predicted)
+    return ObservedAgainstPredicted(observed, predicted, excess)
+
+
 def calibration_bands(
     contrast: GroupContrast, scores: np.ndarray, label: np.ndarray, sampling: Sampling
 ) -> list[CalibrationBand]:

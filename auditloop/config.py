@@ -68,7 +68,7 @@ class Settings(Section):
     out: str = "results"
     """The result store: a folder or an fsspec URL."""
     baseline: str | int | None = None
-    """A period on which bins and populations are frozen, so that trends are real."""
+    """A period on which bins and populations are frozen, so that trends are real, and from which drift is measured."""
     data: DataConfig | None = None
     model: ModelConfig | None = None
     report: ReportConfig = ReportConfig()

@@ -14,6 +14,7 @@ from auditloop.core.findings import Limit, Limits
 from auditloop.core.privacy import Privacy
 from auditloop.core.result import AuditResult, Table
 from auditloop.core.roles import Roles
+from auditloop.core.score_baseline import ScoreBaseline
 from auditloop.core.section import Section
 from auditloop.core.watch import Watch
 from auditloop.core.wording.templates import Templates
@@ -107,6 +108,7 @@ class Needs:
         review_band: Whether it takes a decision such as `review` as a third outcome, so that the gate need not ask.
         model_amount: The favourable end of the model's answer, if it audits that as an amount. Unless a threshold
             is set, the model then has no decisions to give any other audit.
+        score_baseline: Whether it gets the scores, or the model's features, of the period that drift is measured from.
 
     Example:
         >>> Needs(columns={"delay.days": ["days_to_answer"]}, groups=True).model
@@ -139,6 +141,7 @@ class Needs:
     trainer: TrainerSource | Callable[..., Any] | None = None
     review_band: bool = False
     model_amount: Literal["low", "high"] | None = None
+    score_baseline: bool = False
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,7 @@ class Inputs:
         periods: The run's period, after those of its look-back. None in a run of all rows.
         trainer: The user's training function, if needed, ready to be called.
         model_origins: The file and line of each of `model_rows`, where those are held whole.
+        score_baseline: That period's name and rows, or why there are none, if needed. None in a run of all rows.
     """
 
     frame: pd.DataFrame
@@ -179,6 +183,7 @@ class Inputs:
     periods: Sequence[str] | None = None
     trainer: Trainer | None = None
     model_origins: Origins | None = None
+    score_baseline: ScoreBaseline | None = None
 
     @property
     def rows(self) -> Rows:

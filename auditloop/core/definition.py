@@ -10,7 +10,8 @@ from auditloop.core.values import meanings
 
 Definition = dict[str, Any]  # settings, under their keys in audit.toml
 # A change of one of these may change how people are treated. Any other setting changes only what is looked at.
-OF_THE_DECISIONS = ("model", "data.prepare", "data.score.cutoff", "feedback.target_fpr")
+# A new baseline for the score is among them, since it is how a drift is accepted.
+OF_THE_DECISIONS = ("model", "data.prepare", "data.score.cutoff", "feedback.target_fpr", "score_baseline")
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,8 @@ class Watch:
         needs_both: Whether `robust` is a second figure, and no second estimate. A difference, or a ratio of
             logarithms, is then below parity only if that figure is too.
         if_crossed: A sentence, with no figure in it, that follows a warning on the pooled evidence.
+        slack_is_error: For a level, whether `slack` is a sampling error that all periods share, and no bias.
+        floor: The least that the figure can truly be, if a reading can fall under that.
 
     Example:
         >>> wait = Reading(About.one_group("sex", "F"), value=41, n=300, error=1.5)
@@ -93,6 +95,8 @@ class Watch:
     at_stake: Estimate | None = None
     needs_both: bool = False
     if_crossed: str | None = None
+    slack_is_error: bool = False
+    floor: float | None = None
 
     @property
     def attribute(self) -> str | None:

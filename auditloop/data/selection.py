@@ -43,6 +43,7 @@ class Columns:
     origins: bool = False  # whether each row's file and line are kept
     in_partitions: bool = False  # whether all that uses the rows can take them a partition at a time
     is_probe: bool = False  # whether the other columns are read too, to look for a person id
+    earliest_rows: int | None = None  # how many of the earliest rows are enough, where a database can sort them
     find_person: Callable[[pd.DataFrame], str | None] | None = None  # asked of what `prepare` returns, which runs once
 
     @property

@@ -9,6 +9,7 @@ import pandas as pd
 from auditloop.config import Config
 from auditloop.core.errors import InputError, NoRowsError
 from auditloop.core.periods import ALL, Period
+from auditloop.core.score_baseline import PERIOD_HASH, period_hash
 from auditloop.flows import dag
 from auditloop.stats.label_maturity import IMMATURE
 from auditloop.store.folders import awaited_periods
@@ -88,14 +89,15 @@ def _changed_in_source(jobs: list[Job], stored: dict[Period, Run]) -> set[Period
 
 
 def _readers_of(config: Config, changed: set[Period], stored: dict[Period, Run]) -> set[Period]:
-    """The stored periods that have a changed one in their lookback, or in their history."""
+    """The stored periods that have a changed one in their lookback or their history, or as their score's baseline."""
     assert config.data
     needs_history = any(needs.history for needs in config.needs.values())
     readers = set()
     for earlier in changed:
-        for period in stored:
+        for period, run in stored.items():
             n_later = period.ordinal - earlier.ordinal
-            if n_later > 0 and (needs_history or n_later <= config.data.lookback):
+            is_its_baseline = run.record.hashes.get(PERIOD_HASH) == period_hash(earlier)
+            if n_later > 0 and (needs_history or is_its_baseline or n_later <= config.data.lookback):
                 readers.add(period)
     return readers
 

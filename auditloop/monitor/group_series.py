@@ -121,6 +121,7 @@ def _levels(watched: WatchByPeriod, groups: _GroupReadings, is_counted: np.ndarr
         reference=Observations.zero(n),
         weight=n * is_counted,
         scale=_scale(latest_of(watched)),
+        is_identified=latest_of(watched).watch.slack_is_error,
     )
     abouts = [reading.about for reading in groups.first_readings]
     return WatchedSeries(

@@ -132,7 +132,7 @@ def _clipped(figure: Any, watched: WatchWithLimit, is_of_all_groups: bool = True
     One group's figure is not clipped there: the reference was picked from the data, and may truly be the worse.
     """
     watch = watched.watch
-    floor = -np.inf
+    floor = -np.inf if watch.floor is None else watch.floor
     ceiling = np.inf
     if watch.as_percent:
         floor = -1

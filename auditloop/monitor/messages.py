@@ -33,6 +33,7 @@ _SETTINGS = {
     "data.prepare": "the code that prepares the data",
     "feedback.trainer": "the code that trains the model",
     "data.score.cutoff": "the cutoff of the score",
+    "score_baseline": "the baseline period",
     "gaming.code_groups": "the groups of codes",
 }
 

@@ -26,6 +26,7 @@ from auditloop.tasks.fingerprint import fingerprint, hash_model, hash_preparatio
 from auditloop.tasks.job import Job
 from auditloop.tasks.open_settings import settle
 from auditloop.tasks.period_inputs import PeriodInputs
+from auditloop.tasks.score_baseline import add_score_baseline
 from auditloop.tasks.spellings import spellings_for
 from auditloop.tasks.users_model import users_model
 from auditloop.tasks.users_trainer import trainer_hashes
@@ -86,6 +87,7 @@ def read_source(job: Job) -> PeriodInputs:
     inputs.people = _sketch_of_people(job, inputs)
     inputs.hashes["rows"] = digest(ingested.rows)
     _add_baseline(job, data, columns, timing, inputs)
+    add_score_baseline(job, data, columns, timing, inputs)
     _add_side_tables(job, data, inputs)
     hash_preparation(job, inputs)
     return inputs

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.core.roles import Roles
+from auditloop.core.score_baseline import ScoreBaseline
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.scan import is_large
 from auditloop.data.ingest import Ingested
@@ -23,6 +24,7 @@ class PeriodInputs:
     ingested: Ingested | None = None  # all history up to the period, if an audit needs that
     in_period: np.ndarray = field(default_factory=lambda: np.ones(0, dtype=bool))  # with its look-back
     baseline: pd.DataFrame | None = None
+    score_baseline: ScoreBaseline | None = None
     side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)  # the columns of ids and agents
     people: str | None = None  # a sketch of the period's, by which the monitor sees how many other periods share

@@ -201,4 +201,5 @@ def _audit_inputs(name: str, job: Job, inputs: PeriodInputs, model: AuditedModel
             periods=_periods(job),
             trainer=trainer,
             model_origins=model_origins,
+            score_baseline=inputs.score_baseline if needs.score_baseline else None,
         )

@@ -9,6 +9,7 @@ from auditloop.audits.fairness.decision_tables import SHORTLIST
 from auditloop.audits.fairness.disparities import audit_rates
 from auditloop.audits.fairness.findings import notes
 from auditloop.audits.fairness.findings.median_ties import withhold_disputed
+from auditloop.audits.fairness.findings.scores import note_unjudged_score_limits
 from auditloop.audits.fairness.inputs.attributes import audited_attributes, needed_columns
 from auditloop.audits.fairness.inputs.favourable import FavourableRule, favourable_rule
 from auditloop.audits.fairness.inputs.model_amount import amount_model, with_model_output
@@ -26,6 +27,7 @@ from auditloop.audits.registry import require_known_limits
 from auditloop.core.findings import Findings, Limits
 from auditloop.core.result import AuditResult
 from auditloop.core.roles import Roles
+from auditloop.core.score_baseline import ScoreBaseline
 from auditloop.core.trades import infer_trade
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.given_tables import GivenTable, as_pandas
@@ -44,6 +46,7 @@ def audit_fairness(
     seed: int = 0,
     model_rows: GivenTable | None = None,
     trade: str | None = None,
+    baseline: GivenTable | ScoreBaseline | None = None,
 ) -> AuditResult:
     """Compare how often each group gets the favourable decision, and look for why.
 
@@ -58,6 +61,7 @@ def audit_fairness(
         seed: The same seed gives the same tables.
         model_rows: The rows on which the model is explained, if not those of `frame`.
         trade: Whose words the findings use, as in `feedback.trade`. By default it is read from `roles`.
+        baseline: Earlier rows, from which the score's drift is measured.
 
     Returns:
         The findings and the `fairness_` tables.
@@ -99,6 +103,7 @@ def audit_fairness(
         seed=seed,
         trade=trade or infer_trade(roles),
         has_model_amount=amounts_from is not None,
+        baseline=_as_baseline(baseline),
     )
 
     audited = _audit_rule(rows, request, rule)
@@ -118,8 +123,17 @@ def audit_fairness(
         if not rows.is_in_memory and len(explained) < len(rows):
             notes.note_model_sample(findings, len(explained))
     notes.note_unjudged_limits(findings, request.limits)
+    note_unjudged_score_limits(findings, request.limits, request.baseline)
     by_table[SUMMARY] = summary_rows(by_table, findings, config, explanations.decision_column(request))
     return AuditResult.of([*findings, *doubts], by_table)
+
+
+def _as_baseline(given: GivenTable | ScoreBaseline | None) -> ScoreBaseline:
+    if given is None:
+        return ScoreBaseline(reason="no_period")
+    if isinstance(given, ScoreBaseline):
+        return given
+    return ScoreBaseline(rows=as_pandas(given, "baseline"))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ LIMITS = {
     "wrongly_refused": Limit(max=0.1),
     "wrongly_accepted": Limit(max=0.1),
     "calibration": Limit(max=0.05),
+    "auc_gap": Limit(max=0.05),
+    "score_drift": Limit(max=0.1),
     "adjusted_odds_ratio": Limit(min=0.8),
     "amount_gap": Limit(max=0.1),
 }

@@ -2,8 +2,9 @@
 
 from auditloop.audits.fairness.config import MODEL_OUTPUT
 from auditloop.core.definition import Definition, RunSettings
+from auditloop.core.score_baseline import PERIOD_HASH
 
-_WITH_LABELS = ("wrongly_refused", "wrongly_accepted", "calibration")
+_WITH_LABELS = ("wrongly_refused", "wrongly_accepted", "calibration", "auc_gap")
 _WITH_CONTROLS = ("adjusted_odds_ratio", "amount_gap")
 
 
@@ -17,7 +18,9 @@ def definition_of(settings: RunSettings, check: str, attribute: str | None) -> D
         definition |= settings.keys("fairness.controls")
     if check == "amount_gap" and settings.get("data.unfavourable") is not None:
         definition |= settings.coding("decision")  # which says whose amounts are left out as undecided
-    if check == "calibration":
+    if check == "score_drift" and settings.hashes and PERIOD_HASH in settings.hashes:
+        definition["score_baseline"] = settings.hashes[PERIOD_HASH]
+    if check in ("calibration", "auc_gap", "score_drift"):
         definition |= settings.keys("data.score.column", "data.score.favourable")
     elif check != "amount_gap":
         definition |= _favoured(settings)

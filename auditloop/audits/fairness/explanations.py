@@ -29,6 +29,7 @@ from auditloop.audits.fairness.review.pairs import PairFinder
 from auditloop.audits.fairness.review.rows import reason_rows, regression_rows
 from auditloop.audits.fairness.review.tables import REASONS, REGRESSION
 from auditloop.audits.fairness.rows import RowsByTable, extend
+from auditloop.audits.fairness.score_quality import AuditedScore, audit_score_quality
 from auditloop.core import selective_labels, values
 from auditloop.core.errors import InputError, ModelFailedError
 from auditloop.core.findings import Findings
@@ -107,7 +108,7 @@ def explain_from_model(
         return {}
     if score is not None:
         scores = OrientedScores(score, bound.high_is_favourable)
-        by_table |= _audit_score(frame, request, scores, decided, contrasts, findings)
+        by_table |= _audit_score(frame, request, scores, decided, contrasts, findings, bound)
     return by_table
 
 
@@ -224,11 +225,13 @@ def _audit_score(
     decided: np.ndarray | None,
     contrasts: list[GroupContrast],
     findings: Findings,
+    model: Decider | None = None,
 ) -> RowsByTable:
     sampling = request.roles.sampling(frame)
     label = _true_labels(frame, request, decided)
     cutoffs = []
     calibration = []
+    gaps_by_attribute = {}
     poolable = []
     for contrast in contrasts:
         rates = sweep_cutoffs(contrast, scores, sampling)
@@ -239,10 +242,13 @@ def _audit_score(
         calibration += rows.calibration_rows(contrast.attribute, bands)
         lacks_labels = np.isnan(label).mean() > selective_labels.MAX_UNLABELLED
         gaps = calibration_gaps(contrast, scores.values, label, sampling, request.seed)
+        gaps_by_attribute[contrast.attribute] = gaps
         poolable += readings.calibration_readings(contrast, gaps)
         for gap in gaps:
             judge_calibration(findings, contrast, gap, lacks_labels)
-    return {tables.CUTOFFS: cutoffs, tables.CALIBRATION: calibration, tables.READINGS: poolable}
+    audited = AuditedScore(frame, scores, label, decided, model)
+    quality = audit_score_quality(audited, request, contrasts, gaps_by_attribute, findings)
+    return {tables.CUTOFFS: cutoffs, tables.CALIBRATION: calibration, tables.READINGS: poolable, **quality}
 
 
 def _true_labels(frame: pd.DataFrame, request: FairnessRequest, decided: np.ndarray | None) -> np.ndarray | None:

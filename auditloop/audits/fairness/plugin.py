@@ -8,7 +8,7 @@ from auditloop.audits.fairness.check import check_fairness
 from auditloop.audits.fairness.config import LIMITS, MODEL_OUTPUT, FairnessConfig
 from auditloop.audits.fairness.definition import definition_of
 from auditloop.audits.fairness.privacy import PRIVACY
-from auditloop.audits.fairness.report import headlines, section
+from auditloop.audits.fairness.report import headlines, score_section, section
 from auditloop.audits.fairness.report.causes import next_steps
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.terms import terms_in
@@ -25,6 +25,8 @@ _TITLES = {
     "wrongly_refused": "Gap in the share wrongly refused",
     "wrongly_accepted": "Gap in the share wrongly accepted",
     "calibration": "Gap in outcomes at the same score",
+    "auc_gap": "Gap in the score's AUC",
+    "score_drift": "Drift of the score (PSI)",
     "adjusted_odds_ratio": "Odds ratio after controls",
     "amount_gap": "Gap in an amount, in standard deviations",
 }
@@ -80,6 +82,7 @@ class Fairness(Audit):
             origins=bool(self.config.controls) and basis != "model",
             numbers=amounts,
             chances=project.roles.proxy_columns,
+            score_baseline=bool(project.roles.score) or project.model == "user",
         )
 
     def check(self, inputs: Inputs) -> str:
@@ -100,6 +103,7 @@ class Fairness(Audit):
             seed=inputs.seed,
             model_rows=inputs.model_rows,
             trade=getattr(feedback, "trade", None),
+            baseline=inputs.score_baseline,
         )
         return with_lines(result, inputs.origins)
 
@@ -113,7 +117,7 @@ class Fairness(Audit):
 
     @classmethod
     def headlines(cls, source: Source) -> list[Headline]:
-        return headlines.build(source)
+        return [*headlines.build(source), *score_section.headlines(source)]
 
     @classmethod
     def section(cls, source: Source) -> Row:

@@ -59,7 +59,7 @@ def auc_readings(reference: str, compared: list[GroupScore]) -> list[Row]:
 
 
 def drift_readings(groups: list[GroupScore], limit: float) -> list[Row]:
-    """The error grows with the PSI. It is taken at the limit or above, so that a PSI that is low by luck gets no less."""
+    """The error grows with the PSI. It is taken at the limit or above, since a PSI can be low by luck."""
     rows = []
     for score in groups:
         stability = score.stability

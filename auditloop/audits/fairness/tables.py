@@ -2,6 +2,7 @@
 
 from auditloop.audits.fairness.decision_tables import SHORTLIST, TIERS
 from auditloop.audits.fairness.review import tables as review
+from auditloop.audits.fairness.score_tables import SCORE_READINGS, SCORES
 from auditloop.core.result import Table, with_interval
 
 UNKNOWN_GROUP = "the group is unknown"  # the `reason` of the rows of no group, and of a name that means "not known"
@@ -173,9 +174,11 @@ TABLES = (
     PAIRS,
     CUTOFFS,
     CALIBRATION,
+    SCORES,
     DRIVERS,
     PREDICTABILITY,
     PROXIED,
     READINGS,
     *review.TABLES,
+    SCORE_READINGS,
 )

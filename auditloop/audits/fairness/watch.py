@@ -7,6 +7,7 @@ from auditloop.audits.fairness.decision_watches import decision_watches
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.findings.proxies import about_proxied
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
+from auditloop.audits.fairness.score_watch import score_watches
 from auditloop.audits.fairness.tables import AT_RISK, UNKNOWN_GROUP
 from auditloop.core.findings import About
 from auditloop.core.roles import JOIN
@@ -17,11 +18,11 @@ _ERROR_MEASURES = {
     "wrongly_refused": "gap in wrong refusals",
     "wrongly_accepted": "gap in wrong acceptances",
 }
-_WHATEVER_IS_FAVOURABLE = ("amount_gap", "calibration")
+_WHATEVER_IS_FAVOURABLE = ("amount_gap", "calibration", "auc_gap", "score_drift")
 
 
 def watches(source: Source) -> list[Watch]:
-    watched = [*_of_rates(source), *decision_watches(source), *_of_regressions(source)]
+    watched = [*_of_rates(source), *decision_watches(source), *_of_regressions(source), *score_watches(source)]
     if source.rows("findings", audit=["fairness"], check=["median_ties"]):
         # The sum of many periods could settle a limit under one reading of the ties, and not the other.
         return [watch for watch in watched if watch.check in _WHATEVER_IS_FAVOURABLE]

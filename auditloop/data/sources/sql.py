@@ -201,6 +201,9 @@ def _fetch(query: _UserQuery, selection: Selection) -> Iterable[pd.DataFrame]:
             filter_bounds = filter_bounds.widened()
         condition = query.in_bounds_or_null(columns[time], filter_bounds)
         statement = statement.where(condition)
+        if selection.columns.earliest_rows:
+            with_a_time = statement.where(columns[time].is_not(None))
+            statement = with_a_time.order_by(columns[time]).limit(selection.columns.earliest_rows)
     statement = statement.execution_options(yield_per=CHUNK)
     result = query.connection.execute(statement)
     frames = _frames(result.partitions(), list(columns), selection)

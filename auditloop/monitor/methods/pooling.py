@@ -67,6 +67,7 @@ class Panel:
     weight: np.ndarray  # 0 in a period that adds nothing
     scale: FigureScale
     is_ratio: bool = False  # or else the figure is a difference
+    is_identified: bool = False  # whether it has a point estimate whatever its `max_bias`
 
 
 @dataclass(frozen=True)
@@ -208,6 +209,8 @@ class RunningTotals:
         """NaN where missing labels leave it unidentified or, for a count, where case mix could explain much of it."""
         pooled = self.pool(start, self.ends)
         figure = pooled.figure
+        if self.panel.is_identified:
+            return figure
         negligible: np.ndarray | float = 0.0
         if self.panel.scale == "count":
             null_error = np.sqrt(pooled.focal.variance * pooled.reference.value)

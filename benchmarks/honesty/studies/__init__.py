@@ -5,12 +5,14 @@ functions and read columns of their tables, never a message. One of a fitted mod
 models.
 """
 
-from honesty.studies import alternatives, decisions, fairness, feedback, gaming, monitor, recourse
+from honesty.studies import alternatives, decisions, fairness, feedback, gaming, monitor, recourse, scores
 
 STUDIES = [
     fairness.selection_rates,
     fairness.error_rates,
     fairness.calibration,
+    scores.auc_gap,
+    scores.drift,
     fairness.linear_control,
     fairness.quadratic_control,
     fairness.amounts,

@@ -6,6 +6,7 @@ from auditloop.audits.fairness.config import Basis, FairnessConfig
 from auditloop.audits.fairness.inputs.training_rows import InSampleFit
 from auditloop.core.findings import Limits
 from auditloop.core.roles import Roles
+from auditloop.core.score_baseline import ScoreBaseline
 
 
 @dataclass(frozen=True)
@@ -19,4 +20,5 @@ class FairnessRequest:
     in_sample: InSampleFit
     seed: int
     trade: str  # whose words the findings use
+    baseline: ScoreBaseline
     has_model_amount: bool = False  # whether the column `model_output` holds the model's answers

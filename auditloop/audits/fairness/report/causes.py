@@ -4,6 +4,7 @@ from auditloop.audits.fairness.config import MODEL_OUTPUT
 from auditloop.audits.fairness.findings.judged import RATE_CHECKS, GroupKey, key_of
 from auditloop.audits.fairness.report.decisions import where_the_gap_lies
 from auditloop.audits.fairness.report.stored import StoredGaps, main_drivers, reference_name
+from auditloop.audits.fairness.report.score_messages import NEXT_STEPS
 from auditloop.audits.fairness.report.vocabulary import Vocabulary, vocabulary_of
 from auditloop.core.values import quoted
 from auditloop.core.wording.names import capital, joined
@@ -22,6 +23,7 @@ def next_steps(vocabulary: Vocabulary) -> dict[str, str]:
         "wrongly_refused": _REVIEW_ERRORS,
         "wrongly_accepted": _REVIEW_ERRORS,
         "calibration": "Have the score recalibrated, since it does not mean the same for each group.",
+        **NEXT_STEPS,
         "amount_gap": "Review how these terms are set, and who may depart from the rule.",
     }
 

@@ -27,7 +27,7 @@ NEXT_STEPS = {
 _FEW_LABELS = f"fewer than {MIN_OF_EACH_LABEL} people have one of the two true outcomes"
 _NO_PSI = {
     None: f"fewer than {MIN_PEOPLE} people have a score, in this period or in the baseline",
-    "no_period": "drift is measured between periods, and this run is of all rows",
+    "no_period": "drift is measured from a baseline period, and this run is not of one period",
     "is_baseline": "this is the baseline period",
     "looks_back": "this run's look-back includes the baseline period, {period}",
     "too_early": "no period so far has enough scores to be the baseline",

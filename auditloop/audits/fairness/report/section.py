@@ -5,7 +5,7 @@ from functools import partial
 
 from auditloop.audits.fairness.config import fixes_reference, is_explained
 from auditloop.audits.fairness.methods.impact_ratio import FOUR_FIFTHS
-from auditloop.audits.fairness.report import decisions, review_section, why_section
+from auditloop.audits.fairness.report import decisions, review_section, score_section, why_section
 from auditloop.audits.fairness.report.points import RATIO_AXIS, point, ratio_point
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.tables import UNKNOWN_GROUP
@@ -47,6 +47,7 @@ def build(source: Source) -> Row:
         "favourable": first_group.get("favourable"),
         "weight": source.config["data"].get("weight"),
         **decisions.build(source),
+        "score_quality": score_section.build(source),
         **why_section.build(source),
         **review_section.build(source),
     }

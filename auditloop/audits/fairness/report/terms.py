@@ -10,6 +10,8 @@ _IN_ANY_TRADE = {
     "standard deviation": "how far a case typically is from its group's average",
     "wrongly refused": "refused, as a share of those whose true outcome is favourable",
     "wrongly accepted": "accepted, as a share of those whose true outcome is unfavourable",
+    "KS": "the widest gap, at any cutoff, between the shares of good and of bad cases that pass it: 0 is guessing",
+    "PSI": "the population stability index: how far the scores have shifted from the baseline period's. 0 is no shift",
     "AUC": "the probability of ranking a pair of cases the right way round: 0.5 is guessing, and 1 is perfect",
 }
 

@@ -96,10 +96,16 @@ def _readers_of(config: Config, changed: set[Period], stored: dict[Period, Run])
     for earlier in changed:
         for period, run in stored.items():
             n_later = period.ordinal - earlier.ordinal
-            is_its_baseline = run.record.hashes.get(PERIOD_HASH) == period_hash(earlier)
-            if n_later > 0 and (needs_history or is_its_baseline or n_later <= config.data.lookback):
+            if n_later <= 0:
+                continue
+            if needs_history or n_later <= config.data.lookback or _may_be_score_baseline(earlier, period, run):
                 readers.add(period)
     return readers
+
+
+def _may_be_score_baseline(earlier: Period, period: Period, run: Run) -> bool:
+    """It was the run's baseline, or it comes before that and so may now take its place."""
+    return run.record.hashes.get(PERIOD_HASH) in map(period_hash, earlier.through(period))
 
 
 def _has_same_config(run: Run, job: Job) -> bool:

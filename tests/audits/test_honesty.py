@@ -33,7 +33,7 @@ CELL_LEVEL = 0.0001
 FINDING_LEVEL = 0.005
 POOL_LEVEL = 0.001
 
-WITHOUT_ALARM = {"TPR from a holdout"}
+WITHOUT_ALARM = {"A group's AUC", "A group's KS", "TPR from a holdout"}
 WITHOUT_INTERVAL = {
     "A less discriminatory model",
     "Bias: base",

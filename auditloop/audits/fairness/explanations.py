@@ -41,10 +41,10 @@ from auditloop.stats.seeds import generator
 
 def needs_rows(request: FairnessRequest, rule: FavourableRule | None, contrasts: list[GroupContrast]) -> bool:
     """Whether `explain_from_rows` has anything to do."""
-    if rule and request.roles.proxies:
+    if request.roles.score or (rule and request.roles.proxies):
         return True
     config = request.config
-    return bool(contrasts and (config.controls or config.amounts or config.reasons or request.roles.score))
+    return bool(contrasts and (config.controls or config.amounts or config.reasons))
 
 
 def explain_from_rows(
@@ -63,17 +63,15 @@ def explain_from_rows(
     by_table: RowsByTable = {}
     if favoured is not None:
         extend(by_table, _audit_proxies(frame, request, favoured, findings))
-    if not contrasts:
-        return by_table
     reasons = None
-    if request.config.reasons:
+    if contrasts and request.config.reasons:
         reasons = denial_reasons(frame, request.config.reasons, roles)
         by_table[REASONS] = reason_rows(reasons, contrasts, roles.sampling(frame))
-    if request.config.controls or request.config.amounts:
+    if contrasts and (request.config.controls or request.config.amounts):
         of_audited = reasons if request.basis == "decision" else None
         extend(by_table, _adjust_for_controls(frame, request, favoured, contrasts, findings, of_audited))
     scores = logged_scores(frame, roles)
-    if scores and roles.score:
+    if scores and roles.score:  # even with no groups to compare, as when a broken score refuses everyone
         is_a_decision = roles.score.cutoff is not None or request.basis == "model"
         decided = favoured if is_a_decision else None
         extend(by_table, _audit_score(frame, request, scores, decided, contrasts, findings))

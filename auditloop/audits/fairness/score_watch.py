@@ -2,6 +2,7 @@
 
 from auditloop.audits.fairness.config import fixes_reference
 from auditloop.audits.fairness.findings.scores import about_group
+from auditloop.audits.fairness.report.score_messages import CASES_OR_SCORE, LABELLED_CASES, NOT_BIAS_ALONE, only_of
 from auditloop.core.watch import Reading, Watch
 from auditloop.reports.kit.view import Row, Source
 from auditloop.stats.estimate import Z
@@ -10,20 +11,39 @@ from auditloop.stats.estimate import Z
 def score_watches(source: Source) -> list[Watch]:
     by_question: dict[tuple, list[Reading]] = {}
     for row in source.rows("fairness_score_readings"):
-        by_question.setdefault((row["check"], row["attribute"]), []).append(_reading(row))
+        by_question.setdefault((row["check"], row["attribute"]), []).append(reading_of(row))
     fixed = source.config["fairness"].get("reference", {})
     watched = []
     for (check, attribute), readings in by_question.items():
         if check == "auc_gap":
             is_fixed = fixes_reference(fixed, attribute, [attribute])
-            watched.append(Watch(check, "gap in AUC", "distance", readings, is_fixed, unit="number"))
+            watched.append(auc_watch(readings, is_fixed, source.rows("fairness_scores")[0]["labelled"]))
         else:
-            drift = Watch(check, "PSI of the score", "level", readings, unit="number", slack_is_error=True, floor=0)
-            watched.append(drift)
+            watched.append(drift_watch(readings, is_logged=bool(source.config["data"].get("score"))))
     return watched
 
 
-def _reading(row: Row) -> Reading:
+def auc_watch(readings: list[Reading], is_fixed: bool, labelled: str) -> Watch:
+    caveat = NOT_BIAS_ALONE
+    if labelled in LABELLED_CASES:
+        caveat += f" {only_of(labelled)}"
+    return Watch("auc_gap", "gap in AUC", "distance", readings, is_fixed, unit="number", if_crossed=caveat)
+
+
+def drift_watch(readings: list[Reading], is_logged: bool) -> Watch:
+    return Watch(
+        "score_drift",
+        "PSI of the score",
+        "level",
+        readings,
+        unit="number",
+        if_crossed=CASES_OR_SCORE if is_logged else None,
+        slack_is_error=True,
+        floor=0,
+    )
+
+
+def reading_of(row: Row) -> Reading:
     """Every period is compared with the same baseline, so more periods do not shrink its sampling error."""
     return Reading(
         about=about_group(row["attribute"], row["group"]),

@@ -24,6 +24,10 @@ NEXT_STEPS = {
         "If the shift is accepted, set baseline to a period after it."
     ),
 }
+NOT_BIAS_ALONE = (
+    "That alone does not show that the score is biased, since an AUC is lower where cases are more alike in risk."
+)
+CASES_OR_SCORE = "Either the cases have changed, or the way in which the score is made."
 _FEW_LABELS = f"fewer than {MIN_OF_EACH_LABEL} people have one of the two true outcomes"
 _NO_PSI = {
     None: f"fewer than {MIN_PEOPLE} people have a score, in this period or in the baseline",
@@ -43,6 +47,10 @@ def why_no_auc(labelled: str, is_in_sample: bool) -> str | None:
     if labelled == "none":
         return "no case has a known true outcome"
     return _FEW_LABELS
+
+
+def only_of(labelled: str) -> str:
+    return f"This covers only {LABELLED_CASES[labelled]}. Among all cases the gap may differ."
 
 
 def why_no_psi(reason: str | None, period: str | None) -> str:
@@ -67,14 +75,14 @@ def auc_gap(finding: Finding, names: Names, *, reference: str, auc: float, refer
 @TEMPLATES.add
 def auc_by_case_mix(finding: Finding, names: Names, *, auc: float, reference_auc: float) -> str:
     return (
-        "That alone does not show that the score is biased, since an AUC is lower where cases are more alike in risk. "
+        f"{NOT_BIAS_ALONE} "
         f"If a score meant the same for everyone, the two would be about {auc:.2f} and {reference_auc:.2f}."
     )
 
 
 @TEMPLATES.add
 def auc_of_some(finding: Finding, names: Names, *, labelled: str) -> str:
-    return f"This covers only {LABELLED_CASES[labelled]}. Among all cases the gap may differ."
+    return only_of(labelled)
 
 
 @TEMPLATES.add
@@ -108,7 +116,7 @@ def major_shift(finding: Finding, names: Names) -> str:
 
 @TEMPLATES.add
 def drift_of_logged_score(finding: Finding, names: Names) -> str:
-    return "Either the cases have changed, or the way in which the score is made."
+    return CASES_OR_SCORE
 
 
 @TEMPLATES.add

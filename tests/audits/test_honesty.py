@@ -42,6 +42,8 @@ WITHOUT_INTERVAL = {
     "Bias: dynamic",
     "Recourse gap in a subgroup",
     "Monitor: a fall from 1 to 0.6",
+    "Monitor: gap in AUC, 0.15",
+    "Monitor: drift, PSI 0.3",
 }
 SLOW = {"alternatives", "gaming", "recourse"}
 

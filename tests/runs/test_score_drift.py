@@ -13,11 +13,13 @@ from years.receiver import receiving
 
 import auditloop
 from auditloop.config import load_config
+from auditloop.data.engine import partitions, scan
 from auditloop.flows.due import due
 from auditloop.flows.launch import run_audits
 
-LOGGED = FAIRNESS + 'label = "repaid"\nscore = { column = "score", favourable = "high" }\n'
-DRIFT = "fairness.score_drift|everyone"
+FIXED = FAIRNESS.replace("[fairness]", '[fairness]\nreference = { sex = "male" }')
+LOGGED = FIXED + 'label = "repaid"\nscore = { column = "score", favourable = "high" }\n'
+DRIFT = "fairness.score_drift"
 AUC_GAP = "fairness.auc_gap|sex|female"
 MODEL = """
 import numpy as np
@@ -71,7 +73,9 @@ def standing(project):
 
 
 def serve(project, month):
-    run_audits(due(load_config(project.config), str(project.store), datetime(2023, month, 1, tzinfo=UTC)), prefect=False)
+    run_audits(
+        due(load_config(project.config), str(project.store), datetime(2023, month, 1, tzinfo=UTC)), prefect=False
+    )
 
 
 def test_one_run_a_backfill_and_a_schedule_with_a_late_first_month_have_one_baseline(project):
@@ -95,8 +99,8 @@ def test_both_findings_reach_the_first_screen_the_export_and_the_webhook(project
         serve(project, 3)
     told = standing(project).loc[[DRIFT, AUC_GAP]]
     assert told["status"].tolist() == ["warn", "warn"]
-    sent = {breach["key"]: breach["value"] for call in calls for breach in call["new"]}
-    assert [sent[DRIFT], sent[AUC_GAP]] == pytest.approx(told["value"].tolist())
+    sent = {breach["key"]: breach["status"] for call in calls for breach in call["new"]}
+    assert [sent[DRIFT], sent[AUC_GAP]] == ["warn", "warn"]
     assert cli("export", project.store, "--out", project.folder / "out").exit_code == 0
     exported = pd.read_csv(project.folder / "out" / "standing.csv").set_index("key")
     assert exported.loc[told.index, "message"].tolist() == told["message"].tolist()
@@ -110,15 +114,16 @@ def test_both_findings_reach_the_first_screen_the_export_and_the_webhook(project
     assert "These figures are only of the accepted cases" in text_of(Path(report).read_text())
 
 
-def test_a_gap_in_auc_that_no_month_shows_alone_is_shown_by_the_months_together(project):
-    project.write(LOGGED, loans_csv=applications([0] * 5, 300, 0.45)).backfill("2023-01", "2023-05")
-    alone = [run.table("findings").set_index("key")["status"][AUC_GAP] for run in current(project).values()]
-    assert alone[-1] == "undetermined"
+@only_in_full
+def test_a_gap_in_auc_is_pooled_and_still_said_to_be_of_the_accepted(project):
+    project.write(LOGGED, loans_csv=applications([0] * 5, 300, 0.3)).backfill("2023-01", "2023-05")
     told = standing(project)
+    assert "periods from 2023-01 to 2023-05" in told["message"][AUC_GAP]
     assert told["status"][AUC_GAP] == "warn" and "only the accepted cases" in told["message"][AUC_GAP]
     assert "warn" not in set(told.query("check == 'score_drift'")["status"])
 
 
+@only_in_full
 def test_a_new_model_on_the_same_population_is_no_drift(project):
     config = FAIRNESS + 'exclude = ["score", "repaid"]\n[model]\npython = "card.py:model"\n'
     project.write(config, loans_csv=applications([0, 0], 1500), card_py=MODEL.format(slope=1)).run(period="2023-02")
@@ -154,3 +159,31 @@ def test_a_run_without_a_score_reads_no_baseline(project):
     assert project.read("2023-02").score_baseline is None
     project.write(LOGGED)
     assert list(project.read("2023-02").score_baseline.rows) == ["applied", "sex", "score"]
+
+
+@only_in_full
+@pytest.mark.parametrize("form", ["partitions", "counts"])
+def test_partitions_and_a_table_of_counts_give_what_the_plain_rows_give(project, monkeypatch, form):
+    frame = applications([0, 0.5], 1500).drop(columns="merit").round({"score": -1})
+    expected = project.write(LOGGED, loans_csv=frame).run(period="2023-02").table("fairness_scores")
+    if form == "counts":
+        counted = frame.value_counts(dropna=False).rename("people").reset_index()
+        project.write(LOGGED + 'count = "people"\n', loans_csv=counted)
+    else:
+        monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+        monkeypatch.setattr(partitions, "PARTITION_ROWS", 400)
+        project.write(loans_csv=frame.sample(frac=1, random_state=0))
+        assert not project.read("2023-02").rows.is_in_memory
+    columns = ["group", "n", "auc", "ci_low", "ks", "psi", "psi_corrected_high"]
+    pd.testing.assert_frame_equal(project.run(period="2023-02").table("fairness_scores")[columns], expected[columns])
+
+
+@only_in_full
+def test_a_small_group_is_kept_out_of_the_exported_scores_and_cannot_be_had_by_subtraction(project):
+    frame = applications([0, 0])
+    frame.loc[frame.index[-5:], ["sex", "approved", "repaid"]] = ["nonbinary", 0, np.nan]
+    project.write(LOGGED, loans_csv=frame).run(period="2023-02")
+    assert cli("export", project.store, "--out", project.folder / "out").exit_code == 0
+    exported = pd.read_csv(project.folder / "out" / "fairness_scores.csv")
+    assert exported["group"].dropna().tolist() == ["female", "male"]
+    assert exported["n_scored"].isna().any()

@@ -25,7 +25,7 @@ PRIVACY = {
     "fairness_errors": Privacy(is_partition=True),
     "fairness_cutoffs": Privacy(comparisons=_RATIO, exact=("cutoff",), overall=("overall_rate",)),
     "fairness_calibration": Privacy(series=("attribute", "group")),
-    "fairness_scores": Privacy(series=("attribute",), comparisons=_SCORE_GAPS),
+    "fairness_scores": Privacy(sizes=("n", "n_scored"), series=("attribute",), comparisons=_SCORE_GAPS),
     "fairness_score_readings": Privacy(is_internal=True),
     "fairness_pairs": Privacy(has_ids=True),
     **review.PRIVACY,

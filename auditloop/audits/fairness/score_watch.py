@@ -51,5 +51,5 @@ def reading_of(row: Row) -> Reading:
         n=row["n"],
         error=row["standard_error"],
         slack=Z * (row["baseline_error"] or 0),
-        is_reference=bool(row["is_reference"]),
+        is_reference=bool(row.get("is_reference")),
     )

@@ -13,6 +13,7 @@ STUDIES = [
     fairness.calibration,
     scores.auc_gap,
     scores.drift,
+    scores.pooled_scores,
     fairness.linear_control,
     fairness.quadratic_control,
     fairness.amounts,

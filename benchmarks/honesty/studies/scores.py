@@ -4,27 +4,34 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.stats import norm
 
+from auditloop import Limit
+from auditloop.audits import About, Reading
 from auditloop.audits.fairness import FairnessConfig, audit_fairness
+from auditloop.audits.fairness.methods.discrimination import discrimination
+from auditloop.audits.fairness.methods.group_score import GroupScore
+from auditloop.audits.fairness.methods.population_stability import population_stability
+from auditloop.audits.fairness.score_rows import drift_readings
+from auditloop.audits.fairness.score_watch import auc_watch, drift_watch, reading_of
+from auditloop.stats.sampling import Sampling
 from honesty.population import Population
+from honesty.studies.monitor import _monitor, _run
 from honesty.trial import Trial, coverage
 
 CONFIG = FairnessConfig(reference={"group": "a"})
 SCORE = {"column": "score", "favourable": "high"}
 AUC_OF_A = 0.8
 ANOTHER_SEED = 10**6
+ROWS_A_MONTH = 2000
 
 
 def auc_gap(kind, seed, harm):
     population = Population(kind, 4000, seed)
     gap = 0.15 if harm else 0.05
     aucs = np.array([AUC_OF_A, AUC_OF_A - gap])
-    separations = np.sqrt(2) * norm.ppf(aucs)
-    good = population.bernoulli(0.9 if population.is_skewed else 0.7)
-    score = population.normal() + good * separations[population.in_b.astype(int)]
-    frame = population.frame(thinned=good, score=score, good=good)
+    frame = _labelled_scores(population, aucs)
     result = audit_fairness(frame, CONFIG, roles=population.roles(score=SCORE, label="good", favourable=1))
     groups = result["fairness_scores"].set_index("group").loc[["a", "b"]]
-    ks = 2 * norm.cdf(separations / 2) - 1
+    ks = 2 * norm.cdf(_separation(aucs) / 2) - 1
     of_b = groups.loc["b"]
     alarm = Trial.of(result, "auc_gap").alarm
     return {
@@ -48,6 +55,63 @@ def drift(kind, seed, harm):
     truth = psi_of_shift(shift, int(of_b["psi_bins"]))
     covered = coverage(of_b["psi_corrected_low"], of_b["psi_corrected_high"], truth)
     return {"Drift of a group's score, PSI 0.3": Trial(Trial.of(result, "score_drift").alarm, covered)}
+
+
+def pooled_scores(kind, seed, harm):
+    """The monitor's warnings in any of 12 months of 2,000 rows, which all share one baseline of that size."""
+    shift = shift_for(0.3 if harm else 0.1)
+    aucs = np.array([AUC_OF_A, AUC_OF_A - (0.15 if harm else 0.05)])
+    earlier = Population(kind, ROWS_A_MONTH, seed + ANOTHER_SEED)
+    baseline = _of_group(_scores(earlier, 0), "b", earlier)
+    drift_runs = []
+    auc_runs = []
+    for month in range(1, 13):
+        population = Population(kind, ROWS_A_MONTH, [seed, month])
+        scores, sampling = _of_group(_scores(population, shift), "b", population)
+        stability = population_stability(scores, sampling, *baseline)
+        of_b = GroupScore("group", "b", len(scores), 0, n_judged=1, stability=stability)
+        readings = list(map(reading_of, drift_readings([of_b], 0.1)))
+        drift_runs.append(_run(month, drift_watch(readings, is_logged=True), Limit(max=0.1)))
+        auc_runs.append(_run(month, _auc_watch(population, aucs), Limit(max=0.05)))
+    return {
+        "Monitor: gap in AUC, 0.15": _pooled_trial(auc_runs),
+        "Monitor: drift, PSI 0.3": _pooled_trial(drift_runs),
+    }
+
+
+def _auc_watch(population, aucs):
+    frame = _labelled_scores(population, aucs)
+    readings = []
+    for group, rows in frame.groupby("group"):
+        scores, sampling = _of_group(rows, group, population)
+        found = discrimination(scores, rows["good"].to_numpy(), sampling)
+        if found:
+            about = About.one_group("group", group)
+            reading = Reading(about, found.auc, len(rows), error=found.standard_error, is_reference=group == "a")
+            readings.append(reading)
+    return auc_watch(readings if len(readings) == 2 else [], is_fixed=True, labelled="all")
+
+
+def _of_group(frame, group, population):
+    rows = frame[frame["group"] == group]
+    person = rows["who"].to_numpy() if population.is_clustered else None
+    return rows["score"].to_numpy(), Sampling(rows["weight"].to_numpy(), person)
+
+
+def _pooled_trial(runs):
+    months = _monitor([run for run in runs if run.watched[0].watch.readings])
+    return Trial(bool((months["status"] == "warn").any()))
+
+
+def _labelled_scores(population, aucs):
+    good = population.bernoulli(0.9 if population.is_skewed else 0.7)
+    score = population.normal() + good * _separation(aucs)[population.in_b.astype(int)]
+    return population.frame(thinned=good, score=score, good=good)
+
+
+def _separation(auc):
+    """Between the means of two normal distributions of variance 1."""
+    return np.sqrt(2) * norm.ppf(auc)
 
 
 def psi_of_shift(shift, n_bins=10):

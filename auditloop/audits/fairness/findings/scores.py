@@ -75,7 +75,10 @@ def judge_drift(findings: Findings, groups: list[GroupScore], baseline: ScoreBas
         message = messages.score_drift(baseline=baseline.period, uncorrected=round(score.stability.psi, 3))
         if drift.low > MAJOR_SHIFT:
             message = message.then(messages.major_shift())
-        if is_logged and findings.limits["score_drift"].crossed(drift.low, drift.high):
+        is_crossed = findings.limits["score_drift"].crossed(drift.low, drift.high)
+        if is_crossed is None:
+            message = message.then(messages.baseline_size_counts())
+        elif is_crossed and is_logged:
             message = message.then(messages.drift_of_logged_score())
         about = about_group(score.attribute, score.group)
         findings.judge("score_drift", about, message, *drift, unit="number", n=score.n_scored, affected=score.n_scored)

@@ -120,6 +120,11 @@ def drift_of_logged_score(finding: Finding, names: Names) -> str:
 
 
 @TEMPLATES.add
+def baseline_size_counts(finding: Finding, names: Names) -> str:
+    return "The size of the baseline period counts as much as this one's."
+
+
+@TEMPLATES.add
 def no_score_drift(finding: Finding, names: Names, *, reason: str | None, baseline: str | None, error: str) -> str:
     sentence = f"The scores of {_whose(finding, names)} have no PSI: {why_no_psi(reason, baseline)}."
     return f"{sentence} {error}".strip()

@@ -105,7 +105,8 @@ def _readers_of(config: Config, changed: set[Period], stored: dict[Period, Run])
 
 def _may_be_score_baseline(earlier: Period, period: Period, run: Run) -> bool:
     """It was the run's baseline, or it comes before that and so may now take its place."""
-    return run.record.hashes.get(PERIOD_HASH) in map(period_hash, earlier.through(period))
+    since_then = {period_hash(candidate) for candidate in earlier.through(period)}
+    return run.record.hashes.get(PERIOD_HASH) in since_then
 
 
 def _has_same_config(run: Run, job: Job) -> bool:

@@ -96,6 +96,7 @@ def test_both_findings_reach_the_first_screen_the_export_and_the_webhook(project
     project.write(LOGGED + '[schedule]\nwebhook_env = "HOOK"\n', loans_csv=applications([0, 0.8], 1500, 0.2))
     with receiving() as (address, calls):
         monkeypatch.setenv("HOOK", address)
+        serve(project, 2)
         serve(project, 3)
     told = standing(project).loc[[DRIFT, AUC_GAP]]
     assert told["status"].tolist() == ["warn", "warn"]

@@ -1,7 +1,9 @@
 """The part of the fairness section on the score itself, and its items of the first screen."""
 
 import json
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from auditloop.audits.fairness.report.messages import TEMPLATES
 from auditloop.audits.fairness.report.score_messages import LABELLED_CASES, NEXT_STEPS
@@ -44,7 +46,7 @@ def build(source: Source) -> Row | None:
 
 
 def _accuracy_grid(source: Source, rows: list[Row], statuses: dict[tuple, str]) -> Grid:
-    columns = {
+    columns: dict[str, Callable[[Row], Any]] = {
         "Group": partial(_who, source),
         "Cases": plain("n", count),
         "AUC": ranged("auc", _three_decimals, "ci"),
@@ -59,7 +61,7 @@ def _accuracy_grid(source: Source, rows: list[Row], statuses: dict[tuple, str]) 
 
 
 def _drift_grid(source: Source, rows: list[Row], statuses: dict[tuple, str]) -> Grid:
-    columns = {
+    columns: dict[str, Callable[[Row], Any]] = {
         "Group": source.who,
         "Cases": plain("n_scored", count),
         "PSI": plain("psi", _three_decimals),

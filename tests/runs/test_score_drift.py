@@ -110,7 +110,7 @@ def test_both_findings_reach_the_first_screen_the_export_and_the_webhook(project
     report = current(project)["2023-02"].report
     first_screen = text_of(" ".join(items_of(report)))
     assert f"a PSI of {told['value'][DRIFT]:.3f}" in first_screen
-    assert f"a gap of {told['value'][AUC_GAP]:.3f}" in first_screen
+    assert f"the gap in AUC for female against male is {told['value'][AUC_GAP]:.3g}" in first_screen
     assert "only the accepted cases" in first_screen
     assert "These figures are only of the accepted cases" in text_of(Path(report).read_text())
 
@@ -146,6 +146,7 @@ def test_a_logged_score_gets_a_new_baseline_with_each_live_model(project):
     assert standing(project)["status"][DRIFT] == "ok"
 
 
+@only_in_full
 def test_a_named_baseline_is_used_and_one_that_has_left_the_source_is_told(project):
     frame = applications([0, 1, 1], 1000)
     project.write('baseline = "2023-02"\n' + LOGGED, loans_csv=frame).run(period="2023-03")

@@ -3,8 +3,8 @@
 from auditloop.audits.fairness.config import MODEL_OUTPUT
 from auditloop.audits.fairness.findings.judged import RATE_CHECKS, GroupKey, key_of
 from auditloop.audits.fairness.report.decisions import where_the_gap_lies
-from auditloop.audits.fairness.report.stored import StoredGaps, main_drivers, reference_name
 from auditloop.audits.fairness.report.score_messages import NEXT_STEPS
+from auditloop.audits.fairness.report.stored import StoredGaps, main_drivers, reference_name
 from auditloop.audits.fairness.report.vocabulary import Vocabulary, vocabulary_of
 from auditloop.core.values import quoted
 from auditloop.core.wording.names import capital, joined

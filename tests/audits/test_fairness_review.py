@@ -164,6 +164,7 @@ class TestTheExample:
         assert "Significant, within the limit" in rest
         assert "Credit history, for “Non-Hispanic Black”" in rest
         assert rest.partition('id="appendix"')[2].count("<summary>Regression of") == 8
+        assert "The numbers of rows are withheld" in rest  # by race and ethnicity, which has tiny groups
         assert review[2].table("fairness_pairs")["refused_line"][0] not in page
 
 

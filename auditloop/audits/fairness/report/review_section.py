@@ -10,7 +10,7 @@ from auditloop.audits.fairness.report.stored import reference_name
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.review.summary import gravest, raw_keys, separate_denial_step
 from auditloop.core.findings import CROSSED
-from auditloop.core.wording.figures import NOTHING, chance, count, number, percent, ratio, text
+from auditloop.core.wording.figures import NOTHING, Withheld, chance, count, number, percent, ratio, text
 from auditloop.core.wording.names import capital
 from auditloop.reports.kit.view import Exhibit, Grid, Row, Source, distinct, having, plain, ranged
 from auditloop.stats.estimate import ALPHA
@@ -46,7 +46,7 @@ def _summary(source: Source) -> Grid | None:
         "Outcome": partial(_outcome, source),
         "Group": source.who,
         "Control group": partial(reference_name, source),
-        "Their figures": _both_figures,
+        "Group, control": _both_figures,
         "Raw gap": lambda row: _signed(row)(row["raw"]),
         "Raw verdict": partial(_verdict, "raw", "raw_significant", "raw_status"),
         "Gap after controls": lambda row: ranged("adjusted", _signed(row), "ci")(row),
@@ -80,7 +80,7 @@ def _both_figures(row: Row) -> str:
     if row["value"] is None or row["reference_value"] is None:
         return NOTHING
     show = percent if row["measure"] == "denial_rate" else number
-    return f"{show(row['value'])} and {show(row['reference_value'])}"
+    return f"{show(row['value'])}, {show(row['reference_value'])}"
 
 
 def _signed(row: Row) -> Callable[[float | None], str]:
@@ -224,7 +224,7 @@ def _about_the_fit(source: Source, row: Row) -> str:
         f"{model}, with {row['covariance']} standard errors.",
         "A number's coefficient is for one unit of it, and a missing number enters as 0 beside its own term.",
     ]
-    if isinstance(row["n"], int):
+    if not isinstance(row["n"], Withheld):
         sentences += [
             f"Rows used: {count(row['n'])}.",
             f"Left out as undecided or with no such outcome: {count(row['n_no_outcome'])}.",

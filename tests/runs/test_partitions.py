@@ -392,3 +392,18 @@ def test_a_partition_that_kills_its_workers_ends_the_run_with_a_message(project,
         place = on_dask.OnDask(client)
         with pytest.raises(auditloop.InputError, match="died on the same partition"):
             list(place.results(os._exit, [place.hold(1)]))
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_periods_pairs_name_the_lines_of_their_rows(project, small_partitions, monkeypatch, on_disk):
+    frame = loans(months=2, per_month=6000).drop(columns="id").sample(frac=1, random_state=0)
+    frame["why"] = np.where(frame["approved"], None, "debts")
+    if on_disk:
+        monkeypatch.setattr(scan, "MEMORY_CELLS", 1000)
+    config = FAIRNESS.replace("[fairness]", '[fairness]\ncontrols = ["income"]\nreasons = ["why"]')
+    pairs = project.write(config, loans_csv=frame).run(period="2023-02").table("fairness_pairs")
+    assert (len(pairs), set(pairs["refused_reasons"])) == (200, {"debts"})
+    for side in ("refused", "accepted"):
+        lines = pairs[f"{side}_line"].str.removeprefix("loans.csv:").astype(int)
+        incomes = [float(json.loads(shown)["income"]) for shown in pairs[f"{side}_values"]]
+        assert frame["income"].iloc[lines - 2].tolist() == incomes

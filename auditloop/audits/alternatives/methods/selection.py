@@ -2,8 +2,8 @@
 
 The best of many candidates looks better than it is on the rows that chose it. So every figure is from the test rows.
 
-Over several attributes, the search is for a gain in the lowest impact ratio of any. Failing that, it is for a gain in
-one attribute's, since a gap that cannot be narrowed must not hide one that can. Only one choice is ever tested.
+Over several attributes, the search is for a gain in the lowest impact ratio of any. If one attribute's can gain far
+more, it is for that, since a gap that cannot be narrowed must not hide one that can. Only one choice is ever tested.
 """
 
 from collections.abc import Mapping
@@ -19,6 +19,7 @@ from auditloop.audits.alternatives.methods.search_data import SearchData
 CHAMPION = "champion"
 RATE_TOLERANCE = 0.01  # tied scores can keep a candidate from the champion's approval rate
 SAFETY_FACTOR = 1.5  # on the margin of error of the chosen one's AUC, so that it passes on the test rows too
+JOINT_PREFERENCE = 2  # a gain in the lowest ratio of all counts this many times one attribute's
 FailedCriterion = Literal["approval_rate", "gain", "auc_loss", "group_harm"]
 
 
@@ -109,12 +110,14 @@ def _dominates(model: PairedComparison, other: PairedComparison) -> bool:
 def _choose_with_scope(
     candidates: Mapping[str, PairedComparison], champion: PairedComparison, max_auc_loss: float
 ) -> tuple[str | None, Scope]:
-    """The lowest ratio of all is tried first, and then each attribute's, from the champion's worst."""
-    for scope in sorted(champion.gains, key=lambda scope: champion.gains[scope].ratio):
+    """Of each scope's choice, that with the highest lower limit on its gain. A narrow pass is seldom repeated."""
+    merits: dict[tuple[str | None, Scope], float] = {(None, None): 0}
+    for scope in champion.gains:
         chosen = _choose(candidates, champion, scope, max_auc_loss)
         if chosen:
-            return chosen, scope
-    return None, None
+            least_gain = candidates[chosen].gains[scope].change.low
+            merits[chosen, scope] = least_gain if scope else JOINT_PREFERENCE * least_gain
+    return max(merits, key=merits.__getitem__)
 
 
 def _choose(

@@ -88,7 +88,7 @@ def commands_page() -> Iterator[str]:
     yield "# Commands"
     codes = ["Done", "The run failed", "Bad config or input", "Done, and a limit set to `fail` was crossed"]
     yield grid(["exit code", "meaning"], [[str(code), text] for code, text in enumerate(codes)])
-    yield "With several periods, the code is the first of 1, 2, 3 and 0 that any has."
+    yield "With several periods or configs, the code is the first of 1, 2, 3 and 0 that any has."
     yield (
         "Progress and errors go to stderr. In a terminal, each running stage has a line with its time and the rows, "
         "partitions or steps that it has done. Anywhere else, a stage prints one line as it starts. "

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from auditloop import __version__
-from auditloop.cli.terminal import emit, finish, seldom_collecting, session
+from auditloop.cli.terminal import Account, account_of, emit, finish, seldom_collecting, session
 from auditloop.core.errors import InputError
 from auditloop.core.progress import say
 
@@ -21,6 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 Config = Annotated[str, typer.Argument(metavar="CONFIG", help="An audit.toml.")]
+Configs = Annotated[list[str], typer.Argument(metavar="CONFIG...", help="One or more audit.toml.")]
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A store, or one audit, period or run in it.")]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The result store; by default the config's `out`.")]
 OnePeriod = Annotated[str | None, typer.Option(metavar="P", help="One period; by default all rows.")]
@@ -58,7 +59,7 @@ def demo(
         from auditloop.cli.demo import run_demo
 
         outcomes, history = run_demo(out)
-    finish(outcomes, as_json, history)
+    finish(account_of(outcomes, history), as_json)
 
 
 @app.command()
@@ -98,26 +99,34 @@ def check(config: Config, period: OnePeriod = None, as_json: Json = False) -> No
 
 @app.command()
 def run(
-    config: Config,
+    config: Configs,
     period: OnePeriod = None,
     out: Out = None,
     dask: Dask = None,
     no_prefect: NoPrefect = False,
     as_json: Json = False,
 ) -> None:
-    """Run one audit, and store its tables and report."""
-    with session(as_json), seldom_collecting():
+    """Run each config's audit, and store its tables and report."""
+
+    def work(path: str) -> Account:
         from auditloop.cli.advice import backfill_advice
         from auditloop.flows import launch
 
-        outcomes = launch.run_configs([config], period, out, prefect=not no_prefect, dask=dask)
-        advice = backfill_advice(outcomes[0], config, out)
-    finish(outcomes, as_json, advice=advice)
+        outcomes = launch.run_configs([path], period, out, prefect=not no_prefect, dask=dask)
+        return account_of(outcomes, advice=backfill_advice(outcomes[0], path, out))
+
+    if len(config) > 1:
+        from auditloop.cli.several import audit_each
+
+        audit_each(config, work, out, not no_prefect, as_json)
+    with session(as_json), seldom_collecting():
+        account = work(config[0])
+    finish(account, as_json)
 
 
 @app.command()
 def backfill(
-    config: Config,
+    config: Configs,
     first: Annotated[str, typer.Option("--from", metavar="P", help="The first period.")],
     last: Annotated[str, typer.Option("--to", metavar="P", help="The last period.")],
     out: Out = None,
@@ -129,19 +138,28 @@ def backfill(
     no_prefect: NoPrefect = False,
     as_json: Json = False,
 ) -> None:
-    """Audit each period, skipping those that are up to date."""
-    with session(as_json):
+    """Audit each period of each config, skipping those that are up to date."""
+
+    def work(path: str) -> Account:
         from auditloop.flows import launch
 
         outcomes = launch.run_backfill(
-            config, first, last, out=out, force=force, dask=dask, at_once=parallel, prefect=not no_prefect
+            path, first, last, out=out, force=force, dask=dask, at_once=parallel, prefect=not no_prefect
         )
-    finish(outcomes, as_json, outcomes[-1].history)
+        return account_of(outcomes, outcomes[-1].history)
+
+    if len(config) > 1:
+        from auditloop.cli.several import audit_each
+
+        audit_each(config, work, out, not no_prefect, as_json)
+    with session(as_json):
+        account = work(config[0])
+    finish(account, as_json)
 
 
 @app.command()
 def serve(
-    configs: Annotated[list[str], typer.Argument(metavar="CONFIG...", help="One or more audit.toml.")],
+    configs: Configs,
     cron: Cron = None,
     out: Out = None,
     port: Annotated[

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -23,6 +23,21 @@ SHOWN_BREACHES = 10
 GRAVEST_FIRST = (1, 2, 3, 0)  # exit codes
 
 
+@dataclass(frozen=True)
+class Account:
+    """What a command has to say of one audit.
+
+    Args:
+        summary: For --json, with the `exit_code`.
+        lines: For stdout otherwise.
+        complaints: For stderr.
+    """
+
+    summary: dict[str, Any]
+    lines: list[str]
+    complaints: list[str]
+
+
 def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:
     text = json.dumps(summary) if as_json else "\n".join(lines)
     encoding = sys.stdout.encoding
@@ -36,14 +51,23 @@ def session(as_json: bool = False) -> Iterator[None]:
         with showing_progress(), redirect_stdout(sys.stderr):
             yield
     except Exception as raised:
-        error = as_full_disk(raised) or raised
-        if not isinstance(error, InputError | UnreachableError | ModelFailedError | OSError):
+        failure = known_failure(raised)
+        if failure is None:
             raise
-        code = 2 if isinstance(error, InputError) else 1
-        say(f"Error: {error}")
+        code, message = failure
+        say(f"Error: {message}")
         if as_json:
-            print(json.dumps({"exit_code": code, "error": str(error)}))
+            print(json.dumps({"exit_code": code, "error": message}))
         raise typer.Exit(code) from None
+
+
+def known_failure(raised: BaseException) -> tuple[int, str] | None:
+    """Its exit code and its message."""
+    error = as_full_disk(raised) or raised
+    if not isinstance(error, InputError | UnreachableError | ModelFailedError | OSError):
+        return None
+    code = 2 if isinstance(error, InputError) else 1
+    return code, str(error)
 
 
 @contextmanager
@@ -62,26 +86,32 @@ def seldom_collecting() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def finish(
-    outcomes: "list[JobOutcome]", as_json: bool, history: "History | None" = None, advice: Sequence[str] = ()
-) -> None:
-    """Print what became of each period, and exit with the gravest code. An empty period among others is no fault."""
+def finish(account: Account, as_json: bool) -> None:
+    for complaint in account.complaints:
+        say(complaint)
+    emit(account.summary, account.lines, as_json)
+    raise typer.Exit(account.summary["exit_code"])
+
+
+def account_of(outcomes: "list[JobOutcome]", history: "History | None" = None, advice: Sequence[str] = ()) -> Account:
+    """What became of each period, with the gravest exit code. An empty period among others is no fault."""
     from auditloop.core.findings import ABOUT_THE_INPUT  # it brings in SciPy, which --help does without
 
     code = _gravest_code(outcomes, history)
     is_alone = len(outcomes) == 1
     runs = []
     lines = []
+    complaints = []
     warned: set[str] = set()
     for outcome in outcomes:
         if outcome.status != "empty" or code == 2:
             prefix = "" if is_alone else f"{outcome.period}: "
             for error in outcome.errors:
-                say(f"Error: {prefix}{error}")
+                complaints.append(f"Error: {prefix}{error}")
         for detail in outcome.details:
-            say(f"  {detail}")
+            complaints.append(f"  {detail}")
         for damage in outcome.damaged:
-            say(f"Warning: {damage}")
+            complaints.append(f"Warning: {damage}")
 
         lines.append(_summary_line(outcome))
         on_input = [finding for finding in outcome.attention if finding["audit"] in ABOUT_THE_INPUT]
@@ -104,8 +134,7 @@ def finish(
     if history:
         summary.update(as_of=history.as_of, open=history.open_breaches, history=history.page)
         lines += _standing_lines(history)
-    emit(summary, [*lines, *advice], as_json)
-    raise typer.Exit(code)
+    return Account(summary, [*lines, *advice], complaints)
 
 
 def _gravest_code(outcomes: "list[JobOutcome]", history: "History | None") -> int:

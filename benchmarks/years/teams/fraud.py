@@ -127,7 +127,11 @@ YEAR = Year(
             OLDER_BLOCKED,
             0.4,  # of the score: false positive rates of 8.1% and 4.5%, and 5.4% in all
             "feedback.fpr_ratio|age",
-            ("fairness.refusal_ratio|age|50 and over", "feedback.review_ratio|age"),
+            (
+                "fairness.refusal_ratio|age|50 and over",
+                "fairness.refusal_ratio|age|50 and over|worse than allow",  # 13.6% against 8.3%
+                "feedback.review_ratio|age",
+            ),
             first=4,
             last=8,
         ),

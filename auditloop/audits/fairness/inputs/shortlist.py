@@ -120,7 +120,7 @@ def _goodness(rows: Rows, frame: pd.DataFrame, roles: Roles, model: Any) -> np.n
             raise InputError(f"data.score: {roles.score.column!r} must hold numbers.")
         scores = column.read(frame)
         return scores if roles.score.favourable == "high" else -scores
-    by_partition = list(rows.each(model.score)) if isinstance(model, Decider) else [None]
+    by_partition: list[Any] = list(rows.each(model.score)) if isinstance(model, Decider) else [None]
     if by_partition[0] is None:
         raise InputError(f"{KEY} has nothing to rank by: set its rank or data.score, or add a [model] with a score.")
     scores = np.concatenate(by_partition).astype(float)

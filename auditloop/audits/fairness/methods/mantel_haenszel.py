@@ -58,12 +58,12 @@ def adjusted_counts(
     list_sizes = np.bincount(rows.lists)
     anchor_rows = np.flatnonzero(codes == anchor)
     pairs = {}
-    for code in np.flatnonzero(crude.size):
+    for code in np.flatnonzero(crude.size).tolist():
         if code == anchor:
             continue
         pair = _on_shared_lists(rows, np.flatnonzero(codes == code), anchor_rows, list_sizes)
         if pair:
-            pairs[int(code)] = pair
+            pairs[code] = pair
     rates = {anchor: _Rate(crude.rate[anchor], crude.size[anchor])}
     if pairs:
         compared_pairs = [pairs[code] for code in compared if code in pairs]

@@ -59,7 +59,7 @@ def test_a_change_of_basis_is_marked_and_clears_nothing_until_the_past_is_audite
     project.write(with_score.replace("[fairness]", '[fairness]\nbasis = "score"')).backfill("2023-03", "2023-04")
     status, onset, markup = on_the_history(project)[KEY]
     assert (status, onset) == ("warn", "2023-01") and "fairness.basis" in text_of(markup)
-    of_the_ratio, _of_the_drift = chart_specs[-2:]
+    *_, of_the_ratio = [spec for spec in chart_specs if '"2023-01"' in json.dumps(spec["datasets"])]  # drift has none
     assert {"x": "2023-03", "label": "new settings"} in [
         {name: point.get(name) for name in ("x", "label")}
         for points in of_the_ratio["datasets"].values()

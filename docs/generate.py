@@ -19,9 +19,13 @@ from auditloop.data.quality.reading import READING
 from auditloop.models.validation.checks import MODEL_VALIDATION
 from auditloop.monitor.standing import STANDING
 from auditloop.monitor.table import MONITOR
+from auditloop.store.register.table import REGISTER
 
 SCHEMA = schema()
-TABLES = {"every run": (FINDINGS, VALIDATION, READING, CENSUS, MODEL_VALIDATION), "over time": (STANDING, MONITOR)}
+TABLES = {
+    "every run": (FINDINGS, VALIDATION, READING, CENSUS, MODEL_VALIDATION),
+    "over time": (STANDING, MONITOR, REGISTER),
+}
 TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 

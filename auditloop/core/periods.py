@@ -124,3 +124,11 @@ def chronological(label: str) -> tuple[int, int, str]:
     if label.lstrip("-").isdigit():
         return 0, int(label), ""
     return 1, 0, label
+
+
+def unit_of(label: str) -> str | None:
+    """The calendar unit whose labels have this form; None for an index."""
+    for unit, calendar in _CALENDARS.items():
+        if re.fullmatch(calendar.pattern, label):
+            return unit
+    return None

@@ -151,11 +151,18 @@ def state_of(standing: Row) -> list[Message]:
     """Of a breach that the latest period does not confirm: what closed it, or why nothing has."""
     if standing["closed"]:
         return [messages.closed(period=standing["closed"], ending=standing["ending"], was=standing["breach_value"])]
+    if standing.get("state") == "closed":
+        return [messages.closed_by_a_person()] if standing["status"] in CROSSED else []
     said = [messages.improved(period=standing["improved"])] if standing["improved"] else []
     is_latest = standing["period"] == standing["as_of"]
     is_crossing = bool(standing["finding"]) or standing["pooled_status"] in CROSSED
     if standing["held_by"]:
-        said.append(messages.held_open(settings=standing["held_by"].split()))
+        held = messages.held_open(
+            settings=standing["held_by"].split(),
+            changes=standing.get("held_changes", []),
+            limit=standing.get("crossed_limit"),
+        )
+        said.append(held)
     elif standing["status"] in CROSSED and not (is_latest and is_crossing):
         said.append(messages.still_open())
     return said

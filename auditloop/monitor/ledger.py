@@ -96,6 +96,25 @@ class Standing:
 
 
 @dataclass
+class Episode:
+    """A breach from its opening to its close. Runs are given by their position among those of the ledger.
+
+    Args:
+        opened: The run that found it.
+        crossed: The last that crossed the limit.
+        last_open: Its standing as of the last run that left it open.
+        closed: The run that closed it.
+        closing: Its standing as of that run.
+    """
+
+    opened: int
+    crossed: int
+    last_open: Standing
+    closed: int | None = None
+    closing: Standing | None = None
+
+
+@dataclass
 class BreachNews:
     """The keys whose breaches a period opened, left open and closed."""
 
@@ -110,11 +129,14 @@ class Ledger:
     Attributes:
         standings: By key, of all that the latest run speaks of, and all that ever had a breach.
         news: Of the latest run.
+        episodes: By key, every breach so far, oldest first.
     """
 
     def __init__(self) -> None:
         self.standings: dict[str, Standing] = {}
         self.news = BreachNews()
+        self.episodes: dict[str, list[Episode]] = {}
+        self._n_runs = 0
         self._first_periods: dict[str, str] = {}  # by key, in which it was watched
 
     def advance(self, run: MonitoredRun, monitored: Sequence[Row]) -> None:
@@ -142,6 +164,24 @@ class Ledger:
                 listed.append(key)
             elif was_open:
                 self.news.cleared.append(key)
+        self._extend_episodes()
+
+    def _extend_episodes(self) -> None:
+        position = self._n_runs
+        self._n_runs += 1
+        for key in self.news.new:
+            self.episodes.setdefault(key, []).append(Episode(position, position, self.standings[key]))
+        for key in self.news.ongoing:
+            episode = self.episodes[key][-1]
+            standing = self.standings[key]
+            assert standing.breach and episode.last_open.breach
+            if standing.breach.crossing is not episode.last_open.breach.crossing:
+                episode.crossed = position
+            episode.last_open = standing
+        for key in self.news.cleared:
+            episode = self.episodes[key][-1]
+            episode.closed = position
+            episode.closing = self.standings[key]
 
     def _follow_causes(self, run: MonitoredRun) -> None:
         causes = {(watched.audit, watched.watch.check): watched.watch.closes_with for watched in run.watched}
@@ -268,7 +308,7 @@ def _confirmed(breach: Breach, run: MonitoredRun, crossing: Evidence) -> Breach:
     definitions = breach.definitions
     if now.definitions[0] not in definitions:
         definitions += now.definitions
-    limit = breach.limit if _is_looser(now.limit, breach.limit) else now.limit
+    limit = breach.limit if is_looser(now.limit, breach.limit) else now.limit
     return replace(breach, crossing=crossing, limit=limit, definitions=definitions, held_by=(), improved=None)
 
 
@@ -297,9 +337,9 @@ def _has_gone(question: tuple[str, str, str | None], run: MonitoredRun) -> bool:
 
 
 def _unlike_settings(breach: Breach, run: MonitoredRun) -> tuple[str, ...]:
-    """Those by which the run measures something else than was in breach. A run of all rows replaces the last."""
+    """Those by which the run measures something else than was in breach."""
     audit, check, attribute = breach.crossing.question
-    if run.period is None or audit not in run.ran:
+    if audit not in run.ran:
         return ()
     definition = run.definition(audit, check, attribute)
     differences = [changed_measurement(crossed_under, definition) for crossed_under in breach.definitions]
@@ -309,20 +349,27 @@ def _unlike_settings(breach: Breach, run: MonitoredRun) -> tuple[str, ...]:
 def _passes_only_a_looser_limit(breach: Breach, run: MonitoredRun, verdict: Evidence | None) -> bool:
     audit, check, _ = breach.crossing.question
     limit = run.limit(audit, check)
-    if run.period is None or not _is_looser(limit, breach.limit):
+    if not is_looser(limit, breach.limit):
         return False
     assert breach.limit
     if verdict is None or verdict.row["low"] is None or verdict.row["high"] is None:
         return True
     if verdict.status != "ok":
         return False
+    return not is_within(verdict.row, breach.limit, judged_by=limit)
+
+
+def is_within(row: Row, limit: Limit, judged_by: Limit | None) -> bool:
+    """Whether the whole interval of a row, which was held to another limit, is within this one."""
+    if row["low"] is None or row["high"] is None:
+        return False
     scale = 1
-    if verdict.row["unit"] == "amount" and verdict.row["limit"] and limit:  # its limit may be in standard deviations
-        scale = limit.bound / verdict.row["limit"]
-    return breach.limit.crossed(scale * verdict.row["low"], scale * verdict.row["high"]) is not False
+    if row["unit"] == "amount" and row["limit"] and judged_by:  # its limit may be in standard deviations
+        scale = judged_by.bound / row["limit"]
+    return limit.crossed(scale * row["low"], scale * row["high"]) is False
 
 
-def _is_looser(limit: Limit | None, than: Limit | None) -> bool:
+def is_looser(limit: Limit | None, than: Limit | None) -> bool:
     if limit is None or than is None:
         return False
     if limit.side == "min":

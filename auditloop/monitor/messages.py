@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from auditloop.core.definition import OF_THE_DECISIONS
 from auditloop.core.findings import Finding
 from auditloop.core.periods import ALL
 from auditloop.core.wording.figures import in_unit, percent, span
 from auditloop.core.wording.names import Names, joined
 from auditloop.core.wording.templates import Templates
+from auditloop.monitor.change_text import bound_in_words, change_in_words
 
 TEMPLATES = Templates("monitor")
+RECORD = "record"  # in `held_by`, in place of a setting
 # By the direction of a change.
 CHANGES = {"worse": "got worse", "better": "improved", None: "changed"}
 # By `onset_kind`.
@@ -26,6 +29,8 @@ _ENDINGS = {
     "explained": "The warning was lifted in {period}.",
     "cause_ended": "The warning was lifted in {period}, since the harm behind it was shown to have ended.",
     "no_longer_found": "It was no longer found in {period}.",
+    "corrected": "It has left the record, since the periods that it rested on no longer show it.",
+    "withdrawn": "It has left the record, since rows that it rested on were withdrawn from the source.",
 }
 _SETTINGS = {
     "model": "the model",
@@ -165,11 +170,30 @@ def improved(finding: Finding, names: Names, *, period: str) -> str:
 
 
 @TEMPLATES.add
-def held_open(finding: Finding, names: Names, *, settings: list[str]) -> str:
+def held_open(
+    finding: Finding, names: Names, *, settings: list[str], changes: Sequence[dict] = (), limit: dict | None = None
+) -> str:
+    """`changes` are those of the `settings`, if they are known. `limit` is the one that it crossed."""
+    changed = [key for key in settings if key != RECORD]
+    causes = [f"on {change['day']}, {change_in_words(change)}" for change in changes]
+    if changed and not causes:
+        causes.append(f"{settings_in_words(changed)} changed since")
+    if RECORD in settings:
+        causes.append("a run that bears on it is deleted, damaged or not in the log")
+    within = "the limit that it crossed"
+    if limit:
+        within += f" ({bound_in_words(limit)})"
+    if set(changed) - {"limits", *OF_THE_DECISIONS}:
+        within += " under the earlier settings"
     return (
-        f"It stays open: {settings_in_words(settings)} changed since, so later periods measure something else. "
-        "To judge the earlier periods by the new settings, backfill them."
+        f"It stays open: {'; '.join(causes)}. That is no evidence that it has ended. "
+        f"It closes when a later period is within {within}, or when a person closes it."
     )
+
+
+@TEMPLATES.add
+def closed_by_a_person(finding: Finding, names: Names) -> str:
+    return "A person has closed it, though no evidence shows it to be back within its limit."
 
 
 @TEMPLATES.add

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from auditloop.core.errors import InputError, listing, suggest
 from auditloop.core.locations import filesystem, is_url
-from auditloop.core.periods import chronological
+from auditloop.core.periods import ALL, chronological
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.standing import Assessment, assess, standing_table
 from auditloop.store import manifest as manifests
@@ -124,13 +124,13 @@ def audited(run: Run) -> MonitoredRun:
 
 def assessment_of(runs: Iterable[Run]) -> Assessment:
     """What the monitor makes of one audit's runs, of which it takes the current ones that can be read."""
-    versions = [(run.location, run.manifest[manifests.HASH_KEY]) for run in readable(runs)]
+    versions = [(run.location, run.manifest[manifests.HASH_KEY]) for run in readable(runs) if run.period != ALL]
     return _assessment(tuple(versions))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _assessment(versions: tuple[tuple[str, str], ...]) -> Assessment:
-    """The webhook, the history and the terminal ask for the same one in turn."""
+    """The webhook, the history and the terminal ask for the same one in turn, and the register for the one before."""
     return assess([_audited(*version) for version in versions])
 
 
@@ -262,7 +262,8 @@ class Store:
         damaged: The folders with a missing or changed file, for whose period no later run makes up.
     """
 
-    def __init__(self, runs: list[Run], damaged: Sequence[Damage] = ()) -> None:
+    def __init__(self, runs: list[Run], damaged: Sequence[Damage] = (), location: str | None = None) -> None:
+        self._location = location
         self.runs = runs
         self.current = current(runs)
         self.damaged = unmended(damaged, runs)
@@ -299,17 +300,32 @@ class Store:
 
     def standing(self) -> pd.DataFrame:
         """The one status, onset and amount of each finding key, as of the latest period, after the column run_name."""
+        from auditloop.store.register.register import standings_in  # the register is built on this module
+
         tables = []
-        for name, assessment in self._assessments().items():
-            table = standing_table(assessment.standings())
+        for name, runs in self._by_name().items():
+            table = standing_table(standings_in(self._location, runs))
             tables.append(with_leading_columns(table, run_name=name))
         return pa.concat_tables(tables).to_pandas()
 
+    def register(self) -> pd.DataFrame:
+        """Every item of each audit's register as it is now, the open ones first. See docs/register.md."""
+        from auditloop.store.register.register import home_of, read_register
+        from auditloop.store.register.table import register_table
+
+        items = []
+        for home in dict.fromkeys(filter(None, map(home_of, self.runs))):
+            items += read_register(home).items
+        return register_table(items).to_pandas()
+
     def _assessments(self) -> dict[str, Assessment]:
+        return {name: assessment_of(runs) for name, runs in self._by_name().items()}
+
+    def _by_name(self) -> dict[str, list[Run]]:
         by_name: dict[str, list[Run]] = {}
         for run in self.current:
             by_name.setdefault(run.name, []).append(run)
-        return {name: assessment_of(runs) for name, runs in by_name.items()}
+        return by_name
 
 
 def with_leading_columns(table: pa.Table, **constants: object) -> pa.Table:
@@ -333,7 +349,7 @@ def open_store(location: str | os.PathLike[str]) -> Store:
         ['2023-03']
     """
     runs, damaged = inspect_runs(os.fspath(location))
-    store = Store(runs, damaged)
+    store = Store(runs, damaged, os.fspath(location))
     if not runs and store.damaged:
         raise InputError(str(store.damaged[0]))
     if not runs:

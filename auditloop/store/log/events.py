@@ -1,8 +1,11 @@
 """What an entry of the log can record. docs/record.md lists the kinds."""
 
+from datetime import date
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel
+
+from auditloop.core.findings import Limit
 
 
 class Event(BaseModel):
@@ -73,3 +76,89 @@ class Withdrawn(OfAPeriod):
 
     kind = "withdrawal"
     found: bool
+
+
+State = Literal["open", "fixing", "accepted", "closed"]
+
+
+class Snapshot(BaseModel):
+    """What the register keeps of a breach, so that it outlasts the runs that showed it.
+
+    Args:
+        seen: The id of the newest run or withdrawal that it takes in.
+        standing: Its figures, onset and amount.
+        crossed: The last period that crossed the limit, and its run.
+        limit: The strictest that it has crossed.
+        definitions: Those of its check under which it has.
+        settings: All those of its data and its audit, when it last did.
+        min_cell: The audit's `report.min_cell`.
+        redactions: What a page has in place of the standing's own cells; None if a page may not name it.
+    """
+
+    seen: str
+    standing: dict[str, Any]
+    crossed: OfAPeriod
+    limit: Limit | None
+    definitions: list[dict[str, Any]]
+    settings: dict[str, Any]
+    min_cell: int = 0
+    redactions: dict[str, Any] | None = None
+
+
+class OfAnItem(Event):
+    """Of an item of the register.
+
+    Args:
+        item: Its id.
+        key: That of its finding.
+        timeline: The length of its periods, or `all`.
+        run: The run that the event rests on.
+        snapshot: The breach as it then stood.
+    """
+
+    item: str
+    key: str
+    timeline: str
+    run: OfAPeriod
+    snapshot: Snapshot
+
+
+class ItemOpened(OfAnItem):
+    kind = "breach"
+
+
+class ItemHeld(OfAnItem):
+    """The current runs no longer show the breach, for a reason that does not close it."""
+
+    kind = "held"
+
+
+class ItemWorsened(OfAnItem):
+    """An accepted breach has got surely worse, which ends its acceptance."""
+
+    kind = "worse"
+
+
+class ItemClosed(OfAnItem):
+    """By evidence. `ending` is one of the monitor's, or `corrected` or `withdrawn`."""
+
+    kind = "closure"
+    ending: str
+
+
+class Decision(OfAnItem):
+    """A person's. Its `run` is that of the latest period at the time."""
+
+    kind = "decision"
+    state: State
+    by: str
+    due: date | None
+    note: str | None
+
+
+class Reviewed(Event):
+    """The register has taken in a timeline up to the run or withdrawal `seen`, its superseded runs included."""
+
+    kind = "review"
+    timeline: str
+    seen: str

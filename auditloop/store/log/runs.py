@@ -101,6 +101,10 @@ def _run_event(run: Run, log: Log, found: bool = False) -> RunStored | None:
     earlier = [stored for _, stored in log.events(RunStored)]
     if any(stored.id == run.run_id for stored in earlier):
         return None
+    return run_stored(run, earlier, found)
+
+
+def run_stored(run: Run, earlier: list[RunStored], found: bool) -> RunStored:
     config = run.manifest["config"]
     old_config = config_in_force(earlier)
     model = model_version(run.record)

@@ -19,12 +19,14 @@ from auditloop.data.quality.reading import READING
 from auditloop.models.validation.checks import MODEL_VALIDATION
 from auditloop.monitor.standing import STANDING
 from auditloop.monitor.table import MONITOR
+from auditloop.store.record_tables import CHANGES, DECISIONS
 from auditloop.store.register.table import REGISTER
 
 SCHEMA = schema()
 TABLES = {
     "every run": (FINDINGS, VALIDATION, READING, CENSUS, MODEL_VALIDATION),
     "over time": (STANDING, MONITOR, REGISTER),
+    "in an export": (DECISIONS, CHANGES),
 }
 TABLES |= {audit.name: audit.tables for audit in registry.installed()}
 GENERATED = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"

@@ -231,20 +231,32 @@ def report(
 @app.command()
 def export(
     folder: Folder,
-    out: Annotated[Path, typer.Option(metavar="FILE.xlsx|DIR", help="A workbook, or a folder for CSV files.")],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="FILE.xlsx|FILE.zip|DIR", help="A workbook, an evidence pack, or a folder for CSV files."),
+    ],
     as_json: Json = False,
     ids: Annotated[
         bool, typer.Option("--ids", help="Also the tables of single people and cases. Only you can read the files.")
     ] = False,
     min_cell: MinCell = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="P", help="The first period.")] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="P", help="The last period.")] = None,
 ) -> None:
-    """Write a run's tables, or those of several periods, for a spreadsheet; by default with no id or small group."""
+    """Write the tables for a spreadsheet, or an evidence pack for an examiner; by default with no id or small group."""
     with session(as_json):
         from auditloop.store import export as exporting
+        from auditloop.store.export_tables import Request
+        from auditloop.store.pack.writing import write_pack
+        from auditloop.store.span import Span
 
-        exported = exporting.export(folder, out, ids, min_cell)
+        request = Request(Span.parse(first, last), ids, min_cell)
+        write = write_pack if out.suffix.lower() == ".zip" else exporting.export
+        exported = write(folder, out, request)
     for sentence in exported.left_out:
         say(sentence)
+    for sentence in exported.warnings:
+        say(f"Warning: {sentence}")
     emit({"exit_code": 0, "out": str(out), **asdict(exported)}, [str(out)], as_json)
 
 
@@ -289,7 +301,10 @@ def holdout(
 
 @app.command()
 def verify(
-    folder: Folder,
+    folder: Annotated[
+        str,
+        typer.Argument(metavar="DIR|PACK.zip", help="A store, or one audit, period or run in it; or an evidence pack."),
+    ],
     public_key: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="The log must be signed by its key; may be repeated.")
     ] = None,
@@ -302,7 +317,7 @@ def verify(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check every stored file against its manifest, and every run against the log."""
+    """Check every stored file against its manifest, or a pack's against its list, and every run against the log."""
     with session(as_json):
         from auditloop.cli import verify as verifying
 

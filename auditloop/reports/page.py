@@ -26,6 +26,7 @@ def render_run(
     folder: str | None = None,
     earlier: Sequence[Run] = (),
     min_cell: int | None = None,
+    notice: str | None = None,
 ) -> str:
     """
     Args:
@@ -34,6 +35,7 @@ def render_run(
         folder: Leads from the page to the run's folder: "" if it is in there, and None if the run is not stored.
         earlier: The runs that the monitor pooled it with.
         min_cell: In place of the run's own `report.min_cell`.
+        notice: A sentence about the page itself, which it begins with.
     """
     disclosure = Disclosure(manifest, read, min_cell)
     manifest = disclosed_manifest(disclosure, earlier)
@@ -52,6 +54,7 @@ def render_run(
         "run.html",
         manifest=manifest,
         source=source,
+        notice=notice,
         rows=manifest.rows,
         unmatched=unmatched_rows(manifest, disclosure),
         disclosure=disclosure,

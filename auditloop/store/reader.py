@@ -83,6 +83,11 @@ class Run:
         return self.record.tables
 
     @property
+    def is_migrated(self) -> bool:
+        """Whether it is stored in the format of an earlier release."""
+        return self.manifest["format_version"] < manifests.FORMAT_VERSION
+
+    @property
     def has_its_tables(self) -> bool:
         """Whether none of them is damaged."""
         return not any(name.endswith(".parquet") for name in self.damaged)

@@ -9,10 +9,10 @@ from auditloop.core.errors import InputError
 from auditloop.core.locations import filesystem, sha256
 from auditloop.store import manifest as manifests
 from auditloop.store.folders import MARKER, audit_homes, run_folders
-from auditloop.store.log.chain import Log
+from auditloop.store.log.chain import Log, events_of
 from auditloop.store.log.events import Begun, RunStored
 from auditloop.store.log.runs import unentered
-from auditloop.store.log.tampering import Comparison, Trust, chain_problems, signature_problems
+from auditloop.store.log.tampering import Comparison, Files, Trust, chain_problems, signature_problems
 from auditloop.store.reader import Run
 
 
@@ -43,7 +43,7 @@ class Verification:
     logs: list[LogSummary] = field(default_factory=list)
 
 
-def verify(location: str, trust: Trust | None = None) -> Verification:
+def verify(location: str, trust: Trust | None = None, may_be_empty: bool = False) -> Verification:
     """`location` is a store, or one audit, period or run in it."""
     trust = trust or Trust()
     fs, root = filesystem(location)
@@ -53,12 +53,16 @@ def verify(location: str, trust: Trust | None = None) -> Verification:
         scope = max(root, home, key=len)
         log = _verify_audit(fs, home, scope, trust, result)
         hashes.update(entry.sha256 for entry in log.entries)
-    if not result.runs and not result.problems:
+    if not result.runs and not result.problems and not may_be_empty:
         raise InputError(f"{location} holds no complete run.")
-    for kept in trust.hashes:
-        if kept not in hashes:
-            result.problems.append(f"No entry has the hash {kept}. Its log has been cut, rewritten or deleted.")
+    result.problems += unknown_hashes(trust, hashes)
     return result
+
+
+def unknown_hashes(trust: Trust, hashes: set[str]) -> list[str]:
+    """A problem for each kept hash that is none of the entries' `hashes`."""
+    unknown = [kept for kept in trust.hashes if kept not in hashes]
+    return [f"No entry has the hash {kept}. Its log has been cut, rewritten or deleted." for kept in unknown]
 
 
 def _verify_audit(fs: Any, home: str, scope: str, trust: Trust, result: Verification) -> Log:
@@ -82,17 +86,18 @@ def _verify_audit(fs: Any, home: str, scope: str, trust: Trust, result: Verifica
         if begun in reported and not fs.exists(f"{home}/{begun.period}/{begun.id}/{manifests.NAME}"):
             problems.append(f"The run {begun.id} of {begun.period}, whose report has that hash, has been deleted.")
     result.problems += [f"{home}: {problem}" for problem in problems]
-    result.logs.append(_summary(basename(home), log))
+    result.logs.append(log_summary(basename(home), log.files, log.last_hash))
     return log
 
 
-def _summary(folder: str, log: Log) -> LogSummary:
+def log_summary(folder: str, files: Files, last_hash: str | None) -> LogSummary:
+    entries = [entry for entry in files.values() if entry]
     return LogSummary(
-        name=log.entries[-1].name if log.entries else folder,
-        entries=len(log.files),
-        last_hash=log.last_hash,
-        found=sum(run.found for _, run in log.events(RunStored)),
-        signed=sum(entry.signature is not None for entry in log.entries),
+        name=entries[-1].name if entries else folder,
+        entries=len(files),
+        last_hash=last_hash,
+        found=sum(run.found for _, run in events_of(entries, RunStored)),
+        signed=sum(entry.signature is not None for entry in entries),
     )
 
 

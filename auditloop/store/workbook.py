@@ -20,6 +20,8 @@ from auditloop.monitor.standing import STANDING
 from auditloop.monitor.table import MONITOR
 from auditloop.reports.kit.view import Source
 from auditloop.store.reader import Run
+from auditloop.store.record_tables import CHANGES, DECISIONS
+from auditloop.store.register.table import REGISTER
 
 # Excel's own limits.
 MAX_ROWS = 2**20 - 1
@@ -28,6 +30,7 @@ MAX_SHEET_NAME = 31
 
 MAX_COLUMN_WIDTH = 60  # characters
 _MARKS = {
+    "run_name": "the audit that a row is of",
     "withheld": "in findings and monitor: whether the `counts` or all `figures` would give a small group away",
     "withheld_counts": "the counts that a row has lost, since a small group would follow from them",
     "rounded_to": "the decimals that its figures are rounded to, so that they give no small group away",
@@ -54,18 +57,17 @@ class _Explanation(NamedTuple):
 def as_workbook(tables: dict[str, pa.Table], runs: list[Run], left_out: list[str]) -> bytes:
     """A sheet for each table that has rows, and one that says what they hold."""
     sheets = _sheets(tables)
-    latest = runs[-1]
     explanations = [
         *map(_about_run, runs),
         *(_Explanation(meaning=sentence) for sentence in left_out),
         *_about_marks(sheets),
-        *_about_tables(sheets, latest),
+        *_about_tables(sheets, runs),
     ]
     about = pa.Table.from_pylist([row._asdict() for row in explanations])
-    source = Source(latest.record.config, tables.__getitem__, ())
+    titles = {run.name: Source(run.record.config, tables.__getitem__, ()).title for run in runs}
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as workbook:
-        workbook.set_properties({"title": source.title})
+        workbook.set_properties({"title": ", ".join(titles.values())})
         for sheet in sheets:
             _write_sheet(workbook, sheet.title, sheet.table)
         _write_sheet(workbook, "about", about)
@@ -117,7 +119,7 @@ def _about_run(run: Run) -> _Explanation:
 
 
 def _about_marks(sheets: list[_Worksheet]) -> Iterator[_Explanation]:
-    """The columns that disclosure control has added."""
+    """The columns that the export and its disclosure control have added."""
     columns = set()
     for sheet in sheets:
         columns.update(sheet.table.column_names)
@@ -126,9 +128,9 @@ def _about_marks(sheets: list[_Worksheet]) -> Iterator[_Explanation]:
             yield _Explanation(column=column, meaning=meaning)
 
 
-def _about_tables(sheets: list[_Worksheet], run: Run) -> Iterator[_Explanation]:
+def _about_tables(sheets: list[_Worksheet], runs: list[Run]) -> Iterator[_Explanation]:
     titles = {sheet.table_name: sheet.title for sheet in sheets}
-    for declared in _declared_tables(run):
+    for declared in _declared_tables(runs):
         title = titles.get(declared.name)
         if title is None:
             continue
@@ -138,10 +140,10 @@ def _about_tables(sheets: list[_Worksheet], run: Run) -> Iterator[_Explanation]:
             yield _Explanation(title, column, meaning)
 
 
-def _declared_tables(run: Run) -> list[Table]:
-    tables = [FINDINGS, VALIDATION, READING, MODEL_VALIDATION, STANDING, MONITOR]
-    stages = list(run.record.stages)
-    for audit in registry.in_order(stages):
+def _declared_tables(runs: list[Run]) -> list[Table]:
+    tables = [FINDINGS, VALIDATION, READING, MODEL_VALIDATION, STANDING, MONITOR, REGISTER, DECISIONS, CHANGES]
+    stages = {stage for run in runs for stage in run.record.stages}
+    for audit in registry.in_order(sorted(stages)):
         tables.extend(audit.tables)
     return tables
 

@@ -26,6 +26,8 @@ from auditloop.audits.recourse.methods.reasons import explain
 from auditloop.data.engine import partitions
 from auditloop.models.decider import Decider
 from auditloop.store.export import export
+from auditloop.store.export_tables import Request
+from auditloop.store.span import Span
 from auditloop.tasks.notify import Webhook
 
 ROLES = Roles(protected=["sex"], favourable=1)
@@ -347,8 +349,9 @@ def test_an_override_gets_no_reason_of_the_models_and_ids_leave_only_when_asked_
     assert "auditloop export --ids" in page
     assert "counts sex against some" in page
     assert stat.S_IMODE(report.with_name("recourse_reasons.parquet").stat().st_mode) == 0o600
-    assert "recourse_reasons" not in export(str(project.store), project.folder / "shared").tables
-    assert export(str(project.store), project.folder / "own", ids=True).tables["recourse_reasons"] == len(found)
+    assert "recourse_reasons" not in export(str(project.store), project.folder / "shared", Request(Span())).tables
+    with_ids = export(str(project.store), project.folder / "own", Request(Span(), ids=True))
+    assert with_ids.tables["recourse_reasons"] == len(found)
 
 
 def test_a_challenger_explains_its_own_refusals_and_none_of_the_logs():

@@ -46,7 +46,7 @@ def test_csv_files_hold_every_table_and_no_formula(run, project, tmp_path):
     assert cli("export", project.store, "--out", tmp_path / "tables", "--ids").exit_code == 0
     with_rows = {name for name in run.tables if len(run.table(name))}
     assert "fairness_drivers" in set(run.tables) - with_rows
-    assert {path.stem for path in (tmp_path / "tables").iterdir()} == with_rows - INTERNAL
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == (with_rows - INTERNAL) | {"register"}
     agents = pd.read_csv(tmp_path / "tables" / "gaming_agents.csv", dtype={"agent": str})
     assert not agents["agent"].str.match("[=@+]").any()
     assert agents["observed_rate"].tolist() == pytest.approx(run.table("gaming_agents")["observed_rate"].tolist())

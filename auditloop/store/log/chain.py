@@ -8,7 +8,7 @@ import hashlib
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -57,11 +57,7 @@ class Log:
 
     def events(self, kind: type[AnEvent]) -> list[tuple[Entry, AnEvent]]:
         """Oldest first, each with its entry."""
-        events = []
-        for entry in self.entries:
-            if entry.kind == kind.kind and entry.body is not None:
-                events.append((entry, kind.model_validate(entry.body)))
-        return events
+        return events_of(self.entries, kind)
 
     def refresh(self) -> None:
         """Read what has been added since."""
@@ -131,6 +127,15 @@ class Log:
             return self.files[entry.number] == entry  # if only the answer was lost
         self._take(entry.number, data)
         return True
+
+
+def events_of(entries: Iterable[Entry], kind: type[AnEvent]) -> list[tuple[Entry, AnEvent]]:
+    """An entry whose body is withheld gives none."""
+    events = []
+    for entry in entries:
+        if entry.kind == kind.kind and entry.body is not None:
+            events.append((entry, kind.model_validate(entry.body)))
+    return events
 
 
 def last_hash(home: str) -> str | None:

@@ -118,6 +118,13 @@ class Register:
         vars(shared).pop("_answers", None)
         return shared
 
+    def without_all_rows(self) -> "Register":
+        """Without the runs of all rows and their items, for where the periods could be subtracted from them."""
+        of_periods = self.shared(self.min_cell)
+        of_periods.runs = [run for run in self.runs if run.period != ALL]
+        of_periods.states = {name: state for name, state in self.states.items() if name != ALL}
+        return of_periods
+
     @property
     def own_min_cell(self) -> int:
         """The `report.min_cell` of the run that was made last."""
@@ -138,7 +145,8 @@ class Register:
     @property
     def n_hidden(self) -> int:
         """Of the open items."""
-        return sum(item.is_open for item in self._items.by_id.values()) - len(self.open_items)
+        items = [item for item in self._items.by_id.values() if item.timeline in self.states]
+        return sum(item.is_open for item in items) - len(self.open_items)
 
     @property
     def standings(self) -> list[Row]:

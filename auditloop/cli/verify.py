@@ -58,7 +58,7 @@ def _pack_lines(verdict: PackVerification, trust: Trust) -> list[str]:
     for form, predicate in _REPORTS.items():
         if verdict.reports.get(form):
             lines.append(f"{verdict.reports[form]:,} report(s) {predicate}.")
-    lines.append(f"{verdict.withheld_entries:,} entries of the log(s) are withheld: only their place and kind show.")
+    lines.append(f"{verdict.withheld_entries or 'No'} log entries are withheld.")
     return lines
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from auditloop import __version__
 from auditloop.core.periods import ALL, chronological
+from auditloop.monitor.change_text import change_in_words
 from auditloop.monitor.periods import period_of
 from auditloop.reports.history import MAX_LISTED
 from auditloop.reports.kit.view import Row, Source
@@ -83,6 +84,7 @@ def render_first_page(audits: Sequence["Gathered"], request: Request, made: date
         made=made,
         is_signed=is_signed,
         version=__version__,
+        in_words=change_in_words,
     )
 
 

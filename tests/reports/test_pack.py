@@ -139,6 +139,7 @@ def test_an_examiner_can_follow_every_link(files):
     rows = page.split("<tr")
     assert ["Superseded" in row for row in rows if superseded in row or current in row] == [True, False]
     assert "as of 2023-03" in page and "does not verify" not in page
+    assert "impact_ratio was changed from at least 0.8 (warn) to at least 0.1 (warn)" in page
     assert "<script" not in page and "&lt;script&gt;alert(1)" in page
 
 

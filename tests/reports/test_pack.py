@@ -405,6 +405,8 @@ def test_no_run_can_be_subtracted_from_another_to_give_a_small_group(project, tm
     assert not re.search(rf"(?i){RARE}|(?<![\w.])1,?009\b", every_byte(files))
     found = verdict(tmp_path / "pack.zip")
     assert (found["problems"], found["reports"]) == ([], {"stored": 2, "withheld": 2})
+    assert set(table(files, "loans/tables/register.csv")["opened"]) == {"2023-01"}
+    assert b"has been deleted" not in files["loans/index.html"]
     assert "1,009" in every_byte(pack(project.store, tmp_path / "filing.zip", "--min-cell", "0"))
 
 

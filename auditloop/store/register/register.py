@@ -166,7 +166,8 @@ class Register:
         log = self.log
         damaged_ids = {damage.run_id for damage in self.damaged}
         problems = [*chain_problems(log.files), *signature_problems(log.files, Trust())]
-        return problems + Comparison(copy_of(log)).problems(self.runs, damaged_ids)
+        stored = [run for timeline in self._timelines.values() for run in timeline.runs]  # those left out too
+        return problems + Comparison(copy_of(log)).problems(stored, damaged_ids)
 
     def withheld_entries(self) -> set[int]:
         """Those that name a hidden item, or have figures that a page would round or withhold."""

@@ -193,7 +193,8 @@ def listens(port):
 
 def snapshot(folder):
     files = [path for path in Path(folder).rglob("*") if path.is_file()]
-    return {path: path.read_bytes() for path in files if path.name not in ("index.html", "monitor.parquet")}
+    derived = ("index.html", "monitor.parquet", "portfolio.json", ".portfolio")
+    return {path: path.read_bytes() for path in files if path.name not in derived}
 
 
 def assert_same_tables(first, second):

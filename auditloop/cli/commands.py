@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from auditloop import __version__
-from auditloop.cli.terminal import Account, account_of, emit, finish, seldom_collecting, session
+from auditloop.cli.terminal import Account, account_of, emit, finish, seldom_collecting, session, with_portfolio
 from auditloop.core.errors import InputError
 from auditloop.core.progress import say
 
@@ -59,7 +59,7 @@ def demo(
         from auditloop.cli.demo import run_demo
 
         outcomes, history = run_demo(out)
-    finish(account_of(outcomes, history), as_json)
+    finish(with_portfolio(account_of(outcomes, history)), as_json)
 
 
 @app.command()
@@ -220,7 +220,7 @@ def report(
     as_json: Json = False,
     min_cell: MinCell = None,
 ) -> None:
-    """Draw the HTML again from the stored tables: a run's report or, for several periods, their history."""
+    """Draw the HTML again from the stored tables: a run's report, an audit's history, or a store's portfolio."""
     with session(as_json):
         from auditloop.reports.redraw import redraw
 

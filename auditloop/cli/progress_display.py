@@ -12,12 +12,10 @@ Listener = Callable[[StageProgress], None]
 
 
 @contextmanager
-def showing_progress(audit: str = "") -> Iterator[None]:
-    """Where a command has several, each line begins with its `audit`."""
-    prefix = f"{audit}: " if audit else ""
+def showing_progress() -> Iterator[None]:
     can_redraw = sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
     display = _live_lines if can_redraw else _log_lines
-    with display(prefix) as listener:
+    with display() as listener:
         progress.listeners.append(listener)
         try:
             yield
@@ -26,17 +24,17 @@ def showing_progress(audit: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def _log_lines(prefix: str) -> Iterator[Listener]:
+def _log_lines() -> Iterator[Listener]:
     def announce(running: StageProgress) -> None:
         is_starting = running.is_open and not running.counts
         if is_starting and running.is_announced:
-            progress.say(f"{prefix}{_name(running)} ...")
+            progress.say(f"{_name(running)} ...")
 
     yield announce
 
 
 @contextmanager
-def _live_lines(prefix: str) -> Iterator[Listener]:
+def _live_lines() -> Iterator[Listener]:
     """A thread of Rich's own redraws them, so a count that moves often costs little."""
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
@@ -58,7 +56,7 @@ def _live_lines(prefix: str) -> Iterator[Listener]:
                 lines.remove_task(shown.pop(running))
             return
         if running not in shown:
-            shown[running] = lines.add_task(prefix + _name(running), total=None, counts="")
+            shown[running] = lines.add_task(progress.prefixed(_name(running)), total=None, counts="")
         counts = ", ".join(map(_in_words, running.counts))
         lines.update(shown[running], counts=counts)
 

@@ -11,7 +11,7 @@ import typer
 
 from auditloop.cli.progress_display import showing_progress
 from auditloop.cli.terminal import GRAVEST_FIRST, Account, emit, known_failure, session
-from auditloop.core.progress import say
+from auditloop.core.progress import say, speaking_of
 from auditloop.flows.several import GivenConfig, require_own_folder, sharing_prefect
 
 Work = Callable[[str], Account]  # the command, on one config
@@ -27,34 +27,36 @@ def audit_each(paths: Sequence[str], work: Work, out: str | None, prefect: bool,
             if prefect:
                 stack.enter_context(sharing_prefect(given, out))
         for config, label in zip(given, _labels(given), strict=True):
-            account = _attempt(config, given, work, out, label)
-            for line in account.complaints:
-                say(_labelled(line, label))
+            with speaking_of(label):
+                account = _attempt(config, given, work, out)
+                for complaint in account.complaints:
+                    say(complaint)
             if not as_json:
                 emit({}, [_labelled(line, label) for line in account.lines if line], as_json)
-            audit = {"config": config.path, "name": config.name, **account.summary}
+            audit = {"config": config.path, "name": config.name, **account.summary, "portfolio": account.portfolio}
             runs += audit.pop("runs", [])
             audits.append(audit)
 
     codes = [audit["exit_code"] for audit in audits]
     code = min(codes, key=GRAVEST_FIRST.index)
-    lines = ["", _tally(_labels(given), codes)]
+    portfolios = dict.fromkeys(audit["portfolio"] for audit in audits if audit["portfolio"])
+    lines = ["", _tally(_labels(given), codes), *(f"Portfolio: {page}" for page in portfolios)]
     emit({"exit_code": code, "audits": audits, "runs": runs}, lines, as_json)
     raise typer.Exit(code)
 
 
-def _attempt(config: GivenConfig, given: Sequence[GivenConfig], work: Work, out: str | None, label: str) -> Account:
+def _attempt(config: GivenConfig, given: Sequence[GivenConfig], work: Work, out: str | None) -> Account:
     try:
-        with showing_progress(label), redirect_stdout(sys.stderr):
+        with showing_progress(), redirect_stdout(sys.stderr):
             require_own_folder(config, given, out)
             return work(config.path)
     except (Exception, SystemExit) as raised:  # the user's own code may call sys.exit
         complaints = []
         failure = known_failure(raised)
         if failure is None:
-            complaints = traceback.format_exc().splitlines()
+            complaints.append(traceback.format_exc().rstrip())
         code, message = failure or (1, f"{type(raised).__name__}: {raised}")
-    complaints += f"Error: {message}".splitlines()
+    complaints.append(f"Error: {message}")
     return Account({"exit_code": code, "error": message}, ["not audited"], complaints)
 
 

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -31,11 +31,13 @@ class Account:
         summary: For --json, with the `exit_code`.
         lines: For stdout otherwise.
         complaints: For stderr.
+        portfolio: The page of all its store's audits, if the command drew it.
     """
 
     summary: dict[str, Any]
     lines: list[str]
     complaints: list[str]
+    portfolio: str | None = None
 
 
 def emit(summary: dict[str, Any], lines: list[str], as_json: bool) -> None:
@@ -134,7 +136,16 @@ def account_of(outcomes: "list[JobOutcome]", history: "History | None" = None, a
     if history:
         summary.update(as_of=history.as_of, open=history.open_breaches, history=history.page)
         lines += _standing_lines(history)
-    return Account(summary, [*lines, *advice], complaints)
+    drawn = history or outcomes[-1].history
+    return Account(summary, [*lines, *advice], complaints, drawn.portfolio if drawn else None)
+
+
+def with_portfolio(account: Account) -> Account:
+    """For a command of several audits in one store."""
+    if account.portfolio is None:
+        return account
+    summary = account.summary | {"portfolio": account.portfolio}
+    return replace(account, summary=summary, lines=[*account.lines, f"Portfolio: {account.portfolio}"])
 
 
 def _gravest_code(outcomes: "list[JobOutcome]", history: "History | None") -> int:

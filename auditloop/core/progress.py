@@ -36,6 +36,21 @@ class StageProgress:
 # Each is called as a stage starts, as a count of it moves, and as it ends.
 listeners: list[Callable[[StageProgress], None]] = []
 _running: ContextVar[StageProgress | None] = ContextVar("running", default=None)
+_prefix: ContextVar[str] = ContextVar("prefix", default="")
+
+
+@contextmanager
+def speaking_of(audit: str) -> Iterator[None]:
+    """Where a command has several, each line that is said within this begins with its audit."""
+    token = _prefix.set(f"{audit}: ")
+    try:
+        yield
+    finally:
+        _prefix.reset(token)
+
+
+def prefixed(text: str) -> str:
+    return _prefix.get() + text.replace("\n", f"\n{_prefix.get()}")
 
 
 @contextmanager
@@ -89,7 +104,7 @@ def counted(
 
 
 def say(text: str) -> None:
-    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # one write, since stages report side by side
+    print(f"{prefixed(text)}\n", end="", file=sys.stderr, flush=True)  # one write, since stages report side by side
 
 
 def _open_counts(running: StageProgress) -> list[Count]:

@@ -59,7 +59,7 @@ def render_history(
     periods = _timeline([run for run in runs if run.period in by_period or run.period in withdrawn])
     audited = [by_period[period] for period in periods if period in by_period]
     last_made = newest(by_period.values() or runs)
-    source = _source(last_made, audited, min_cell)
+    source = source_of(last_made, audited, min_cell)
 
     findings = {}
     links = {}
@@ -70,7 +70,7 @@ def render_history(
         findings[period] = disclosure.table("findings").to_pylist()
         links[period] = _link(run, beside_runs)
         unmatched[period] = unmatched_rows(run.record, disclosure)
-        if reason := _why_not_audited(run):
+        if reason := why_not_audited(run):
             refused[period] = disclosure.without_totals(reason)
     disclosure_rules = StandingDisclosure(runs, source.min_cell)
     standings = by_priority(disclosure_rules.disclosed(assessment.standings()))
@@ -107,7 +107,7 @@ def render_history(
     )
 
 
-def _source(last_made: Run, audited: list[Run], min_cell: int | None) -> Source:
+def source_of(last_made: Run, audited: list[Run], min_cell: int | None) -> Source:
     """The names are those of the config as it was last run.
 
     An audit that has since been taken out of the config is still shown, with the settings that it last had.
@@ -144,7 +144,7 @@ def _gaps(periods: list[str], known: list[str], damaged: list[Damage]) -> list[s
     return [period for period in periods if period not in stored]
 
 
-def _why_not_audited(run: Run) -> str | None:
+def why_not_audited(run: Run) -> str | None:
     """The error, if its rows could not be read or did not pass the gate."""
     for name in ("ingest", "validate"):
         stage = run.record.stages.get(name)

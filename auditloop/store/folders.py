@@ -30,7 +30,7 @@ def run_folders(fs: Any, path: str, depth: int = 3) -> Iterator[str]:
     if RUN_ID.fullmatch(name) or fs.exists(f"{path}/{manifests.NAME}"):
         yield path
     elif depth and fs.isdir(path):
-        for folder in _subfolders(fs, path):
+        for folder in subfolders(fs, path):
             yield from run_folders(fs, folder.rstrip("/"), depth - 1)
 
 
@@ -38,13 +38,13 @@ def audit_homes(fs: Any, path: str) -> list[str]:
     """The folders of the audits under `path`, or of the one that it is in. One may have only its log left."""
     homes = {dirname(dirname(folder)) for folder in run_folders(fs, path)}
     if fs.isdir(path):
-        for folder in (path, *_subfolders(fs, path)):
+        for folder in (path, *subfolders(fs, path)):
             if fs.glob(f"{glob.escape(folder)}/{LOG}/[0-9]*.json"):
                 homes.add(folder.rstrip("/"))
     return sorted(homes)
 
 
-def _subfolders(fs: Any, path: str) -> list[str]:
+def subfolders(fs: Any, path: str) -> list[str]:
     folders = []
     for entry in fs.ls(path, detail=True):
         if entry["type"] == "directory" or entry.get("islink"):
@@ -64,7 +64,7 @@ def withdrawals_under(home: str) -> list[tuple[str, str]]:
     if not fs.isdir(path):
         return []
     withdrawals = []
-    for folder in _subfolders(fs, path):
+    for folder in subfolders(fs, path):
         period = PurePosixPath(folder).name
         withdrawals += [(period, withdrawal) for withdrawal in withdrawals_in(fs, folder)]
     return withdrawals
@@ -74,7 +74,7 @@ def awaited_periods(home: str) -> list[str]:
     fs, path = filesystem(home)
     if not fs.isdir(path):
         return []
-    folders = [PurePosixPath(folder) for folder in _subfolders(fs, path)]
+    folders = [PurePosixPath(folder) for folder in subfolders(fs, path)]
     return [folder.name for folder in folders if fs.exists(f"{folder}/{AWAITED}")]
 
 

@@ -55,6 +55,7 @@ class History:
     as_of: str | None  # the latest period
     open_breaches: list[dict[str, Any]]  # the most pressing first
     damaged: list[str]  # a sentence on each run that is
+    portfolio: str | None = None  # the page of all the store's audits, if it could be drawn
 
 
 @dataclass(frozen=True)

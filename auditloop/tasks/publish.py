@@ -15,6 +15,7 @@ from auditloop.monitor.periods import MonitoredRun, period_of
 from auditloop.monitor.review import review
 from auditloop.reports.history import render_history
 from auditloop.reports.page import render_run
+from auditloop.reports.portfolio.index import try_to_draw_portfolio
 from auditloop.store.disclosure.run import Disclosure, privacy_of
 from auditloop.store.disclosure.standings import without_small_groups
 from auditloop.store.folders import AWAITED
@@ -125,6 +126,7 @@ def draw_history(job: Job) -> History:
         as_of=present.latest.period if present.latest else None,
         open_breaches=present.open_items(),
         damaged=[str(damage) for damage in damaged],
+        portfolio=try_to_draw_portfolio(job.home),
     )
 
 

@@ -6,6 +6,7 @@ from support import Project, only_in_full
 
 import auditloop
 from auditloop.cli.demo import write_projects
+from auditloop.core.values import show_money
 
 
 @pytest.mark.slow
@@ -21,6 +22,9 @@ def test_the_claims_history_names_the_three_that_game_and_explains_the_honest_ou
     assert explained["group"].tolist() == ["H012"]
     words = text_of((home / "index.html").read_text())
     assert all(plan in words for plan in ("H003", "H007", "H021", "H012"))
+    portfolio = home.parent / "index.html"
+    assert f"Portfolio: {portfolio}" in demo.stdout
+    assert f"About {show_money(warned['amount'].sum(), 'USD')} is at stake from 2023-01" in portfolio.read_text()
 
 
 @only_in_full  # test_feedback_scope.py has a small log of the same kind

@@ -117,13 +117,14 @@ def test_money_is_the_historys_and_a_run_of_all_rows_adds_none(built, out):
     for month in ("2023-01", "2023-02", "log"):
         shutil.rmtree(out / "waivers" / month)
     (total,) = auditloop.open_store(out / "waivers").table("findings").query("check == 'at_stake'")["amount"]
-    assert f"About EUR {show_money(total)} is at stake in the run of all rows" in said_of(drawn(out), "waivers")
+    told = re.findall(r"About EUR ([\d,]+) is at stake in the run of all rows", said_of(drawn(out), "waivers"))
+    assert told == [show_money(total)]
 
 
 def test_unlike_money_is_not_added():
     def item(amount, timeline="month", **unlike):
         standing = {"watched_audit": "gaming", "check": "excess", "attribute": "plan", "currency": "USD"}
-        return SimpleNamespace(amount=amount, timeline=timeline, standing=standing | unlike)
+        return SimpleNamespace(amount=amount, timeline=timeline, standing=standing | {"group": "H1"} | unlike)
 
     items = [item(1, "quarter"), item(2), item(4), item(8, currency="EUR"), item(16, attribute="clinic"), item(None)]
     items.append(item(32, "quarter", watched_audit="feedback"))

@@ -60,9 +60,15 @@ class Kind(NamedTuple):
 
 
 def amount_of(item: Item) -> float | None:
-    """Nothing is pooled over runs of all rows, so there the run's own finding has it."""
+    """Nothing is pooled over runs of all rows, so there the run's own finding has it.
+
+    A finding on all the agents of a column only adds up theirs, and has none of its own.
+    """
+    standing = item.standing
+    if standing["attribute"] and not standing["group"]:
+        return None
     if item.timeline == ALL:
-        return item.standing["finding"].get("amount")
+        return standing["finding"].get("amount")
     return item.amount
 
 

@@ -35,6 +35,7 @@ class OpenItem(BaseModel):
 
     key: str
     title: str
+    detail: str | None  # of its finding, which tells apart those with one title
     timeline: str
     opened: str
     status: str
@@ -182,6 +183,7 @@ def _open_item(item: Item, source: Source | None, is_counted: bool) -> OpenItem:
     return OpenItem(
         key=item.key,
         title=title,
+        detail=standing["detail"],
         timeline=item.timeline,
         opened=item.opened,
         status=item.status,

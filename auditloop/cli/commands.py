@@ -261,6 +261,34 @@ def export(
 
 
 @app.command()
+def findings(folder: Folder, as_json: Json = False, min_cell: MinCell = None) -> None:
+    """List the open items of every audit in a store, the worst first."""
+    with session(as_json):
+        from auditloop.cli import register
+
+        summary, lines = register.findings(folder, min_cell)
+    emit({"exit_code": 0, **summary}, lines, as_json)
+
+
+@app.command()
+def track(
+    folder: Annotated[str, typer.Argument(metavar="OUT/NAME", help="An audit's folder in a store.")],
+    key: Annotated[str, typer.Argument(metavar="KEY", help="The item's, as `findings` lists it.")],
+    state: Annotated[str, typer.Option(metavar="S", help="open, fixing, accepted or closed.")],
+    by: Annotated[str, typer.Option(metavar="WHO", help="Who decided, and now owns the item.")],
+    due: Annotated[str | None, typer.Option(metavar="DATE", help="As YYYY-MM-DD; `accepted` needs one.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, or what is being done.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Record what was decided about a finding, and draw the history again."""
+    with session(as_json):
+        from auditloop.cli import register
+
+        summary, lines = register.track(folder, key, state, by, due, note)
+    emit({"exit_code": 0, **summary}, lines, as_json)
+
+
+@app.command()
 def compare(
     first: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or a period's for its current run.")],
     second: Annotated[str, typer.Argument(metavar="RUN", help="The one to compare it with.")],

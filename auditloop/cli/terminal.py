@@ -122,15 +122,20 @@ def account_of(outcomes: "list[JobOutcome]", history: "History | None" = None, a
             others = [finding for finding in outcome.attention if finding["audit"] not in ABOUT_THE_INPUT]
             if not is_alone:
                 others = [finding for finding in others if finding["audit"] == "monitor"]
+            others.sort(key=lambda finding: "state" in finding)  # those that are excused last
+            held = [item for item in outcome.history.open_breaches if item["held_by"]] if outcome.history else []
+            held_keys = {item["key"] for item in held}
+            others = held + [finding for finding in others if finding["key"] not in held_keys]
             findings += others[:SHOWN_FINDINGS]
         for finding in findings:
             lines.append(f"  {finding['status']}: {finding['message']}")
+            lines += _handling_lines(finding)
         report = None
         if outcome.location:
             report = f"{outcome.location}/report.html"
             lines.append(f"  {report}")
         run = asdict(outcome) | {"report": report}
-        del run["history"]
+        del run["history"], run["failing_keys"]
         runs.append(run)
     summary: dict[str, Any] = {"exit_code": code, "runs": runs}
     if history:
@@ -154,7 +159,7 @@ def _gravest_code(outcomes: "list[JobOutcome]", history: "History | None") -> in
     codes = [outcome.exit_code for outcome in outcomes]
     if history and history.as_of in [outcome.period for outcome in outcomes]:
         codes = [0 if _is_old_breach(outcome) else outcome.exit_code for outcome in outcomes]
-        codes += [3 for breach in history.open_breaches if breach["status"] == "fail"]
+        codes += [3] if history.failing_since else []
     return min(codes, key=GRAVEST_FIRST.index, default=2)
 
 
@@ -166,7 +171,7 @@ def _is_old_breach(outcome: "JobOutcome") -> bool:
 def _summary_line(outcome: "JobOutcome") -> str:
     status = outcome.status.replace("_", " ")
     parts = [f"{outcome.name} {outcome.period}: {status}"]
-    counts = Counter(finding["status"] for finding in outcome.attention)
+    counts = Counter(finding.get("state") or finding["status"] for finding in outcome.attention)
     for finding_status, count in counts.items():
         parts.append(f"{count} {finding_status}")
     return ", ".join(parts)
@@ -189,8 +194,21 @@ def _standing_lines(history: "History") -> list[str]:
         lines.append(f"Open breaches as of {history.as_of}: {len(breaches) or 'none'}")
     for breach in breaches[:SHOWN_BREACHES]:
         lines.append(f"  {breach['status']} since {breach['onset']}, {breach['subject']}: {breach['message']}")
+        lines += _handling_lines(breach)
     n_more = len(breaches) - SHOWN_BREACHES
     if n_more > 0:
         lines.append(f"  and {n_more:,} more")
     lines.append(f"History: {history.page}")
     return lines
+
+
+def _handling_lines(finding: dict[str, Any]) -> list[str]:
+    """Of one whose item a person has taken up."""
+    from auditloop.store.register.handling_text import handling_in_words
+
+    return [f"    {one_line(handling_in_words(finding))}"] if finding.get("owner") else []
+
+
+def one_line(text: str) -> str:
+    """Users' text can neither move the cursor nor pass for another line."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -14,6 +14,7 @@ from auditloop.flows import dag
 from auditloop.flows.dag import Stage
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import JobOutcome, StageResult
+from auditloop.tasks.present import as_registered
 from auditloop.tasks.publish import precedes_stored_period
 
 
@@ -73,6 +74,8 @@ def run_jobs(runner: Runner, jobs: Sequence[Job], at_once: int = 1) -> list[JobO
     last = _notify(runner, newest, outcomes.pop())
     if has_history:
         last = _draw_history(runner, newest, last)
+    if last.history:
+        return [as_registered(outcome, last.history) for outcome in (*outcomes, last)]
     return [*outcomes, last]
 
 

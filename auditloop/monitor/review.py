@@ -7,7 +7,7 @@ from auditloop.core.groups import JOIN
 from auditloop.monitor.findings import without_infinity, worded
 from auditloop.monitor.ledger import Ledger
 from auditloop.monitor.periods import MonitoredRun
-from auditloop.monitor.standing import assess, standing_row
+from auditloop.monitor.standing import Assessment, assess, standing_row
 from auditloop.reports.kit.headlines import estimate_is_past_limit, harm_of
 from auditloop.reports.kit.view import Row
 from auditloop.store.manifest import MonitorRecord
@@ -30,12 +30,15 @@ _TRAIL_COLUMNS = (
 )
 
 
-def review(runs: Sequence[MonitoredRun]) -> MonitorRecord:
-    """Of the last of `runs`, which are in order. They are all of periods of one length, or all of all rows."""
+def review(runs: Sequence[MonitoredRun], assessment: Assessment | None = None) -> MonitorRecord:
+    """Of the last of `runs`, which are in order. They are all of periods of one length, or all of all rows.
+
+    `assessment` is theirs, if the caller has it.
+    """
     last_run = runs[-1]
     monitored = []
     if last_run.period:
-        assessment = assess(runs)
+        assessment = assessment or assess(runs)
         monitored = assessment.monitor.to_pylist()
         ((ledger, _),) = assessment.ledgers
     else:

@@ -1,27 +1,29 @@
-"""index.html: what needs attention and since when, what has been closed, and the periods."""
+"""index.html: what needs attention and since when, what has been closed, the register, and the periods."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from auditloop.core.findings import CROSSED
 from auditloop.core.locations import as_link
 from auditloop.core.periods import ALL, Period
 from auditloop.monitor.messages import settings_in_words
 from auditloop.monitor.periods import period_of
-from auditloop.monitor.review import by_priority, with_trails, worth_showing
+from auditloop.monitor.review import with_trails, worth_showing
 from auditloop.monitor.standing import Assessment
 from auditloop.reports.appendix import unmatched_rows
 from auditloop.reports.kit.view import STATUS, Grid, Row, Source
 from auditloop.reports.monitor_cards import monitor_view
+from auditloop.reports.register_view import RegisterView
 from auditloop.reports.standing_lists import StandingLists
 from auditloop.reports.templating import render
 from auditloop.store.damage import Damage
 from auditloop.store.disclosure.standings import StandingDisclosure
 from auditloop.store.disclosure.stored import disclosure_of
 from auditloop.store.folders import day_of
-from auditloop.store.reader import Run, newest, readable, withdrawn_periods
+from auditloop.store.log.events import RunStored
+from auditloop.store.reader import Run, assessment_of, newest, readable, unmended, withdrawn_periods
+from auditloop.store.register.register import Register
 
 MAX_CHARTED = 8
 MAX_LISTED = 2000  # periods
@@ -35,25 +37,20 @@ class PeriodEntry:
     run: Run | None  # its current run, if that can be read
     link: str | None
     counts: Counter[str]  # of its findings, by status
-    n_other_runs: int
+    other_runs: list[Run]  # the latest first
     predates: str | None  # an earlier period that was audited after this one's report was drawn
 
 
-def render_history(
-    runs: list[Run],
-    damaged: list[Damage],
-    assessment: Assessment,
-    beside_runs: bool = True,
-    min_cell: int | None = None,
-) -> str:
+def render_history(register: Register, beside_runs: bool = True, min_cell: int | None = None) -> str:
     """
     Args:
-        runs: All those of one audit.
-        damaged: Those that no later run makes up for.
-        assessment: What the monitor makes of them.
+        register: That of the audit, with its runs.
         beside_runs: Whether the page is stored in the audit's folder, so that its links can be relative.
         min_cell: In place of the `report.min_cell` of the run that was made last.
     """
+    runs = register.runs
+    damaged = unmended(register.damaged, runs)
+    assessment = assessment_of(runs)
     by_period = {run.period: run for run in readable(runs)}
     withdrawn = withdrawn_periods(runs)
     periods = _timeline([run for run in runs if run.period in by_period or run.period in withdrawn])
@@ -72,11 +69,14 @@ def render_history(
         unmatched[period] = unmatched_rows(run.record, disclosure)
         if reason := why_not_audited(run):
             refused[period] = disclosure.without_totals(reason)
-    disclosure_rules = StandingDisclosure(runs, source.min_cell)
-    standings = by_priority(disclosure_rules.disclosed(assessment.standings()))
-    monitored = disclosure_rules.pools.disclosed(assessment.monitor.to_pylist())
+    shared = register.shared(source.min_cell)
+    standings = shared.standings
+    hrefs = {run.run_id: _link(run, beside_runs) for run in runs}
+    monitored = StandingDisclosure(runs, source.min_cell).pools.disclosed(assessment.monitor.to_pylist())
     monitor = None
     pooled = [standing for standing in worth_showing(standings) if standing["measure"] and not standing["reason_kind"]]
+    replaced = {item.key for item in shared.items if item.held_by}  # the monitor's rows are of other runs than these
+    pooled = [standing for standing in pooled if standing["key"] not in replaced]
     if pooled and len(audited) > 1:
         monitor = monitor_view(with_trails(pooled, monitored, MAX_CHARTED, MAX_LISTED), source, links)
 
@@ -101,7 +101,12 @@ def render_history(
         has_agents=any(standing["n_peers"] for standing in standings),
         lists=StandingLists.of(standings, source),
         links=links,
-        hides_breaches=_n_open(standings) < _n_open(assessment.standings()),
+        hides_breaches=shared.n_hidden > 0,
+        register=RegisterView(shared, source, hrefs),
+        today=register.today,
+        alarms=register.alarms(),
+        found=_found(register),
+        hrefs=hrefs,
         listed=_entries(periods, runs, findings, links),
         as_grid=_tallies(findings),
     )
@@ -162,8 +167,9 @@ def _periods_unmatched(runs: Iterable[Run]) -> dict[str, list[str]]:
     return by_table
 
 
-def _n_open(standings: list[Row]) -> int:
-    return sum(standing["status"] in CROSSED for standing in standings)
+def _found(register: Register) -> set[str]:
+    """The ids of the runs that were in the store before its log began."""
+    return {stored.id for _, stored in register.log.events(RunStored) if stored.found}
 
 
 def _changes(audited: list[Run], assessment: Assessment) -> dict[str, str]:
@@ -197,7 +203,10 @@ def _entries(
 ) -> list[PeriodEntry]:
     """A run of all rows, and then the periods from the latest back."""
     by_period = {run.period: run for run in readable(runs)}
-    n_runs = Counter(run.period for run in runs)
+    other_runs: dict[str, list[Run]] = {}
+    for run in reversed(runs):
+        if run is not by_period.get(run.period):
+            other_runs.setdefault(run.period, []).append(run)
     listed = periods[::-1]
     if ALL in by_period:
         listed.insert(0, ALL)
@@ -209,7 +218,7 @@ def _entries(
             run=by_period.get(period),
             link=links.get(period),
             counts=_by_status(findings.get(period, [])),
-            n_other_runs=n_runs[period] - 1,
+            other_runs=other_runs.get(period, []),
             predates=predated.get(period),
         )
         entries.append(entry)

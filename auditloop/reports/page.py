@@ -11,11 +11,13 @@ from auditloop.reports.first_screen import first_screen, is_doubt
 from auditloop.reports.kit.view import Row, Source, having
 from auditloop.reports.over_time import page_findings, with_standings
 from auditloop.reports.sections import audit_section
+from auditloop.reports.standing_text import StandingText
 from auditloop.reports.templating import render
 from auditloop.store.disclosure.run import Disclosure
 from auditloop.store.disclosure.standings import disclosed_manifest
 from auditloop.store.manifest import Manifest, StageRecord
 from auditloop.store.reader import Run
+from auditloop.store.register.handling_text import handling_in_words
 
 _NOT_AUDITS = ("ingest", "validate", "model", "report")  # of the stages
 
@@ -62,12 +64,19 @@ def render_run(
         doubts=list(filter(is_doubt, findings)),
         model_is_withheld=bool(having(findings, audit="model", check="withheld")),
         first=first,
+        registered=_registered(manifest, source),
         tally=Counter(finding["status"] for finding in findings),
         proof=_proof(source, findings),
         monitor=monitor,
         sections=sections,
         appendix=appendix_of(manifest, disclosure, source, findings),
     )
+
+
+def _registered(manifest: Manifest, source: Source) -> list[tuple[StandingText, str]]:
+    """The items that are taken up or held open, each with what is being done."""
+    standings = manifest.monitor.items if manifest.monitor else []
+    return [(StandingText.of(standing, source), handling_in_words(standing)) for standing in standings]
 
 
 def _shown_audits(manifest: Manifest, disclosure: Disclosure) -> list[str]:

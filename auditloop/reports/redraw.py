@@ -11,7 +11,8 @@ from auditloop.reports.portfolio.page import render_portfolio
 from auditloop.reports.portfolio.summaries import summaries_of
 from auditloop.store.disclosure.stored import runs_beside
 from auditloop.store.inventory import audit_folders
-from auditloop.store.reader import assessment_of, open_store, read_table, require_one_audit
+from auditloop.store.reader import open_store, read_table, require_one_audit
+from auditloop.store.register.register import read_register, register_in
 from auditloop.store.writer import replace_file, require_outside_runs
 
 
@@ -26,13 +27,8 @@ def redraw(location: str, out: Path, min_cell: int | None = None) -> None:
     periods = {run.period for run in store.current}
     periods.update(damage.period for damage in store.damaged)
     if len(periods) > 1:
-        page = render_history(
-            store.runs,
-            store.damaged,
-            assessment=assessment_of(store.runs),
-            beside_runs=False,
-            min_cell=min_cell,
-        )
+        register = register_in(location, store.runs) or read_register(location)
+        page = render_history(register, beside_runs=False, min_cell=min_cell)
     else:
         run = store.current[0]
         page = render_run(

@@ -27,8 +27,10 @@ class Story:
 class StandingLists:
     """
     Args:
-        open: The open breaches, gravest first.
+        open: The breaches that need attention, gravest first.
         n_unlisted: How many more there are.
+        accepted: Those that a person has accepted for now.
+        decided: Those that a person has closed, though no evidence has.
         explained: The agents that stand out for an innocent reason.
         closed: The other breaches that have closed.
         unsettled: The first of the groups whose pooled estimate is past its limit, while its interval is not,
@@ -38,6 +40,8 @@ class StandingLists:
 
     open: list[Story]
     n_unlisted: int
+    accepted: list[Story]
+    decided: list[Story]
     explained: list[Story]
     closed: list[Story]
     unsettled: list[Story]
@@ -47,11 +51,17 @@ class StandingLists:
     def of(cls, standings: Sequence[Row], source: Source) -> "StandingLists":
         """`standings` are in order of priority."""
         breaches = []
+        accepted = []
+        decided = []
         explained = []
         closed = []
         unsettled = []
         for standing in standings:
-            if standing["status"] in CROSSED:
+            if standing["state"] == "accepted":
+                accepted.append(standing)
+            elif standing["status"] in CROSSED and standing["state"] == "closed":
+                decided.append(standing)
+            elif standing["status"] in CROSSED:
                 breaches.append(standing)
             elif standing["reason_kind"]:
                 explained.append(standing)
@@ -67,6 +77,8 @@ class StandingLists:
         return cls(
             open=stories(breaches),
             n_unlisted=len(breaches[MAX_LISTED:]),
+            accepted=stories(accepted),
+            decided=stories(decided),
             explained=stories(explained),
             closed=stories(closed),
             unsettled=stories(unsettled, MAX_UNSETTLED),

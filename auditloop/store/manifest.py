@@ -62,6 +62,7 @@ class MonitorRecord(BaseModel):
     statuses: dict[str, str] = {}  # by key, the standing of each of the run's findings whose own status is another
     counts: dict[str, int]  # of the breaches that are new, ongoing and cleared
     news: dict[str, list[dict[str, Any]]]  # the first of each
+    items: list[dict[str, Any]] = []  # the standings of the register's items that are taken up or held open
 
     @property
     def open_breaches(self) -> list[dict[str, Any]]:

@@ -4,22 +4,28 @@ They follow from the store and the journal alone. So any command can make those 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from auditloop.core.findings import CROSSED
 from auditloop.core.periods import chronological
+from auditloop.monitor.findings import worded
 from auditloop.reports.appendix import unmatched_rows
 from auditloop.reports.kit.view import Row
 from auditloop.store.disclosure.stored import disclosure_of
 from auditloop.store.journal import Call, Entry, Journal, OpenBreaches
-from auditloop.store.reader import Run, inspect_runs, read_table, readable, told_without_a_journal
+from auditloop.store.reader import Run, read_table, readable, told_without_a_journal
+from auditloop.store.register.items import Item
+from auditloop.store.register.register import read_register
+from auditloop.store.register.timelines import Timeline, by_timeline
+from auditloop.tasks.attention import as_item
 from auditloop.tasks.outcome import JobOutcome
 from auditloop.tasks.payload import call_of, listed, stable_id
-from auditloop.tasks.present import Present, by_timeline
+from auditloop.tasks.present import Present
 from auditloop.tasks.publish import outcome_of
 from auditloop.tasks.sharing import shareable
 
 _REMEMBERED = ("id", "key", "audit", "check", "subject", "onset", "began")  # of an open breach
+_HANDLING = ("state", "owner", "due", "note", "lapse")
 _GONE = {
     "withdrawn": "It has left the record, since rows that it rested on were withdrawn from the source.",
     "corrected": "It has left the record, since the periods that it rested on no longer show it.",
@@ -48,20 +54,27 @@ class Event:
 
 
 def next_entry(home: str, journal: Journal, min_cell: int) -> Entry | None:
-    """None if nothing has been stored or withdrawn since the last."""
-    runs, damaged = inspect_runs(home)
-    lacking = {damage.period for damage in damaged} - {run.period for run in readable(runs)}
+    """None if nothing has been stored, withdrawn or decided since the last, and no acceptance has lapsed."""
+    register = read_register(home)
+    shared = register.shared(min_cell)
+    runs = register.runs
+    lacking = {damage.period for damage in register.damaged} - {run.period for run in readable(runs)}
     told = told_without_a_journal(home, runs)
     accounted_for = journal.events | {run.run_id for run in told}
     entry = Entry()
     for timeline, of_timeline in by_timeline(runs).items():
-        events = _events(of_timeline, accounted_for)
-        if not events:
+        present = Present.of(register, timeline)
+        shown = Present.of(shared, timeline)
+        events = _events(of_timeline, accounted_for, present)
+        if not events and not any(item.decisions for item in shown.items.values()):
             continue
         known = journal.open_breaches.get(timeline)
         if known is None:
-            known = _known_from(by_timeline(told).get(timeline, []), min_cell)
-        news = Reconciliation(events, Present.of(of_timeline), known, min_cell)
+            known = _known_from(Timeline(timeline, by_timeline(told).get(timeline, []), register.log), min_cell)
+        events = events or _of_decisions(shown, known)
+        if not events:
+            continue
+        news = Reconciliation(events, present, shown, known, min_cell)
         news.assign_new()
         news.assign_cleared(lacking)
         entry.events += [event.id for event in events]
@@ -71,50 +84,55 @@ def next_entry(home: str, journal: Journal, min_cell: int) -> Entry | None:
 
 
 class Reconciliation:
-    """Of one timeline: the breaches that the receiver knows of, against those that are open."""
+    """Of one timeline: the breaches that the receiver knows of, against the items that are open.
 
-    def __init__(self, events: list[Event], present: Present, known: OpenBreaches, min_cell: int) -> None:
+    `shown` is what may be told of `present`.
+    """
+
+    def __init__(
+        self, events: list[Event], present: Present, shown: Present, known: OpenBreaches, min_cell: int
+    ) -> None:
         self.events = events
         self.present = present
         self.known = known
         self.min_cell = min_cell
-        self.items = present.disclosed_items(min_cell)
+        self.items = {key: shown.row(key) for key in shown.items}
         self.open_breaches = dict(known)
 
     def assign_new(self) -> None:
-        """A breach of too few people is not told, until it has enough."""
+        """A breach of too few people is not told, until it has enough. An accepted one is never new."""
         for key in self.present.open_keys:
             if key not in self.items:
                 continue
-            if key in self.known:
-                item = self._item(key, self.known[key]["id"])
+            item = self.present.items[key]
+            known = self.known.get(key)
+            event = self._event_of(item.opened) or self.events[-1]
+            if _is_news(item, known):
+                told = self._item(key, stable_id(event.id, key))
+                event.new.append(told)
             else:
-                event = self._event_of(self.items[key]["opened"]) or self.events[-1]
-                item = self._item(key, stable_id(event.id, key))
-                event.new.append(item)
-            self.open_breaches[key] = _remembered(item)
+                told = self._item(key, known["id"] if known else stable_id(event.id, key))
+            self.open_breaches[key] = _remembered(told) | {"renewal": item.renewal}
 
     def assign_cleared(self, lacking: set[str]) -> None:
         """`lacking` are the periods that cannot be read. Losing the evidence for a breach does not clear it."""
-        still_open = set(self.present.open_keys)
         withdrawals = [event for event in self.events if event.outcome.status == "withdrawn"]
         for key, breach in self.known.items():
-            if key in still_open:
+            item = self.present.items.get(key)
+            if item and item.is_open:
                 continue
-            standing = self.present.breaches.get(key)
-            began = chronological(breach["began"])
-            if standing and chronological(standing["closed"]) >= began:
-                event = self._event_of(standing["closed"]) or self.events[-1]
-                item = _without_figures(breach, standing["ending"], "It is no longer open.")
+            if item and item.closed and item.ending and item.ending not in _GONE:
+                event = self._event_of(item.closed.period) or self.events[-1]
+                told = _without_figures(breach, item.ending, "It is no longer open.")
                 if key in self.items:
-                    item = self._item(key, breach["id"])
+                    told = self._item(key, breach["id"])
             elif any(chronological(period) >= chronological(breach["onset"]) for period in lacking):
                 continue
             else:
                 event = (withdrawals or self.events)[-1]
-                ending = "withdrawn" if withdrawals else "corrected"
-                item = _without_figures(breach, ending, _GONE[ending])
-            event.cleared.append(item)
+                ending = (item and item.ending) or ("withdrawn" if withdrawals else "corrected")
+                told = _without_figures(breach, ending, _GONE[ending])
+            event.cleared.append(told)
             del self.open_breaches[key]
 
     def calls(self) -> list[Call]:
@@ -122,7 +140,7 @@ class Reconciliation:
         as_of = latest.period if latest else None
         config = latest.record.config if latest else {}
         open_items = [key for key in self.present.open_keys if key in self.items]
-        told = set(self.known)
+        told = set(open_items) - {item["key"] for event in self.events for item in event.new}
         calls = []
         for event in self.events:
             if not (event.is_reported or event.new or event.cleared):
@@ -138,10 +156,13 @@ class Reconciliation:
         """The limits that a run crossed, each with its present standing. The latest run keeps its own sentence."""
         findings = []
         for finding in _crossed(outcome):
-            standing = self.items.get(finding["key"], finding)
+            standing = finding
+            row = self.items.get(finding["key"])
+            if row and row["ending"] not in _GONE:
+                standing = row
             if outcome.period == as_of:
                 standing = finding | {name: standing[name] for name in ("status", "onset", "amount")}
-            findings.append(listed(standing, self.min_cell))
+            findings.append(listed(standing, self.min_cell) | {"state": row["state"] if row else None})
         return findings
 
     def _item(self, key: str, breach_id: str) -> Row:
@@ -154,9 +175,32 @@ class Reconciliation:
         return None
 
 
-def _events(runs: Sequence[Run], accounted_for: set[str]) -> list[Event]:
+def _is_news(item: Item, known: Row | None) -> bool:
+    """Of an open one. `known` is what the receiver has been told of its key."""
+    if not item.needs_attention:
+        return False
+    return known is None or item.renewal not in (None, known.get("renewal"))
+
+
+def _of_decisions(shown: Present, known: OpenBreaches) -> list[Event]:
+    """With no new run, an event for the items that people closed or opened again, and for lapsed acceptances."""
+    causes = []
+    for key, item in shown.items.items():
+        is_news = _is_news(item, known.get(key)) if item.is_open else key in known
+        if item.decisions and is_news:
+            causes.append([item.id, len(item.decisions), item.state])
+    if not causes or shown.latest is None:
+        return []
+    outcome = shareable(outcome_of(shown.latest, "up_to_date"))
+    if outcome.exit_code in (0, 3):
+        outcome = replace(outcome, exit_code=3 if shown.failing_since else 0)
+    return [Event(stable_id(sorted(causes)), outcome, is_reported=False)]
+
+
+def _events(runs: Sequence[Run], accounted_for: set[str], present: Present) -> list[Event]:
     """In order of period. A run that was made with no webhook is told of only for what it opens or clears."""
     events = {}
+    excused = present.excused
     for run in runs:
         if run.withdrawal and run.withdrawal not in accounted_for:
             outcome = JobOutcome(run.name, run.period, "withdrawn", 0)
@@ -165,7 +209,7 @@ def _events(runs: Sequence[Run], accounted_for: set[str]) -> list[Event]:
             continue
         outcome = shareable(outcome_of(run))
         had_webhook = "webhook_env" in run.record.config.get("schedule", {})
-        is_news = bool(outcome.exit_code or _crossed(outcome))
+        is_news = bool(outcome.exit_code) or any(finding["key"] not in excused for finding in _crossed(outcome))
         events[run.run_id] = Event(run.run_id, outcome, is_reported=had_webhook and is_news, unmatched=_unmatched(run))
     return list(events.values())
 
@@ -175,19 +219,22 @@ def _unmatched(run: Run) -> dict[str, str]:
     return {table: shown[table] for table in run.record.unmatched_tables}
 
 
-def _known_from(told: Sequence[Run], min_cell: int) -> OpenBreaches:
+def _known_from(told: Timeline, min_cell: int) -> OpenBreaches:
     """The open breaches of runs that made their own calls, but for those that only today's monitor finds in them."""
     crossed: set[str] = set()
-    for run in readable(told):
+    for run in readable(told.runs):
         findings = read_table(run, "findings").to_pylist()
         if run.record.monitor:
             findings += run.record.monitor.findings
         crossed.update(finding["key"] for finding in findings if finding["status"] in CROSSED)
     known = {}
-    for key, item in Present.of(told).disclosed_items(min_cell).items():
-        if key in crossed and item["status"] in CROSSED:
-            breach_id = stable_id(told[0].run_id, key)
-            known[key] = _remembered(_breach_item(item, breach_id, min_cell))
+    for standing in told.state().standings():
+        key = standing["key"]
+        if key not in crossed or standing["status"] not in CROSSED:
+            continue
+        if shown := told.disclosed(standing, min_cell):
+            breach_id = stable_id(told.runs[0].run_id, key)
+            known[key] = _remembered(_breach_item(as_item(worded(shown)), breach_id, min_cell))
     return known
 
 
@@ -196,7 +243,8 @@ def _crossed(outcome: JobOutcome) -> list[Row]:
 
 
 def _breach_item(item: Row, breach_id: str, min_cell: int) -> Row:
-    return listed(item, min_cell) | {"id": breach_id, "began": item["opened"], "ending": item["ending"]}
+    handling = {name: item.get(name) for name in _HANDLING}
+    return listed(item, min_cell) | {"id": breach_id, "began": item["opened"], "ending": item["ending"], **handling}
 
 
 def _remembered(item: Row) -> Row:
@@ -205,4 +253,5 @@ def _remembered(item: Row) -> Row:
 
 def _without_figures(breach: Row, ending: str, message: str) -> Row:
     """A cleared breach, from what the receiver was told of it. With no evidence left, it is not `ok`."""
-    return breach | {"status": "undetermined", "amount": None, "ending": ending, "message": message}
+    told = _remembered(breach) | dict.fromkeys(_HANDLING) | {"state": "closed"}
+    return told | {"status": "undetermined", "amount": None, "ending": ending, "message": message}

@@ -43,4 +43,7 @@ def _line(breach: Row, config: Row) -> str:
     if breach["amount"]:
         currency = config.get("report", {}).get("currency")
         line += f", about {inert(show_money(breach['amount'], currency))} at stake"
+    if breach.get("lapse"):
+        why = "it has got surely worse" if breach["lapse"] == "worse" else f"it was due on {breach['due']}"
+        line += f"; {inert(breach['owner'])} had accepted it, but {why}"
     return f"{line}."

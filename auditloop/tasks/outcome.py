@@ -54,7 +54,9 @@ class History:
     page: str
     as_of: str | None  # the latest period
     open_breaches: list[dict[str, Any]]  # the most pressing first
-    damaged: list[str]  # a sentence on each run that is
+    damaged: list[str]  # a sentence on each run that is, and on each break in the record
+    excused: dict[str, dict[str, Any]]  # by key, the handling of the items that are accepted, or closed by a person
+    failing_since: str | None  # the first period of an item that fails runs
     portfolio: str | None = None  # the page of all the store's audits, if it could be drawn
 
 
@@ -73,6 +75,7 @@ class JobOutcome:
     n_news: dict[str, int] = field(default_factory=dict)  # how many of each there are
     damaged: list[str] = field(default_factory=list)  # a sentence on each of the store's runs that is
     details: list[str] = field(default_factory=list)  # of the errors; for the terminal alone, as they may quote cells
+    failing_keys: list[str] = field(default_factory=list)  # for which its run fails, unless they are excused
     history: History | None = None  # on a command's last outcome
 
     def with_error(self, message: str, detail: str = "") -> "JobOutcome":

@@ -59,6 +59,9 @@ def call_of(
         call[f"n_{kind}"] = len(breaches)
         if breaches:
             sentences.append(f"{heading}: {len(breaches):,}.")
+    n_accepted = sum(breach["state"] == "accepted" for breach in news.get("ongoing", []))
+    if n_accepted:
+        sentences.append(f"Of those going on, accepted: {n_accepted:,}.")
     n_undetermined = sum(item["status"] == "undetermined" for item in outcome.attention)
     if n_undetermined:
         sentences.append(f"Undetermined, which is not a pass: {n_undetermined:,}.")

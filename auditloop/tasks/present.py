@@ -1,85 +1,86 @@
-"""The store's present standings, for one length of period."""
+"""The open items of one timeline as they stand now, for the webhook, the terminal and the exit code."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from auditloop.core.findings import CROSSED
-from auditloop.core.periods import ALL, Period
+from auditloop.core.periods import chronological
 from auditloop.monitor.findings import worded
-from auditloop.monitor.ledger import Ledger
-from auditloop.monitor.periods import period_of
-from auditloop.monitor.review import by_priority
-from auditloop.monitor.standing import standing_row
+from auditloop.monitor.periods import MonitoredRun
 from auditloop.reports.kit.view import Row
-from auditloop.store.disclosure.standings import StandingDisclosure
-from auditloop.store.disclosure.stored import disclosure_of
-from auditloop.store.reader import Run, assessment_of, audited, readable
+from auditloop.store.manifest import MonitorRecord
+from auditloop.store.reader import Run, readable
+from auditloop.store.register.items import Item
+from auditloop.store.register.register import Register
+from auditloop.store.register.table import handling_of
+from auditloop.store.register.timelines import by_timeline
 from auditloop.tasks.attention import as_item
-
-RECENT_RUNS = 24  # of all rows, over which a breach is followed
+from auditloop.tasks.outcome import History, JobOutcome
 
 
 @dataclass(frozen=True)
 class Present:
     """
     Args:
-        runs: All those of one timeline.
         latest: The run that the standings are as of; None if none can be read.
-        breaches: By key, the standings that have had a breach, the most pressing first.
+        items: By key, its latest item, the most pressing first.
     """
 
-    runs: Sequence[Run]
     latest: Run | None
-    breaches: dict[str, Row]
+    items: dict[str, Item]
 
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> "Present":
-        usable = readable(runs)
-        if not usable:
-            return cls(runs, None, {})
-        if usable[-1].period == ALL:
-            usable = [run for run in runs if run.has_its_tables]
-            standings = _of_all_rows(usable[-RECENT_RUNS:])
-        else:
-            standings = assessment_of(usable).standings()
-        breaches = by_priority(standing for standing in standings if standing["opened"])
-        return cls(runs, usable[-1], {standing["key"]: standing for standing in breaches})
+    def of(cls, register: Register, timeline: str) -> "Present":
+        usable = readable(by_timeline(register.runs).get(timeline, []))
+        items = {item.key: item for item in register.items if item.timeline == timeline and item.is_latest}
+        return cls(usable[-1] if usable else None, items)
 
     @property
     def open_keys(self) -> list[str]:
-        return [key for key, standing in self.breaches.items() if standing["status"] in CROSSED]
+        return [key for key, item in self.items.items() if item.is_open]
 
-    def open_items(self) -> list[Row]:
-        """With small groups, as the terminal shows them."""
-        return [as_item(worded(self.breaches[key])) for key in self.open_keys]
+    @property
+    def excused(self) -> dict[str, Row]:
+        """By key, the handling of those that are accepted, or that a person has closed."""
+        excused = {}
+        for key, item in self.items.items():
+            if item.state == "accepted" or item.ending == "decision":
+                excused[key] = handling_of(item)
+        return excused
 
-    def disclosed_items(self, min_cell: int) -> dict[str, Row]:
-        """By key. One on too few people is left out."""
-        if self.latest is None or not self.breaches:
-            return {}
-        rules = StandingDisclosure(self.runs, min_cell, disclosure_of(self.latest, min_cell))
-        standings = rules.disclosed(self.breaches.values())
-        return {standing["key"]: as_item(worded(standing)) for standing in standings}
+    @property
+    def failing_since(self) -> str | None:
+        """The first period of an item that fails runs."""
+        failing = [item.opened for item in self.items.values() if item.needs_attention and item.status == "fail"]
+        return min(failing, key=chronological, default=None)
 
-
-def timeline_of(period: Period | None) -> str:
-    if period is None:
-        return ALL
-    return period.unit or "index"
-
-
-def by_timeline(runs: Iterable[Run]) -> dict[str, list[Run]]:
-    """Periods of different lengths are watched apart, and so are runs of all rows."""
-    timelines: dict[str, list[Run]] = {}
-    for run in runs:
-        name = timeline_of(period_of(run.record))
-        timelines.setdefault(name, []).append(run)
-    return timelines
+    def row(self, key: str) -> Row:
+        """As the terminal and the webhook list it."""
+        item = self.items[key]
+        row = as_item(worded(item.standing)) | handling_of(item)
+        return dict(row, opened=item.opened, held_by=item.standing["held_by"])
 
 
-def _of_all_rows(runs: Sequence[Run]) -> list[Row]:
-    monitored = [audited(run) for run in runs]
-    ledger = Ledger()
-    for run in monitored:
-        ledger.advance(run, [])
-    return [standing_row(standing, monitored[-1]) for standing in ledger.standings.values()]
+def failing_keys(findings: Sequence[Row], monitor: MonitorRecord | None, run: MonitoredRun | None) -> list[str]:
+    """Those for which a run fails, unless they are excused. A total of other findings stands for its parts."""
+    keys = []
+    for finding in findings:
+        if finding["fails_run"]:
+            parts = run.parts_of(finding) if run else None
+            keys += [part["key"] for part in parts or [finding]]
+    if monitor:
+        keys += [standing["key"] for standing in monitor.findings if standing["status"] == "fail"]
+    return list(dict.fromkeys(keys))
+
+
+def as_registered(outcome: JobOutcome, history: History) -> JobOutcome:
+    """With the exit code that the register gives it now. That in its run's manifest is of when it was stored."""
+    if outcome.location is None:
+        return outcome
+    attention = [finding | history.excused.get(finding["key"], {}) for finding in outcome.attention]
+    code = outcome.exit_code
+    if code in (0, 3) and outcome.status == "up_to_date":
+        code = 3 if set(outcome.failing_keys) - set(history.excused) else 0
+    since = history.failing_since
+    if code == 0 and since and chronological(since) <= chronological(outcome.period):
+        code = 3
+    return replace(outcome, exit_code=code, attention=attention)

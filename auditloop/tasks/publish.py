@@ -13,12 +13,15 @@ from auditloop.core.locations import is_url
 from auditloop.core.spreadsheets import as_csv
 from auditloop.monitor.periods import MonitoredRun, period_of
 from auditloop.monitor.review import review
+from auditloop.monitor.standing import assess
 from auditloop.reports.history import render_history
 from auditloop.reports.page import render_run
 from auditloop.reports.portfolio.index import try_to_draw_portfolio
 from auditloop.store.disclosure.run import Disclosure, privacy_of
 from auditloop.store.disclosure.standings import without_small_groups
 from auditloop.store.folders import AWAITED
+from auditloop.store.log.chain import Log
+from auditloop.store.log.events import Decision
 from auditloop.store.log.runs import announced, withdraw
 from auditloop.store.manifest import Manifest, StageRecord
 from auditloop.store.reader import (
@@ -32,13 +35,17 @@ from auditloop.store.reader import (
     readable,
     unmended,
 )
+from auditloop.store.register.entering import enter_items
+from auditloop.store.register.register import Register, read_register
+from auditloop.store.register.timelines import RECENT_RUNS, by_timeline, timeline_of
 from auditloop.store.writer import as_parquet, new_run_id, replace_file, writing
 from auditloop.tasks.assemble import Draft, assemble
 from auditloop.tasks.attention import attention_of, news_of
 from auditloop.tasks.corrections import is_stored, is_taken_back
 from auditloop.tasks.job import Job
 from auditloop.tasks.outcome import History, JobOutcome, StageResult, UpToDate, unforeseen
-from auditloop.tasks.present import RECENT_RUNS, Present, by_timeline, timeline_of
+from auditloop.tasks.present import Present, failing_keys
+from auditloop.tasks.registering import consult_register
 
 
 def publish(job: Job, stages: Mapping[str, StageResult]) -> JobOutcome:
@@ -55,11 +62,20 @@ def publish(job: Job, stages: Mapping[str, StageResult]) -> JobOutcome:
         if is_url(job.out) and not isinstance(error, InputError):
             raise UnreachableError(f"{type(error).__name__}: {error}") from None
         raise
+    _enter_news(run, job)
     details = []
     for name, stage in stages.items():
         if stage.detail:
             details.append(f"{name}: {stage.detail}")
     return replace(outcome_of(run), details=details + draft.details)
+
+
+def _enter_news(run: Run, job: Job) -> None:
+    """At once, so that the webhook's hash covers a new item. What fails here is done again at the command's end."""
+    monitor = run.record.monitor
+    if monitor and (monitor.counts["new"] or monitor.counts["cleared"]) and not precedes_stored_period(job):
+        with suppress(Exception):
+            enter_items(job.home)
 
 
 def _without_rows(job: Job, error: NoRowsError) -> JobOutcome:
@@ -113,21 +129,40 @@ def _sheets(draft: Draft) -> dict[str, pa.Table]:
 
 
 def draw_history(job: Job) -> History:
-    runs, damaged = inspect_runs(job.home)
-    damaged = unmended(damaged, runs)
-    assessment = assessment_of(runs)
-    replace_file(f"{job.home}/monitor.parquet", as_parquet(assessment.monitor))
-    page = render_history(runs, damaged, assessment)
-    replace_file(f"{job.home}/index.html", page.encode())
-    of_timeline = by_timeline(runs).get(timeline_of(job.period), [])
-    present = Present.of(of_timeline)
+    """Enter the items that the runs have opened and closed, and draw the pages."""
+    register = enter_items(job.home)
+    page = _draw_audit(register)
+    present = Present.of(register, timeline_of(job.period))
+    damaged = [str(damage) for damage in unmended(register.damaged, register.runs)]
     return History(
-        page=f"{job.home}/index.html",
+        page=page,
         as_of=present.latest.period if present.latest else None,
-        open_breaches=present.open_items(),
-        damaged=[str(damage) for damage in damaged],
+        open_breaches=[present.row(key) for key in present.open_keys],
+        damaged=damaged + register.alarms(),
+        excused=present.excused,
+        failing_since=present.failing_since,
         portfolio=try_to_draw_portfolio(job.home),
     )
+
+
+def draw_pages(home: str) -> str | None:
+    """After a decision. Gives where the history is; None if the audit has no run left to draw it from."""
+    register = read_register(home)
+    page = _draw_audit(register) if register.runs else None
+    try_to_draw_portfolio(home)
+    return page
+
+
+def _draw_audit(register: Register) -> str:
+    """A decision that was recorded meanwhile may have had its page replaced by this one, so it is drawn again."""
+    home = register.log.home
+    while True:
+        replace_file(f"{home}/monitor.parquet", as_parquet(assessment_of(register.runs).monitor))
+        replace_file(f"{home}/index.html", render_history(register).encode())
+        log = Log(home)
+        if len(log.events(Decision)) == len(register.log.events(Decision)):
+            return f"{home}/index.html"
+        register = Register(log)
 
 
 def precedes_stored_period(job: Job) -> bool:
@@ -144,8 +179,9 @@ def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: st
         earlier = _earlier_runs(manifest, home)
         periods = [audited(run) for run in earlier]
         periods.append(MonitoredRun.of(manifest, read))
-        manifest.monitor = review(periods)
-        statuses = {standing["status"] for standing in manifest.monitor.findings}
+        assessment = assess(periods) if periods[-1].period else None
+        manifest.monitor = review(periods, assessment)
+        consult_register(manifest, periods[-1], assessment, home)
         manifest.monitor = without_small_groups(Disclosure(manifest, read), earlier)
     except Exception as error:
         cause = f"{type(error).__name__}."
@@ -154,8 +190,6 @@ def _add_to_monitor(manifest: Manifest, tables: Mapping[str, pa.Table], home: st
         manifest.monitor = None
         manifest.notes.append(f"The monitor could not add this period to the earlier ones: {cause}")
         return []
-    if "fail" in statuses and manifest.exit_code == 0:
-        manifest.exit_code = 3
     return earlier
 
 
@@ -208,6 +242,7 @@ def outcome_of(run: Run, status: str | None = None) -> JobOutcome:
         status = "partial" if run.partial else "succeeded"
     findings = read_table(run, "findings").to_pylist()
     monitor = run.record.monitor
+    has_failed = any(finding["fails_run"] for finding in findings)
     return JobOutcome(
         name=run.name,
         period=run.period,
@@ -218,4 +253,5 @@ def outcome_of(run: Run, status: str | None = None) -> JobOutcome:
         attention=attention_of(findings, monitor),
         news=news_of(monitor),
         n_news=monitor.counts if monitor else {},
+        failing_keys=failing_keys(findings, monitor, audited(run) if has_failed else None),
     )

@@ -11,7 +11,7 @@ from auditloop.tasks.outcome import JobOutcome
 
 def shareable(outcome: JobOutcome) -> JobOutcome:
     """With its findings as the run's page has them. Those on too few people are neither listed nor counted."""
-    outcome = replace(outcome, details=[], news={}, n_news={})
+    outcome = replace(outcome, details=[], news={}, n_news={}, failing_keys=[])
     if outcome.location is None:
         return outcome
     (run,) = find_runs(outcome.location)

@@ -118,6 +118,7 @@ def _disclosed_record(disclosure: Disclosure, earlier: Iterable[Run]) -> Monitor
     standings = StandingDisclosure(earlier, disclosure.min_cell, disclosure)
     shown = record.model_copy(deep=True)
     shown.findings = standings.disclosed(record.findings)
+    shown.items = standings.disclosed(record.items)
     for kind, breaches in record.news.items():
         shown.news[kind] = standings.disclosed(breaches)
         shown.counts[kind] -= len(breaches) - len(shown.news[kind])

@@ -139,4 +139,4 @@ def _add_reports(audit: Gathered, request: Request) -> list[str]:
 
 def _history(shared: Register) -> str:
     damaged = unmended(shared.damaged, shared.runs)
-    return render_history(shared.runs, damaged, assessment_of(shared.runs), min_cell=shared.min_cell)
+    return render_history(shared, min_cell=shared.min_cell)

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from auditloop.core.errors import InputError, suggest
 from auditloop.store.log.chain import Log
@@ -65,8 +65,10 @@ def _with_redactions(event: Event, register: Register) -> Event:
     return event.model_copy(update={"snapshot": snapshot})
 
 
-def track(home: str, key: str, state: State, by: str, due: str | None = None, note: str | None = None) -> list[Item]:
+def track(home: str, key: str, state: str, by: str, due: str | None = None, note: str | None = None) -> list[Item]:
     """Record a decision on a key's item, in each timeline that has one. Gives those items as they then are."""
+    if state not in get_args(State):
+        raise InputError(f"--state is open, fixing, accepted or closed, and not {state!r}.")
     by = _checked_text(by, "--by", MAX_NAME)
     if not by:
         raise InputError("--by is blank. Give the name of whoever decided.")
@@ -125,7 +127,7 @@ def _checked_text(text: str, option: str, longest: int) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _due_date(text: str | None, state: State) -> date | None:
+def _due_date(text: str | None, state: str) -> date | None:
     if text is None:
         if state == "accepted":
             raise InputError("An item is accepted only until a date. Give --due YYYY-MM-DD.")

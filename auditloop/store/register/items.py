@@ -43,6 +43,7 @@ class Item:
         held_by: What keeps it open, though the current runs do not show its breach.
         standing: Its key's. Once the key has a later item, or no standing, it is the last that this item had.
         follows_a_decision: Whether a person closed its key's item before it.
+        is_latest: Whether it is the one that speaks for its key.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Item:
     held_by: tuple[str, ...] = ()
     standing: Row = field(default_factory=dict)
     follows_a_decision: bool = False
+    is_latest: bool = True
 
     @property
     def opening(self) -> OfAnItem:

@@ -12,6 +12,7 @@ from auditloop.core.findings import CROSSED, severity_rank
 from auditloop.core.locations import filesystem
 from auditloop.core.periods import ALL
 from auditloop.monitor.review import by_priority
+from auditloop.monitor.standing import Assessment
 from auditloop.reports.kit.view import Row
 from auditloop.store.disclosure.standings import StandingDisclosure
 from auditloop.store.log.chain import Log
@@ -23,7 +24,7 @@ from auditloop.store.register.changes import DatedChange, changes_of, holding
 from auditloop.store.register.items import Item, Items, logged_steps
 from auditloop.store.register.reconcile import Reconciler
 from auditloop.store.register.snapshots import question_of
-from auditloop.store.register.timelines import StoreState, Timeline, by_timeline, order_of
+from auditloop.store.register.timelines import CurrentRun, StoreState, Timeline, by_timeline, order_of
 
 _LEFT_THE_RECORD = ("corrected", "withdrawn")
 
@@ -111,6 +112,16 @@ class Register:
         self.unentered += reconciler.events
         self.states[state.timeline] = state
 
+    def take_run(self, timeline: str, run: CurrentRun, assessment: Assessment | None) -> bool:
+        """Take in one that is being stored, if no later period is. `assessment` is of it and those before it."""
+        state = self.states.get(timeline)
+        if state is None or state.after(run.place):
+            return False
+        earlier = [other for other in state.current if order_of(other.place) < order_of(run.place)]
+        lost = [place for place in state.lost if place.period != run.place.period]
+        self.take(replace(state, seen=run.place.id, current=[*earlier, run], assessment=assessment, lost=lost))
+        return True
+
     def shared(self, min_cell: int | None = None) -> "Register":
         """Without the items and standings of too few people, and with the others' figures as a page may have them."""
         shared = copy(self)
@@ -182,10 +193,10 @@ class Register:
 
     def shown(self, event: OfAnItem) -> Row | None:
         """The standing of an event's snapshot, as far as it may be shown."""
-        return self._disclosed(event.timeline, event.snapshot)
+        return self.disclosed(event.timeline, event.snapshot)
 
-    def _disclosed(self, name: str, snapshot: Snapshot) -> Row | None:
-        """With a run lost, only what was found fit to show at the time can be known to be."""
+    def disclosed(self, name: str, snapshot: Snapshot) -> Row | None:
+        """Its standing, as far as it may be shown. With a run lost, that is what was settled at the time."""
         if self.min_cell <= 1:
             return snapshot.standing
         timeline = self._timelines[name]
@@ -224,16 +235,16 @@ class Register:
         """Those of one key's items that may be shown. The latest has its say in `standings`."""
         *earlier, latest = sorted(of_key, key=lambda item: (item.is_open, order_of(item.closed or item.opening.run)))
         for item in earlier:
-            if last := self._disclosed(item.timeline, item.snapshot):
-                yield replace(item, standing=_as_closed(last, item))
+            if last := self.disclosed(item.timeline, item.snapshot):
+                yield replace(item, standing=_as_closed(last, item), is_latest=False)
 
         standing = standings.pop(latest.key, None)
         breach = state.ledger.standings[latest.key] if is_monitored else None
         if latest.is_open and not (breach and breach.is_open):
-            last = self._disclosed(latest.timeline, latest.snapshot)
+            last = self.disclosed(latest.timeline, latest.snapshot)
             standing = last and _as_held(last, latest, state)
         elif not is_monitored:
-            if last := self._disclosed(latest.timeline, latest.snapshot):
+            if last := self.disclosed(latest.timeline, latest.snapshot):
                 yield replace(latest, standing=_as_closed(last, latest))
             return
         elif standing and latest.ending not in (None, "decision", *_LEFT_THE_RECORD) and not standing["closed"]:

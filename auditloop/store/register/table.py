@@ -46,7 +46,6 @@ def item_row(item: Item) -> Row:
         "onset": item.onset,
         "amount": item.amount,
         "closed": item.closed.period if item.closed else None,
-        "ending": item.ending,
         "item": item.id,
         "message": item.message,
     }
@@ -61,4 +60,5 @@ def handling_of(item: Item) -> Row:
         "note": item.note,
         "overdue": item.is_overdue,
         "lapse": item.lapse,
+        "ending": item.ending,
     }

@@ -51,7 +51,7 @@ def test_a_month_too_small_to_show_an_open_breach_shows_it_all_the_same(project)
     assert exported[["status", "onset", "message"]].tolist() == standing[["status", "onset", "message"]].tolist()
 
 
-def test_a_change_of_basis_is_marked_and_clears_nothing_until_the_past_is_audited_again(project, chart_specs):
+def test_a_change_of_basis_is_marked_and_clears_nothing_even_if_the_past_is_audited_again(project, chart_specs):
     frame = months([0.5] * 4, rows=2000)
     frame["score"] = frame.index % 100
     with_score = FAIRNESS + 'score = { column = "score", favourable = "high" }\n'
@@ -70,7 +70,8 @@ def test_a_change_of_basis_is_marked_and_clears_nothing_until_the_past_is_audite
     assert any("fairness.basis" in item for item in items_of(april.report))
 
     project.backfill("2023-01", "2023-04")
-    assert KEY not in on_the_history(project)
+    status, onset, markup = on_the_history(project)[KEY]
+    assert (status, onset) == ("warn", "2023-01") and "fairness.basis was changed from" in text_of(markup)
 
 
 def test_the_history_marks_the_reports_that_a_corrected_month_has_overtaken(project):

@@ -146,7 +146,7 @@ class Reconciler:
     def _open(self, key: str, run: OfAPeriod, snapshot: Snapshot) -> Item:
         timeline = self.state.timeline
         n_earlier = len(self.items.of_key(timeline, key))
-        item_id = canonical_hash([key, run.id, n_earlier])[:12]
+        item_id = canonical_hash([timeline, key, run.period, n_earlier])[:12]
         return self._take(ItemOpened(item=item_id, key=key, timeline=timeline, run=run, snapshot=snapshot))
 
     def _add(

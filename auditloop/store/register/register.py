@@ -248,7 +248,8 @@ class Register:
                 yield replace(latest, standing=_as_closed(last, latest))
             return
         elif standing and latest.ending not in (None, "decision", *_LEFT_THE_RECORD) and not standing["closed"]:
-            standing = _with_breach_of(standing, latest)
+            if closing.obstacles(latest, state):  # otherwise its periods have since been corrected
+                standing = _with_breach_of(standing, latest)
         if standing is None:
             return
         standing = dict(standing, state=latest.state)

@@ -75,7 +75,7 @@ def render_history(register: Register, beside_runs: bool = True, min_cell: int |
     monitored = StandingDisclosure(runs, source.min_cell).pools.disclosed(assessment.monitor.to_pylist())
     monitor = None
     pooled = [standing for standing in worth_showing(standings) if standing["measure"] and not standing["reason_kind"]]
-    replaced = {item.key for item in shared.items if item.held_by}  # the monitor's rows are of other runs than these
+    replaced = {item.key for item in shared.items if item.held_by}  # the current runs do not show these
     pooled = [standing for standing in pooled if standing["key"] not in replaced]
     if pooled and len(audited) > 1:
         monitor = monitor_view(with_trails(pooled, monitored, MAX_CHARTED, MAX_LISTED), source, links)
@@ -107,6 +107,7 @@ def render_history(register: Register, beside_runs: bool = True, min_cell: int |
         alarms=register.alarms(),
         found=_found(register),
         hrefs=hrefs,
+        replaced=replaced,
         listed=_entries(periods, runs, findings, links),
         as_grid=_tallies(findings),
     )

@@ -166,7 +166,7 @@ def test_a_looser_limit_and_a_backfill_close_nothing_and_a_fix_does(project, cal
     ("other", "setting"),
     [
         (FAIRNESS.replace('["sex"]', '["region"]'), "data.protected"),
-        (FAIRNESS.replace("[fairness]", '[fairness]\nreference = { sex = "female" }'), "fairness.reference"),
+        (FAIRNESS.replace("[fairness]", '[fairness]\nreference = { sex = "female" }'), "fairness.reference.sex"),
     ],
 )
 def test_another_config_and_a_backfill_close_nothing(failed, calls, other, setting):
@@ -252,7 +252,7 @@ def test_runs_of_all_rows_have_items_that_a_looser_limit_does_not_close(project,
     assert done.exit_code == 3 and "from at least 0.8 (fail) to at least 0.4 (fail)" in done.stdout
     assert (items(project, "opened", "state"), told(calls)) == ([("all", "open")], ["new"])
     assert "The runs of all rows have 1 open item." in history(project)
-    assert project.write(loans_csv=rows(GOOD)).run().exit_code == 0
+    assert project.write(loans_csv=rows(0.99)).run().exit_code == 0
     assert (items(project, "state", "ending"), told(calls)) == ([("closed", "within_limit")], ["cleared"])
 
 

@@ -18,7 +18,7 @@ RATIO = 0.6
 
 
 def simulated(ratios, rows, rng):
-    """Only the women's rate is drawn, with the variance of both groups' rates, as the ratio has."""
+    """Each month's ratio is that of two binomial rates."""
     n = rows // 2
     ratios = np.array(ratios)
     drawn = rng.binomial(n, 0.4 * ratios) / rng.binomial(n, 0.4, len(ratios))

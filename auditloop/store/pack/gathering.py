@@ -15,7 +15,7 @@ from auditloop.store.pack.contents import PackedAudit, PackedRun, entry_path
 from auditloop.store.pack.entries import disclosed_entries
 from auditloop.store.pack.links import without_dead_links
 from auditloop.store.pack.reports import RunReport, drawn_pages, reports_of, stored_files
-from auditloop.store.reader import Run, assessment_of, newest, readable, unmended
+from auditloop.store.reader import Run, newest, readable
 from auditloop.store.register.register import Register, read_register
 from auditloop.store.verify import verify
 
@@ -138,5 +138,4 @@ def _add_reports(audit: Gathered, request: Request) -> list[str]:
 
 
 def _history(shared: Register) -> str:
-    damaged = unmended(shared.damaged, shared.runs)
     return render_history(shared, min_cell=shared.min_cell)

@@ -72,6 +72,8 @@ def later_evidence(item: Item, state: StoreState) -> tuple[OfAPeriod, str] | Non
             pooled = None
         if any(row and _keeps_the_limit(row, snapshot, run) for row in (own, pooled)):
             return run.place, "within_limit"
+        if own is None and _keeps_the_limit_as_reference(item, run):
+            return run.place, "within_limit"
         audit, _, _ = question_of(snapshot.standing)
         if own is None and audit in ABOUT_THE_INPUT and "validate" in run.monitored.ran:
             return run.place, "no_longer_found"
@@ -146,4 +148,25 @@ def _keeps_the_limit(row: Row, snapshot: Snapshot, run: CurrentRun) -> bool:
     limit = run.monitored.limit(audit, check)
     if snapshot.limit and is_looser(limit, snapshot.limit):
         return is_within(row, snapshot.limit, judged_by=limit)
+    return True
+
+
+def _keeps_the_limit_as_reference(item: Item, run: CurrentRun) -> bool:
+    """A group that the others are now compared with has no finding. Its ratios are the reciprocals of theirs."""
+    question = question_of(item.snapshot.standing)
+    audit, check, _ = question
+    references: set[str] = set()
+    for watched in run.monitored.watched:
+        if (watched.audit, watched.watch.check) == (audit, check):
+            readings = watched.watch.readings
+            references.update(reading.about.key(audit, check) for reading in readings if reading.is_reference)
+    limit = item.snapshot.limit
+    others = [row for row in run.findings.values() if (row["audit"], row["check"], row["attribute"]) == question]
+    if item.key not in references or limit is None or not others:
+        return False
+    for other in others:
+        if other["unit"] != "ratio" or not (other["low"] and other["high"]):
+            return False
+        if limit.crossed(1 / other["high"], 1 / other["low"]) is not False:
+            return False
     return True

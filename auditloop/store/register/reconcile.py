@@ -69,7 +69,7 @@ class Reconciler:
         if order_of(closed) <= order_of(item.snapshot.crossed) and self._has_later_episode(key, episode, item):
             return
         if closing.obstacles(item, self.state, until=closed):
-            if order_of(self.state.current[episode.crossed].place) >= order_of(item.snapshot.crossed):
+            if order_of(self.state.current[episode.crossed].place) > order_of(item.snapshot.crossed):
                 item.snapshot = snapshot_of(episode, self.state, item.snapshot)
             return
         self._close(item, episode)
@@ -122,8 +122,8 @@ class Reconciler:
             self._add(ItemClosed, item, run, ending=ending)
         else:
             item.held_by = held_by or self._unlike_latest(item)
-            was_held = [step.event.snapshot for step in item.steps if isinstance(step.event, ItemHeld)]
-            if item.snapshot.seen not in [snapshot.seen for snapshot in was_held]:
+            held_at = [step.event.run for step in item.steps if isinstance(step.event, ItemHeld)]
+            if item.snapshot.crossed not in held_at:
                 self._add(ItemHeld, item, item.snapshot.crossed)
 
     def _unlike_latest(self, item: Item) -> tuple[str, ...]:

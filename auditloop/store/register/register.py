@@ -247,9 +247,8 @@ class Register:
             if last := self.disclosed(latest.timeline, latest.snapshot):
                 yield replace(latest, standing=_as_closed(last, latest))
             return
-        elif standing and latest.ending not in (None, "decision", *_LEFT_THE_RECORD) and not standing["closed"]:
-            if closing.obstacles(latest, state):  # otherwise its periods have since been corrected
-                standing = _with_breach_of(standing, latest)
+        elif standing and not standing["closed"] and _was_written_over(latest, state):
+            standing = _with_breach_of(standing, latest)
         if standing is None:
             return
         standing = dict(standing, state=latest.state)
@@ -286,15 +285,20 @@ def _is_unasked(item: Item, state: StoreState) -> bool:
     return item.key not in latest.findings and state.pooled(item.key, latest.place.period) is None
 
 
+def _was_written_over(item: Item, state: StoreState) -> bool:
+    """Whether evidence closed it, and something else than a correction has taken its breach out of the runs."""
+    return item.ending not in (None, "decision", *_LEFT_THE_RECORD) and bool(closing.obstacles(item, state))
+
+
 def _as_held(last: Row, item: Item, state: StoreState) -> Row:
     """As in the monitor, it has the severity that is configured now."""
     held = dict(last, held_by=" ".join(item.held_by) or None, improved=None)
-    if state.current:
-        latest = state.current[-1].monitored
+    logged = [run for run in state.current if run.is_logged]
+    if logged:
         audit, check, _ = question_of(last)
-        limit = latest.limit(audit, check)
+        limit = logged[-1].monitored.limit(audit, check)
         status = limit.severity if limit else last["status"]
-        held.update(as_of=latest.label, status=status, standing=status)
+        held.update(as_of=state.current[-1].place.period, status=status, standing=status)
     return held
 
 

@@ -35,7 +35,7 @@ class OpenItem(BaseModel):
 
     key: str
     title: str
-    detail: str | None  # of its finding, which tells apart those with one title
+    figure: str  # in words, which tells apart those with one title
     timeline: str
     opened: str
     status: str
@@ -176,14 +176,17 @@ def _kind_in_words(kind: money.Kind, standing: Row, source: Source | None) -> st
 def _open_item(item: Item, source: Source | None, is_counted: bool) -> OpenItem:
     standing = item.standing
     if source:
-        title = StandingText.of(standing, source).title
+        text = StandingText.of(standing, source)
+        title = text.title
+        figure = text.figure
     else:
         title = f"{standing['subject']}: {check_of(standing, {}).title.lower()}"
+        figure = ""
     amount = money.amount_of(item)
     return OpenItem(
         key=item.key,
         title=title,
-        detail=standing["detail"],
+        figure=figure,
         timeline=item.timeline,
         opened=item.opened,
         status=item.status,

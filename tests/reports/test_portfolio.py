@@ -147,8 +147,10 @@ def test_due_dates_are_judged_when_the_page_is_drawn_as_the_register_does(out, s
 
 
 def test_a_breach_that_a_person_closed_is_no_pass(out):
-    entering.track(str(out / "unfair"), KEY, "closed", "Ana Ruiz")
-    page = drawn(out)
+    assert (
+        cli("track", out / "unfair", KEY, "--state", "closed", "--by", "Ana Ruiz", "--note", "Retired").exit_code == 0
+    )
+    page = (out / "index.html").read_text()
     assert dict(statuses(page))["unfair"] == "undetermined"
     assert "A person has closed 1 item that the evidence has not" in said_of(page, "unfair")
 

@@ -52,6 +52,7 @@ def render_run(
     monitor = None
     if manifest.monitor and manifest.monitor.findings:
         monitor = monitor_cards.monitor_view(manifest.monitor.findings, source)
+    registered = _registered(manifest, source)
     return render(
         "run.html",
         manifest=manifest,
@@ -64,7 +65,8 @@ def render_run(
         doubts=list(filter(is_doubt, findings)),
         model_is_withheld=bool(having(findings, audit="model", check="withheld")),
         first=first,
-        registered=_registered(manifest, source),
+        registered=registered,
+        holds_open=any(text.standing["state"] != "closed" for text, _ in registered),
         tally=Counter(finding["status"] for finding in findings),
         proof=_proof(source, findings),
         monitor=monitor,

@@ -154,6 +154,7 @@ def test_a_looser_limit_and_a_backfill_close_nothing_and_a_fix_does(project, cal
         change = "the limit fairness.impact_ratio was changed from at least 0.8 (fail) to at least 0.4 (fail)"
         assert f"on {register.utc_today()}, {change}" in text
         assert "It closes when a later period is within the limit that it crossed (at least 0.8)" in text
+    assert "but an earlier warning is still open" in pages[1]
     assert all(f"{run.period}/{run.run_id}/report.html" in history(project) for run in store.runs)
 
     assert project.run(period="2024-Q1").exit_code == 3

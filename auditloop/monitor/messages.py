@@ -181,7 +181,7 @@ def held_open(
     if RECORD in settings:
         causes.append("a run that bears on it is deleted, damaged or not in the log")
     within = "the limit that it crossed"
-    if limit:
+    if limit and (limit["min"] or limit["max"]):  # one of 0 only asks whether there is any gap
         within += f" ({bound_in_words(limit)})"
     if set(changed) - {"limits", *OF_THE_DECISIONS}:
         within += " under the earlier settings"

@@ -373,13 +373,14 @@ def test_no_byte_of_a_pack_has_a_small_group_or_an_id(project, tmp_path):
     home = project.store / "loans"
     key = next(key for key in open_store(home).register()["key"] if RARE.lower() in key)
     track(str(home), key, "fixing", by="Ann", note="of the few")
+    assert "of the few" in Path(project.run(period="2023-02").report).read_text()
     Log(str(home)).append(lambda _: OfALaterRelease(text=RARE))
     project.write(config + "[report]\nmin_cell = 50").run(period="2023-02")
 
     shared = pack(home, tmp_path / "shared.zip")
     assert not re.search(f"(?i){RARE}|case-0|of the few", every_byte(shared))
     found = verdict(tmp_path / "shared.zip")
-    assert (found["problems"], found["reports"]) == ([], {"stored": 1, "redrawn": 2})
+    assert (found["problems"], found["reports"]) == ([], {"stored": 1, "redrawn": 3})
     assert found["withheld_entries"] == sum(b'"body": null' in data for data in shared.values()) >= 2
     assert cli("export", home, "--out", tmp_path / "tables").exit_code == 0
     assert not re.search(f"(?i){RARE}|case-0|of the few", b"".join(all_bytes(tmp_path / "tables").values()).decode())
@@ -390,7 +391,7 @@ def test_no_byte_of_a_pack_has_a_small_group_or_an_id(project, tmp_path):
         assert RARE.lower() in whole[path].decode().lower(), path
     assert b"case-" in whole["loans/tables/gaming_review.csv"] and b"case-" in whole[f"{dirname(fuller)}/review.csv"]
     assert stat.S_IMODE((tmp_path / "whole.zip").stat().st_mode) == 0o600
-    assert verdict(tmp_path / "whole.zip")["reports"] == {"stored": 3}
+    assert verdict(tmp_path / "whole.zip")["reports"] == {"stored": 4}
 
 
 def test_no_run_can_be_subtracted_from_another_to_give_a_small_group(project, tmp_path):

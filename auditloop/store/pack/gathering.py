@@ -87,7 +87,7 @@ def gather(home: str, request: Request) -> Gathered:
     drawn = _add_reports(audit, request)
     if runs and newest(readable(runs) or runs).has_its_tables:
         drawn.append(f"{audit.name}/index.html")
-        audit.files[drawn[-1]] = _history(audit.register).encode()
+        audit.files[drawn[-1]] = render_history(audit.register, min_cell=audit.register.min_cell).encode()
     for path in drawn:
         audit.files[path] = without_dead_links(path, audit.files)
     return audit
@@ -131,11 +131,7 @@ def _add_reports(audit: Gathered, request: Request) -> list[str]:
         folder = f"{audit.name}/{report.run.period}/{report.run.run_id}"
         for name, data in stored_files(report, request.ids).items():
             audit.files[f"{folder}/{name}"] = data
-        for name, page in drawn_pages(report, audit.runs).items():
+        for name, page in drawn_pages(report, audit.register).items():
             audit.files[f"{folder}/{name}"] = page.encode()
             drawn.append(f"{folder}/{name}")
     return drawn
-
-
-def _history(shared: Register) -> str:
-    return render_history(shared, min_cell=shared.min_cell)

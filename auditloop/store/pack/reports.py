@@ -1,6 +1,5 @@
 """Which form of each run's report a pack may hold."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -14,6 +13,7 @@ from auditloop.store.disclosure.stored import disclosure_of
 from auditloop.store.export_tables import Request, overlap_gives_away
 from auditloop.store.pack.contents import ReportForm
 from auditloop.store.reader import Run, current, read_table
+from auditloop.store.register.register import Register
 
 REPORT = "report.html"
 FULLER_REPORT = "report-redrawn.html"
@@ -138,14 +138,14 @@ def stored_files(report: RunReport, ids: bool) -> dict[str, bytes]:
     return files
 
 
-def drawn_pages(report: RunReport, stored: Sequence[Run]) -> dict[str, str]:
+def drawn_pages(report: RunReport, shared: Register) -> dict[str, str]:
     """Likewise, those that are drawn for the pack."""
     if report.has_fuller:
-        return {FULLER_REPORT: _redrawn(report, stored)}
+        return {FULLER_REPORT: _redrawn(report, shared)}
     if report.form != "redrawn":
         return {}
     try:
-        pages = {REPORT: _redrawn(report, stored)}
+        pages = {REPORT: _redrawn(report, shared)}
         source = disclosure_of(report.run, report.min_cell).source(folder="")
         for audit in registry.in_order(report.run.record.succeeded):
             pages.update(audit.documents(source))
@@ -156,15 +156,19 @@ def drawn_pages(report: RunReport, stored: Sequence[Run]) -> dict[str, str]:
     return pages
 
 
-def _redrawn(report: RunReport, stored: Sequence[Run]) -> str:
+def _redrawn(report: RunReport, shared: Register) -> str:
     """Its figures over time are of the runs that were there when it was made, so those decide what it may show."""
     run = report.run
     earlier = []
-    for other in stored:
+    for other in shared.runs:
         was_withdrawn = other.withdrawal and other.withdrawal < run.run_id
         if other.run_id < run.run_id and not was_withdrawn:
             earlier.append(replace(other, withdrawal=None))
     notice = "This is not the stored report. It was drawn again from the run's tables, for an evidence pack."
     if report.standing != "current":
         notice += " The run is not its period's current one."
-    return render_run(run.record, partial(read_table, run), "", earlier, report.min_cell, notice)
+    manifest = run.record.model_copy(deep=True)
+    if manifest.monitor:  # an item that is held open rests on other runs than those, which only the register knows
+        shown = {item.key for item in shared.items}
+        manifest.monitor.items = [item for item in manifest.monitor.items if item["key"] in shown]
+    return render_run(manifest, partial(read_table, run), "", earlier, report.min_cell, notice)

@@ -86,7 +86,7 @@ def test_a_replay_that_is_asked_for_is_still_refused():
 
 @pytest.mark.parametrize(
     ("frame", "favourable", "check"),
-    [(hidden(loan_book(), True).drop(columns="month"), "1", "fpr_true"), (stops(3000), "0", "hit_rate")],
+    [(hidden(loan_book(), True).drop(columns="month"), "1", "fpr_figure"), (stops(3000), "0", "hit_rate")],
     ids=["loans", "stops"],
 )
 def test_init_proposes_a_feedback_table_that_works(tmp_path, monkeypatch, frame, favourable, check):

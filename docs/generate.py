@@ -107,7 +107,13 @@ def commands_page() -> Iterator[str]:
         for each in command.params:
             value = [] if getattr(each, "is_flag", False) else [each.metavar or "VALUE"]
             spelled = " ".join([*(each.opts if each.param_type_name == "option" else ()), *value])
-            rows.append([f"`{spelled}`", each.help + (f" Default: `{each.default}`." if each.default else "")])
+            spelled = spelled.replace("|", "\\|")  # a bare one would end the cell
+            meaning = each.help
+            if each.required:
+                meaning += " Required."
+            elif each.default:
+                meaning += f" Default: `{each.default}`."
+            rows.append([f"`{spelled}`", meaning])
         if rows:
             yield grid(["argument", "meaning"], rows)
 

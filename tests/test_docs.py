@@ -17,6 +17,12 @@ TUTORIAL = ROOT / "docs" / "tutorial.md"
 PLUGIN = ROOT / "docs" / "contributing.md"  # its example is test_plugin.py's
 
 
+def test_the_commands_page_says_which_options_are_required():
+    _, backfill = (ROOT / "docs" / "commands.md").read_text().split("## `auditloop backfill")
+    options = backfill.split("\n## ")[0]
+    assert re.findall(r"^\| `(--\S+).* Required\. \|$", options, re.M) == ["--from", "--to"]
+
+
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
 

@@ -13,6 +13,8 @@ import auditloop
 from auditloop import Model, Roles
 from auditloop.audits.fairness import FairnessConfig, audit_fairness
 from auditloop.core.errors import InputError
+from auditloop.models.decider import Decider
+from auditloop.models.validation.checks import validate_model
 
 TIERS = ["approve", "refer", "decline"]
 DATA = 'name = "loans"\n[data]\npath = "loans.csv"\nprotected = ["sex"]\ntime = "applied"\n'
@@ -199,6 +201,70 @@ def test_a_model_that_did_not_give_the_logged_amounts_is_refused():
     config = FairnessConfig(amounts={"model_output": "low"})
     with pytest.raises(InputError, match="logged"):
         audit_fairness(frame, config, roles=roles, model=Model(price, features=FEATURES))
+
+
+def limit(rows):
+    return 100 * rows["income"] - 50 * rows["debt"]
+
+
+def logged_limits(change, n=4000):
+    frame, rng = people(n)
+    frame["race"] = rng.choice(["Asian", "Black", "White"], n, p=[0.2, 0.04, 0.76])
+    return frame.assign(logged=change(limit(frame), frame, rng))
+
+
+def validated(frame, **keys):
+    roles = Roles(protected=["sex", "race"], score={"column": "logged", "favourable": "high"})
+    model = Decider(Model(limit, features=FEATURES, **keys), frame, roles, amount_end="high")
+    return {answer.check: answer for answer in validate_model(model, frame, roles, 0).answers}
+
+
+def cut_for_black(amounts, frame, rng):
+    return amounts.mask(frame["race"] == "Black", 0.94 * amounts)
+
+
+@pytest.mark.parametrize("keys", [{}, {"threshold": 4000}, {"overrides": 0.5}])
+def test_a_cut_to_one_groups_amounts_fails_though_it_keeps_their_order(keys):
+    frame = logged_limits(cut_for_black)
+    assert frame["logged"].corr(limit(frame), method="spearman") > 0.99
+    answer = validated(frame, **keys)["amounts"]
+    assert answer.status == "warn"
+    assert answer.value == pytest.approx((frame["race"] != "Black").mean())
+    assert "significantly lower where race is “Black”" in answer.message
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda amounts, frame, rng: amounts.astype("float32"), "ok"),
+        (lambda amounts, frame, rng: amounts // 100 * 100, "ok"),
+        (lambda amounts, frame, rng: amounts.mask(rng.random(len(frame)) < 0.3), "ok"),
+        (lambda amounts, frame, rng: amounts + 300 * (rng.random(len(frame)) < 0.03), "ok"),
+        (lambda amounts, frame, rng: amounts + 9000 * (rng.random(len(frame)) < 0.03), "undetermined"),
+        (lambda amounts, frame, rng: 0.94 * amounts, "warn"),
+        (lambda amounts, frame, rng: (amounts // 500 + (frame["sex"] == "male")) * 500, "warn"),
+        (lambda amounts, frame, rng: amounts - 100 * frame.eval("race == 'Black' and sex == 'male'"), "warn"),
+    ],
+    ids=["single", "rounded", "blanks", "overrides", "wild overrides", "all cut", "rounded by sex", "intersection"],
+)
+def test_logged_amounts_may_be_rounded_or_overridden_but_not_by_group(change, status):
+    answers = validated(logged_limits(change))
+    assert answers["amounts"].status == status
+    assert answers["repeatable"].message.endswith("gave the same amounts.")
+
+
+def test_a_run_refuses_amounts_that_the_model_did_not_give_and_its_advice_finds_the_cut(project):
+    data = DATA.replace('["sex"]', '["race"]') + 'score = { column = "logged", favourable = "high" }\n'
+    model = '[model]\npython = "model.py:limit"\nfeatures = ["income", "debt"]\n'
+    fairness = '[fairness]\ncontrols = ["income", "debt"]\namounts = { model_output = "high" }\n'
+    project.write(data + model + fairness, loans_csv=logged_limits(cut_for_black), model_py=LIMIT_MODEL)
+    assert "add 'logged' to fairness.amounts and set model.challenger = true" in project.refusal()
+    project.write(data + model + "challenger = true\n" + fairness.replace(" }", ', logged = "high" }'))
+    project.run()
+    run = auditloop.open_store(project.store).runs[-1]
+    findings = pd.read_parquet(Path(run.report).with_name("findings.parquet")).query("status == 'warn'")
+    assert set(zip(findings["group"], findings["detail"].str.split().str[0], strict=True)) == {("Black", "logged")}
+    assert "says nothing of the amounts that were really given" in Path(run.report).read_text(encoding="utf-8")
 
 
 def test_an_audit_that_needs_a_yes_or_no_refuses_an_amount(project):

@@ -52,5 +52,5 @@ def _check_repeatable(scored: ScoredRows, seed: int) -> CheckResult:
     change = np.abs(again - scored.decided[sample])
     share = float(np.mean(change > TOLERANCE * np.abs(scored.decided).max()))
     if share:
-        return CheckResult("repeatable", "warn", messages.not_deterministic(share=as_shown(share)), share, "share")
-    return CheckResult("repeatable", "ok", messages.deterministic(), 0, "share")
+        return CheckResult("repeatable", "warn", messages.amounts_vary(share=as_shown(share)), share, "share")
+    return CheckResult("repeatable", "ok", messages.same_amounts(), 0, "share")

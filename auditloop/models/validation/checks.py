@@ -29,8 +29,8 @@ MAX_REASONS = 3  # in a refusal
 MODEL_VALIDATION = Table(
     "model_proof",
     "validation check of the model",
-    check="text: `agreement`, `scores`, `threshold`, `direction`, `unseen`, `feeding` (input encoding), `one_sided`, "
-    "`repeatable`, `version` or `sample`",
+    check="text: `agreement`, `scores`, `amounts`, `threshold`, `direction`, `unseen`, `feeding` (input encoding), "
+    "`one_sided`, `repeatable`, `version` or `sample`",
     column="text: the column that it is about",
     status="text: `ok`, `undetermined`, or `warn`, after which no figure rests on the model",
     value="float: its statistic: a share, a rank correlation, a threshold or an AUC",

@@ -106,6 +106,49 @@ def scores_differ(finding: Finding, names: Names) -> str:
     )
 
 
+# Reconciliation with the logged amounts
+
+
+@TEMPLATES.add
+def amounts_unchecked(finding: Finding, names: Names, *, is_challenger: bool) -> str:
+    reason = "There are no logged amounts in data.score to compare the model's with."
+    if is_challenger:
+        reason = "It is a challenger model, so its amounts are not compared with logged ones."
+    return f"{reason} A verdict on the model's output says nothing of the amounts that were really given."
+
+
+@TEMPLATES.add
+def amounts_agree(finding: Finding, names: Names, *, column: str, share: float) -> str:
+    return f"The logged {column!r} is the model's amount, but for rounding, in {share:.1%} of the cases."
+
+
+@TEMPLATES.add
+def amounts_agree_by_group(finding: Finding, names: Names) -> str:
+    return "No group's logged amounts depart from the model's by enough to matter."
+
+
+@TEMPLATES.add
+def amounts_depart(finding: Finding, names: Names, *, attribute: str, group: str, is_lower: bool) -> str:
+    way = "lower" if is_lower else "higher"
+    return (
+        f"Against the model's, the logged amounts are significantly {way} {_where(names, attribute, group)} than in "
+        "the other cases."
+    )
+
+
+@TEMPLATES.add
+def amounts_may_depart(finding: Finding, names: Names) -> str:
+    return "The differences are too scattered to rule out that they fall on one group by enough to matter."
+
+
+@TEMPLATES.add
+def audit_logged_amounts(finding: Finding, names: Names, *, column: str) -> str:
+    return (
+        f"To audit the amounts that were really given beside the model's, add {column!r} to fairness.amounts and set "
+        "model.challenger = true."
+    )
+
+
 # The threshold
 
 
@@ -308,6 +351,19 @@ def deterministic(finding: Finding, names: Names) -> str:
 def not_deterministic(finding: Finding, names: Names, *, share: float) -> str:
     return (
         f"Given the same cases again, the model answered differently for {_some(share)} of them. Its decisions are "
+        "random, or depend on the other rows or their order. Make predict depend on each row alone."
+    )
+
+
+@TEMPLATES.add
+def same_amounts(finding: Finding, names: Names) -> str:
+    return "Given the same cases again, in another order, the model gave the same amounts."
+
+
+@TEMPLATES.add
+def amounts_vary(finding: Finding, names: Names, *, share: float) -> str:
+    return (
+        f"Given the same cases again, the model gave another amount for {_some(share)} of them. Its amounts are "
         "random, or depend on the other rows or their order. Make predict depend on each row alone."
     )
 

@@ -8,6 +8,7 @@ from auditloop.core import values
 from auditloop.core.outcomes import Score
 from auditloop.imports import ONE_AT_A_TIME
 from auditloop.models.validation import messages
+from auditloop.models.validation.logged_amounts import check_logged_amounts
 from auditloop.models.validation.scored_rows import NEAR_EXACT, CheckResult, CheckStatus, ScoredRows, as_shown
 
 MIN_CORRELATION = 0.99  # as a share of the highest attainable
@@ -46,6 +47,8 @@ def rank_correlation(first: np.ndarray, second: np.ndarray) -> RankCorrelation |
 
 def check_scores(scored: ScoredRows) -> ScoreReconciliation:
     role = _comparable_score(scored)
+    if scored.model.amount_end:
+        return _of_amounts(scored, role)
     if role is None:
         return ScoreReconciliation()
     logged = values.numbers(scored.frame[role.column])
@@ -80,11 +83,23 @@ def check_scores(scored: ScoredRows) -> ScoreReconciliation:
     return ScoreReconciliation(result, has_same_scores)
 
 
+def _of_amounts(scored: ScoredRows, role: Score | None) -> ScoreReconciliation:
+    """An amount's size is audited, so the same order is not enough."""
+    if role is not None:
+        logged = values.numbers(scored.frame[role.column])
+        if np.isfinite(logged).sum() >= MIN_SCORES:
+            result, has_same_amounts = check_logged_amounts(scored, role.column, logged)
+            return ScoreReconciliation(result, has_same_amounts)
+    says = messages.amounts_unchecked(is_challenger=scored.model.challenger)
+    return ScoreReconciliation(CheckResult("amounts", "undetermined", says))
+
+
 def _comparable_score(scored: ScoredRows) -> Score | None:
     role = scored.roles.score
     if role is None or role.column not in scored.frame:
         return None
-    if scored.score is None or scored.model.challenger:
+    has_figures = scored.score is not None or scored.model.amount_end
+    if not has_figures or scored.model.challenger:
         return None
     if role.column in scored.model.features:
         return None  # what the model takes in is not what it gave out

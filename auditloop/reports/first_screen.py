@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from auditloop.audits import registry
-from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED
+from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, audit_of
 from auditloop.core.wording.figures import count, in_unit
 from auditloop.core.wording.names import parts_of
 from auditloop.reports.blind_spots import blind_spots
@@ -73,7 +74,7 @@ def first_screen(manifest: Manifest, source: Source, findings: list[Row], audits
     return FirstScreen(
         items=items[:MAX_ITEMS],
         n_more=len(items[MAX_ITEMS:]),
-        notable=shown,
+        notable=_without_repeats(shown),
         n_more_notable=len(notable) - len(shown),
         undetermined=Counter(finding["audit"] for finding in undetermined),
         unseen=unseen,
@@ -94,6 +95,20 @@ def _headlines(manifest: Manifest, source: Source, audits: Sequence[str]) -> lis
     headlines = headlines_over_time(headlines, source, manifest)
     headlines.sort(key=_priority)
     return _with_remedies(headlines)
+
+
+def _without_repeats(notable: list[Headline]) -> list[Headline]:
+    """A group's gap may be told both before and after controls. Its cause and next step are told once."""
+    first_of_group: dict[tuple, Headline] = {}
+    told = []
+    for headline in notable:
+        lead = headline.findings[0]
+        first = first_of_group.setdefault((lead["attribute"], lead["group"]), headline)
+        if first is not headline and first.is_significant and first.next_step == headline.next_step:
+            why = headline.why.removesuffix(first.why).rstrip()
+            headline = replace(headline, why=why, next_step="")
+        told.append(headline)
+    return told
 
 
 def _keys_of(headlines: list[Headline]) -> set[str]:
@@ -132,29 +147,42 @@ def _as_stored(finding: Row, source: Source) -> Headline:
 
 
 def _with_remedies(headlines: list[Headline]) -> list[Headline]:
-    """A headline that `mends` an attribute becomes the next step of the first gap by that attribute."""
+    """A headline that `mends` an attribute becomes the next step of the gap that it narrows, if that has an item."""
     headlines = list(headlines)
     remedies = [headline for headline in headlines if headline.mends]
     for remedy in remedies:
-        for position, headline in enumerate(headlines):
-            if _is_mended_by(headline, remedy):
-                headlines[position] = replace(
-                    headline,
-                    findings=[*headline.findings, *remedy.findings],
-                    next_step=f"{remedy.says} {remedy.next_step}",
-                    file=remedy.file or headline.file,
-                    facts=[*headline.facts, *remedy.facts],
-                )
-                headlines.remove(remedy)
-                break
+        mended = [headline for headline in headlines if _is_mended_by(headline, remedy)]
+        if not mended:
+            continue
+        headline = min(mended, key=partial(_distance, remedy))
+        headlines[headlines.index(headline)] = replace(
+            headline,
+            findings=[*headline.findings, *remedy.findings],
+            next_step=f"{remedy.says} {remedy.next_step}",
+            file=remedy.file or headline.file,
+            facts=[*headline.facts, *remedy.facts],
+        )
+        headlines.remove(remedy)
     return headlines
 
 
 def _is_mended_by(headline: Headline, remedy: Headline) -> bool:
+    """By its leading finding, which is the one that the item tells."""
     if headline.mends or headline.is_assumed or not headline.is_crossed:
         return False
-    for finding in headline.findings:
-        columns = dict(parts_of(finding["attribute"], None))
-        if remedy.mends in columns:
-            return True
-    return False
+    lead = headline.findings[0]
+    if remedy.mends_checks and _check_name(lead) not in remedy.mends_checks:
+        return False
+    columns = dict(parts_of(lead["attribute"], None))
+    return remedy.mends == lead["attribute"] or remedy.mends in columns
+
+
+def _distance(remedy: Headline, headline: Headline) -> tuple[bool, bool, int]:
+    """The attribute itself comes before an intersection, and the whole decision before a step of it."""
+    lead = headline.findings[0]
+    rank = remedy.mends_checks.index(_check_name(lead)) if remedy.mends_checks else 0
+    return lead["attribute"] != remedy.mends, bool(lead["detail"]), rank
+
+
+def _check_name(finding: Row) -> str:
+    return f"{audit_of(finding)}.{finding['check']}"

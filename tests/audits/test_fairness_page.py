@@ -36,10 +36,10 @@ def no_charts():
 class FairnessPage:
     """A run of the fairness audit on the column `approved`, and what a reader is shown of it."""
 
-    def __init__(self, frame, protected=("race",), **settings):
+    def __init__(self, frame, protected=("race",), name="audit", **settings):
         data = {"protected": list(protected), "decision": "approved", "favourable": 1}
-        self.result = auditloop.audit(frame, {"data": data, "fairness": settings})
-        config = {"data": data, "fairness": settings, "report": {"min_cell": 11}}
+        self.result = auditloop.audit(frame, {"name": name, "data": data, "fairness": settings})
+        config = {"name": name, "data": data, "fairness": settings, "report": {"min_cell": 11}}
         self.source = Source(config, self._read, self.result.tables)
         self.headlines = Fairness.headlines(self.source)
 
@@ -167,7 +167,7 @@ def test_the_two_intervals_of_an_adjusted_gap_are_explained():
 
 def test_the_selection_rates_name_their_law_their_reference_and_a_ratio_above_one():
     audited = FairnessPage(
-        decided(Black=(300, 1000), White=(420, 1000), Asian=(500, 1000)), reference={"race": "White"}
+        decided(Black=(300, 1000), White=(420, 1000), Asian=(500, 1000)), name="hiring", reference={"race": "White"}
     )
     table = audited.rates_table()
     assert table["Asian"]["Impact ratio"].value == "1.19"
@@ -177,6 +177,58 @@ def test_the_selection_rates_name_their_law_their_reference_and_a_ratio_above_on
     assert "An impact ratio above 1 means that a group fares better" in page
     assert "above 1 means" not in register().page
     assert audited.headline("impact_ratio", "Black").how_many.startswith("700 of the group's 1,000 cases had")
+
+
+@cache
+def mortgages(*further_controls):
+    """Income accounts for the Hispanic gap. The Black one is small, remains, and is put down to credit history."""
+    rng = np.random.default_rng(0)
+    n = 18000
+    race = rng.choice(["White", "Black", "Hispanic"], n)
+    frame = pd.DataFrame({"race": race, "income": rng.normal(-1.2 * (race == "Hispanic"))})
+    frame[["loan_amount", "credit_score"]] = rng.normal(size=(n, 2))
+    frame["approved"] = (rng.random(n) < expit(1 + frame["income"] - 0.2 * (race == "Black"))).astype(int)
+    reasons = np.where(rng.random(n) < np.where(race == "Black", 0.5, 0.25), "credit history", "collateral")
+    frame["reason"] = pd.Series(reasons).where(frame["approved"] == 0)
+    controls = ["income", "loan_amount", *further_controls]
+    return FairnessPage(frame, controls=controls, reasons=["reason"], reference={"race": "White"})
+
+
+def test_the_files_to_review_are_those_of_the_gap_that_remains_after_controls():
+    (explained,) = [headline for headline in mortgages().headlines if headline.is_crossed]
+    assert explained.findings[0]["group"] == "Hispanic"
+    assert explained.next_step.startswith("The controls account for this gap")
+    remaining = mortgages().headline("adjusted_odds_ratio", "Black")
+    assert "matched pairs" in remaining.next_step and not remaining.is_crossed
+    top, _, _ = mortgages().page.partition("In all, the data cannot settle")
+    assert top.count(f"Next step: {remaining.next_step}") == 1
+    assert top.count("cite “credit history”") == 1
+    assert top.count("No control is named as a credit score") == 1
+    assert "credit score" not in mortgages("credit_score").headline("adjusted_odds_ratio", "Black").why
+
+
+def test_a_mortgage_review_cites_no_hiring_law():
+    assert "Local Law" not in mortgages().page
+
+
+def test_a_models_gap_is_nobodys_discretion_and_one_that_may_be_chance_has_no_driver():
+    rng = np.random.default_rng(0)
+    half = pd.DataFrame({"sex": rng.choice(["F", "M"], 1000), "income": rng.normal(0, 1, 1000)})
+    half["retail"] = rng.normal(half["sex"] == "F", 0.5)
+    # The races are alike but for tenure, whose part is certain and is lost in the spread of the amounts.
+    frame = pd.concat([half.assign(race="White", tenure=0.0), half.assign(race="Asian", tenure=1.0)], ignore_index=True)
+    model = auditloop.Model(
+        lambda rows: 5000 + 1000 * rows["income"] - 700 * rows["retail"] + 15 * rows["tenure"],
+        features=["income", "retail", "tenure"],
+    )
+    config = {"data": {"protected": ["sex", "race"]}, "fairness": {"amounts": {"model_output": "high"}}}
+    result = auditloop.audit(frame, config, model=model)
+    tenure = result.table("fairness_drivers").query("group == 'White' and feature == 'tenure'")
+    assert tenure["ci_high"].item() < 0 and not tenure["gap_significant"].item()
+    page = visible(result.to_html())
+    assert "comes most from retail" in page and "comes most from tenure" not in page
+    assert "The gap is the model's own" in page and "who may depart" not in page
+    assert "who may depart" in lender().headline("amount_gap", "Asian").next_step
 
 
 def test_the_page_speaks_no_private_language():

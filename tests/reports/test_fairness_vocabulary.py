@@ -18,11 +18,14 @@ time = "date"
 period = "month"
 [fairness]
 """
-OF_APPLICANTS = {"denial rate", "business need", "applicants", "local law 144", "selection rate"}
+OF_APPLICANTS = {"denial rate", "business need", "applicants", "selection rate"}
+OF_HIRING = OF_APPLICANTS | {"local law 144"}
 
 
 @pytest.mark.usefixtures("chart_specs")
-@pytest.mark.parametrize(("decision", "expected"), [("searched", set()), ("denied", OF_APPLICANTS)])
+@pytest.mark.parametrize(
+    ("decision", "expected"), [("searched", set()), ("denied", OF_APPLICANTS), ("not_hired", OF_HIRING)]
+)
 def test_a_search_is_no_denial(project, decision, expected):
     row = np.arange(2000)
     frame = pd.DataFrame({"race": np.where(row % 2, "black", "white"), "date": "2023-01-05"})
@@ -30,7 +33,7 @@ def test_a_search_is_no_denial(project, decision, expected):
     frame[decision] = np.isin(row % 20, [0, 1, 3, 5, 7]).astype(int)
     project.write(CONFIG.format(decision=decision), stops_csv=frame).backfill("2023-01", "2023-02")
     pages = " ".join(path.read_text().lower() for path in project.store.rglob("*.html"))
-    assert set(re.findall("|".join(OF_APPLICANTS), pages)) == expected
+    assert set(re.findall("|".join(OF_HIRING), pages)) == expected
 
 
 def test_a_ratios_limit_has_two_decimals_or_all_of_its_own():

@@ -106,6 +106,28 @@ def test_a_headline_that_crosses_no_limit_is_shown_briefly_and_is_no_all_clear(d
     assert 'class="badge ok"' not in notable
 
 
+@pytest.mark.parametrize("estimate", [CROSSED, WITHIN])
+def test_a_remedy_goes_with_the_gap_that_it_narrows_and_not_with_a_graver_one(draw, monkeypatch, estimate):
+    findings = ratios(north=estimate)
+    findings.judge("gap", About.one_group("desk", "south"), "Errors.", 0.5, 0.4, 0.6, unit="points")
+    findings.judge("gap", About("the model"), "A gain.", 0.5, 0.4, 0.6, unit="points")
+
+    def headlines(source):
+        by_group = {finding["group"]: [finding] for finding in source.findings("waiting")}
+        return [
+            Headline(by_group["south"], "Errors.", next_step="Review the errors.", harm=3),
+            Headline(by_group["north"], "Rates.", next_step="Find the cause.", harm=2),
+            Headline(by_group[None], "Another model.", next_step="Try.", mends="desk", mends_checks=["waiting.ratio"]),
+        ]
+
+    monkeypatch.setattr(Waiting, "headlines", headlines)
+    (items,) = inside(top_of(draw(findings)), "ol", "items")
+    errors, second = map(text_of, inside(items, "li"))
+    assert "Review the errors." in errors and "Another model." not in errors
+    assert "Another model." in second
+    assert ("Rates." in second) == (estimate == CROSSED)
+
+
 def test_only_a_run_with_nothing_to_tell_reads_as_all_clear(draw):
     assert list(map(text_of, inside(top_of(draw(ratios(north=WITHIN))), "h3"))) == ["No limit was crossed"]
 

@@ -147,6 +147,7 @@ def calibration_rows(attribute: str, bands: list[CalibrationBand]) -> list[Row]:
 
 
 def driver_rows(contrast: GroupContrast, group: ExplainedGroup, decomposition: GapDecomposition) -> list[Row]:
+    is_significant = decomposition.p_value * len(contrast.others) <= ALPHA
     rows = []
     for feature, contribution in decomposition.contributions.items():
         row = {
@@ -156,6 +157,7 @@ def driver_rows(contrast: GroupContrast, group: ExplainedGroup, decomposition: G
             **_columns(contribution, "contribution", "ci"),
             "share": contribution.value / (decomposition.gap or np.nan),
             "gap": decomposition.gap,
+            "gap_significant": is_significant,
             "scale": decomposition.scale,
             "method": decomposition.method,
         }

@@ -126,6 +126,8 @@ DRIVERS = Table(
     **_ENDS,
     share="float: that, over `gap`",
     gap="float: the group's mean less the reference group's, towards the favourable answer",
+    gap_significant="bool: whether it is significant at 0.05, with the Bonferroni correction for the attribute's "
+    "groups. If not, the report names no driver",
     scale="text: of that mean: the model's `log_odds`, its `score`, its `amount`, or with none, its `decision`",
     method="text: `trees` for the library's own Shapley values, or `sampled`",
 )

@@ -33,8 +33,10 @@ class Headline:
         file: One of the run's files that the next step needs.
         so_far: What the periods up to this one show together. The page fills it in.
         is_significant: Whether it tells a statistically significant gap. If that crosses no limit, it is on the first
-            screen however many others there are.
+            screen however many others there are, and with its next step.
         facts: Further lines after the next step, each with its label. They go with an item that `mends` another.
+        mends_checks: The checks whose gaps it `mends`, such as `fairness.impact_ratio`, the best suited first. By
+            default any.
     """
 
     findings: Sequence[Row]
@@ -52,6 +54,7 @@ class Headline:
     so_far: str = ""
     is_significant: bool = False
     facts: Sequence[tuple[str, str]] = ()
+    mends_checks: Sequence[str] = ()
 
     @property
     def status(self) -> str:

@@ -25,6 +25,7 @@ def build(source: Source) -> list[Headline]:
         next_step="Have it validated as a replacement" + (", from its model card:" if model["card"] else "."),
         harm=harm_of(finding),
         mends=alternative.search["raised_attribute"] or alternative.search["attribute"],
+        mends_checks=("fairness.impact_ratio", "fairness.refusal_ratio"),
         file=model["card"],
         facts=_facts(alternative),
     )

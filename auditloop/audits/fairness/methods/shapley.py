@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import logit, ndtr
 
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.models.decider import Decider
@@ -38,6 +38,7 @@ class GapDecomposition:
     """All is on the side of the favourable answer, so a negative contribution counts against the group."""
 
     gap: float
+    p_value: float  # of the gap, two-sided and with no correction
     contributions: dict[str, Estimate]  # by feature, the largest first
     scale: str  # log_odds, score, amount or decision
     method: str  # trees or sampled
@@ -71,6 +72,12 @@ def groups_to_explain(contrast: GroupContrast, sampling: Sampling) -> list[Expla
     return groups[:MAX_GROUPS]
 
 
+def _wald_p_value(gap: float, standard_error: float) -> float:
+    if not standard_error:
+        return float(gap == 0)
+    return float(2 * ndtr(-abs(gap) / standard_error))
+
+
 class GapDecomposer:
     """A model's scores on some rows, made ready once for every pair of groups."""
 
@@ -95,9 +102,10 @@ class GapDecomposer:
         self._tree_shap_by_rows: dict[bytes, _MeanShapleyValues] = {}
 
     def decompose(self, group: ExplainedGroup, rng: np.random.Generator) -> GapDecomposition:
-        group_mean = self._mean_goodness(group.rows)
-        reference_mean = self._mean_goodness(group.reference_rows)
+        group_mean, group_error = self._mean_goodness(group.rows)
+        reference_mean, reference_error = self._mean_goodness(group.reference_rows)
         gap = group_mean - reference_mean
+        p_value = _wald_p_value(gap, np.hypot(group_error, reference_error))
         if self.has_tree_shap:
             method = "trees"
             parts = self._by_tree_shap(group)
@@ -112,7 +120,7 @@ class GapDecomposer:
         for index in largest_first:
             feature = self.model.features[index]
             contributions[feature] = Estimate(value[index], low[index], high[index])
-        return GapDecomposition(gap, contributions, self.scale, method)
+        return GapDecomposition(gap, p_value, contributions, self.scale, method)
 
     def _goodness(self, rows: pd.DataFrame) -> np.ndarray:
         """The model's answers on `self.scale`, turned so that high is good."""
@@ -126,10 +134,9 @@ class GapDecomposer:
             return 1 - score
         return self.sign * score
 
-    def _mean_goodness(self, rows: np.ndarray) -> float:
-        weight = self.sampling.weight[rows]
-        mean = np.average(self.goodness[rows], weights=weight)
-        return float(mean)
+    def _mean_goodness(self, rows: np.ndarray) -> tuple[float, float]:
+        """With its standard error."""
+        return self.sampling.take(rows).mean(self.goodness[rows])
 
     def _by_tree_shap(self, group: ExplainedGroup) -> _MeanShapleyValues:
         """The boosting library's own values (Lundberg et al., 2020)."""
@@ -160,7 +167,9 @@ class GapDecomposer:
         residuals = phi - mean
         by_person = sampling.totals(residuals * weight[:, None])
         influence = by_person / weight.sum()
-        shortfall = self._mean_goodness(side) - self._mean_goodness(rows)
+        side_mean, _ = self._mean_goodness(side)
+        sample_mean, _ = self._mean_goodness(rows)
+        shortfall = side_mean - sample_mean
         return _MeanShapleyValues(
             mean=mean + _regression_correction(shortfall, phi),
             variance=(influence**2).sum(axis=0),

@@ -127,16 +127,16 @@ def _reasons(source: Source) -> Row | None:
         return None
     rows: list[Row] = []
     for row in source.rows("fairness_reasons"):
-        rows.append(row | {"name": _reason_name(source, row)})
+        rows.append(row | {"name": reason_name(source, row)})
     parts = []
     for attribute in distinct(rows, "attribute"):
         parts.append({"attribute": attribute, "grid": _reasons_grid(source, having(rows, attribute=attribute))})
-    more_often = [row for row in rows if _differs(row) and row["difference"] > 0]
+    more_often = [row for row in rows if is_cited_more_often(row)]
     more_often.sort(key=lambda row: -row["difference"])
     return {"parts": parts, "more_often": more_often, "min_cell": source.min_cell}
 
 
-def _reason_name(source: Source, row: Row) -> str:
+def reason_name(source: Source, row: Row) -> str:
     """The reader's, if `report.names` has one for the code in any of the columns."""
     for column in source.config["fairness"]["reasons"]:
         if source.names.has_value(column, row["reason"]):
@@ -144,8 +144,9 @@ def _reason_name(source: Source, row: Row) -> str:
     return text(row["name"])
 
 
-def _differs(row: Row) -> bool:
-    return row["q_value"] is not None and row["q_value"] <= ALPHA
+def is_cited_more_often(row: Row) -> bool:
+    """Significantly so, than for the reference group."""
+    return row["q_value"] is not None and row["q_value"] <= ALPHA and row["difference"] > 0
 
 
 def _reasons_grid(source: Source, rows: list[Row]) -> Grid:

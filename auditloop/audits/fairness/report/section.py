@@ -10,6 +10,7 @@ from auditloop.audits.fairness.report.points import RATIO_AXIS, point, ratio_poi
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.tables import UNKNOWN_GROUP
 from auditloop.core.roles import JOIN
+from auditloop.core.trades import is_hiring
 from auditloop.core.wording.figures import NOTHING, beside, count, yes_no
 from auditloop.reports.kit import charts
 from auditloop.reports.kit.view import MAX_PARTS, Badge, Grid, Row, Source, distinct, having, plain, ranged
@@ -40,7 +41,7 @@ def build(source: Source) -> Row:
     first_group = groups[0] if groups else {}
     return {
         "parts": parts,
-        "has_applicants": vocabulary_of(source.config).has_applicants,
+        "is_hiring": is_hiring(source.config),
         "told": in_the_tables,
         "more_parts": len(attributes[MAX_PARTS:]),
         "basis": first_group.get("basis"),

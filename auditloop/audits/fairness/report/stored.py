@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
-from auditloop.audits.fairness.config import is_explained
+from auditloop.audits.fairness.config import MODEL_OUTPUT, is_explained
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.findings.judged import RATE_CHECKS, GroupKey, as_judged, key_of
 from auditloop.audits.fairness.report.decisions import rows_by_question
@@ -21,10 +21,14 @@ def by_group(rows: list[Row]) -> dict[GroupKey, list[Row]]:
 
 
 def main_drivers(drivers: list[Row]) -> list[Row]:
-    """Of one group's rows of `fairness_drivers`, the three that most add to a gap against it, if significantly."""
+    """Of one group's rows of `fairness_drivers`, the three that most add to a gap against it, if significantly.
+
+    A gap that may be sampling variation has none. A run of an earlier release did not test it.
+    """
     against = []
     for row in drivers:
-        if row["gap"] < 0 and row["ci_high"] < 0:
+        is_shown_gap = row["gap"] < 0 and row.get("gap_significant") is not False
+        if is_shown_gap and row["ci_high"] < 0:
             against.append(row)
     return against[:3]
 
@@ -84,6 +88,28 @@ class StoredGaps:
     @cached_property
     def pairs(self) -> dict[GroupKey, list[Row]]:
         return by_group(shown_rows(self.source, "fairness_pairs"))
+
+    @cached_property
+    def reasons(self) -> dict[GroupKey, list[Row]]:
+        if not self.settings.get("reasons"):
+            return {}
+        return by_group(shown_rows(self.source, "fairness_reasons"))
+
+    @cached_property
+    def adjusted_statuses(self) -> dict[GroupKey, str]:
+        """Of each group's odds ratio after controls. If that is in its favour, the finding is on the reference."""
+        statuses = {}
+        for finding in having(self.source.findings("fairness"), check="adjusted_odds_ratio"):
+            if difference := self.difference_of(finding):
+                statuses[key_of(difference)] = self.source.status_of(finding)
+        return statuses
+
+    def is_of_model_output(self, finding: Row) -> bool:
+        if finding["check"] != "amount_gap":
+            return False
+        difference = self.difference_of(finding)
+        amount = difference["outcome"] if difference else finding["detail"]
+        return amount == MODEL_OUTPUT
 
     @cached_property
     def _steps(self) -> dict[tuple, Row]:

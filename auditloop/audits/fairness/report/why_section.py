@@ -184,6 +184,7 @@ def _drivers(source: Source) -> list[Row]:
         group = features[0]
         told = {
             "against": main_drivers(features),
+            "is_insignificant": group.get("gap_significant") is False,
             "auc": auc_of.get(key_of(group)),
             "chart": _drivers_chart(source, features),
         }

@@ -5,6 +5,7 @@ from typing import Any
 
 from auditloop.core.findings import About, Limit
 from auditloop.core.watch import Reading, Watch
+from auditloop.core.wording.names import uncapital
 from auditloop.stats.estimate import Z
 
 _Finding = Mapping[str, Any]
@@ -30,7 +31,7 @@ def _watch(findings: list[_Finding], title: str) -> Watch:
     first = findings[0]
     return Watch(
         check=first["check"],
-        measure=title[:1].lower() + title[1:],
+        measure=uncapital(title),
         form="level",
         readings=[_reading(finding) for finding in findings],
         as_percent=first["unit"] in ("share", "points"),

@@ -2,7 +2,7 @@
 
 from auditloop.audits import Check, registry
 from auditloop.core.findings import About, Finding, Limit, audit_of
-from auditloop.core.wording.figures import in_unit, span, text, words
+from auditloop.core.wording.figures import heading, in_unit, span, text, words
 from auditloop.data.quality import messages as data_messages
 from auditloop.models.validation import messages as model_messages
 from auditloop.models.validation.reconciliation import AGREEMENT
@@ -25,7 +25,7 @@ def check_of(finding: Row, config: Row) -> Check:
     for audit in registry.in_order([audit_name]):
         if check in audit.checks:
             return audit.checks_of(config)[check]
-    title = words(check).capitalize()
+    title = heading(check)
     return Check(title, Limit(max=0))
 
 

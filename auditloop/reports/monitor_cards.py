@@ -133,15 +133,20 @@ def _grid(finding: Row, trail: list[Row], source: Source, links: Mapping[str, st
 
 
 def _notes(trail: list[Row]) -> dict[str, str]:
-    """By period, why it is in breach, where the pooled interval beside it does not say so."""
+    """By period, what its status rests on, where the pooled interval beside it does not give that status."""
     notes = {}
     was_open = False
     for step in trail:
         if step["standing"] is None:
             continue
         is_open = step["standing"] in CROSSED
-        if is_open and step.get("status", step["standing"]) not in CROSSED:
+        pooled_status = step.get("status", step["standing"])
+        if is_open and pooled_status not in CROSSED:
             notes[step["period"]] = "still open" if was_open else "found in this period alone"
+        elif step["standing"] == "ok" and pooled_status == "undetermined":
+            notes[step["period"]] = "OK by this period's own interval, which is in its report"
+        elif step["standing"] == "undetermined" and pooled_status == "ok":
+            notes[step["period"]] = "this period alone leaves it in doubt"
         was_open = is_open
     return notes
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from auditloop.audits import registry
 from auditloop.core.findings import CROSSED, WORST_FIRST
-from auditloop.core.wording.figures import number, text, words
+from auditloop.core.wording.figures import heading, number, text
 from auditloop.reports.first_screen import FirstScreen
 from auditloop.reports.kit.headlines import gravest_first
 from auditloop.reports.kit.view import Exhibit, Grid, Row, Source, having, plain
@@ -113,7 +113,7 @@ def _plain_section(name: str, disclosure: Disclosure, source: Source) -> tuple[T
 def _plain_grid(source: Source, table: str, schema: pa.Schema) -> Grid:
     columns = {}
     for column in schema:
-        header = words(column.name).capitalize()
+        header = heading(column.name)
         is_figure = pa.types.is_floating(column.type)
         columns[header] = plain(column.name, number if is_figure else text)
     return source.grid(source.rows(table), columns)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from auditloop.core.findings import Finding
 from auditloop.core.wording.figures import in_unit, span
-from auditloop.core.wording.names import capital
+from auditloop.core.wording.names import capital, uncapital
 from auditloop.core.wording.templates import Message
 from auditloop.monitor import agent_messages, findings
 from auditloop.reports.kit.view import Row, Source
@@ -48,7 +48,7 @@ class StandingText:
         measure = standing["measure"] or check_of(standing, source.config).title
         return cls(
             standing=standing,
-            title=capital(f"{subject}: {measure[:1].lower()}{measure[1:]}"),
+            title=capital(f"{subject}: {uncapital(measure)}"),
             brief=_brief(standing),
             figure=_sentences([findings.evidence_of(named)], finding, source),
             verdict=_sentences(findings.verdict_of(named), finding, source),

@@ -20,7 +20,7 @@ def title_of(name: str) -> str:
         return audit.title
     if name in _TITLES:
         return _TITLES[name]
-    return figures.words(name).capitalize()
+    return figures.heading(name)
 
 
 def _whole(value: float | None) -> str:
@@ -48,6 +48,7 @@ def environment() -> Environment:
         chance=figures.chance,
         words=figures.words,
         capital=names.capital,
+        heading=figures.heading,
         joined=names.joined,
         whole=_whole,
         column=lambda name, known: known.column(name),

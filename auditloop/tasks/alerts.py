@@ -6,7 +6,7 @@ They follow from the store and the journal alone. So any command can make those 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from auditloop.core.findings import CROSSED
+from auditloop.core.findings import CROSSED, audit_of
 from auditloop.core.periods import chronological
 from auditloop.monitor.findings import worded
 from auditloop.reports.appendix import unmatched_rows
@@ -141,6 +141,7 @@ class Reconciliation:
         config = latest.record.config if latest else {}
         open_items = [key for key in self.present.open_keys if key in self.items]
         told = set(open_items) - {item["key"] for event in self.events for item in event.new}
+        audits = {key: audit_of(item) for key, item in self.items.items()}
         calls = []
         for event in self.events:
             if not (event.is_reported or event.new or event.cleared):
@@ -148,7 +149,8 @@ class Reconciliation:
             ongoing = [self._item(key, self.open_breaches[key]["id"]) for key in open_items if key in told]
             news = {"new": event.new, "ongoing": ongoing, "cleared": event.cleared}
             findings = self._findings(event.outcome, as_of)
-            calls.append(call_of(stable_id(event.id), event.outcome, findings, news, as_of, event.unmatched, config))
+            call = call_of(stable_id(event.id), event.outcome, findings, news, as_of, event.unmatched, config, audits)
+            calls.append(call)
             told.update(item["key"] for item in event.new)
         return calls
 

@@ -35,8 +35,12 @@ def call_of(
     as_of: str | None,
     unmatched: Mapping[str, str],
     config: Row,
+    audits: Mapping[str, str],
 ) -> Call:
-    """`findings` and `news` are `listed` already, and `unmatched` is as the run's page words it."""
+    """`findings` and `news` are `listed` already, and `unmatched` is as the run's page words it.
+
+    `audits` has, by key, the audit that asks a breach's question, and so has its title. The monitor may have found it.
+    """
     call: Call = {
         "id": call_id,
         "name": outcome.name,
@@ -69,7 +73,8 @@ def call_of(
         sentences.append(f"Rows with no match in {table}: {shown}.")
     lines = [" ".join(sentences)]
     if news.get("new"):
-        lines += ["New breaches:", *breach_lines(news["new"], config)]
+        new = [breach | {"watched_audit": audits.get(breach["key"])} for breach in news["new"]]
+        lines += ["New breaches:", *breach_lines(new, config)]
     call["text"] = "\n".join(lines)
     return call
 
@@ -78,7 +83,7 @@ def call_of_failure(outcome: JobOutcome) -> Call:
     """Of one that no stored run records. The same failure has the same id all day."""
     today = datetime.now(UTC).date()
     call_id = stable_id(outcome.name, outcome.period, outcome.errors, str(today))
-    return call_of(call_id, outcome, [], {}, as_of=None, unmatched={}, config={})
+    return call_of(call_id, outcome, [], {}, as_of=None, unmatched={}, config={}, audits={})
 
 
 def _summary(outcome: JobOutcome, n_crossed: int) -> str:

@@ -17,9 +17,14 @@ from auditloop.audits.fairness.inputs.model_amount import against_best_off
 from auditloop.audits.fairness.inputs.proxies import fixed_reference, group_probabilities
 from auditloop.audits.fairness.inputs.reasons import DenialReasons, denial_reasons
 from auditloop.audits.fairness.inputs.request import FairnessRequest
+from auditloop.audits.fairness.inputs.scored_rows import predicted_risk
 from auditloop.audits.fairness.inputs.scores import logged_scores
 from auditloop.audits.fairness.methods.adjusted_gap import AuditedOutcome, GapAdjuster, adjusted_q_values
-from auditloop.audits.fairness.methods.calibration import calibration_bands, calibration_gaps
+from auditloop.audits.fairness.methods.calibration import (
+    calibration_bands,
+    calibration_gaps,
+    only_reference_is_misjudged,
+)
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.methods.cutoff_sweep import OrientedScores, sweep_cutoffs
 from auditloop.audits.fairness.methods.predictability import group_auc
@@ -227,6 +232,7 @@ def _audit_score(
 ) -> RowsByTable:
     sampling = request.roles.sampling(frame)
     label = _true_labels(frame, request, decided)
+    risk = predicted_risk(scores, model)
     cutoffs = []
     calibration = []
     gaps_by_attribute = {}
@@ -243,7 +249,8 @@ def _audit_score(
         gaps_by_attribute[contrast.attribute] = gaps
         poolable += readings.calibration_readings(contrast, gaps)
         for gap in gaps:
-            judge_calibration(findings, contrast, gap, lacks_labels)
+            is_reference_misjudged = only_reference_is_misjudged(gap, contrast, label, risk, sampling)
+            judge_calibration(findings, contrast, gap, lacks_labels, is_reference_misjudged)
     audited = AuditedScore(frame, scores, label, decided, model)
     quality = audit_score_quality(audited, request, contrasts, gaps_by_attribute, findings)
     return {tables.CUTOFFS: cutoffs, tables.CALIBRATION: calibration, tables.READINGS: poolable, **quality}

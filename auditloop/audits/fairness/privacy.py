@@ -13,6 +13,7 @@ _SCORE_GAPS = (
     "calibration_gap_low",
     "calibration_gap_high",
     "reference_group",
+    "calibration_reference_group",
 )
 PRIVACY = {
     "fairness_groups": Privacy(is_partition=True, comparisons=_TESTED_RATIO),
@@ -25,7 +26,12 @@ PRIVACY = {
     "fairness_errors": Privacy(is_partition=True),
     "fairness_cutoffs": Privacy(comparisons=_RATIO, exact=("cutoff",), overall=("overall_rate",)),
     "fairness_calibration": Privacy(series=("attribute", "group")),
-    "fairness_scores": Privacy(sizes=("n", "n_scored"), series=("attribute",), comparisons=_SCORE_GAPS),
+    "fairness_scores": Privacy(
+        sizes=("n", "n_scored"),
+        series=("attribute",),
+        others=("reference_group", "calibration_reference_group"),
+        comparisons=_SCORE_GAPS,
+    ),
     "fairness_score_readings": Privacy(is_internal=True),
     "fairness_pairs": Privacy(has_ids=True),
     **review.PRIVACY,

@@ -49,7 +49,7 @@ def calibration_readings(contrast: GroupContrast, gaps: list[CalibrationGap]) ->
         "n_groups": len(contrast.compared),
     }
     of_reference = reference_error((effect.difference, effect.shared) for _, effect in effects)
-    rows = [shared | _reading(contrast.reference_name, gaps[0].reference_n, 0, of_reference, is_reference=True)]
+    rows = [shared | _reading(gaps[0].reference, gaps[0].reference_n, 0, of_reference, is_reference=True)]
     for gap, effect in effects:
         error = quasi_error(effect.difference, of_reference)
         rows.append(shared | _reading(gap.group, gap.n, effect.difference.value, error))

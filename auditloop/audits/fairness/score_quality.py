@@ -9,6 +9,7 @@ from auditloop.audits.fairness.findings import scores as score_findings
 from auditloop.audits.fairness.inputs import scored_rows
 from auditloop.audits.fairness.inputs.request import FairnessRequest
 from auditloop.audits.fairness.inputs.scored_rows import BaselineScores, Labelled
+from auditloop.audits.fairness.methods.best_reference import alpha_of_each_gap, least
 from auditloop.audits.fairness.methods.calibration import CalibrationGap, observed_against_predicted
 from auditloop.audits.fairness.methods.contrast import GroupContrast
 from auditloop.audits.fairness.methods.cutoff_sweep import OrientedScores
@@ -20,7 +21,6 @@ from auditloop.audits.fairness.score_rows import auc_readings, drift_readings, s
 from auditloop.audits.fairness.score_tables import SCORE_READINGS, SCORES
 from auditloop.core.findings import Findings
 from auditloop.models.decider import Decider
-from auditloop.stats.estimate import ALPHA
 from auditloop.stats.sampling import Sampling
 
 
@@ -54,9 +54,10 @@ def audit_score_quality(
         of_attribute = measurer.measure_groups(contrast)
         groups += of_attribute
         compared = _compare(contrast, of_attribute, calibration.get(contrast.attribute, []))
-        if labelled != "none":
-            score_findings.judge_auc_gaps(findings, contrast.reference_name, compared, labelled)
-            readings += auc_readings(contrast.reference_name, compared)
+        if labelled != "none" and compared:
+            reference = str(compared[0].reference)
+            score_findings.judge_auc_gaps(findings, reference, compared, labelled)
+            readings += auc_readings(reference, compared)
     score_findings.judge_drift(findings, groups, baseline.source, is_logged=audited.model is None)
     readings += drift_readings(groups, findings.limits["score_drift"].bound)
     rows = [score_row(group, labelled, baseline.source, request.in_sample.score) for group in groups]
@@ -64,22 +65,24 @@ def audit_score_quality(
 
 
 def _compare(contrast: GroupContrast, groups: list[GroupScore], calibration: list[CalibrationGap]) -> list[GroupScore]:
-    """Gives the groups that are judged their gaps from the reference, at a Bonferroni level, and returns them."""
+    """Gives the groups that are judged their gaps from each reference, at a Bonferroni level, and returns them."""
     names = set(contrast.names[contrast.compared])
     compared = [group for group in groups if group.group in names]
     calibration_gaps = {gap.group: gap.difference for gap in calibration}
-    of_reference = None
-    for group in compared:
-        if group.group == contrast.reference_name:
-            of_reference = group.discrimination
+    measured = {str(group.group): group.discrimination for group in compared if group.discrimination}
+    reference = contrast.reference_name
+    if measured and not contrast.is_fixed:
+        reference = max(measured, key=lambda name: measured[name].auc)
+    rivals = {reference} if contrast.is_fixed else set(measured)
+    alpha = alpha_of_each_gap(len(contrast.compared), contrast.is_fixed)
     for group in compared:
         group.n_judged = len(compared)
-        group.reference = contrast.reference_name
-        if group.group == contrast.reference_name:
-            continue
+        group.reference = reference
+        group.calibration_reference = calibration[0].reference if calibration else None
         group.calibration_gap = calibration_gaps.get(str(group.group))
-        if group.discrimination and of_reference:
-            group.auc_gap = auc_difference(group.discrimination, of_reference, ALPHA / len(contrast.others))
+        if group.discrimination and group.group != reference and reference in measured:
+            others = rivals - {group.group}
+            group.auc_gap = least([auc_difference(group.discrimination, measured[other], alpha) for other in others])
     return compared
 
 

@@ -22,6 +22,7 @@ def score_row(score: GroupScore, labelled: Labelled, baseline: ScoreBaseline, is
         "labelled": labelled,
         "case_mix_auc": score.case_mix_auc,
         "reference_group": score.reference,
+        "calibration_reference_group": score.calibration_reference,
         "baseline": baseline.period,
     }
     row |= _columns("auc_gap", score.auc_gap)

@@ -2,7 +2,13 @@
 
 from auditloop.audits.fairness.config import fixes_reference
 from auditloop.audits.fairness.findings.scores import about_group
-from auditloop.audits.fairness.report.score_messages import CASES_OR_SCORE, LABELLED_CASES, NOT_BIAS_ALONE, only_of
+from auditloop.audits.fairness.report.score_messages import (
+    CASES_OR_SCORE,
+    HAS_LOWER_AUC,
+    LABELLED_CASES,
+    NOT_BIAS_ALONE,
+    only_of,
+)
 from auditloop.core.watch import Reading, Watch
 from auditloop.reports.kit.view import Row, Source
 from auditloop.stats.estimate import Z
@@ -27,7 +33,10 @@ def auc_watch(readings: list[Reading], is_fixed: bool, labelled: str) -> Watch:
     caveat = NOT_BIAS_ALONE
     if labelled in LABELLED_CASES:
         caveat += f" {only_of(labelled)}"
-    return Watch("auc_gap", "gap in AUC", "distance", readings, is_fixed, unit="number", if_crossed=caveat)
+    if is_fixed:
+        return Watch("auc_gap", "gap in AUC", "distance", readings, is_fixed, unit="number", if_crossed=caveat)
+    # Any group may be the reference of some period, so a distance would find one gap from both sides.
+    return Watch("auc_gap", "gap in AUC", "shortfall", readings, unit="number", if_crossed=f"{HAS_LOWER_AUC} {caveat}")
 
 
 def drift_watch(readings: list[Reading], is_logged: bool) -> Watch:

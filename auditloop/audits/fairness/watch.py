@@ -6,6 +6,7 @@ from auditloop.audits.fairness.config import fixes_reference, is_explained
 from auditloop.audits.fairness.decision_watches import decision_watches
 from auditloop.audits.fairness.findings.adjusted import detail_of
 from auditloop.audits.fairness.findings.proxies import about_proxied
+from auditloop.audits.fairness.report.score_messages import IS_UNDERRATED
 from auditloop.audits.fairness.report.vocabulary import vocabulary_of
 from auditloop.audits.fairness.score_watch import score_watches
 from auditloop.audits.fairness.tables import AT_RISK, UNKNOWN_GROUP
@@ -136,8 +137,7 @@ def _of_regressions(source: Source) -> list[Watch]:
         if check == "impact_ratio":
             watched.append(Watch(check, "impact ratio by proxy", "ratio", readings, is_fixed))
         elif check == "calibration":
-            measure = "gap in outcomes at the same score"
-            watched.append(Watch(check, measure, "distance", readings, is_fixed, as_percent=True, unit="points"))
+            watched.append(_calibration_gaps(readings, is_fixed))
         elif check == "adjusted_odds_ratio":
             odds_ratios = Watch(check, "odds ratio after controls", "ratio", readings, is_fixed, is_log=True)
             watched += _either_way(odds_ratios, rows[0]["n_groups"])
@@ -145,6 +145,15 @@ def _of_regressions(source: Source) -> list[Watch]:
             gaps = _amount_gaps(source, amount, readings, is_fixed, rows[0]["standard_deviation"])
             watched += _either_way(gaps, rows[0]["n_groups"])
     return watched
+
+
+def _calibration_gaps(readings: list[Reading], is_fixed: bool) -> Watch:
+    """Where the reference moves, a distance would find one gap from both sides. So only the underrated side counts."""
+    measure = "gap in outcomes at the same score"
+    watch = Watch("calibration", measure, "distance", readings, is_fixed, as_percent=True, unit="points")
+    if is_fixed:
+        return watch
+    return replace(watch, form="difference", if_crossed=IS_UNDERRATED)
 
 
 def _regression_reading(row: Row) -> Reading:

@@ -10,6 +10,7 @@ NOTHING = "\N{EN DASH}"
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 WITHHELD = "withheld"
 MAX_TEXT = 160
+_ACRONYMS = ("auc", "ks", "psi")
 
 Formatter = Callable[[Any], str]
 
@@ -108,6 +109,17 @@ def yes_no(value: bool | None) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+def heading(name: str) -> str:
+    """Of a check, table or column that has no title of its own.
+
+    >>> heading("auc_gap"), heading("mean_FICO")
+    ('AUC gap', 'Mean FICO')
+    """
+    cased = [word.upper() if word in _ACRONYMS else word for word in words(name).split(" ")]
+    title = " ".join(cased)
+    return title[:1].upper() + title[1:]
 
 
 def beside(limit: float | None, as_percent: bool = False) -> Formatter:

@@ -48,6 +48,18 @@ def capital(text: str) -> str:
     return initial.upper() + text[1:]
 
 
+def uncapital(title: str) -> str:
+    """For use within a sentence. An acronym keeps its case.
+
+    >>> uncapital("Gap in the score's AUC"), uncapital("PSI of the score")
+    ("gap in the score's AUC", 'PSI of the score')
+    """
+    first_word, _, _ = title.partition(" ")
+    if any(letter.isupper() for letter in first_word[1:]):
+        return title
+    return title[:1].lower() + title[1:]
+
+
 def joined(items: Iterable[str], most: int = 30) -> str:
     """As in "a, b and c"."""
     listed = list(items)

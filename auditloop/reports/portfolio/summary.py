@@ -10,6 +10,7 @@ from auditloop.core.findings import CROSSED
 from auditloop.core.locations import filesystem
 from auditloop.core.periods import ALL, chronological
 from auditloop.core.values import show_money
+from auditloop.core.wording.names import uncapital
 from auditloop.monitor.periods import period_of
 from auditloop.reports.history import source_of, why_not_audited
 from auditloop.reports.kit.view import Row, Source, having
@@ -167,7 +168,8 @@ def _page(home: str, runs: Sequence[Run]) -> str | None:
 
 
 def _kind_in_words(kind: money.Kind, standing: Row, source: Source | None) -> str:
-    words = f"{title_of(kind.audit)}: {check_of(standing, source.config if source else {}).title.lower()}"
+    check = check_of(standing, source.config if source else {})
+    words = f"{title_of(kind.audit)}: {uncapital(check.title)}"
     if kind.attribute:
         words += f", by {source.names.column(kind.attribute) if source else kind.attribute}"
     return words
@@ -180,7 +182,7 @@ def _open_item(item: Item, source: Source | None, is_counted: bool) -> OpenItem:
         title = text.title
         figure = text.figure
     else:
-        title = f"{standing['subject']}: {check_of(standing, {}).title.lower()}"
+        title = f"{standing['subject']}: {uncapital(check_of(standing, {}).title)}"
         figure = ""
     amount = money.amount_of(item)
     return OpenItem(

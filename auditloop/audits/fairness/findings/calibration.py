@@ -8,7 +8,9 @@ from auditloop.audits.fairness.report import messages
 from auditloop.core.findings import About, Findings
 
 
-def judge_calibration(findings: Findings, contrast: GroupContrast, gap: CalibrationGap, lacks_labels: bool) -> None:
+def judge_calibration(
+    findings: Findings, contrast: GroupContrast, gap: CalibrationGap, lacks_labels: bool, is_reference_misjudged: bool
+) -> None:
     """The size of the gap is judged, whichever way it runs. `lacks_labels` is whether many rows have none."""
     about = About.one_group(contrast.attribute, gap.group)
     if gap.difference is None:
@@ -17,8 +19,11 @@ def judge_calibration(findings: Findings, contrast: GroupContrast, gap: Calibrat
         return
     difference, low, high = gap.difference
     is_underrated = difference > 0
-    message = messages.calibration_gap(reference=contrast.reference_name, is_underrated=is_underrated)
-    if low * high > 0:
+    message = messages.calibration_gap(reference=gap.reference, is_underrated=is_underrated)
+    if low * high > 0 and is_reference_misjudged:
+        misjudged = messages.score_misjudges_reference(reference=gap.reference, is_underrated=not is_underrated)
+        message = message.then(misjudged)
+    elif low * high > 0:
         message = message.then(messages.score_misjudges(is_underrated=is_underrated))
     if lacks_labels:
         message = message.then(messages.labelled_rows_only())

@@ -1,14 +1,16 @@
 """Calibration within groups: does the same score mean the same risk? (Chouldechova, 2017)"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auditloop.audits.fairness.methods.best_reference import alpha_of_each_gap, greatest
 from auditloop.audits.fairness.methods.contrast import GroupContrast, tally_by_group
+from auditloop.audits.fairness.methods.quasi_variances import quasi_error, reference_error
 from auditloop.audits.fairness.methods.regression import GroupEffect, regress
 from auditloop.imports import ONE_AT_A_TIME
 from auditloop.stats.distributions import norm
-from auditloop.stats.estimate import ALPHA, Estimate
+from auditloop.stats.estimate import Estimate
 from auditloop.stats.proportions import wilson_estimate
 from auditloop.stats.sampling import Sampling
 from auditloop.stats.seeds import at_most, generator
@@ -33,6 +35,7 @@ class CalibrationBand:
 @dataclass(frozen=True)
 class CalibrationGap:
     group: str
+    reference: str
     n: int
     reference_n: int
     difference: Estimate | None  # its rate of the favourable label less the reference's, at the same score
@@ -58,6 +61,25 @@ def observed_against_predicted(
     predicted = float(np.average(risk, weights=sampling.weight))
     excess = Estimate(observed.value - predicted, observed.low - predicted, observed.high - predicted)
     return ObservedAgainstPredicted(observed, predicted, excess)
+
+
+def only_reference_is_misjudged(
+    gap: CalibrationGap, contrast: GroupContrast, label: np.ndarray, risk: np.ndarray | None, sampling: Sampling
+) -> bool:
+    """Whether `risk` is shown to miss the reference's outcomes in the way that makes the gap, and not the group's."""
+    if risk is None or gap.difference is None:
+        return False
+    is_usable = ~np.isnan(risk) & ~np.isnan(label) & (sampling.weight > 0)
+    excesses = []
+    for name in (gap.group, gap.reference):
+        rows = np.flatnonzero(is_usable & (contrast.groups == name))
+        excess = observed_against_predicted(label[rows] == 0, risk[rows], sampling.take(rows)).excess
+        assert excess
+        excesses.append(excess)
+    of_group, of_reference = excesses
+    if gap.difference.value > 0:
+        return bool(of_reference.low > 0 and of_group.high >= 0)
+    return bool(of_reference.high < 0 and of_group.low <= 0)
 
 
 def calibration_bands(
@@ -96,8 +118,44 @@ def calibration_gaps(
 ) -> list[CalibrationGap]:
     """The average marginal effect of the group, in a logistic regression of the label on it and a spline in the score.
 
-    The confidence intervals are at a Bonferroni level.
+    The confidence intervals are at a Bonferroni level. Unless the reference is fixed, it is the group that the score
+    flatters most: the one with the fewest favourable labels at the same score.
     """
+    gaps = _gaps_from_reference(contrast, scores, label, sampling, seed)
+    measured = {gap.group: gap.difference.value for gap in gaps if gap.difference}
+    if contrast.is_fixed or not measured:
+        return gaps
+    lowest = min(measured, key=measured.__getitem__)
+    if measured[lowest] < 0:
+        contrast = replace(contrast, reference=contrast.names.get_loc(lowest))
+        gaps = _gaps_from_reference(contrast, scores, label, sampling, seed)
+    return _against_all(gaps, alpha_of_each_gap(len(contrast.compared), is_fixed=False))
+
+
+def _against_all(gaps: list[CalibrationGap], alpha: float) -> list[CalibrationGap]:
+    """The reference may be the lowest by luck, so each interval takes in the gaps from the other groups too."""
+    effects = {gap.group: gap.effect for gap in gaps if gap.effect}
+    if len(effects) < 2:
+        return gaps
+    of_reference = reference_error((effect.difference, effect.shared) for effect in effects.values())
+    errors = {group: quasi_error(effect.difference, of_reference) for group, effect in effects.items()}
+    widened = []
+    for gap in gaps:
+        if not (gap.effect and gap.difference):
+            widened.append(gap)
+            continue
+        differences = [gap.difference]
+        for other in effects.keys() - {gap.group}:
+            difference = gap.effect.difference.value - effects[other].difference.value
+            error = np.hypot(errors[gap.group], errors[other])
+            differences.append(Estimate.wald(difference, error, alpha))
+        widened.append(replace(gap, difference=greatest(differences)))
+    return widened
+
+
+def _gaps_from_reference(
+    contrast: GroupContrast, scores: np.ndarray, label: np.ndarray, sampling: Sampling, seed: int
+) -> list[CalibrationGap]:
     is_usable = ~np.isnan(scores) & ~np.isnan(label)
     is_usable &= np.isin(contrast.codes, contrast.compared)
     is_usable &= sampling.weight > 0
@@ -117,12 +175,13 @@ def calibration_gaps(
             sampling=sampling.take(rows),
             is_binary=True,
         )
-    alpha = ALPHA / len(contrast.others)
+    alpha = alpha_of_each_gap(len(contrast.compared), contrast.is_fixed)
     gaps = []
     for code in contrast.others:
         effect = effects.get(code) if n[code] >= MIN_ROWS else None
         difference = effect.difference.interval(alpha) if effect else None
-        gaps.append(CalibrationGap(contrast.names[code], n[code], reference_n, difference, effect))
+        gap = CalibrationGap(contrast.names[code], contrast.reference_name, n[code], reference_n, difference, effect)
+        gaps.append(gap)
     return gaps
 
 

@@ -21,8 +21,9 @@ class GroupScore:
     case_mix_auc: float | None = None
     outcomes: ObservedAgainstPredicted | None = None
     stability: Stability | None = None
-    reference: str | None = None
+    reference: str | None = None  # of the gap in AUC
     auc_gap: Estimate | None = None
+    calibration_reference: str | None = None
     calibration_gap: Estimate | None = None
 
     @property

@@ -161,6 +161,12 @@ def score_misjudges(finding: Finding, names: Names, *, is_underrated: bool) -> s
 
 
 @TEMPLATES.add
+def score_misjudges_reference(finding: Finding, names: Names, *, reference: str, is_underrated: bool) -> str:
+    misjudges = "underrates" if is_underrated else "overrates"
+    return f"Read as a probability, the score {misjudges} {group_name(finding, names, reference)}."
+
+
+@TEMPLATES.add
 def labelled_rows_only(finding: Finding, names: Names) -> str:
     return "This covers only the cases whose true outcome is known."
 

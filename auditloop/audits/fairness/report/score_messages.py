@@ -24,6 +24,8 @@ NEXT_STEPS = {
         "If the shift is accepted, set baseline to a period after it."
     ),
 }
+HAS_LOWER_AUC = "The group named first has the lower AUC."
+IS_UNDERRATED = "The group named first has the better outcomes, so the score underrates it beside the other."
 NOT_BIAS_ALONE = (
     "That alone does not show that the score is biased, since an AUC is lower where cases are more alike in risk."
 )

@@ -46,15 +46,16 @@ def build(source: Source) -> Row | None:
 
 
 def _accuracy_grid(source: Source, rows: list[Row], statuses: dict[tuple, str]) -> Grid:
+    calibration_gap = ranged("calibration_gap", _in_points)
     columns: dict[str, Callable[[Row], Any]] = {
-        "Group": partial(_who, source),
+        "Group": source.who,
         "Cases": plain("n", count),
         "AUC": ranged("auc", _three_decimals, "ci"),
-        "Gap in AUC": partial(_verdict, statuses, "auc_gap"),
+        "Gap in AUC": _or_reference("reference_group", partial(_verdict, statuses, "auc_gap")),
         "KS": ranged("ks", ratio),
         "Unfavourable outcomes": ranged("observed"),
         "Predicted": plain("predicted", percent),
-        "Calibration gap, in points": ranged("calibration_gap", _in_points),
+        "Calibration gap, in points": _or_reference("calibration_reference_group", calibration_gap),
         "Note": plain("reason"),
     }
     return source.grid(rows, columns)
@@ -72,11 +73,15 @@ def _drift_grid(source: Source, rows: list[Row], statuses: dict[tuple, str]) -> 
     return source.grid(rows, columns)
 
 
-def _who(source: Source, row: Row) -> str:
-    name = source.who(row)
-    if row["group"] is not None and row["group"] == row["reference_group"]:
-        return f"{name} (reference)"
-    return name
+def _or_reference(column: str, show_gap: Callable[[Row], Any]) -> Callable[[Row], Any]:
+    """Each gap has its own reference group, which `column` names."""
+
+    def cell(row: Row) -> Any:
+        if row["group"] is not None and row["group"] == row.get(column):
+            return "reference"
+        return show_gap(row)
+
+    return cell
 
 
 def _verdict(statuses: dict[tuple, str], check: str, row: Row) -> str:

@@ -153,8 +153,10 @@ def test_the_bias_of_a_straight_line_does_not_add_up_to_a_gap():
     assert not fairness(months, **settings).rows["status"].isin(CROSSED).any()
 
 
-@pytest.mark.parametrize("gap", [0.11, -0.11, 0])
-def test_miscalibration_in_either_direction_is_added_up(gap):
+@pytest.mark.parametrize(
+    ("gap", "reference", "group"), [(0.11, {}, "a"), (-0.11, {"race": "b"}, "a"), (-0.11, {}, "b"), (0, {}, "a")]
+)
+def test_miscalibration_in_either_direction_is_added_up(gap, reference, group):
     months = []
     for month in range(10):
         rng, frame = applicants(month)
@@ -163,8 +165,8 @@ def test_miscalibration_in_either_direction_is_added_up(gap):
         approved = rng.binomial(1, np.where(is_a, 0.85, 0.99))
         months.append(frame.assign(score=score, approved=approved, repaid=rng.binomial(1, score + gap * is_a)))
     roles = ROLES.model_copy(update={"label": "repaid"}).model_dump(exclude_unset=True)
-    year = fairness(months, Roles(**roles, score={"column": "score", "favourable": "high"}))
-    last = year.rows.query("key == 'fairness.calibration|race|a'").iloc[-1]
+    year = fairness(months, Roles(**roles, score={"column": "score", "favourable": "high"}), reference=reference)
+    last = year.rows.query(f"key == 'fairness.calibration|race|{group}'").iloc[-1]
     assert_covers(last, abs(gap))
     assert (last["unit"], last["status"] == "warn") == ("points", gap != 0)
 

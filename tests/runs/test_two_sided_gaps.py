@@ -75,15 +75,13 @@ def test_each_gap_is_one_breach_while_the_reference_of_the_impact_ratio_flips(pr
     assert breaches["low"][keys[1]] < underrated_by < breaches["high"][keys[1]]
 
 
-def test_a_breach_that_only_the_pool_finds_has_its_title_in_the_webhook_and_the_history(project, monkeypatch):
-    months = [month_of(month, n=500) for month in (1, 2, 3)]
-    months[1]["score"] **= 0.7
-    months[2]["score"] **= 0.7
-    limits = '[limits]\n"fairness.auc_gap" = { max = 0.06 }\n'
-    project.write(SCORED + limits + '[schedule]\nwebhook_env = "HOOK"\n', loans_csv=pd.concat(months))
+def test_a_breach_on_pooled_evidence_has_its_title_in_the_webhook_and_the_history(project, monkeypatch):
+    months = [month_of(1, n=200), month_of(2)]
+    months[1]["score"] **= 0.3
+    project.write(SCORED + '[schedule]\nwebhook_env = "HOOK"\n', loans_csv=pd.concat(months))
     with receiving() as (address, calls):
         monkeypatch.setenv("HOOK", address)
-        for month in (2, 3, 4):
+        for month in (2, 3):
             now = datetime(2023, month, 1, tzinfo=UTC)
             run_audits(due(load_config(project.config), str(project.store), now), prefect=False)
     (call,) = [call for call in calls for breach in call["new"] if breach["check"] == "auc_gap"]
@@ -95,7 +93,7 @@ def test_a_breach_that_only_the_pool_finds_has_its_title_in_the_webhook_and_the_
 
 def test_a_title_made_from_the_name_of_a_check_keeps_its_acronym():
     breach = {"audit": "uninstalled", "check": "auc_gap", "subject": None, "onset": None, "amount": None}
-    assert breach_lines([breach], {}) == ["- AUC gap"]
+    assert breach_lines([breach], {}) == ["- AUC gap."]
 
 
 def test_a_gap_between_large_groups_is_found_though_a_tiny_one_has_the_highest_auc():

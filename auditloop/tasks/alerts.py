@@ -141,7 +141,7 @@ class Reconciliation:
         config = latest.record.config if latest else {}
         open_items = [key for key in self.present.open_keys if key in self.items]
         told = set(open_items) - {item["key"] for event in self.events for item in event.new}
-        audits = {key: audit_of(item) for key, item in self.items.items()}
+        audits = {key: audit_of(item.standing) for key, item in self.present.items.items()}
         calls = []
         for event in self.events:
             if not (event.is_reported or event.new or event.cleared):

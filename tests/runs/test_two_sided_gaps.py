@@ -76,12 +76,14 @@ def test_each_gap_is_one_breach_while_the_reference_of_the_impact_ratio_flips(pr
 
 
 def test_a_breach_on_pooled_evidence_has_its_title_in_the_webhook_and_the_history(project, monkeypatch):
-    months = [month_of(1, n=200), month_of(2)]
-    months[1]["score"] **= 0.3
-    project.write(SCORED + '[schedule]\nwebhook_env = "HOOK"\n', loans_csv=pd.concat(months))
+    months = [month_of(1 + month % 2, n=500).assign(applied=f"2023-{month:02}-15") for month in (1, 2, 3, 4)]
+    for position, frame in enumerate(months):
+        frame["score"] **= 0.5**position  # a drift that leaves each AUC as it is
+    limits = '[limits]\n"fairness.auc_gap" = { max = 0.071 }\n'  # no month is past it alone
+    project.write(SCORED + limits + '[schedule]\nwebhook_env = "HOOK"\n', loans_csv=pd.concat(months))
     with receiving() as (address, calls):
         monkeypatch.setenv("HOOK", address)
-        for month in (2, 3):
+        for month in (2, 5):
             now = datetime(2023, month, 1, tzinfo=UTC)
             run_audits(due(load_config(project.config), str(project.store), now), prefect=False)
     (call,) = [call for call in calls for breach in call["new"] if breach["check"] == "auc_gap"]

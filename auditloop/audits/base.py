@@ -231,6 +231,7 @@ class Audit(ABC):
         checks: The figures that limits can be set on.
         position: Audits are listed by this, then by name.
         sheets: By file name, those of its tables that are also stored as CSV, for a person to work in.
+        totals: For each finding that only adds up the money of others, and so has no breach, its check and theirs.
         terms: What its terms mean. A page explains each where it first appears.
         plans_holdouts: Whether its `plan_holdout` answers `auditloop holdout`.
         templates: The wording of each kind of its findings, which pages render in the reader's names.
@@ -246,6 +247,7 @@ class Audit(ABC):
     checks: ClassVar[Mapping[str, Check]] = {}
     position: ClassVar[int] = 100
     sheets: ClassVar[Mapping[str, Table]] = {}
+    totals: ClassVar[Mapping[str, str]] = {}
     terms: ClassVar[Mapping[str, str]] = {}
     plans_holdouts: ClassVar[bool] = False
     templates: ClassVar[Templates] = Templates("")

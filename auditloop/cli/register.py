@@ -80,6 +80,8 @@ def _lines_of(item: Item) -> list[str]:
         heading += f", since {item.onset}"
     if item.amount:
         heading += f", about {show_money(item.amount, item.standing['currency'])} at stake"
+        if item.amount_as_of:
+            heading += f" as of {item.amount_as_of}"
     details = [f"Key: {shlex.quote(item.key)}", item.message, handling_in_words(handling_of(item))]
     if item.note:
         details.append(f"Note: {item.note}")

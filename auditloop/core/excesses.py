@@ -23,7 +23,6 @@ class Excesses:
         is_complete: Whether an agent with no row for a code did not report it.
         is_share: Whether `value` is an estimate of a share of its reports, which may lie outside 0 to 1.
         reviews: All that the run was given, of whichever period.
-        total_check: That of the run's finding which only adds up the others' money, and so has no breach of its own.
     """
 
     COLUMNS: ClassVar[list[str]] = [
@@ -63,4 +62,3 @@ class Excesses:
     is_complete: bool = False
     is_share: bool = False
     reviews: Sequence[Review] = ()
-    total_check: str | None = None

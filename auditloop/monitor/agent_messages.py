@@ -35,6 +35,8 @@ def running_totals(standing: Row) -> list[Message]:
             currency=currency,
         )
         said.append(amount)
+        if standing.get("is_amount_dated"):
+            said.append(amount_as_of(period=standing["amount_to"]))
     if standing["n_reviewed"]:
         said.append(reviewed(n_reviewed=standing["n_reviewed"], n_overpaid=standing["n_overpaid"]))
     if (standing["overpaid_low"] or 0) > 0:
@@ -57,6 +59,11 @@ def at_stake(
     periods = f"in {first_period}" if first_period == last_period else f"from {first_period} to {last_period}"
     interval = f"95% confidence interval: {show_money(low)} to {show_money(high)}"
     return f"About {show_money(amount, currency)} is at stake {periods} ({interval})."
+
+
+@TEMPLATES.add
+def amount_as_of(finding: Finding, names: Names, *, period: str) -> str:
+    return f"That amount is as of {period}, the last that the log has. It leaves out any later period."
 
 
 @TEMPLATES.add

@@ -59,6 +59,10 @@ def finding_of(standing: Row) -> Finding:
 
 def evidence_of(standing: Row) -> Message:
     """The figure, and which rows it is of."""
+    if standing["finding"] and standing["status"] in CROSSED and standing["finding"]["status"] not in CROSSED:
+        measure = standing["measure"] or standing["check"].replace("_", " ")
+        if standing["low"] is not None or standing["high"] is not None:
+            return messages.estimate_in_period(period=standing["period"], measure=measure)
     if standing["finding"]:
         return messages.found_in_period(period=standing["period"], text=standing["finding"]["message"])
     if standing.get("withheld") == "figures":
@@ -82,14 +86,18 @@ def span_of(standing: Row) -> tuple[str, str]:
 
 def verdict_of(standing: Row) -> list[Message]:
     """On the pooled figure. A run's own finding has its verdict in it."""
+    if standing.get("is_rejudged"):
+        verdict_by_limit = messages.past_limit if standing["pooled_status"] in CROSSED else messages.not_settled
+        return [verdict_by_limit(side=standing["limit_side"])]
     if standing["finding"]:
-        return []
+        is_passed = standing["status"] in CROSSED and standing["finding"]["status"] not in CROSSED
+        return [messages.not_a_pass()] if is_passed else []
     if standing["reason_kind"]:
         return [agent_messages.not_a_warning(reason_kind=standing["reason_kind"])]
     status = standing["pooled_status"]
     side = standing["limit_side"]
     if status == "ok":
-        return [messages.harm_ruled_out()]
+        return [messages.not_a_pass() if standing["status"] in CROSSED else messages.harm_ruled_out()]
     if standing["n_peers"]:
         # An agent's limit comes from the between-agent variation, and would mean nothing to the reader.
         if status in CROSSED:
@@ -159,7 +167,7 @@ def state_of(standing: Row) -> list[Message]:
     if standing["held_by"]:
         held = messages.held_open(
             settings=standing["held_by"].split(),
-            changes=standing.get("held_changes", []),
+            changes=standing.get("held_changes") or [],
             limit=standing.get("crossed_limit"),
         )
         said.append(held)

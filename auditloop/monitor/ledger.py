@@ -4,13 +4,14 @@ A breach opens when a period's own finding or the pooled evidence crosses a limi
 on the same measurement, within the limit that it crossed, while nothing crosses; or an innocent reason.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from auditloop.core.definition import OF_THE_DECISIONS, Definition
 from auditloop.core.findings import ABOUT_THE_INPUT, CROSSED, About, Limit, is_tipped, severity_rank
 from auditloop.core.periods import chronological
+from auditloop.monitor.evidence import MIN_ROWS
 from auditloop.monitor.findings import direction_of_change
 from auditloop.monitor.periods import MonitoredRun
 from auditloop.monitor.segments import changed_measurement
@@ -19,17 +20,21 @@ from auditloop.reports.kit.view import Row
 
 _STAGES = {"data": "validate"}  # that must have succeeded for an audit's silence to mean anything
 
-OnsetKind = Literal["change", "new_model", "new_settings", "estimate", "first_period", "first_found"]
+OnsetKind = Literal["change", "new_model", "new_settings", "estimate", "first_period", "first_figure", "first_found"]
 Ending = Literal["within_limit", "explained", "cause_ended", "no_longer_found"]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A period's own finding, or a row of the monitor's table."""
+    """A period's own finding, or a row of the monitor's table.
+
+    If it is `held_to` a stricter limit than its run's, `as_run` is the row as that run judged it.
+    """
 
     row: Row
     period: str
     is_pooled: bool
+    as_run: Row | None = None
 
     @property
     def status(self) -> str:
@@ -55,6 +60,7 @@ class Breach:
         closed: The period that closed it.
         ending: How.
         after: The period that closed the key's breach before this one.
+        still_past: The latest evidence since `crossing` that passes a looser limit, and is past `limit`.
     """
 
     opened: str
@@ -68,10 +74,15 @@ class Breach:
     closed: str | None = None
     ending: Ending | None = None
     after: str | None = None
+    still_past: Evidence | None = None
+
+    @property
+    def last_past(self) -> Evidence:
+        return self.still_past or self.crossing
 
     @property
     def breach_value(self) -> float | None:
-        return self.crossing.row["value"]
+        return self.last_past.row["value"]
 
 
 @dataclass(frozen=True)
@@ -137,7 +148,7 @@ class Ledger:
         self.news = BreachNews()
         self.episodes: dict[str, list[Episode]] = {}
         self._n_runs = 0
-        self._first_periods: dict[str, str] = {}  # by key, in which it was watched
+        self._first_period: str | None = None
 
     def advance(self, run: MonitoredRun, monitored: Sequence[Row]) -> None:
         """`monitored` are the monitor's rows of that period."""
@@ -147,8 +158,7 @@ class Ledger:
                 own.setdefault(finding["key"], Evidence(finding, run.label, is_pooled=False))
         pooled = {row["key"]: Evidence(row, run.label, is_pooled=True) for row in monitored}
         before = {key: standing for key, standing in self.standings.items() if standing.breach}
-        for key in pooled:
-            self._first_periods.setdefault(key, run.label)
+        self._first_period = self._first_period or run.label
 
         self.standings = {}
         for key in own | pooled | before:
@@ -202,9 +212,9 @@ class Ledger:
         latest_row = earlier.pooled if earlier else None
         if pooled:
             latest_row = pooled.row
-        verdict = _verdict(own, pooled)
+        verdict = verdict_of_period(own, pooled)
         if earlier and earlier.is_open:
-            standing = _of_open_breach(run, earlier, verdict, pooled)
+            standing = _of_open_breach(run, earlier, own, pooled)
         elif verdict is None:
             assert earlier
             return earlier
@@ -216,7 +226,7 @@ class Ledger:
 
         breach = standing.breach
         if pooled and breach and standing.is_open:
-            breach = _dated(breach, pooled.row, self._first_periods)
+            breach = _dated(breach, pooled.row, self._first_period)
         return replace(standing, pooled=latest_row, breach=breach)
 
 
@@ -233,7 +243,7 @@ def _as_symptom(standing: Standing, cause: Breach, period: str) -> Standing:
     return replace(standing, breach=breach)
 
 
-def _verdict(own: Evidence | None, pooled: Evidence | None) -> Evidence | None:
+def verdict_of_period(own: Evidence | None, pooled: Evidence | None) -> Evidence | None:
     """Of one period: an innocent reason, or else a crossed limit, or else an `ok`. The pool speaks first."""
     if own is None or pooled is None:
         return own or pooled
@@ -266,16 +276,16 @@ def _opened(run: MonitoredRun, crossing: Evidence) -> Breach:
     )
 
 
-def _of_open_breach(
-    run: MonitoredRun, earlier: Standing, verdict: Evidence | None, pooled: Evidence | None
-) -> Standing:
+def _of_open_breach(run: MonitoredRun, earlier: Standing, own: Evidence | None, pooled: Evidence | None) -> Standing:
     breach = earlier.breach
     assert breach
+    verdict = verdict_of_period(own, pooled)
     if verdict and verdict.status in CROSSED:
         return Standing(verdict.status, verdict, breach=_confirmed(breach, run, verdict))
 
     ending = _ending(run, earlier, verdict)
     held_by = _unlike_settings(breach, run)
+    is_same_measurement = not held_by
     if ending and not held_by and _passes_only_a_looser_limit(breach, run, verdict):
         held_by = ("limits",)
     if ending and not held_by:
@@ -284,8 +294,15 @@ def _of_open_breach(
             return Standing("ok", breach.crossing, breach=closed)
         return Standing(verdict.status, verdict, breach=closed)
 
-    evidence = breach.crossing
-    if pooled and evidence.is_pooled and _is_same_pool(pooled.row, evidence.row):
+    if is_same_measurement:
+        pooled = held_to(breach.limit, pooled, run)
+        strict = verdict_of_period(held_to(breach.limit, own, run), pooled)
+        if strict and strict.status in CROSSED:
+            held_by = ("limits",)
+            breach = replace(breach, still_past=strict, improved=None)
+    evidence = breach.last_past
+    is_current = evidence.period == run.label
+    if pooled and not is_current and evidence.is_pooled and _is_same_pool(pooled.row, evidence.row):
         evidence = pooled
     audit, check, _ = evidence.question
     limit = run.limit(audit, check)
@@ -309,7 +326,9 @@ def _confirmed(breach: Breach, run: MonitoredRun, crossing: Evidence) -> Breach:
     if now.definitions[0] not in definitions:
         definitions += now.definitions
     limit = breach.limit if is_looser(now.limit, breach.limit) else now.limit
-    return replace(breach, crossing=crossing, limit=limit, definitions=definitions, held_by=(), improved=None)
+    return replace(
+        breach, crossing=crossing, limit=limit, definitions=definitions, held_by=(), improved=None, still_past=None
+    )
 
 
 def _ending(run: MonitoredRun, earlier: Standing, verdict: Evidence | None) -> Ending | None:
@@ -363,10 +382,33 @@ def is_within(row: Row, limit: Limit, judged_by: Limit | None) -> bool:
     """Whether the whole interval of a row, which was held to another limit, is within this one."""
     if row["low"] is None or row["high"] is None:
         return False
-    scale = 1
-    if row["unit"] == "amount" and row["limit"] and judged_by:  # its limit may be in standard deviations
-        scale = judged_by.bound / row["limit"]
+    scale = _scale_of_limit(row, judged_by)
     return limit.crossed(scale * row["low"], scale * row["high"]) is False
+
+
+def held_to(limit: Limit | None, evidence: Evidence | None, run: MonitoredRun) -> Evidence | None:
+    """The evidence as that limit judges it, if it passes the run's own only because that is looser."""
+    if limit is None or evidence is None or evidence.status in CROSSED:
+        return evidence
+    row = evidence.row
+    audit, check, _ = evidence.question
+    configured = run.limit(audit, check)
+    if configured is None or not is_looser(configured, limit) or row.get("reason_kind"):
+        return evidence
+    if row["low"] is None or row["high"] is None or is_within(row, limit, judged_by=configured):
+        return evidence
+    scale = _scale_of_limit(row, configured)
+    has_enough_rows = not evidence.is_pooled or row["n"] is None or row["n"] >= MIN_ROWS
+    is_past = has_enough_rows and limit.crossed(scale * row["low"], scale * row["high"])
+    status = configured.severity if is_past else "undetermined"
+    return replace(evidence, row=dict(row, status=status, limit=limit.bound / scale), as_run=row)
+
+
+def _scale_of_limit(row: Row, judged_by: Limit | None) -> float:
+    """That of an amount may be in standard deviations."""
+    if row["unit"] == "amount" and row["limit"] and judged_by and judged_by.bound:
+        return judged_by.bound / row["limit"]
+    return 1
 
 
 def is_looser(limit: Limit | None, than: Limit | None) -> bool:
@@ -382,7 +424,7 @@ def _is_same_pool(later: Row, earlier: Row) -> bool:
     return chronological(later["pooled_from"]) <= chronological(earlier["pooled_from"])
 
 
-def _dated(breach: Breach, row: Row, first_periods: Mapping[str, str]) -> Breach:
+def _dated(breach: Breach, row: Row, first_period: str | None) -> Breach:
     """Each period may date the onset better. A later change of its size leaves it where it was."""
     onset = row["onset"]
     if chronological(onset) > chronological(breach.opened):
@@ -395,8 +437,10 @@ def _dated(breach: Breach, row: Row, first_periods: Mapping[str, str]) -> Breach
     elif onset == row["segment"]:
         is_new_model = set(row["segment_cause"].split()) <= set(OF_THE_DECISIONS)
         kind = "new_model" if is_new_model else "new_settings"
-    elif onset == first_periods[row["key"]]:
+    elif onset == first_period:
         kind = "first_period"
+    elif onset == row["pooled_from"]:
+        kind = "first_figure"
     return replace(breach, onset=onset, onset_kind=kind)
 
 

@@ -21,6 +21,7 @@ _ONSETS = {
     "new_settings": "It was probably there already in {onset}, the first period audited with these settings",
     "estimate": "It probably began in {onset}",
     "first_period": "It was probably there already in {onset}, the first period audited",
+    "first_figure": "It was probably there already in {onset}, the first period that has a figure for it",
     "first_found": "It was first found in {onset}",
 }
 # By `ending`.
@@ -60,11 +61,14 @@ def pooled_estimate(
     whose = _whose(finding)
     if reference and finding.attribute:
         whose += f" against {names.who(finding.attribute, reference)}"
-    interval = span(finding.low, finding.high, in_unit(finding.unit, finding.limit))
-    figure = f"{interval}, with 95% confidence"
-    if finding.value is not None:
-        figure = f"{_show(finding, finding.value)} (95% confidence interval: {interval})"
-    return f"{periods}, the {measure} {whose} is {figure}."
+    return f"{periods}, the {measure} {whose} is {_estimate(finding)}."
+
+
+@TEMPLATES.add
+def estimate_in_period(finding: Finding, names: Names, *, period: str, measure: str) -> str:
+    """In place of a run's own finding, whose verdict is by another limit."""
+    rows = "On all rows" if period == ALL else f"In the report of {period}"
+    return f"{rows}, the {measure} {_whose(finding)} is {_estimate(finding)}."
 
 
 @TEMPLATES.add
@@ -107,6 +111,11 @@ def groups_compared(
 @TEMPLATES.add
 def harm_ruled_out(finding: Finding, names: Names) -> str:
     return "That rules out a harm large enough to matter."
+
+
+@TEMPLATES.add
+def not_a_pass(finding: Finding, names: Names) -> str:
+    return "That does not close the earlier warning."
 
 
 @TEMPLATES.add
@@ -208,6 +217,13 @@ def closed(finding: Finding, names: Names, *, period: str, ending: str, was: flo
 def settings_in_words(keys: list[str]) -> str:
     """Keys of audit.toml."""
     return joined(_SETTINGS.get(key, f"the setting {key}") for key in keys)
+
+
+def _estimate(finding: Finding) -> str:
+    interval = span(finding.low, finding.high, in_unit(finding.unit, finding.limit))
+    if finding.value is None:
+        return f"{interval}, with 95% confidence"
+    return f"{_show(finding, finding.value)} (95% confidence interval: {interval})"
 
 
 def _rate(bounds: Sequence[float | None]) -> str:

@@ -1,6 +1,6 @@
 """What the monitor takes from each run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from operator import itemgetter
@@ -68,12 +68,11 @@ class MonitoredRun:
 
     def parts_of(self, finding: Row) -> list[Row] | None:
         """If it only adds up the money of other findings, those that crossed their limits."""
-        for watched in self.watched:
-            excesses = watched.watch.excesses
-            if excesses and (watched.audit, excesses.total_check) == (finding["audit"], finding["check"]):
-                parts = having(self.findings, audit=watched.audit, check=watched.watch.check)
-                return [part for part in parts if part["status"] in CROSSED]
-        return None
+        check = _totals_of(finding["audit"]).get(finding["check"])
+        if check is None:
+            return None
+        parts = having(self.findings, audit=finding["audit"], check=check)
+        return [part for part in parts if part["status"] in CROSSED]
 
     def definition(self, audit_name: str, check: str, attribute: str | None) -> Definition:
         """Empty for a finding on the data or the model, and for an audit that is not installed."""
@@ -90,6 +89,13 @@ class MonitoredRun:
         for audit in registry.in_order([audit_name]):
             return audit.built_in_limits().get(check)
         return None
+
+
+@cache
+def _totals_of(audit_name: str) -> Mapping[str, str]:
+    for audit in registry.in_order([audit_name]):
+        return audit.totals
+    return {}
 
 
 def _model_of(manifest: Manifest, period: Period | None) -> tuple | None:

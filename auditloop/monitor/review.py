@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from auditloop.core.findings import CROSSED, is_tipped, severity_rank
 from auditloop.core.groups import JOIN
+from auditloop.core.periods import chronological
 from auditloop.monitor.findings import without_infinity, worded
 from auditloop.monitor.ledger import Ledger
 from auditloop.monitor.periods import MonitoredRun
@@ -105,7 +106,7 @@ def with_trails(
     for standing in standings:
         rows = by_key[standing["key"]]
         if rows and n_charted < max_charted and not standing["reason_kind"]:
-            standing = dict(standing, trail=[_step(row) for row in rows[-max_trail:]])
+            standing = dict(standing, trail=[_step(row, standing) for row in rows[-max_trail:]])
             n_charted += 1
         trailed.append(standing)
     return trailed
@@ -115,8 +116,13 @@ def by_priority(standings: Iterable[Row]) -> list[Row]:
     return sorted(standings, key=_priority)
 
 
-def _step(row: Row) -> Row:
-    return without_infinity({name: row[name] for name in _TRAIL_COLUMNS})
+def _step(row: Row, standing: Row) -> Row:
+    """No period passes while the register holds the key's item open."""
+    step = without_infinity({name: row[name] for name in _TRAIL_COLUMNS})
+    is_held = standing["held_by"] and standing["status"] in CROSSED and row["standing"] not in CROSSED
+    if is_held and chronological(row["period"]) >= chronological(standing["opened"]):
+        step.update(standing=standing["status"], is_held=True)
+    return step
 
 
 def _priority(standing: Row) -> tuple:

@@ -31,7 +31,8 @@ STANDING = Table(
     state="text: that of its latest item in the register; null if it has none",
     onset="text: the period in which its latest breach began",
     onset_kind="text: how that is known: a significant `change`, an `estimate`, the first period of a `new_model` "
-    "or of `new_settings`, the `first_period` audited, or for a figure that is not pooled, `first_found`",
+    "or of `new_settings`, the `first_period` audited, a later one with its `first_figure`, or for a figure that is "
+    "not pooled, `first_found`",
     opened="text: the period in which that breach was first found",
     closed="text: the period that closed it; null while it is open",
     ending="text: `within_limit`, `explained`, `cause_ended` or `no_longer_found`",
@@ -108,7 +109,8 @@ def standing_row(standing: Standing, as_of: MonitoredRun) -> Row:
     """A standing as plain data, which `worded` makes a finding of.
 
     It has the columns of the monitor's table, and the `BREACH_COLUMNS`. If its evidence is pooled, that row's own
-    status is `pooled_status`. If not, that run's `finding` is in it whole.
+    status is `pooled_status`. If not, that run's `finding` is in it whole. It `is_rejudged` if its `limit` and
+    verdict are those of the limit that it crossed, and not of its run's looser one.
     """
     evidence = standing.evidence
     if evidence.is_pooled:
@@ -117,7 +119,9 @@ def standing_row(standing: Standing, as_of: MonitoredRun) -> Row:
         finding = without_infinity(evidence.row)
         row = dict.fromkeys(MONITOR.columns)
         row.update({name: finding[name] for name in (*_OF_A_FINDING, "limit", "limit_side")})
-        row.update(finding=finding, pooled_status=None, period=evidence.period)
+        row.update(finding=without_infinity(evidence.as_run or finding), pooled_status=None, period=evidence.period)
+    if evidence.as_run:
+        row.update(is_rejudged=True, pooled_status=evidence.status)
     if standing.pooled:
         for name in (*agent_columns.RUNNING_TOTALS, *agent_columns.PEERS, "measure"):
             row[name] = standing.pooled[name]
@@ -125,7 +129,7 @@ def standing_row(standing: Standing, as_of: MonitoredRun) -> Row:
     breach = standing.breach
     for name in BREACH_COLUMNS:
         row[name] = getattr(breach, name) if breach else None
-    if breach and breach.crossing.row["unit"] != row["unit"]:  # one run gives an amount in standard deviations
+    if breach and breach.last_past.row["unit"] != row["unit"]:  # one run gives an amount in standard deviations
         row["breach_value"] = None
     row.update(
         audit="monitor",

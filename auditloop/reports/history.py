@@ -75,7 +75,8 @@ def render_history(register: Register, beside_runs: bool = True, min_cell: int |
     monitored = StandingDisclosure(runs, source.min_cell).pools.disclosed(assessment.monitor.to_pylist())
     monitor = None
     pooled = [standing for standing in worth_showing(standings) if standing["measure"] and not standing["reason_kind"]]
-    replaced = {item.key for item in shared.items if item.held_by}  # the current runs do not show these
+    held = [item for item in shared.items if item.held_by]
+    replaced = {item.key for item in held if not item.standing.get("is_rejudged")}  # the current runs lack its figures
     pooled = [standing for standing in pooled if standing["key"] not in replaced]
     if pooled and len(audited) > 1:
         monitor = monitor_view(with_trails(pooled, monitored, MAX_CHARTED, MAX_LISTED), source, links)

@@ -141,7 +141,9 @@ def _notes(trail: list[Row]) -> dict[str, str]:
             continue
         is_open = step["standing"] in CROSSED
         pooled_status = step.get("status", step["standing"])
-        if is_open and pooled_status not in CROSSED:
+        if step.get("is_held"):
+            notes[step["period"]] = "held open"
+        elif is_open and pooled_status not in CROSSED:
             notes[step["period"]] = "still open" if was_open else "found in this period alone"
         elif step["standing"] == "ok" and pooled_status == "undetermined":
             notes[step["period"]] = "OK by this period's own interval, which is in its report"

@@ -65,7 +65,7 @@ def page_findings(source: Source) -> list[Row]:
 def _why_another_status(finding: Row, source: Source) -> str:
     standing = source.standings.get(finding["key"])
     status = source.status_of(finding)
-    if standing is None and status in CROSSED and finding["group"] is None:
+    if status in CROSSED and (standing is None or standing["held_by"]):
         return _OTHERS_ARE_OPEN
     if standing and standing["reason_kind"]:
         return StandingText.of(standing, source).verdict

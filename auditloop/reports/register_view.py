@@ -105,15 +105,17 @@ class RegisterView:
             text=StandingText.of(item.standing, self._source),
             state=STATES[item.state],
             handling=handling_in_words(handling_of(item)),
-            steps=[self._step(step) for step in item.steps],
+            steps=[self._step(step, item) for step in item.steps],
         )
 
-    def _step(self, step: Step) -> StepView:
+    def _step(self, step: Step, item: Item) -> StepView:
         event = step.event
         day = str(day_of(event.run.id))
         if isinstance(event, Decision):
             assert step.entry
             says = f"{_DECISIONS[event.state]} by {event.by}"
+            if any(isinstance(earlier.event, ItemClosed) for earlier in item.steps[: item.steps.index(step)]):
+                says = f"Noted afterwards by {event.by}"
             if event.due:
                 says += f", until {event.due}" if event.state == "accepted" else f", due {event.due}"
             return StepView(event.kind, step.entry.time[:10], f"{says}.", event.note)

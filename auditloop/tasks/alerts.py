@@ -25,7 +25,7 @@ from auditloop.tasks.publish import outcome_of
 from auditloop.tasks.sharing import shareable
 
 _REMEMBERED = ("id", "key", "audit", "check", "subject", "onset", "began")  # of an open breach
-_HANDLING = ("state", "owner", "due", "note", "lapse")
+_HANDLING = ("state", "owner", "due", "note", "lapse", "held_by", "amount_as_of")
 _GONE = {
     "withdrawn": "It has left the record, since rows that it rested on were withdrawn from the source.",
     "corrected": "It has left the record, since the periods that it rested on no longer show it.",
@@ -41,6 +41,7 @@ class Event:
         outcome: What may be shared of it.
         is_reported: Whether it is told of even if it opens and clears nothing.
         unmatched: By joined table, how many of its rows have no match, if any.
+        failing_keys: Those for which its run fails unless they are excused, a small group's too.
         new: The breaches that its call tells as new.
         cleared: Those that it tells as cleared.
     """
@@ -49,6 +50,7 @@ class Event:
     outcome: JobOutcome
     is_reported: bool
     unmatched: dict[str, str] = field(default_factory=dict)
+    failing_keys: list[str] = field(default_factory=list)
     new: list[Row] = field(default_factory=list)
     cleared: list[Row] = field(default_factory=list)
 
@@ -149,10 +151,25 @@ class Reconciliation:
             ongoing = [self._item(key, self.open_breaches[key]["id"]) for key in open_items if key in told]
             news = {"new": event.new, "ongoing": ongoing, "cleared": event.cleared}
             findings = self._findings(event.outcome, as_of)
-            call = call_of(stable_id(event.id), event.outcome, findings, news, as_of, event.unmatched, config, audits)
+            is_hidden = self._small_group_fails(event)
+            call_id = stable_id(event.id)
+            call = call_of(call_id, event.outcome, findings, news, as_of, event.unmatched, config, audits, is_hidden)
             calls.append(call)
             told.update(item["key"] for item in event.new)
         return calls
+
+    def _small_group_fails(self, event: Event) -> bool:
+        """Whether its run fails for a breach that its call may not name."""
+        if event.outcome.exit_code != 3:
+            return False
+        named = {*self.items, *(finding["key"] for finding in event.outcome.attention)}
+        excused = self.present.excused
+        for key, item in self.present.items.items():
+            if key in named or key in excused or chronological(item.opened) > chronological(event.outcome.period):
+                continue
+            if key in event.failing_keys or (item.is_open and item.status == "fail"):
+                return True
+        return False
 
     def _findings(self, outcome: JobOutcome, as_of: str | None) -> list[Row]:
         """The limits that a run crossed, each with its present standing. The latest run keeps its own sentence."""
@@ -209,10 +226,11 @@ def _events(runs: Sequence[Run], accounted_for: set[str], present: Present) -> l
             events[run.withdrawal] = Event(run.withdrawal, outcome, is_reported=True)
         if run.run_id in accounted_for or run.withdrawal or not run.has_its_tables:
             continue
-        outcome = shareable(outcome_of(run))
+        whole = outcome_of(run)
+        outcome = shareable(whole)
         had_webhook = "webhook_env" in run.record.config.get("schedule", {})
         is_news = bool(outcome.exit_code) or any(finding["key"] not in excused for finding in _crossed(outcome))
-        events[run.run_id] = Event(run.run_id, outcome, is_reported=had_webhook and is_news, unmatched=_unmatched(run))
+        events[run.run_id] = Event(run.run_id, outcome, had_webhook and is_news, _unmatched(run), whole.failing_keys)
     return list(events.values())
 
 

@@ -1,4 +1,4 @@
-"""New breaches in a few words, for a chat channel."""
+"""Breaches in a few words, for a chat channel."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from auditloop.core.periods import ALL
 from auditloop.core.values import show_money
 from auditloop.core.wording.names import shortened
+from auditloop.monitor.messages import RECORD
 from auditloop.reports.kit.view import Row
 from auditloop.reports.messages import check_of
 
@@ -43,7 +44,22 @@ def _line(breach: Row, config: Row) -> str:
     if breach["amount"]:
         currency = config.get("report", {}).get("currency")
         line += f", about {inert(show_money(breach['amount'], currency))} at stake"
+        if breach.get("amount_as_of"):
+            line += f" as of {inert(breach['amount_as_of'])}"
+    if breach.get("held_by"):
+        line += f"; held open, since {_why_held(breach['held_by'].split())}"
     if breach.get("lapse"):
         why = "it has got surely worse" if breach["lapse"] == "worse" else f"it was due on {breach['due']}"
         line += f"; {inert(breach['owner'])} had accepted it, but {why}"
     return f"{line}."
+
+
+def _why_held(held_by: Sequence[str]) -> str:
+    causes = []
+    if "limits" in held_by:
+        causes.append("its limit was loosened")
+    if set(held_by) - {"limits", RECORD}:
+        causes.append("the settings or the model changed")
+    if RECORD in held_by:
+        causes.append("a run is deleted, damaged or not in the log")
+    return " and ".join(causes)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from auditloop.core.periods import chronological
 from auditloop.reports.kit.view import Row, shown_message
 from auditloop.store.journal import Call
 from auditloop.tasks.chat_text import breach_lines
@@ -36,6 +37,7 @@ def call_of(
     unmatched: Mapping[str, str],
     config: Row,
     audits: Mapping[str, str],
+    small_group_fails: bool = False,
 ) -> Call:
     """`findings` and `news` are `listed` already, and `unmatched` is as the run's page words it.
 
@@ -53,8 +55,9 @@ def call_of(
         "unmatched": dict(unmatched),
         "n_findings": len(findings),
         "findings": findings[:MAX_LISTED],
+        "small_group_fails": small_group_fails,
     }
-    sentences = [_summary(outcome, len(findings))]
+    sentences = [_summary(outcome, len(findings), small_group_fails)]
     if as_of not in (None, outcome.period) and any(news.values()):
         sentences.append(f"The breaches are as of {as_of}.")
     for kind, heading in _NEWS.items():
@@ -73,8 +76,10 @@ def call_of(
         sentences.append(f"Rows with no match in {table}: {shown}.")
     lines = [" ".join(sentences)]
     if news.get("new"):
-        new = [breach | {"watched_audit": audits.get(breach["key"])} for breach in news["new"]]
-        lines += ["New breaches:", *breach_lines(new, config)]
+        lines += ["New breaches:", *_lines(news["new"], config, audits)]
+    failing = [breach for breach in news.get("ongoing", []) if _fails_run(breach, outcome)]
+    if failing:
+        lines += ["Still open, and failing the run:", *_lines(failing, config, audits)]
     call["text"] = "\n".join(lines)
     return call
 
@@ -86,7 +91,17 @@ def call_of_failure(outcome: JobOutcome) -> Call:
     return call_of(call_id, outcome, [], {}, as_of=None, unmatched={}, config={}, audits={})
 
 
-def _summary(outcome: JobOutcome, n_crossed: int) -> str:
+def _lines(breaches: Sequence[Row], config: Row, audits: Mapping[str, str]) -> list[str]:
+    return breach_lines([breach | {"watched_audit": audits.get(breach["key"])} for breach in breaches], config)
+
+
+def _fails_run(breach: Row, outcome: JobOutcome) -> bool:
+    if outcome.exit_code != 3 or breach["status"] != "fail" or breach["state"] == "accepted":
+        return False
+    return chronological(breach["began"]) <= chronological(outcome.period)
+
+
+def _summary(outcome: JobOutcome, n_crossed: int, small_group_fails: bool) -> str:
     subject = f"auditloop {outcome.name}"
     if outcome.period:
         subject += f", period {outcome.period}"
@@ -94,4 +109,9 @@ def _summary(outcome: JobOutcome, n_crossed: int) -> str:
         return f"{subject}: withdrawn, since the source no longer has its rows."
     if outcome.location is None:
         return " ".join([f"{subject}: {outcome.status}.", *outcome.errors])
+    if small_group_fails:
+        others = f" {n_crossed} other limit(s) crossed." if n_crossed else ""
+        return f"{subject}: {outcome.status}, but a group too small to show crossed a limit that fails the run.{others}"
+    if outcome.exit_code == 3 and not n_crossed:
+        return f"{subject}: {outcome.status}, but with exit code 3."
     return f"{subject}: {outcome.status}, {n_crossed} limit(s) crossed."

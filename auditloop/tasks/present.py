@@ -57,7 +57,7 @@ class Present:
         """As the terminal and the webhook list it."""
         item = self.items[key]
         row = as_item(worded(item.standing)) | handling_of(item)
-        return dict(row, opened=item.opened, held_by=item.standing["held_by"])
+        return dict(row, opened=item.opened, held_by=item.standing["held_by"], amount_as_of=item.amount_as_of)
 
 
 def failing_keys(findings: Sequence[Row], monitor: MonitorRecord | None, run: MonitoredRun | None) -> list[str]:

@@ -92,6 +92,12 @@ def told(calls):
     return news
 
 
+def statuses_on(page):
+    """Of the key's items, on a history page or a report."""
+    tags = re.findall(f'<li class="(\\w+)"[^>]* data-key="{re.escape(KEY)}"', page)
+    return {*tags, *re.findall(f'data-key="{re.escape(KEY)}" data-status="(\\w+)"', page)}
+
+
 def a_week_later(monkeypatch):
     monkeypatch.setattr(register, "utc_today", lambda: NEXT_WEEK + timedelta(1))
 
@@ -154,13 +160,74 @@ def test_a_looser_limit_and_a_backfill_close_nothing_and_a_fix_does(project, cal
         change = "the limit fairness.impact_ratio was changed from at least 0.8 (fail) to at least 0.4 (fail)"
         assert f"on {register.utc_today()}, {change}" in text
         assert "It closes when a later period is within the limit that it crossed (at least 0.8)" in text
-    assert "but an earlier warning is still open" in pages[1]
+    first, *later = [Path(run.report).read_text() for run in store.current]
+    assert "but an earlier warning is still open" in first
+    assert [statuses_on(page) for page in later] == [{"fail"}] * 3
+    assert [run.exit_code for run in store.current] == [3] * 4
     assert all(f"{run.period}/{run.run_id}/report.html" in history(project) for run in store.runs)
 
     assert project.run(period="2024-Q1").exit_code == 3
     assert project.run(period="2024-Q2").exit_code == 0
     assert told(calls) == ["cleared"]
     assert items(project, "status", "state", "onset", "closed") == [("ok", "closed", "2023-Q1", "2024-Q2")]
+
+
+@pytest.mark.parametrize("first", [3, 1], ids=["from then on", "backfilled"])
+def test_a_held_item_has_the_current_figure_and_reads_as_a_pass_nowhere(failed, calls, first):
+    track(failed, "accepted", "--due", NEXT_WEEK)
+    done = backfill(failed.write(config(0.1), loans_csv=rows(BAD, BAD, WORSE, WORSE, WORSE)), first, 4)
+    store = auditloop.open_store(failed.store)
+    standing = store.standing().set_index("key").loc[KEY]
+    assert list(standing[["value", "breach_value", "limit"]]) == pytest.approx([WORSE, WORSE, 0.8])
+    assert (done.exit_code, items(failed, "lapse", "due")) == (3, [("worse", None)])
+    call = calls[-1]
+    pages = [history(failed), Path(store.current[-1].report).read_text()]
+    messages = [item["message"] for item in call["findings"] + call["ongoing"] if item["key"] == KEY]
+    for text in [*messages, cli("findings", failed.store).stdout, *map(text_of, pages)]:
+        assert re.search(r"2023-03 to 2023-04, the impact ratio for [^.]* is 0\.20 \(", text)
+        assert "below the limit of 0.80" in text and "rules out a harm" not in text
+    for page in pages:
+        card = page[page.index("So far</th>") :].partition("</table>")[0]
+        assert (card.count("badge fail"), card.count("badge ok"), statuses_on(page)) == (4, 0, {"fail"})
+    assert "failing the run:\n- " in call["text"] and "its limit was loosened" in call["text"]
+    assert "0 limit(s)" not in call["text"]
+
+    track(failed, "accepted", "--due", NEXT_WEEK)
+    assert (backfill(failed, 5).exit_code, items(failed, "state")) == (0, [("accepted",)])
+
+
+def test_an_item_keeps_its_dates_when_its_first_period_is_deleted(failed):
+    shutil.rmtree(failed.store / "loans" / "2023-01")
+    backfill(failed.write(loans_csv=rows(BAD, BAD, BAD)), 3)
+    ((opened, onset, message),) = items(failed, "opened", "onset", "message")
+    assert opened == onset == "2023-01"
+    report = Path(auditloop.open_store(failed.store).current[-1].report).read_text()
+    for text in (message, text_of(history(failed)), text_of(report)):
+        assert set(re.findall(r"(\S+), the first period audited", text)) == {"2023-01"}
+        assert "first found in 2023-02" not in text
+
+
+def test_the_first_period_of_a_new_group_is_not_called_the_first_audited(project):
+    frame = rows(GOOD, BAD, BAD)
+    frame.loc[frame.index < ROWS, "sex"] = frame["sex"].replace("female", "other")
+    backfill(project.write(config(), loans_csv=frame), 1, 3)
+    ((message,),) = items(project, "message")
+    assert "2023-02, the first period that has a figure for it" in message
+
+
+def test_the_money_of_deleted_runs_is_dated_and_a_total_is_no_item(project, calls):
+    frame = rows(GOOD, GOOD).assign(branch=lambda frame: frame.index % 20)
+    frame["waived"] = (frame.index // 20 % 10 < 1 + 5 * frame["branch"].isin([3, 4])).astype(int)
+    gaming = FAIRNESS.replace("[fairness]", '[gaming]\nagent = "branch"\noutcome = "waived"\npayment = 500')
+    backfill(project.write(gaming + HOOK, loans_csv=frame), 1, 2)
+    for period in ("2023-01", "2023-02"):
+        shutil.rmtree(project.store / "loans" / period)
+    project.run()
+    store = auditloop.open_store(project.store)
+    assert store.table("findings").query("check == 'at_stake'")["status"].tolist() == ["warn"]
+    assert sorted(store.register()["key"]) == [f"gaming.excess|branch|{branch}|waived" for branch in (3, 3, 4, 4)]
+    listed = cli("findings", project.store).stdout
+    assert "at stake as of 2023-01" in listed and "That amount is as of 2023-01" in listed
 
 
 @pytest.mark.parametrize(
@@ -193,6 +260,12 @@ def test_corrected_rows_close_an_item(failed, calls):
     assert backfill(failed.write(loans_csv=rows(GOOD, GOOD)), 1, 2).exit_code == 0
     assert (items(failed, "state", "ending"), told(calls)) == ([("closed", "corrected")], ["cleared"])
     assert "closed by the evidence of" in track(failed, "fixing").stderr
+    assert track(failed, "closed").exit_code == 2
+    ended = items(failed, "status", "state", "ending", "closed")
+    assert track(failed, "closed", "--note", "Export mended").exit_code == 0
+    assert items(failed, "status", "state", "ending", "closed") == ended
+    assert "Noted afterwards by Ann. Export mended" in text_of(history(failed))
+    assert (backfill(failed, 2).exit_code, calls) == (0, [])
 
 
 def test_a_deleted_failed_period_is_named_and_its_item_stays(project, calls):
@@ -253,6 +326,10 @@ def test_runs_of_all_rows_have_items_that_a_looser_limit_does_not_close(project,
     assert done.exit_code == 3 and "from at least 0.8 (fail) to at least 0.4 (fail)" in done.stdout
     assert (items(project, "opened", "state"), told(calls)) == ([("all", "open")], ["new"])
     assert "The runs of all rows have 1 open item." in history(project)
+    assert project.write(loans_csv=rows(0.5)).run().exit_code == 3
+    ((message,),) = items(project, "message")
+    assert "is 0.50 (" in message and "below the limit of 0.80" in message
+    assert "badge ok" not in Path(auditloop.open_store(project.store).current[-1].report).read_text()
     assert project.write(loans_csv=rows(0.99)).run().exit_code == 0
     assert (items(project, "state", "ending"), told(calls)) == ([("closed", "within_limit")], ["cleared"])
 
@@ -321,6 +398,9 @@ def test_a_small_groups_item_and_its_note_are_hidden_even_once_its_attribute_is_
     hiding = "[report]\nmin_cell = 100\n"
     start = FAIRNESS.replace("[fairness]", "[fairness]\nmin_share = 0")
     backfill(project.write(config(start=start) + hiding, loans_csv=frame), 1)
+    (call,) = calls
+    assert (call["exit_code"], call["n_new"], call["small_group_fails"]) == (3, 0, True)
+    assert "a group too small to show crossed a limit" in call["text"] and "0 limit(s)" not in call["text"]
     key = KEY.replace("female", "rarest")
     assert track(project, "fixing", "--note", "A secret", key=key).exit_code == 0
     shown = [history(project)]

@@ -28,6 +28,7 @@ class Gaming(Audit):
     privacy = PRIVACY
     checks = {"excess": Check("Excess over peers", LIMITS["excess"], headlines.DRAW_A_SAMPLE)}
     sheets = {REVIEW_FILE: REVIEW}
+    totals = {"at_stake": "excess"}
     terms = TERMS
     templates = TEMPLATES
     section_file = "report/section.html"

@@ -50,7 +50,7 @@ def watches(source: Source) -> list[Watch]:
     if "levels" not in settings:
         return [excess, misreporting]
     rows = _of_levels(_compared(source, "gaming_levels"), settings.get("false_discovery_rate", ALPHA))
-    on_levels = replace(excess, unit="share", excesses=of_run(rows=rows, total_check="at_stake"))
+    on_levels = replace(excess, unit="share", excesses=of_run(rows=rows))
     return [excess, on_levels, misreporting]
 
 
@@ -60,7 +60,7 @@ def _excesses(source: Source, of_run: partial[Excesses], agents: pd.DataFrame, s
     agents["relative_q"] = agents["q_value"] / settings.get("false_discovery_rate", ALPHA)
     if "codes" not in settings:
         summaries = source.read("gaming_summary").to_pandas()
-        return of_run(rows=_of_outcomes(agents, summaries), total_check="at_stake")
+        return of_run(rows=_of_outcomes(agents, summaries))
     rare = _compared(source, "gaming_rare_codes")
     if source.rows("findings", kind=[read_as_claims.kind]):
         agents = _with_depth_as_imbalance(agents)
@@ -70,7 +70,6 @@ def _excesses(source: Source, of_run: partial[Excesses], agents: pd.DataFrame, s
         are_counts=True,
         min_reports=MIN_CODE_LINES,
         is_complete=source.has("gaming_rare_codes"),
-        total_check="at_stake",
     )
 
 

@@ -18,6 +18,7 @@
 
 timelines   an audit's runs and log -> the states that the store has been in
 reconcile   a state and the items so far -> the events that the log lacks; closing and worsening have the rules
+holding     the figures and dates of an item that the monitor alone would get wrong
 items       events -> items
 register    all of that, with each item's standing
 entering    writing those events, and people's decisions, to the log

@@ -32,7 +32,7 @@ def obstacles(item: Item, state: StoreState, until: OfAPeriod | None = None) -> 
     found = []
     for run in state.current:
         if run.place.id > item.opening.snapshot.seen and first <= order_of(run.place) <= last_crossed:
-            found += _unlike_reaudit(item, run, state)
+            found += unlike_reaudit(item, run, state)
     for place in broken:
         if first <= order_of(place) and (until is None or order_of(place) <= order_of(until)):
             found.append(RECORD)
@@ -117,7 +117,7 @@ def _first_of(item: Item) -> tuple:
     return order_of(OfAPeriod(period=min(periods, key=chronological), id=""))
 
 
-def _unlike_reaudit(item: Item, run: CurrentRun, state: StoreState) -> list[str]:
+def unlike_reaudit(item: Item, run: CurrentRun, state: StoreState) -> list[str]:
     """What keeps a new run of one of its periods from counting as a correction of the rows."""
     snapshot = item.snapshot
     audit, check, _ = question_of(snapshot.standing)

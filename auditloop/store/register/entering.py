@@ -74,10 +74,10 @@ def track(home: str, key: str, state: str, by: str, due: str | None = None, note
         raise InputError("--by is blank. Give the name of whoever decided.")
     note = _checked_text(note or "", "--note", MAX_NOTE) or None
     due_date = _due_date(due, state)
-    _items_to_decide(read_register(home), key)  # a refused command writes nothing
+    _items_to_decide(read_register(home), key, state, note)  # a refused command writes nothing
 
     register = enter_items(home)
-    decided = [item.id for item in _items_to_decide(register, key)]
+    decided = [item.id for item in _items_to_decide(register, key, state, note)]
     for item_id in decided:
         register.log.append(partial(_decision, key, item_id, state=state, by=by, due=due_date, note=note))
     return [item for item in Register(register.log).items if item.id in decided]
@@ -86,7 +86,7 @@ def track(home: str, key: str, state: str, by: str, due: str | None = None, note
 def _decision(key: str, item_id: str, log: Log, **decided: Any) -> Event:
     """One with no due date keeps that of the decision before, unless that was an acceptance."""
     register = Register(log)
-    items = {item.id: item for item in _items_to_decide(register, key)}
+    items = {item.id: item for item in _items_to_decide(register, key, decided["state"], decided["note"])}
     if item_id not in items:
         raise InputError(f"A run has just closed the item of {key}. See: auditloop findings {register.log.home}")
     item = items[item_id]
@@ -99,8 +99,8 @@ def _decision(key: str, item_id: str, log: Log, **decided: Any) -> Event:
     return _with_redactions(decision, register)
 
 
-def _items_to_decide(register: Register, key: str) -> list[Item]:
-    """The open ones or else, so that a decision can be taken back, the last that a person closed."""
+def _items_to_decide(register: Register, key: str, state: str, note: str | None) -> list[Item]:
+    """The open ones, or else the last. A person's closing can be taken back, and the evidence's only annotated."""
     of_key = [item for item in register.items if item.key == key]
     if not of_key:
         keys = list(dict.fromkeys(item.key for item in register.shared().items))
@@ -112,9 +112,12 @@ def _items_to_decide(register: Register, key: str) -> list[Item]:
     if still_open := [item for item in of_key if item.is_open]:
         return still_open
     last = max(of_key, key=lambda item: item.opening.snapshot.seen + item.opening.run.id)
-    if last.ending != "decision":
+    if last.ending != "decision" and not (state == "closed" and note):
         assert last.closed
-        raise InputError(f"The item of {key} has been closed by the evidence of {last.closed.period}.")
+        raise InputError(
+            f"The item of {key} has been closed by the evidence of {last.closed.period}. "
+            "To record what was done, give --state closed and a --note."
+        )
     return [last]
 
 

@@ -19,7 +19,9 @@ def handling_in_words(handling: Mapping[str, Any]) -> str:
     if handling["state"] == "accepted":
         return f"Accepted by {owner} until {due}."
     if handling["state"] == "closed":
-        return f"Closed by {owner}." if handling["ending"] == "decision" else f"It was with {owner}."
+        return (
+            f"Closed by {owner}." if handling["ending"] == "decision" else f"Closed by evidence. It was with {owner}."
+        )
     sentence = f"{STATES[handling['state']]}, with {owner}"
     if due:
         sentence += f"; overdue since {due}" if handling["overdue"] else f"; due {due}"

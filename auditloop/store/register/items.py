@@ -90,6 +90,13 @@ class Item:
         return self.standing["amount"]
 
     @property
+    def amount_as_of(self) -> str | None:
+        """The last period of an amount that is the log's, and is not kept up to date."""
+        if self.amount is None or not self.standing.get("is_amount_dated"):
+            return None
+        return self.standing["amount_to"]
+
+    @property
     def message(self) -> str:
         return worded(self.standing)["message"]
 
@@ -134,7 +141,10 @@ class Item:
 
     @property
     def due(self) -> date | None:
-        return self.decision.due if self.decision else None
+        """An acceptance that ended early leaves none."""
+        if self.decision is None or self.has_worsened:
+            return None
+        return self.decision.due
 
     @property
     def note(self) -> str | None:

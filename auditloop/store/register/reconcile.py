@@ -16,6 +16,7 @@ from auditloop.store.log.events import (
     Snapshot,
 )
 from auditloop.store.register import closing
+from auditloop.store.register.holding import with_current_figures
 from auditloop.store.register.items import Item, Items, Step
 from auditloop.store.register.snapshots import snapshot_of
 from auditloop.store.register.timelines import StoreState, order_of
@@ -125,6 +126,7 @@ class Reconciler:
             held_at = [step.event.run for step in item.steps if isinstance(step.event, ItemHeld)]
             if item.snapshot.crossed not in held_at:
                 self._add(ItemHeld, item, item.snapshot.crossed)
+            item.snapshot = with_current_figures(item.snapshot, self.state)
 
     def _unlike_latest(self, item: Item) -> tuple[str, ...]:
         """For a run of all rows that is too old for the monitor."""

@@ -21,6 +21,7 @@ from auditloop.store.log.tampering import Comparison, Trust, chain_problems, sig
 from auditloop.store.reader import Run, assessment_of, inspect_runs, newest, readable
 from auditloop.store.register import closing
 from auditloop.store.register.changes import DatedChange, changes_of, holding
+from auditloop.store.register.holding import DATES, with_dates_of_lost_runs
 from auditloop.store.register.items import Item, Items, logged_steps
 from auditloop.store.register.reconcile import Reconciler
 from auditloop.store.register.snapshots import question_of
@@ -251,7 +252,7 @@ class Register:
             standing = _with_breach_of(standing, latest)
         if standing is None:
             return
-        standing = dict(standing, state=latest.state)
+        standing = dict(with_dates_of_lost_runs(standing, latest, state), state=latest.state)
         if latest.is_open:
             standing.update(self._why_open(latest, standing, state))
         standings[latest.key] = standing
@@ -262,8 +263,10 @@ class Register:
         held_by = (standing["held_by"] or "").split()
         if not held_by and state.current and _is_unasked(item, state):
             held_by = list(closing.unlike_settings(item.snapshot, state.current[-1]))
-        if not held_by:
-            return {}
+        return self.held_by(item, held_by) if held_by else {}
+
+    def held_by(self, item: Item, held_by: Sequence[str]) -> Row:
+        """What its standing says of those settings."""
         limit = item.snapshot.limit
         return {
             "held_by": " ".join(held_by),
@@ -293,6 +296,7 @@ def _was_written_over(item: Item, state: StoreState) -> bool:
 def _as_held(last: Row, item: Item, state: StoreState) -> Row:
     """As in the monitor, it has the severity that is configured now."""
     held = dict(last, held_by=" ".join(item.held_by) or None, improved=None)
+    held["is_amount_dated"] = last["amount_to"] is not None
     logged = [run for run in state.current if run.is_logged]
     if logged:
         audit, check, _ = question_of(last)
@@ -316,7 +320,7 @@ def _with_breach_of(standing: Row, item: Item) -> Row:
     """A breach that the current runs no longer show was there all the same."""
     assert item.closed
     last = item.snapshot.standing
-    dates = {name: last[name] for name in ("opened", "onset", "onset_kind")}
+    dates = {name: last[name] for name in DATES}
     return dict(standing, **dates, closed=item.closed.period, ending=item.ending)
 
 

@@ -34,6 +34,7 @@ class Privacy:
         sizes: Columns of row counts. A row is left out if any of them is too small.
         counts_people: Whether those count each person once.
         is_partition: Whether `n` is all the rows of a group, so that the groups add up to a total.
+        uncounted: In such a table, columns that count a group's rows which are not in `n`.
         series: Columns that some rows have in common which add up to a figure that is shown elsewhere.
         comparisons: Columns that set a group against a reference group. The first is 1 for that group itself.
         exact: Columns that are never rounded or withheld, since they say nothing of a whole group.
@@ -68,6 +69,7 @@ class Privacy:
     has_ids: bool | None = None
     unshown: Sequence[str] = ()
     of_attribute: Sequence[str] = ()
+    uncounted: Sequence[str] = ()
 
     def holds_ids(self, columns: Sequence[str]) -> bool:
         if self.has_ids is not None:

@@ -105,7 +105,7 @@ def _row_counts(manifest: Manifest, disclosure: Disclosure) -> Grid | None:
     day = manifest.as_of[:10]
     for reason, n in counts.labels_unknown.items():
         label = f"Label unknown as of {day}: {reason}"
-        rows.append([label, count(n)])
+        rows.append([label, _unknown_rows(n, disclosure) if disclosure.hides_cells else count(n)])
     return Grid(["Rows", "Number"], rows)
 
 
@@ -113,15 +113,15 @@ def unmatched_rows(manifest: Manifest, disclosure: Disclosure) -> dict[str, str]
     """By joined table. They may be those whose group is not known, so their number is protected like a group's."""
     if manifest.rows is None:
         return {}
-    by_table = {}
-    for table, n in manifest.rows.unmatched.items():
-        if 0 < n < disclosure.min_cell:
-            by_table[table] = f"fewer than {disclosure.min_cell}"
-        elif n and disclosure.hides_cells:
-            by_table[table] = _roughly(n)
-        else:
-            by_table[table] = count(n)
-    return by_table
+    return {table: _unknown_rows(n, disclosure) for table, n in manifest.rows.unmatched.items()}
+
+
+def _unknown_rows(n: int, disclosure: Disclosure) -> str:
+    if 0 < n < disclosure.min_cell:
+        return f"fewer than {disclosure.min_cell}"
+    if n and disclosure.hides_cells:
+        return _roughly(n)
+    return count(n)
 
 
 def _roughly(n: int) -> str:

@@ -324,3 +324,59 @@ def test_teams_gets_a_card_and_no_log_gets_the_url(project, calls, monkeypatch, 
     assert "secret-token" not in caplog.text
     httpx.post("https://hooks.example/another", json={})
     assert "another" in caplog.text
+
+
+MISSING_TOGETHER = """
+name = "log"
+[data]
+path = "log.csv"
+protected = ["race", "ethnicity"]
+decision = "approved"
+favourable = "yes"
+unfavourable = "no"
+expectations = [
+  {type = "expect_column_values_to_not_be_null", column = "income", severity = "warning"},
+  {type = "expect_column_values_to_be_in_set", column = "race", value_set = ["A", "B", "Not Available"], mostly = 0.9},
+]
+[fairness]
+controls = ["income"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("attribute", "undecided"), [("race", "at random"), ("race", "with the race"), ("race & ethnicity", "at random")]
+)
+def test_no_count_of_unknown_values_gives_back_a_hidden_group(project, attribute, undecided):
+    sizes = {("A", "N"): 900, ("A", "H"): 400, ("B", "N"): 560, ("C", "N"): 7, ("Not Available",) * 2: 133}
+    cells = pd.DataFrame(list(sizes), columns=["race", "ethnicity"])
+    frame = cells.loc[cells.index.repeat(list(sizes.values()))].reset_index(drop=True)
+    is_unknown = frame["race"] == "Not Available"
+    frame["income"] = pd.Series(np.resize(range(20, 90), 2000)).mask(is_unknown)
+    frame["approved"] = np.resize(["yes", "no", "yes"], 2000)
+    frame.loc[is_unknown if undecided == "with the race" else frame.index % 10 == 0, "approved"] = "withdrawn"
+    project.write(f'{MISSING_TOGETHER}attributes = ["{attribute}"]\n', log_csv=frame).run()
+    tables = exported(project, "out")
+
+    # What a reader knows who takes each count of missing values to be of the same rows.
+    reading = tables["reading"].dropna(subset="n")
+    groups = tables["fairness_groups"].dropna(subset="n")
+    names = cells["race"] if attribute == "race" else cells["race"] + " & " + cells["ethnicity"]
+    unknown_rows = cells["race"] == "Not Available"
+    shown = [names == group for group in groups["group"]]
+    if "yes" in set(reading["value"]):
+        shown.append(np.ones(len(cells)))
+    for row in reading.query("role == 'protected'").itertuples():
+        shown.append(cells[row.column] == row.value)
+    if undecided == "with the race":
+        shown.append(unknown_rows)
+    assert most_rows(np.array(cells["race"] == "C"), shown, np.array(list(sizes.values()))) >= 11
+
+    assert not tables["validation"]["n_broken"].isin([7, 133]).any()
+    (broken,) = tables["findings"].query("check == 'expectation'").to_dict("records")
+    assert broken["status"] == "warn"
+    assert pd.isna(broken["affected"])
+    assert "133" not in broken["message"] + broken["params"]
+    assert "income" not in set(reading["column"])
+    (page,) = project.store.rglob("report.html")
+    assert "missing in some rows" in everything_in(page)
+    assert "133 of" not in everything_in(page)

@@ -16,7 +16,7 @@ _SCORE_GAPS = (
     "calibration_reference_group",
 )
 PRIVACY = {
-    "fairness_groups": Privacy(is_partition=True, comparisons=_TESTED_RATIO),
+    "fairness_groups": Privacy(is_partition=True, uncounted=("n_undecided",), comparisons=_TESTED_RATIO),
     "fairness_tiers": Privacy(is_partition=True, comparisons=_TESTED_RATIO),
     "fairness_shortlist": Privacy(
         is_partition=True,

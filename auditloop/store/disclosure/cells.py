@@ -10,7 +10,7 @@ from typing import Any
 from auditloop.core.periods import chronological
 from auditloop.core.roles import JOIN
 from auditloop.store.disclosure.complement import Margin, complement
-from auditloop.store.disclosure.margins import CellCounts, KnownSums, fewest_rows
+from auditloop.store.disclosure.margins import CellCounts, KnownSums, UnknownValues, fewest_rows
 from auditloop.store.disclosure.precision import EXACT, SMALL, GroupCell, decimals_for
 
 
@@ -23,12 +23,14 @@ class Suppression:
         census: By cell, its row of the census, if people have several rows.
         valued: The cells that are withheld last: reference groups, and those with a finding that crosses a limit.
         min_cell: The fewest people whose figures may be shown.
+        unknown: What the reading table tells of values that are not known.
     """
 
     counts: CellCounts
     census: Mapping[GroupCell, Mapping[str, Any]]
     valued: Collection[GroupCell]
     min_cell: int
+    unknown: UnknownValues
 
     def rows(self, cell: GroupCell) -> int:
         return fewest_rows(self.counts, cell)
@@ -123,7 +125,7 @@ class Suppression:
             costs[cell] = self._cost(cell)
             if self.is_small(cell):
                 small.add(cell)
-        sums = KnownSums(cells, self.counts)
+        sums = KnownSums(cells, self.counts, self.unknown)
         for remainder, n_rows in sums.remainders.items():
             sizes[remainder] = n_rows
             if n_rows < self.min_cell:
@@ -139,8 +141,8 @@ class Suppression:
         return suppressed.difference(sums.remainders)
 
     def _cost(self, cell: GroupCell) -> float:
-        """Totals go first, then intersections, then whole groups; among equals, the smaller."""
-        if cell.group is None:
+        """Totals and unknown rows go first, then intersections, then whole groups; among equals, the smaller."""
+        if self.unknown.holds(cell):
             return 0.1
         digits = math.log10(1 + self.rows(cell))
         cost = 1 + digits / 10

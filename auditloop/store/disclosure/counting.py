@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from auditloop.core.findings import CROSSED
+from auditloop.core.roles import JOIN
 from auditloop.reports.kit.view import Row, is_group
 from auditloop.store.disclosure.cells import Suppression
 from auditloop.store.disclosure.declared import DeclaredTable
+from auditloop.store.disclosure.margins import ALL_ROWS, UnknownValues
 from auditloop.store.disclosure.precision import GroupCell
 from auditloop.store.disclosure.reading import cell_of
 
@@ -26,12 +28,14 @@ def suppression_of(
     counts: _Counts = defaultdict(dict)
     valued = set()
     for name, declared in partitions.items():
-        for cell, n_rows in _rows_by_cell(declared).items():
+        for cell, n_rows in _rows_by_cell(declared, ["n"]).items():
             counts[cell][name] = n_rows
         for column in declared.having(declared.privacy.others):
             _, references = declared.cells(column)
             valued.update(references)
     _add_protected_groups(counts, reading)
+    for declared in partitions.values():
+        _add_intersections(counts, declared)
     _add_totals(counts)
 
     for finding in findings:
@@ -47,14 +51,16 @@ def suppression_of(
         census=census_by_cell,
         valued=valued,
         min_cell=min_cell,
+        unknown=_unknown_values(reading, min_cell),
     )
 
 
-def _rows_by_cell(declared: DeclaredTable) -> dict[GroupCell, int]:
+def _rows_by_cell(declared: DeclaredTable, columns: Sequence[str]) -> dict[GroupCell, int]:
     """The most that any row gives each, of those that have any."""
     cell_index, cells = declared.cells(declared.privacy.group)
     most_rows = np.zeros(len(cells))
-    np.fmax.at(most_rows, cell_index, declared.numbers("n"))
+    by_row = np.nansum([declared.numbers(column) for column in columns], axis=0)
+    np.fmax.at(most_rows, cell_index, by_row)
     by_cell = {}
     for cell, n_rows in zip(cells, most_rows, strict=True):
         if n_rows:
@@ -67,7 +73,35 @@ def _add_protected_groups(counts: _Counts, reading: Sequence[Row]) -> None:
     for row in reading:
         cell = cell_of(row)
         if cell and cell.attribute in listed_columns:
-            counts[cell]["reading"] = row["n"]
+            counts[cell][ALL_ROWS] = row["n"]
+
+
+def _add_intersections(counts: _Counts, declared: DeclaredTable) -> None:
+    """With the rows that `n` leaves out, an intersection's groups add up to those that the reading table counts."""
+    uncounted = declared.having(declared.privacy.uncounted)
+    if not uncounted:
+        return
+    for cell, n_rows in _rows_by_cell(declared, ["n", *uncounted]).items():
+        if JOIN in str(cell.attribute):
+            counts[cell][ALL_ROWS] = n_rows
+
+
+def _unknown_values(reading: Sequence[Row], min_cell: int) -> UnknownValues:
+    groups = set()
+    doubtful = set()
+    shown_counts = set()
+    by_column: Counter[str] = Counter()
+    for row in reading:
+        cell = cell_of(row)
+        if cell and row["meaning"] == "not known":
+            groups.add(cell)
+        elif cell and row["meaning"] == "group, never the reference":
+            doubtful.add(cell)
+        elif row["meaning"] in ("undecided", "no period"):
+            shown_counts.add(row["n"])
+            by_column[row["column"]] += row["n"]
+    shown_counts.update(by_column.values())
+    return UnknownValues(groups, doubtful, {n for n in shown_counts if n >= min_cell})
 
 
 def _add_totals(counts: _Counts) -> None:

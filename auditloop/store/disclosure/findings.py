@@ -2,11 +2,13 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 
-from auditloop.core.findings import ABOUT_THE_INPUT
+from auditloop.core.findings import ABOUT_THE_INPUT, Finding
 from auditloop.core.values import quoted
 from auditloop.core.wording.common import plain_text
 from auditloop.core.wording.templates import leaves, params_of
+from auditloop.data.quality.messages import broken_rule
 from auditloop.reports.kit.view import Row
 from auditloop.reports.messages import withheld_message
 from auditloop.store.disclosure.cells import Suppression
@@ -107,6 +109,13 @@ def without_total(finding: Row, precision: int) -> Row:
     decimals = max(precision, FEWEST_DECIMALS)
     figures = _rounded_figures(finding, decimals)
     return dict(finding, n=None, **figures)
+
+
+def without_broken_count(finding: Row) -> Row:
+    """A finding on a broken rule, whose rows may be just those of a withheld cell."""
+    says = broken_rule(n_broken=None, n_checked=None, observed=None)
+    uncounted = replace(Finding.of_row(finding), says=says, affected=None)
+    return finding | uncounted.as_row()
 
 
 def saying(finding: Row, message: str) -> Row:

@@ -1,7 +1,8 @@
 """The sums that a reader knows: which cells add up to which."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -11,6 +12,20 @@ from auditloop.store.disclosure.complement import Margin
 from auditloop.store.disclosure.precision import GroupCell
 
 CellCounts = Mapping[GroupCell, Mapping[str, int]]  # by cell, its rows according to each table that has it
+ALL_ROWS = "reading"  # the table that leaves none out
+
+
+@dataclass(frozen=True)
+class UnknownValues:
+    groups: Collection[GroupCell]  # such as "Race Not Available"
+    doubtful: Collection[GroupCell]  # that may be real groups, such as "Other"
+    shown_counts: Collection[int]  # of the rows with no decision, label or period, which are never withheld
+
+    def holds(self, cell: GroupCell) -> bool:
+        """Whether a cell's group is not known, or in an intersection, a part of it."""
+        if cell.group is None:
+            return True
+        return any(GroupCell(*part) in self.groups for part in parts_of(cell.attribute, cell.group))
 
 
 class Remainder(NamedTuple):
@@ -31,11 +46,13 @@ class KnownSums:
 
     Attributes:
         margins: An attribute's groups add up to everyone, and an intersection's to each of its parts.
+            Counts of unknown values that are equal are known to be so.
         remainders: The rows of each further cell that those need.
     """
 
-    def __init__(self, cells: list[GroupCell], counts: CellCounts) -> None:
+    def __init__(self, cells: list[GroupCell], counts: CellCounts, unknown: UnknownValues) -> None:
         self._counts = counts
+        self._unknown = unknown
         self.margins: list[Margin] = []
         self.remainders: dict[Remainder, int] = {}
         by_period = defaultdict(list)
@@ -62,6 +79,31 @@ class KnownSums:
             first, second = columns
             if first in by_attribute and second in by_attribute:
                 self._add_unknown_in_both(by_attribute[first], by_attribute[second], attribute)
+        self._add_missing_together(everyone, by_attribute)
+
+    def _add_missing_together(self, everyone: GroupCell, by_attribute: Mapping[str, list[GroupCell]]) -> None:
+        """Columns are often missing in the same rows, so one's count of those may stand in for another's."""
+        by_size = defaultdict(list)
+        for groups in by_attribute.values():
+            for cells in self._unknown_sets(groups):
+                for table in self._counts[cells[0]]:
+                    n_rows = sum(self._counts[cell].get(table, 0) for cell in cells)
+                    by_size[table, n_rows].append(cells)
+        for (table, n_rows), sets in by_size.items():
+            if table == ALL_ROWS and n_rows in self._unknown.shown_counts:
+                self.margins += [Margin(None, cells) for cells in sets]
+            elif len(sets) > 1:
+                in_all = Remainder(everyone, f"{n_rows} unknown in {table}")
+                self.remainders[in_all] = n_rows
+                self.margins += [Margin(in_all, cells) for cells in sets]
+
+    def _unknown_sets(self, groups: list[GroupCell]) -> list[list[GroupCell]]:
+        """Each of an attribute's cells of unknown group, and all of them together."""
+        unknown = [cell for cell in groups if self._unknown.holds(cell) or cell.overall in self._unknown.doubtful]
+        sets = [[cell] for cell in unknown]
+        if len(unknown) > 1:
+            sets.append(unknown)
+        return sets
 
     def _add(self, total: GroupCell, parts: list[Any]) -> None:
         self.margins.append(Margin(total, parts))

@@ -19,14 +19,21 @@ def cell_of(row: Row) -> GroupCell | None:
 
 
 def disclosed(table: pa.Table, suppression: Suppression, periods_are_withheld: bool) -> pa.Table:
-    """A count that may not be shown is null. The rare values of one meaning become one row, with no count."""
+    """A count that may not be shown is null. The rare values of one meaning become one row, with no count.
+
+    A column may be missing in just the rows of a withheld cell. So once there is one, neither its missing values nor
+    its known ones are counted.
+    """
+    incomplete = set()
+    if suppression.withheld:
+        incomplete = {row["column"] for row in table.to_pylist() if row["meaning"] == "missing"}
     rows = []
     rare_meanings = set()
     for row in table.to_pylist():
         value = row["value"]
         cell = cell_of(row)
         precision = suppression.precision(cell or EVERYONE)
-        is_withheld = precision != EXACT
+        is_withheld = precision != EXACT or row["column"] in incomplete
         is_period = row["role"] == "time" and value is not None
         is_rare = row["n"] < suppression.min_cell
         if cell and precision == SMALL:

@@ -10,12 +10,13 @@ from auditloop.audits import registry
 from auditloop.core.findings import ABOUT_THE_INPUT
 from auditloop.core.privacy import CENSUS, Privacy
 from auditloop.core.result import FINDINGS
+from auditloop.data.quality.messages import broken_rule
 from auditloop.reports.kit.view import Row, Source
 from auditloop.store.disclosure import reading, tables
 from auditloop.store.disclosure.cells import Suppression
 from auditloop.store.disclosure.counting import suppression_of
 from auditloop.store.disclosure.declared import DeclaredTable
-from auditloop.store.disclosure.findings import FindingRules, at_precision, without_total
+from auditloop.store.disclosure.findings import FindingRules, at_precision, without_broken_count, without_total
 from auditloop.store.disclosure.precision import EVERYONE, EXACT, SMALL, WITHHELD, GroupCell
 from auditloop.store.disclosure.row_precision import RowRules
 from auditloop.store.disclosure.totals import WithheldTotals
@@ -180,6 +181,8 @@ class Disclosure:
         has_small_rows = not declared.has_groups and any(map(self._small_rows, siblings))
         small_units = self._small_units(declared, siblings)
         table = tables.disclosed(declared, self.suppression, small_units, has_small_rows)
+        if name == "validation" and self.hides_cells:
+            table = tables.without_broken_counts(table)
         if audit in (None, "model"):
             for column in declared.having(["message", "observed"]):
                 sentences = []
@@ -213,6 +216,8 @@ class Disclosure:
             if precision == SMALL or finding["audit"] in self.hidden_audits:
                 continue
             finding = at_precision(finding, precision, self.min_cell)
+            if self.hides_cells and finding["kind"] == broken_rule.kind:
+                finding = without_broken_count(finding)
             if self.withholds_totals:
                 if finding["audit"] in ABOUT_THE_INPUT:
                     finding = without_total(finding, self.suppression.precision(EVERYONE))

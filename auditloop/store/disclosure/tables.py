@@ -14,6 +14,7 @@ from auditloop.store.disclosure.rounding import rounded
 from auditloop.store.disclosure.row_precision import RowPrecisions, RowRules
 
 WITHHELD_COUNTS = "withheld_counts"  # the column that names the counts which a row has lost
+COUNTING_RULES = "null|proportion|sum"  # in the type of an expectation whose result may be a count of rows, or a share
 
 
 def disclosed(
@@ -36,6 +37,18 @@ def disclosed(
     redaction.withhold_declared(suppression)
     is_shown = precisions.own > WITHHELD
     return redaction.table.filter(is_shown)
+
+
+def without_broken_counts(validation: pa.Table) -> pa.Table:
+    """The rows that break a rule may be just those of a withheld cell. What a rule found of a column may count them."""
+    declared = DeclaredTable(validation, Privacy(), attribute=None, own_period="")
+    redaction = _Redaction(declared)
+    is_broken = declared.numbers("n_broken") > 0
+    is_observed = pc.and_(validation["column"].is_valid(), validation["observed"].is_valid())
+    is_counted = pc.match_substring_regex(validation["expectation"], COUNTING_RULES)
+    redaction.withhold(["n_broken"], is_broken)
+    redaction.withhold(["observed"], pc.and_(is_observed, is_counted).to_numpy())
+    return redaction.table
 
 
 def without_individuals(declared: DeclaredTable, table: pa.Table) -> pa.Table:
@@ -91,7 +104,7 @@ class _Redaction:
         counts = self.declared.counts
         is_rounded = _is_rounded(precisions.own)
         if counts and is_rounded.any():
-            self._withhold(counts, is_rounded)
+            self.withhold(counts, is_rounded)
             rounded_to = pa.array(precisions.own, mask=~is_rounded)
             self._append("rounded_to", rounded_to)
         has_withheld_reference = precisions.of_others < EXACT
@@ -109,13 +122,13 @@ class _Redaction:
         attributes = self.table["attribute"].to_pylist()
         is_exposed = np.array([None in incomplete or attribute in incomplete for attribute in attributes], dtype=bool)
         if is_exposed.any():
-            self._withhold(totals, is_exposed)
+            self.withhold(totals, is_exposed)
 
     def withhold_totals(self) -> None:
         totals = self.declared.having(self.privacy.totals)
         if totals and self.n_rows:
             all_rows = np.ones(self.n_rows, dtype=bool)
-            self._withhold(totals, all_rows)
+            self.withhold(totals, all_rows)
 
     def _round(self, column: str, precision: np.ndarray) -> None:
         is_rounded = _is_rounded(precision)
@@ -128,7 +141,7 @@ class _Redaction:
             figures[row] = rounded(column, figure, decimals)
         self._replace(column, figures)
 
-    def _withhold(self, counts: list[str], where: np.ndarray) -> None:
+    def withhold(self, counts: list[str], where: np.ndarray) -> None:
         lost = [""] * self.n_rows
         if WITHHELD_COUNTS in self.table.column_names:
             lost = [names or "" for names in self.table[WITHHELD_COUNTS].to_pylist()]

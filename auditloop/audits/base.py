@@ -289,6 +289,11 @@ class Audit(ABC):
         """Do the work. It fails by raising, and the other audits still publish."""
 
     @classmethod
+    def notices(cls, source: "Source") -> list[str]:
+        """Sentences for the first screen, on facts that a reader must know and that no limit judges."""
+        return []
+
+    @classmethod
     def section(cls, source: "Source") -> Row:
         """What `section_file` gets as `section`. It is drawn from stored tables alone.
 

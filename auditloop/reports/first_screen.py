@@ -30,6 +30,7 @@ class FirstScreen:
         n_more_notable: How many further ones are left to their sections.
         undetermined: By audit, how many of all the run's findings are.
         unseen: If no limit is crossed, what the run cannot rule out.
+        notices: The audits' facts that no limit judges.
     """
 
     items: list[Headline]
@@ -38,6 +39,7 @@ class FirstScreen:
     n_more_notable: int
     undetermined: Counter[str]
     unseen: list[str]
+    notices: list[str]
 
     @property
     def keys(self) -> set[str]:
@@ -69,6 +71,9 @@ def first_screen(manifest: Manifest, source: Source, findings: list[Row], audits
     if findings and not items:
         unseen = blind_spots(source, findings, audits)
     undetermined = having(findings, status="undetermined")
+    notices = []
+    for audit in registry.in_order(list(audits)):
+        notices += audit.notices(source)
     shown = notable[:MAX_NOTABLE]
     shown += [headline for headline in notable[MAX_NOTABLE:] if headline.is_significant]
     return FirstScreen(
@@ -78,6 +83,7 @@ def first_screen(manifest: Manifest, source: Source, findings: list[Row], audits
         n_more_notable=len(notable) - len(shown),
         undetermined=Counter(finding["audit"] for finding in undetermined),
         unseen=unseen,
+        notices=notices,
     )
 
 

@@ -7,15 +7,18 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import fisher_exact
 from support import Rule, finding
 
 import auditloop
 from auditloop import Roles
 from auditloop.audits.recourse import RecourseConfig, audit_recourse
 from auditloop.audits.recourse.report import headlines
+from auditloop.audits.recourse.report.stories import gap_interval
 from auditloop.audits.recourse.tables import TABLES
 from auditloop.models.decider import Decider
 from auditloop.reports.kit import Source
+from auditloop.stats.melded import melded_interval
 
 ROLES = Roles(protected=["sex"], favourable=1)
 
@@ -137,3 +140,71 @@ def test_a_gap_whose_story_is_not_shown_is_told_in_points():
     empty = {table.name: table.build() for table in TABLES}
     source = Source({"recourse": {"top": 10}}, empty.__getitem__, empty)
     assert "60 points lower" in headlines._gap(source, gap)
+
+
+def gap_between(women, men):
+    """Of how many refused people need an income of 1, of 2, and of more than any action gives."""
+    rows = []
+    for sex, sizes in {"f": women, "m": men}.items():
+        rows += [(sex, 0, needed) for needed in np.repeat([1, 2, 3], sizes)]
+        rows += [(sex, 1, 1), (sex, 2, 2)] * 100
+    frame = pd.DataFrame(rows, columns=["sex", "income", "needed"])
+    frame["town"] = np.resize(list("abcdefghijk"), len(frame))  # which only widens the search
+    features = {"income": {"bins": False, "cost": "distance"}, "needed": {"bins": [100]}}
+    config = RecourseConfig(fixed=["needed"], features=features, max_length=1)
+    model = Rule(lambda rows: rows["income"] >= rows["needed"], ["income", "needed", "town"])
+    result = audit_recourse(frame, config, roles=ROLES, model=model, reasons=False)
+    return finding(result, "gap"), result["recourse_stories"].iloc[0]
+
+
+def test_a_warning_gives_the_gap_that_is_significant_and_not_a_wider_one_in_doubt():
+    gap, _ = gap_between(women=(156, 336, 40), men=(62, 87, 0))
+    assert gap.status == "warn"
+    assert gap.value == pytest.approx(40 / 532)  # and not 62 / 149 - 156 / 532
+    assert 0 < gap.low < gap.value < gap.high
+
+
+def test_a_significant_gap_whose_interval_includes_zero_is_no_warning():
+    gap, story = gap_between(women=(156, 344, 32), men=(62, 87, 0))
+    assert story["q_value"] <= 0.05
+    assert gap.low <= 0
+    assert gap.status == "undetermined"
+
+
+def test_an_end_that_is_just_past_the_limit_is_not_rounded_onto_it():
+    assert gap_interval(0.003, 0.13, limit=0) == "0.3 to 13 points"
+    assert gap_interval(0.1004, 0.3, limit=0.1) == "10.04 to 30 points"
+    assert gap_interval(-0.04, 0.29, limit=0) == "-4 to 29 points"
+
+
+@pytest.mark.parametrize("table", [(149, 149, 492, 532), (12, 40, 0, 25), (9000, 10000, 12, 20), (62, 149, 156, 532)])
+def test_the_melded_interval_reaches_zero_at_fishers_p_value(table):
+    count, n, other, other_n = table
+    p = fisher_exact([[count, n - count], [other, other_n - other]], alternative="greater").pvalue
+    low, high = melded_interval(*np.array(table)[:, None], alpha=2 * p)
+    assert low == pytest.approx(0, abs=1e-4)
+    assert high > count / n - other / other_n
+
+
+def test_a_protected_reason_is_counted_on_the_first_screen():
+    def decide(rows):
+        return rows["income"] >= np.where(rows["sex"] == "m", 60, 70)
+
+    config = {"data": {"protected": ["sex"], "favourable": 1}, "recourse": {}}
+    frame = pd.DataFrame({"sex": ["f"] * 300 + ["m"] * 300, "income": np.resize([50, 65, 80], 600)})
+    result = auditloop.audit(frame, config, Rule(decide, ["income", "sex"]))
+    reasons = audit_recourse(frame, roles=ROLES, model=Rule(decide, ["income", "sex"]))["recourse_reasons"].query(
+        "kind == 'protected'"
+    )
+    assert set(frame["sex"].iloc[reasons["row"]]) == {"f"}
+    assert len(reasons) >= 100  # the women at 65, whom nothing else refuses
+    first_screen = result.to_html().partition("<section id=")[0]
+    says = "The model uses sex, a protected attribute, directly: it is among the principal reasons for"
+    assert f"{says} {len(reasons)} of its refusals" in first_screen
+
+    frame.loc[:3, "sex"] = "x"  # whose refusals would follow from the count
+    assert f"{says} some of its refusals" in auditloop.audit(frame, config, Rule(decide, ["income", "sex"])).to_html()
+
+
+def test_a_model_without_protected_reasons_has_no_notice(page):
+    assert "a protected attribute, directly" not in page

@@ -115,6 +115,7 @@ def audit_recourse(
     if explainer is not None:
         pieces[tables.REASONS] = explained.reasons
         pieces[tables.REFUSALS].append(explained.counts(explainer.reference))
+        pieces[tables.PROTECTED_REASONS].append(explained.protected_counts())
     stacked = {table: table.stack(pieces[table]) for table in tables.TABLES}
     return AuditResult.of([*findings, *interpreted.findings], stacked)
 

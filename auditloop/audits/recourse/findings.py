@@ -92,9 +92,9 @@ def _add_subgroup_gap(findings: Findings, story: Row) -> None:
         reference_n_accepted=round(story["favoured_effectiveness"] * favoured_n),
         reference_n=favoured_n,
     )
-    if story["definition"] not in SHARE_DEFINITIONS:
+    if story["definition"] not in SHARE_DEFINITIONS and story["ci_low"] <= 0:
         message = message.then(messages.significant_in_another_measure(definition=story["definition"]))
-    findings.judge_significant(
+    findings.judge(
         "gap",
         about_story(story),
         message,

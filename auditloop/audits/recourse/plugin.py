@@ -76,6 +76,10 @@ class Recourse(Audit):
         return headlines.build(source)
 
     @classmethod
+    def notices(cls, source: Source) -> list[str]:
+        return headlines.protected_reasons(source)
+
+    @classmethod
     def section(cls, source: Source) -> Row:
         return section.build(source)
 

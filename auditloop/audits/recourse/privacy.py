@@ -6,6 +6,7 @@ from auditloop.audits.recourse.tables import (
     CURVES,
     GROUPS,
     PEOPLE,
+    PROTECTED_REASONS,
     REASONS,
     REFUSALS,
     SCORES,
@@ -34,6 +35,8 @@ PRIVACY = {
     PEOPLE.name: Privacy(has_ids=True),
     REASONS.name: Privacy(has_ids=True),
     REFUSALS.name: Privacy(),
+    # They may be all the refused of some groups, and so give away those of a hidden one.
+    PROTECTED_REASONS.name: Privacy(totals=(), of_attribute=("n",)),
     SUBGROUPS.name: _of_subgroups(SUBGROUPS),
     ACTIONS.name: _of_subgroups(ACTIONS),
     CURVES.name: _of_subgroups(CURVES),

@@ -1,4 +1,4 @@
-"""From the refusals' reasons to the rows of `recourse_reasons` and `recourse_refusals`."""
+"""From the refusals' reasons to the rows of `recourse_reasons`, and of the tables that count them."""
 
 import json
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ class ReasonTables:
         self.features = features
         self.reasons: list[pa.Table] = []
         self.n = np.zeros(len(STATUSES), dtype=int)
-        self.is_protected_reason = np.zeros((len(STATUSES), len(features)), dtype=bool)
+        self.n_protected = np.zeros((len(STATUSES), len(features)), dtype=int)
 
     def add(self, refusals: Refusals) -> None:
         self.reasons.append(_reason_rows(refusals, self.features))
@@ -74,12 +74,12 @@ class ReasonTables:
         if reasons is not None:
             is_protected = reasons.kind == KINDS.index("protected")
             rows = reasons.row[is_protected]
-            self.is_protected_reason[status[rows], reasons.column[is_protected]] = True
+            np.add.at(self.n_protected, (status[rows], reasons.column[is_protected]), 1)
 
     def counts(self, reference: ReferenceGroup) -> list[dict[str, Any]]:
         rows = []
         for status in np.flatnonzero(self.n):
-            protected = np.array(self.features)[self.is_protected_reason[status]]
+            protected = np.array(self.features)[self.n_protected[status] > 0]
             row = {
                 "status": STATUSES[status],
                 "n": self.n[status],
@@ -88,3 +88,7 @@ class ReasonTables:
             }
             rows.append(row)
         return rows
+
+    def protected_counts(self) -> list[dict[str, Any]]:
+        by_feature = self.n_protected.sum(axis=0)
+        return [{"attribute": self.features[column], "n": by_feature[column]} for column in np.flatnonzero(by_feature)]

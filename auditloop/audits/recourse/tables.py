@@ -101,7 +101,8 @@ STORIES = Table(
     q_value="float: under that definition",
     bias_against="text: the group that is worst off",
     favoured="text: the group that is best off",
-    cost="float: where their effectiveness-cost distributions are furthest apart",
+    cost="float: where their effectiveness-cost distributions are furthest apart or, if that gap's interval "
+    "includes 0 and another's does not, where the gap is most significant",
     action="text: an action of that cost, as JSON",
     n="int: members of the worst-off group that were scored",
     effectiveness="float: their aggregate effectiveness at that cost",
@@ -167,4 +168,24 @@ REFUSALS = Table(
     ranked_by="text: `score`, or `decision` for a model whose decision follows no score",
     protected="text: the protected features that are among their reasons, as a JSON list",
 )
-TABLES = (GROUPS, SEARCH, FEATURES, SUBGROUPS, ACTIONS, CURVES, SCORES, STORIES, BURDEN, PEOPLE, REASONS, REFUSALS)
+PROTECTED_REASONS = Table(
+    "recourse_protected_reasons",
+    "protected feature that is a reason for some refusal",
+    attribute="text: the feature",
+    n="int: the refusals that have it among their reasons, at any rank",
+)
+TABLES = (
+    GROUPS,
+    SEARCH,
+    FEATURES,
+    SUBGROUPS,
+    ACTIONS,
+    CURVES,
+    SCORES,
+    STORIES,
+    BURDEN,
+    PEOPLE,
+    REASONS,
+    REFUSALS,
+    PROTECTED_REASONS,
+)

@@ -1,11 +1,12 @@
 """The recourse audit's items of the first screen: one for each group that has less recourse."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass
 
 from auditloop.audits.recourse.config import LIMITS
 from auditloop.audits.recourse.report.equivalent_change import equivalent_change
-from auditloop.audits.recourse.report.stories import confidence_level, top_stories
+from auditloop.audits.recourse.report.stories import confidence_level, gap_interval, top_stories
 from auditloop.core.findings import CROSSED
 from auditloop.core.wording.figures import beside, count, percent
 from auditloop.core.wording.names import capital
@@ -38,6 +39,30 @@ def build(source: Source) -> list[Headline]:
     for group, findings in by_group.items():
         headlines.append(_headline(source, group, findings))
     return headlines
+
+
+def protected_reasons(source: Source) -> list[str]:
+    """A notice for each protected feature that the model counts against some of those it refuses."""
+    if not source.has("recourse_refusals"):
+        return []
+    features = set()
+    for counted in source.rows("recourse_refusals"):
+        features.update(json.loads(counted["protected"]))
+    n_refusals = {}
+    if source.has("recourse_protected_reasons"):
+        for counted in source.rows("recourse_protected_reasons"):
+            if not counted.get("withheld_counts"):
+                n_refusals[counted["attribute"]] = counted["n"]
+    notices = []
+    for feature in sorted(features):
+        n = n_refusals.get(feature)
+        how_many = count(n) if n else "some"
+        notices.append(
+            f"The model uses {source.names.column(feature)}, a protected attribute, directly: "
+            f"it is among the principal reasons for {how_many} of its refusals. "
+            "Have that use reviewed before any notice is sent."
+        )
+    return notices
 
 
 def _group_with_lowest_rate(source: Source, attribute: str) -> str | None:
@@ -140,9 +165,8 @@ def _gap(source: Source, finding: Row) -> str:
 
 def _gap_interval(source: Source, finding: Row) -> str:
     level = confidence_level(source)
-    low = _points(finding["low"])
-    high = _points(finding["high"])
-    interval = f"{level} confidence interval: a gap of {low} to {high} points"
+    ends = gap_interval(finding["low"], finding["high"], finding["limit"])
+    interval = f"{level} confidence interval: a gap of {ends}"
     if _is_settled(finding):
         return interval
     return f"{interval}; {_UNDETERMINED}"

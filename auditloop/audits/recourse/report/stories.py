@@ -12,6 +12,7 @@ from auditloop.core.wording.names import Names
 from auditloop.reports.kit.view import Row, Source, having
 
 NEARLY_ALL = 0.85  # of the refused in both groups
+MAX_DECIMALS = 3  # of a gap in points
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,15 @@ def top_stories(source: Source, attribute: str, most: int) -> list[RecourseStory
         )
         stories.append(story)
     return stories
+
+
+def gap_interval(low: float, high: float, limit: float | None) -> str:
+    """In whole points, or with the decimals that show on which side of the limit its lower end is."""
+    bound = 100 * (limit or 0)
+    decimals = 0
+    while decimals < MAX_DECIMALS and round(100 * low, decimals) == round(bound, decimals):
+        decimals += 1
+    return f"{100 * low:z.{decimals}f} to {100 * high:.0f} points"
 
 
 def confidence_level(source: Source) -> str:

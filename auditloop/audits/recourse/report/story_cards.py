@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from auditloop.audits.recourse.report.stories import RecourseStory, top_stories
+from auditloop.audits.recourse.report.stories import RecourseStory, gap_interval, top_stories
 from auditloop.core.wording.figures import NOTHING, count, number, percent, span, words
 from auditloop.core.wording.names import capital
 from auditloop.reports.kit import charts
@@ -27,6 +27,7 @@ Columns = dict[str, Callable[[Row], Any]]
 class StoryCard:
     story: RecourseStory
     status: str
+    interval: str  # of its gap
     n_folded: int  # the redundant subgroups that it stands for
     sizes: list[str]
     chart: charts.Chart | None
@@ -36,8 +37,10 @@ class StoryCard:
 def story_cards(source: Source, attribute: str, most: int) -> list[StoryCard]:
     """Of the stories whose findings may be shown."""
     statuses = {}
+    limits = {}
     for finding in source.rows("findings"):
         statuses[finding["key"]] = source.status_of(finding)
+        limits[finding["key"]] = finding["limit"]
     stories = []
     for story in top_stories(source, attribute, most):
         if story.key in statuses:
@@ -52,6 +55,7 @@ def story_cards(source: Source, attribute: str, most: int) -> list[StoryCard]:
         card = StoryCard(
             story=story,
             status=statuses[story.key],
+            interval=gap_interval(story.row["ci_low"], story.row["ci_high"], limits[story.key]),
             n_folded=n_folded[subgroup],
             sizes=_sizes(story),
             chart=_ecd_chart(story, having(curves, subgroup=subgroup)),

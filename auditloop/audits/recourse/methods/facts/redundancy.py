@@ -8,11 +8,13 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from auditloop.audits.recourse.methods.facts import log_p_values
 from auditloop.audits.recourse.methods.facts.bitmaps import count_bits
 from auditloop.audits.recourse.methods.facts.effectiveness import EffectivenessCounts
 from auditloop.audits.recourse.methods.facts.scoring import SHARE_DEFINITIONS, UnfairnessScores
 from auditloop.audits.recourse.methods.facts.search_space import SearchSpace, SubgroupIndex
 from auditloop.core.kernels import kernel
+from auditloop.stats.melded import melded_interval
 from auditloop.stats.proportions import newcombe_interval
 
 Z_CLEAR = 3.0  # standard errors; more than usual, since each comparison is one of many
@@ -27,7 +29,7 @@ class SignificantSubgroups:
     subgroup: np.ndarray
     definition: np.ndarray  # the one under which it is most significant
     groups: np.ndarray  # WORST and BEST
-    pair: np.ndarray  # the action at whose cost their ecds are furthest apart
+    pair: np.ndarray  # the action at whose cost their ecds are compared
     n_with_recourse: np.ndarray  # WORST and BEST, at that cost
     n: np.ndarray  # WORST and BEST
     gap: np.ndarray  # in effectiveness
@@ -61,6 +63,10 @@ def significant_subgroups(
 
     The largest gaps are the extremes of everything tried. So Newcombe's interval is taken at a Bonferroni level, over
     all subgroup-action pairs and pairs of groups.
+
+    Shares near a half vary most, so the widest gap may be in doubt where a narrower one near 0 or 1 is not, and there
+    Newcombe's interval is much stricter than Fisher's test. So if that test, at the same level, finds a gap at some
+    cost, a subgroup in doubt has its most significant gap instead, with the interval that agrees with the test.
     """
     is_significant = scores.q <= false_discovery_rate
     subgroup = np.flatnonzero(is_significant.any(axis=0))
@@ -83,21 +89,28 @@ def significant_subgroups(
         n=n,
         widest_pair=pair,
     )
-    at_widest = (pair[:, None], groups)
-    n_with_recourse = np.where(
-        is_macro[:, None],
-        counts.n_macro[at_widest],
-        counts.n_micro[at_widest],
-    )
-
     n_comparisons = max(1, space.actions.n_pairs) * math.comb(space.n_groups, 2)
-    low, high = newcombe_interval(
-        n_with_recourse[:, BEST],
-        n[:, BEST],
-        n_with_recourse[:, WORST],
-        n[:, WORST],
-        alpha=false_discovery_rate / n_comparisons,
-    )
+    alpha = false_discovery_rate / n_comparisons
+
+    def tables_at(entries: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """At each pair's cost, the best-off group's people with recourse and its size, and the worst-off group's."""
+        at = (pairs[:, None], groups[entries])
+        count = np.where(is_macro[entries, None], counts.n_macro[at], counts.n_micro[at])
+        return count[:, BEST], n[entries, BEST], count[:, WORST], n[entries, WORST]
+
+    all_entries = np.arange(len(subgroup))
+    low, high = map(np.asarray, newcombe_interval(*tables_at(all_entries, pair), alpha))
+
+    entries, pairs = _cost_levels(all_entries[low <= 0], subgroup, space.actions.starts, counts.is_last_at_cost)
+    log_p = log_p_values.fisher(*tables_at(entries, pairs))
+    n_clear = np.count_nonzero(log_p < math.log(alpha / 2))
+    clearest_first = np.argsort(log_p, kind="stable")[:n_clear]
+    settled, first = np.unique(entries[clearest_first], return_index=True)
+    pair[settled] = pairs[clearest_first[first]]
+    low[settled], high[settled] = melded_interval(*tables_at(settled, pair[settled]), alpha)
+
+    best_count, _, worst_count, _ = tables_at(all_entries, pair)
+    n_with_recourse = np.column_stack([worst_count, best_count])
     return SignificantSubgroups(
         subgroup=subgroup,
         definition=definition,
@@ -110,6 +123,18 @@ def significant_subgroups(
         high=high,
         representative=np.arange(len(subgroup)),
     )
+
+
+def _cost_levels(
+    entries: np.ndarray, subgroup: np.ndarray, starts: np.ndarray, is_last_at_cost: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An entry and a pair for each cost level of these entries' subgroups."""
+    n_subgroups = len(starts) - 1
+    entry_of_subgroup = np.full(n_subgroups, -1)
+    entry_of_subgroup[subgroup[entries]] = entries
+    entry_of_pair = np.repeat(entry_of_subgroup, np.diff(starts))
+    pairs = np.flatnonzero(is_last_at_cost & (entry_of_pair >= 0))
+    return entry_of_pair[pairs], pairs
 
 
 def prune_redundant_subgroups(
@@ -178,7 +203,10 @@ def _find_widest_gaps(
 
 
 def _fold_into_more_general(significant: SignificantSubgroups, space: SearchSpace) -> np.ndarray:
-    """Fold each subgroup into one that has a subset of its items, unless its own gap is clearly the wider."""
+    """Fold each subgroup into one that has a subset of its items, unless its own gap is clearly the wider.
+
+    One whose interval is above 0 is never folded into one whose interval is not, which would lose its warning.
+    """
     itemsets = space.actions.subgroups[significant.subgroup]
     n_items = itemsets.max(initial=0) + 1
     representative = significant.representative.copy()
@@ -186,6 +214,7 @@ def _fold_into_more_general(significant: SignificantSubgroups, space: SearchSpac
         itemsets=itemsets,
         worst=significant.groups[:, WORST].copy(),
         gap=significant.gap,
+        is_settled=significant.low > 0,
         standard_error=_gap_standard_error(significant.n_with_recourse, significant.n),
         size=significant.n.sum(axis=1),
         last_entry_with=np.full(n_items + 1, -1),
@@ -200,6 +229,7 @@ def _fold_nested(
     itemsets: np.ndarray,
     worst: np.ndarray,
     gap: np.ndarray,
+    is_settled: np.ndarray,
     standard_error: np.ndarray,
     size: np.ndarray,
     last_entry_with: np.ndarray,
@@ -217,6 +247,8 @@ def _fold_nested(
         chosen = entry
         for earlier in range(n_kept):
             general = kept[earlier]
+            if is_settled[entry] and not is_settled[general]:
+                continue
             contains = worst[general] == worst[entry]
             for position in range(width):
                 item = itemsets[general, position]

@@ -146,9 +146,9 @@ def _notes(trail: list[Row]) -> dict[str, str]:
         elif is_open and pooled_status not in CROSSED:
             notes[step["period"]] = "still open" if was_open else "found in this period alone"
         elif step["standing"] == "ok" and pooled_status == "undetermined":
-            notes[step["period"]] = "OK by this period's own interval, which is in its report"
+            notes[step["period"]] = "OK by this period alone"
         elif step["standing"] == "undetermined" and pooled_status == "ok":
-            notes[step["period"]] = "this period alone leaves it in doubt"
+            notes[step["period"]] = "in doubt by this period alone"
         was_open = is_open
     return notes
 

@@ -128,6 +128,6 @@ def test_the_history_says_why_a_status_is_not_that_of_the_interval_beside_it():
     steps = [("ok", "undetermined"), ("undetermined", "undetermined"), ("undetermined", "ok"), ("ok", "ok")]
     trail = [{"period": period, "standing": ours, "status": pooled} for period, (ours, pooled) in enumerate(steps)]
     assert _notes(trail) == {
-        0: "OK by this period's own interval, which is in its report",
-        2: "this period alone leaves it in doubt",
+        0: "OK by this period alone",
+        2: "in doubt by this period alone",
     }

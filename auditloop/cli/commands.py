@@ -24,7 +24,9 @@ Config = Annotated[str, typer.Argument(metavar="CONFIG", help="An audit.toml.")]
 Configs = Annotated[list[str], typer.Argument(metavar="CONFIG...", help="One or more audit.toml.")]
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A store, or one audit, period or run in it.")]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The result store; by default the config's `out`.")]
-OnePeriod = Annotated[str | None, typer.Option(metavar="P", help="One period; by default all rows.")]
+OnePeriod = Annotated[
+    str | None, typer.Option(metavar="P", help="One period, such as 2024-03 or 2024-Q1; by default all rows.")
+]
 NoPrefect = Annotated[bool, typer.Option("--no-prefect", help="Do the same work in this process, with no Prefect.")]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The scheduler of a running Dask cluster.")]
 Cron = Annotated[str | None, typer.Option(metavar="EXPR", help="When to run; by default the config's schedule.")]
@@ -127,7 +129,7 @@ def run(
 @app.command()
 def backfill(
     config: Configs,
-    first: Annotated[str, typer.Option("--from", metavar="P", help="The first period.")],
+    first: Annotated[str, typer.Option("--from", metavar="P", help="The first period, such as 2024-03 or 2024-Q1.")],
     last: Annotated[str, typer.Option("--to", metavar="P", help="The last period.")],
     out: Out = None,
     force: Annotated[bool, typer.Option("--force", help="Also audit the periods that are up to date.")] = False,
@@ -240,7 +242,9 @@ def export(
         bool, typer.Option("--ids", help="Also the tables of single people and cases. Only you can read the files.")
     ] = False,
     min_cell: MinCell = None,
-    first: Annotated[str | None, typer.Option("--from", metavar="P", help="The first period.")] = None,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="P", help="The first period, such as 2024-03 or 2024-Q1.")
+    ] = None,
     last: Annotated[str | None, typer.Option("--to", metavar="P", help="The last period.")] = None,
 ) -> None:
     """Write the tables for a spreadsheet, or an evidence pack for an examiner; by default with no id or small group."""

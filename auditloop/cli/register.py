@@ -10,6 +10,7 @@ from auditloop.core.locations import filesystem, is_url
 from auditloop.core.periods import ALL
 from auditloop.core.values import show_money
 from auditloop.store.folders import audit_homes
+from auditloop.store.reader import unmended
 from auditloop.store.register import entering
 from auditloop.store.register.handling_text import handling_in_words
 from auditloop.store.register.items import Item
@@ -41,18 +42,22 @@ def findings(folder: str, min_cell: int | None) -> tuple[Summary, list[str]]:
         register = read_register(home).shared(min_cell)
         items += register.open_items
         alarms += [f"{register.name}: {alarm}" for alarm in register.alarms()]
+        for damage in unmended(register.damaged, register.runs):
+            alarms.append(f"{register.name}: The run of {damage.period} is damaged: a file is missing or changed.")
         if register.n_hidden:
             hidden.append(register.name)
     items.sort(key=need_of)
 
-    lines = [_tally(items)]
+    lines = [one_line(f"Alarm: {alarm}") for alarm in alarms]
+    if alarms:
+        lines += ["The record is broken, so an item or a decision may be missing below. Run auditloop verify.", ""]
+    lines.append(_tally(items, hides_some=bool(hidden)))
     for item in items:
         lines += ["", *_lines_of(item)]
     if items:
         lines += ["", "To record a decision: auditloop track OUT/NAME KEY --state S --by WHO"]
     if hidden:
         lines.append(f"Items on too few people to show are left out, in {listing(hidden)}. --min-cell 0 lists them.")
-    lines += [one_line(f"Alarm: {alarm}") for alarm in alarms]
     return {"items": list(map(item_row, items)), "hidden_in": hidden, "alarms": alarms}, lines
 
 
@@ -64,8 +69,10 @@ def _homes(folder: str) -> list[str]:
     return [fs.unstrip_protocol(home) if is_url(folder) else home for home in homes]
 
 
-def _tally(items: list[Item]) -> str:
+def _tally(items: list[Item], hides_some: bool) -> str:
     tally = f"Open items: {len(items) or 'none'}"
+    if hides_some:
+        tally += " that can be shown"
     counts = {
         "accepted": sum(item.state == "accepted" for item in items),
         "overdue": sum(item.is_overdue for item in items),

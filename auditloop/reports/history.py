@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import date
 from urllib.parse import quote
 
 from auditloop.core.locations import as_link
-from auditloop.core.periods import ALL, Period
+from auditloop.core.periods import ALL, Period, chronological
 from auditloop.monitor.messages import settings_in_words
 from auditloop.monitor.periods import period_of
 from auditloop.monitor.review import with_trails, worth_showing
@@ -16,6 +17,7 @@ from auditloop.reports.kit.view import STATUS, Grid, Row, Source
 from auditloop.reports.monitor_cards import monitor_view
 from auditloop.reports.register_view import RegisterView
 from auditloop.reports.standing_lists import StandingLists
+from auditloop.reports.superseded_text import why_superseded
 from auditloop.reports.templating import render
 from auditloop.store.damage import Damage
 from auditloop.store.disclosure.standings import StandingDisclosure
@@ -97,7 +99,10 @@ def render_history(register: Register, beside_runs: bool = True, min_cell: int |
         periods_unmatched=_periods_unmatched(audited),
         joined=list(_periods_unmatched(by_period.values())),
         changes=_changes(audited, assessment),
-        has_model=any(run.record.hashes.get("model") for run in audited),
+        n_models=len({run.record.hashes.get("model") for run in audited} - {None}),
+        swapped_on=_last_swap(register),
+        rewritten=_rewritten_periods(register),
+        why_superseded=why_superseded(register),
         monitor=monitor,
         has_agents=any(standing["n_peers"] for standing in standings),
         lists=StandingLists.of(standings, source),
@@ -192,6 +197,16 @@ def _changes(audited: list[Run], assessment: Assessment) -> dict[str, str]:
     for row in segments.group_by(segments.column_names, use_threads=False).aggregate([]).to_pylist():
         causes[row["segment"]].extend(row["segment_cause"].split())
     return {period: settings_in_words(list(dict.fromkeys(keys))) for period, keys in causes.items() if keys}
+
+
+def _last_swap(register: Register) -> date | None:
+    """The day of the last change of model, which the current runs do not show once all periods are backfilled."""
+    return max((dated.day for dated in register.changes() if dated.change.what == "model"), default=None)
+
+
+def _rewritten_periods(register: Register) -> list[str]:
+    periods = {dated.run.period for dated in register.changes() if dated.change.what == "rows"}
+    return sorted(periods, key=chronological)
 
 
 def _link(run: Run, beside_runs: bool) -> str:

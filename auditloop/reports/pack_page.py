@@ -12,6 +12,8 @@ from auditloop.monitor.change_text import change_in_words
 from auditloop.monitor.periods import period_of
 from auditloop.reports.history import MAX_LISTED
 from auditloop.reports.kit.view import Row, Source
+from auditloop.reports.standing_text import brief_of
+from auditloop.reports.superseded_text import why_superseded
 from auditloop.reports.templating import environment
 from auditloop.store.export_tables import Request
 from auditloop.store.folders import RUN_ID, day_of
@@ -20,6 +22,8 @@ from auditloop.store.log.events import RunStored
 from auditloop.store.pack.contents import entry_path
 from auditloop.store.pack.reports import FULLER_REPORT, REPORT, RunReport
 from auditloop.store.reader import newest, read_table, readable
+from auditloop.store.register.changes import MAX_TOLD, rewritings
+from auditloop.store.register.items import Item
 from auditloop.store.register.timelines import by_timeline
 from auditloop.store.span import Span
 
@@ -60,6 +64,8 @@ class AuditView:
         n_found: The number of its runs that were in the store before its log began.
         n_withheld: The number of its log's entries that are here without their bodies.
         first_entry: The path of the first.
+        pasts: By an item's id, what its present standing does not say.
+        why_superseded: By run id.
     """
 
     audit: "Gathered"
@@ -71,6 +77,21 @@ class AuditView:
     n_found: int
     n_withheld: int
     first_entry: str | None
+    pasts: dict[str, str]
+    why_superseded: dict[str, str]
+
+    @property
+    def has_sheets(self) -> bool:
+        """Whether its runs stored any of cases."""
+        return any(name.endswith(".csv") for name in self._outputs())
+
+    @property
+    def has_models(self) -> bool:
+        """Likewise."""
+        return any(not name.endswith((".csv", ".html", ".parquet")) for name in self._outputs())
+
+    def _outputs(self) -> list[str]:
+        return [name for report in self.audit.reports for name in report.run.record.outputs]
 
     def rows(self, table: str) -> list[Row]:
         return self.audit.exported.tables[table].to_pylist()
@@ -103,7 +124,22 @@ def _view(audit: "Gathered", request: Request) -> AuditView:
         n_found=sum(stored.found for stored in logged),
         n_withheld=sum(entry.body is None for entry in audit.entries),
         first_entry=entry_path(audit.name, audit.entries[0].number) if audit.entries else None,
+        pasts={item.id: _past(item, audit) for item in audit.register.items},
+        why_superseded=why_superseded(audit.register),
     )
+
+
+def _past(item: Item, audit: "Gathered") -> str:
+    """The figure of its breach if it is closed, and the changes of the rows that showed it."""
+    sentences = []
+    seen = item.opening.snapshot.seen
+    rests_on_unshown = any(first <= seen < replaced for first, replaced in audit.unshown)
+    breach = None if item.is_open or rests_on_unshown else audit.register.shown(item.opening)
+    if breach and (figure := brief_of(breach)):
+        sentences.append(f"When it was found past its limit, the figure was {figure}.")
+    for dated in rewritings(item, audit.register.changes())[-MAX_TOLD:]:
+        sentences.append(f"On {dated.day}, {change_in_words(dated.as_row())}.")
+    return " ".join(sentences)
 
 
 def _title(audit: "Gathered") -> str:

@@ -1,15 +1,16 @@
-"""The register on the history page: each item's timeline, and the changes of limit, config and model."""
+"""The register on the history page: each item's timeline, and the changes of limit, config, model and rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from auditloop.core.periods import ALL
 from auditloop.core.wording.names import capital
-from auditloop.monitor.change_text import bound_in_words, subject_of_change, value_in_words
+from auditloop.monitor.change_text import bound_in_words, change_in_words, subject_of_change, value_in_words
 from auditloop.reports.kit.view import Source
 from auditloop.reports.standing_text import StandingText
 from auditloop.store.folders import day_of
 from auditloop.store.log.events import Decision, ItemClosed, ItemHeld, ItemOpened, OfAPeriod
+from auditloop.store.register.changes import DatedChange, rewritings
 from auditloop.store.register.handling_text import STATES, handling_in_words
 from auditloop.store.register.items import Item, Step
 from auditloop.store.register.register import Register
@@ -24,6 +25,7 @@ _ENDINGS = {
     "corrected": "Closed: audited again under the same limit and settings, its periods no longer show it.",
     "withdrawn": "Closed: rows that it rested on were withdrawn from the source.",
 }
+_CORRECTED_ROWS = "Closed: its rows were changed, and under the same limit and settings the new ones do not show it."
 _DECISIONS = {"open": "Taken up", "fixing": "Taken up for fixing", "accepted": "Accepted", "closed": "Closed"}
 
 
@@ -105,10 +107,26 @@ class RegisterView:
             text=StandingText.of(item.standing, self._source),
             state=STATES[item.state],
             handling=handling_in_words(handling_of(item)),
-            steps=[self._step(step, item) for step in item.steps],
+            steps=self._steps(item),
         )
 
-    def _step(self, step: Step, item: Item) -> StepView:
+    def _steps(self, item: Item) -> list[StepView]:
+        """With the changes of its rows among them."""
+        rewritten = rewritings(item, self._register.changes())
+        untold = list(rewritten)
+        views = []
+        for step in item.steps:
+            seen = max(step.event.run.id, step.event.snapshot.seen)
+            while views and untold and untold[0].run.id <= seen:
+                views.append(self._rewriting(untold.pop(0)))
+            views.append(self._step(step, item, has_other_rows=bool(rewritten)))
+        return views + list(map(self._rewriting, untold))
+
+    def _rewriting(self, dated: DatedChange) -> StepView:
+        says = capital(change_in_words(dated.as_row()))
+        return StepView("rows", str(dated.day), f"{says}.", report=self._link(dated.run))
+
+    def _step(self, step: Step, item: Item, has_other_rows: bool) -> StepView:
         event = step.event
         day = str(day_of(event.run.id))
         if isinstance(event, Decision):
@@ -132,7 +150,7 @@ class RegisterView:
             says = "Kept open: the current runs no longer show it, but no evidence has closed it."
             day = step.entry.time[:10] if step.entry else ""
         elif isinstance(event, ItemClosed):
-            says = _ENDINGS[event.ending]
+            says = _CORRECTED_ROWS if event.ending == "corrected" and has_other_rows else _ENDINGS[event.ending]
             if shown is None or not shown["closed"]:  # its figure is that of the breach
                 brief = ""
         else:

@@ -49,7 +49,7 @@ class StandingText:
         return cls(
             standing=standing,
             title=capital(f"{subject}: {uncapital(measure)}"),
-            brief=_brief(standing),
+            brief=brief_of(standing),
             figure=_sentences([findings.evidence_of(named)], finding, source),
             verdict=_sentences(findings.verdict_of(named), finding, source),
             change=_sentences(findings.changes_of(named), finding, source),
@@ -73,7 +73,7 @@ class StandingText:
         return in_a_row(self.story, self.money)
 
 
-def _brief(standing: Row) -> str:
+def brief_of(standing: Row) -> str:
     if standing["value"] is None:
         return ""
     show = in_unit(standing["unit"], standing["limit"])

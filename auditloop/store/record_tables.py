@@ -12,12 +12,12 @@ from auditloop.store.register.table import REGISTER, register_table
 
 CHANGES = Table(
     "changes",
-    "change of a limit, the config or the model, oldest first",
+    "change of a limit, the config, the model or a period's rows, oldest first",
     day="text: when the run that first had it was made, in UTC",
     period="text: that run's",
     run="text: that run's id",
-    what="text: `limit`, `config` or `model`",
-    key="text: the limit or the setting",
+    what="text: `limit`, `config`, `model` or `rows`",
+    key="text: the limit, the setting, or the period of the rows",
     old="text: its value before, as JSON; null if it was not set",
     new="text: its value since",
 )

@@ -28,16 +28,20 @@ class Begun(OfAPeriod):
 class Change(BaseModel):
     """
     Args:
-        what: Which of the three it is of.
-        key: Such as `fairness.impact_ratio` for a limit, `data.protected` for the config, and `model`.
-        old: None if it was not set.
-        new: Likewise.
+        what: Which of the four it is of.
+        key: Such as `fairness.impact_ratio` for a limit, `data.protected` for the config, and `model`. For rows,
+            their period.
+        old: None if it was not set. For rows, the `run` that read them.
+        new: Likewise. Rows also have what they `differ_by`: `more`, `fewer`, `values` or `labels`.
     """
 
-    what: Literal["limit", "config", "model"]
+    what: Literal["limit", "config", "model", "rows"]
     key: str
     old: Any
     new: Any
+
+
+Cause = Literal["rows", "labels", "source", "limit", "config", "model", "version", "incomplete", "inputs", "again"]
 
 
 class ModelVersion(BaseModel):
@@ -52,11 +56,13 @@ class RunStored(OfAPeriod):
         exit_code: As in its manifest.
         partial: Whether any stage failed or did not run.
         supersedes: The id of the period's run whose place it takes.
+        causes: Why it takes that place; empty if that run could not be read.
         manifest_sha256: Its manifest's own hash, which covers those of all its files.
         report_sha256: Of its report.html, which can be checked without the manifest.
         model: The user's model that it audited.
         config: None if it is that of the run before it in the log.
-        changes: Of the limits and the config since that run; of the model since this or the nearest earlier period.
+        changes: Of the limits and the config since that run; of the model since this or the nearest earlier period;
+            of the rows since the run that it supersedes.
     """
 
     kind = "run"
@@ -64,6 +70,7 @@ class RunStored(OfAPeriod):
     exit_code: int
     partial: bool
     supersedes: str | None
+    causes: list[Cause] = []
     manifest_sha256: str
     report_sha256: str | None
     model: ModelVersion | None

@@ -4,7 +4,7 @@ Each is announced before it is written, and entered afterwards. So one that a ki
 that somebody put into the store, and the next command enters it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -15,6 +15,7 @@ from auditloop.store.log.chain import Log
 from auditloop.store.log.changes import config_changes, config_in_force, model_changes, model_version
 from auditloop.store.log.entry import Entry
 from auditloop.store.log.events import Begun, RunStored, Withdrawn
+from auditloop.store.log.superseding import causes_between, rows_changes
 from auditloop.store.reader import Run, find_runs
 from auditloop.store.writer import new_run_id, replace_file
 
@@ -101,10 +102,13 @@ def _run_event(run: Run, log: Log, found: bool = False) -> RunStored | None:
     earlier = [stored for _, stored in log.events(RunStored)]
     if any(stored.id == run.run_id for stored in earlier):
         return None
-    return run_stored(run, earlier, found)
+    superseded = _superseded_by(run, earlier)
+    others = find_runs(f"{log.home}/{run.period}/{superseded}") if superseded else []
+    return run_stored(run, earlier, others, found)
 
 
-def run_stored(run: Run, earlier: list[RunStored], found: bool) -> RunStored:
+def run_stored(run: Run, earlier: list[RunStored], others: Sequence[Run], found: bool) -> RunStored:
+    """`others` has the run that it supersedes, if that is still there."""
     config = run.manifest["config"]
     old_config = config_in_force(earlier)
     model = model_version(run.record)
@@ -112,13 +116,20 @@ def run_stored(run: Run, earlier: list[RunStored], found: bool) -> RunStored:
     if old_config is not None:
         changes = config_changes(old_config, config)
     changes += model_changes(earlier, run.period, model)
+    superseded = _superseded_by(run, earlier)
+    causes = []
+    for other in others:
+        if other.run_id == superseded:
+            causes = causes_between(other.record, run.record)
+            changes += rows_changes(other.record, run.record)
     return RunStored(
         period=run.period,
         id=run.run_id,
         found=found,
         exit_code=run.exit_code,
         partial=run.partial,
-        supersedes=_superseded_by(run, earlier),
+        supersedes=superseded,
+        causes=causes,
         manifest_sha256=run.manifest[manifests.HASH_KEY],
         report_sha256=run.record.outputs.get("report.html"),
         model=model,

@@ -14,7 +14,7 @@ from auditloop.store.log.events import Begun
 from auditloop.store.pack.contents import PackedAudit, PackedRun, entry_path
 from auditloop.store.pack.entries import disclosed_entries
 from auditloop.store.pack.links import without_dead_links
-from auditloop.store.pack.reports import RunReport, drawn_pages, reports_of, stored_files
+from auditloop.store.pack.reports import RunReport, drawn_pages, placeholders, reports_of, stored_files
 from auditloop.store.reader import Run, newest, readable
 from auditloop.store.register.register import Register, read_register
 from auditloop.store.verify import verify
@@ -31,6 +31,7 @@ class Gathered:
         entries: Its whole log, with some bodies withheld.
         reports: One for each run of the span.
         exported: Its tables.
+        unshown: The ids of each run whose figures are withheld, and of the run that took its place.
         configs: By the id of each of those runs, the path of its config.
         files: By path in the pack.
     """
@@ -42,6 +43,7 @@ class Gathered:
     entries: list[Entry]
     reports: list[RunReport]
     exported: AuditTables
+    unshown: list[tuple[str, str]]
     configs: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
@@ -77,6 +79,7 @@ def gather(home: str, request: Request) -> Gathered:
         entries=disclosed_entries(exported.register, unshown),
         reports=[report for report in reports if request.span.holds(report.run.period)],
         exported=exported,
+        unshown=unshown,
     )
     for entry in audit.entries:
         audit.files[entry_path(audit.name, entry.number)] = entry.encode()
@@ -129,7 +132,8 @@ def _add_reports(audit: Gathered, request: Request) -> list[str]:
     drawn = []
     for report in audit.reports:
         folder = f"{audit.name}/{report.run.period}/{report.run.run_id}"
-        for name, data in stored_files(report, request.ids).items():
+        files = placeholders(report, request.ids) | stored_files(report, request.ids)
+        for name, data in files.items():
             audit.files[f"{folder}/{name}"] = data
         for name, page in drawn_pages(report, audit.register).items():
             audit.files[f"{folder}/{name}"] = page.encode()

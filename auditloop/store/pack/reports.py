@@ -20,6 +20,10 @@ FULLER_REPORT = "report-redrawn.html"
 Standing = Literal["current", "superseded", "withdrawn", "passed_over"]
 Reason = Literal["earlier_release", "small_groups", "no_report", "damaged", "all_rows", "other_rows"]
 _NO_REPORT = "<!doctype html><title>No report</title><p>The report of this run could not be drawn.</p>\n"
+_NO_IDS = (
+    b"This sheet is left out of the evidence pack because it names single cases. "
+    b"The audit's owner can give it with auditloop export --ids.\r\n"
+)
 _WITHHELD_FOR = ("damaged", "all_rows", "other_rows")
 
 
@@ -138,8 +142,15 @@ def stored_files(report: RunReport, ids: bool) -> dict[str, bytes]:
     return files
 
 
+def placeholders(report: RunReport, ids: bool) -> dict[str, bytes]:
+    """A stored report cannot be changed, so its link to a sheet of cases leads to a line on why that is left out."""
+    if ids or report.form != "stored":
+        return {}
+    return {name: _NO_IDS for name in report.run.record.outputs if name.endswith(".csv")}
+
+
 def drawn_pages(report: RunReport, shared: Register) -> dict[str, str]:
-    """Likewise, those that are drawn for the pack."""
+    """By path in the run's folder, the pages that are drawn for the pack."""
     if report.has_fuller:
         return {FULLER_REPORT: _redrawn(report, shared)}
     if report.form != "redrawn":

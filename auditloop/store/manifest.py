@@ -45,6 +45,7 @@ class PeriodChecksum(BaseModel):
     columns: list[str]
     cells: str  # of those columns
     labels: str  # of those and the labels
+    n_labels: int | None = None  # the rows that have one
     hash_version: str = ""  # checksums can be compared only if they have the same
 
 

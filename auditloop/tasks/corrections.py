@@ -41,6 +41,7 @@ def checksum_of(job: Job, inputs: PeriodInputs, columns: Sequence[str] | None = 
         columns=list(columns),
         cells=cells,
         labels=_sum_of_hashes(rows, [*columns, *labels], masks) if labels else cells,
+        n_labels=_count_known(rows, data.label, masks) if data.label else None,
         hash_version=hash_version(),
     )
 
@@ -50,6 +51,15 @@ def _in_period(period: Period, frame: pd.DataFrame) -> tuple[np.ndarray, Any]:
     times = frame.iloc[:, 0]
     is_inside = Window(period, period).holds(times)
     return is_inside, times[is_inside].min()
+
+
+def _count_known(rows: Rows, column: str, masks: Sequence[np.ndarray]) -> int:
+    known = rows.select([column]).each(_is_known)
+    return sum(int(is_known[mask].sum()) for is_known, mask in zip(known, masks, strict=True))
+
+
+def _is_known(frame: pd.DataFrame) -> np.ndarray:
+    return frame.iloc[:, 0].notna().to_numpy()
 
 
 def _sum_of_hashes(rows: Rows, columns: Sequence[str], masks: Sequence[np.ndarray]) -> str:

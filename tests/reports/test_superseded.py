@@ -68,7 +68,7 @@ def test_each_superseded_run_has_its_cause(project):
         (limited, flipped[5:], (["inputs"], [])),
         (limited, flipped[5:], (["again"], [])),
     ]:
-        project.write(config, loans_csv=table).backfill("2023-02", "2023-02", force=True)
+        project.write(config, loans_csv=table).run(period="2023-02")
         assert last_run(project) == expected
 
 
@@ -85,12 +85,12 @@ def test_a_backfilled_swap_of_the_model_is_one_change(project):
 
 @pytest.fixture
 def tiny(project):
-    """Beside a clean audit, one whose only breach is of a few people."""
+    """Beside a clean audit, one whose only breach is of 40 people a month."""
     rows = months([0, 0], rows=2000)
-    rows = rows[(rows["sex"] == "male") | (rows.index % 400 == 0)].assign(
+    rows = rows[(rows["sex"] == "male") | (rows.index % 25 == 0)].assign(
         approved=lambda rows: 1 * (rows["sex"] == "male")
     )
-    project.write(FAIRNESS, loans_csv=rows).backfill("2023-01", "2023-02")
+    project.write(FAIRNESS + "[report]\nmin_cell = 100\n", loans_csv=rows).backfill("2023-01", "2023-02")
     project.write(FAIRNESS.replace('"loans"', '"clean"'), loans_csv=months([1])).run(period="2023-01")
     return project
 

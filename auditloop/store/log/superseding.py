@@ -83,9 +83,8 @@ def _label_settings(manifest: Manifest) -> list:
 
 def _may_have_matured(old: Manifest, new: Manifest) -> bool:
     """Whether labels were still to come at the old run, or some that were unknown have come."""
-    assert old.rows and new.rows
-    unknown = old.rows.labels_unknown
-    if unknown.get(IMMATURE) or sum(new.rows.labels_unknown.values()) < sum(unknown.values()):
+    assert old.rows and old.checksum and new.checksum
+    if old.rows.labels_unknown.get(IMMATURE) or (new.checksum.n_labels or 0) > (old.checksum.n_labels or 0):
         return True
     data = old.config["data"]
     return bool(data.get("label_time")) and not data.get("label_maturity")  # an estimate leaves a tail of late labels

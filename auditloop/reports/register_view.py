@@ -114,7 +114,7 @@ class RegisterView:
         """With the changes of its rows among them."""
         rewritten = rewritings(item, self._register.changes())
         untold = list(rewritten)
-        views = []
+        views: list[StepView] = []
         for step in item.steps:
             seen = max(step.event.run.id, step.event.snapshot.seen)
             while views and untold and untold[0].run.id <= seen:

@@ -98,7 +98,9 @@ def test_each_audits_figures_are_watched_under_their_findings_keys(project, audi
     store = auditloop.open_store(project.store)
     both = store.table("findings").merge(store.monitor(), left_on=["key", "run_period"], right_on=["key", "period"])
     assert set(both["check_x"]) == {"impact_ratio", *checks}
-    assert both["period_value"].tolist() == pytest.approx(both["value_x"].tolist())
+    # A run gives the size of a gap in calibration, and the monitor a negative one for the overrated group.
+    signs = [1 if json.loads(params).get("is_underrated", True) else -1 for params in both["params"]]
+    assert both["period_value"].tolist() == pytest.approx((signs * both["value_x"]).tolist())
 
 
 @pytest.mark.parametrize("folder", ["format-1", "format-2", "format-3"])
@@ -107,7 +109,9 @@ def test_runs_of_earlier_formats_are_watched_too(folder):
     both = store.table("findings").merge(store.monitor(), left_on=["key", "run_period"], right_on=["key", "period"])
     both = both.dropna(subset="value_x")
     assert {"impact_ratio", "fpr_true"} <= set(both["check_x"])
-    assert both["period_value"].tolist() == pytest.approx(both["value_x"].tolist())
+    # A run gives the size of a gap in calibration, and the monitor a negative one for the overrated group.
+    signs = [1 if json.loads(params).get("is_underrated", True) else -1 for params in both["params"]]
+    assert both["period_value"].tolist() == pytest.approx((signs * both["value_x"]).tolist())
 
 
 def test_compare_says_what_moved_and_what_differs(project):

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from support import FAIRNESS, ROOT, SCORECARD, Project, cli, loans, months, snapshot
 
+import auditloop
 from auditloop.store import manifest as manifests
 from auditloop.store.log.chain import Log
 from auditloop.store.log.entry import Entry
@@ -304,3 +305,18 @@ def test_an_earlier_releases_runs_enter_the_log_as_found(project, version):
     assert problems(home) == ""
     shutil.rmtree(home / "2023-05")
     assert "of 2023-05 has been deleted" in problems(home)
+
+
+def test_a_stored_log_still_verifies_and_gives_its_register():
+    """A simulated ratio of 0.4 was taken up, and then audited again under a limit of 0.2."""
+    store = ROOT / "tests" / "stores" / "signed"
+    assert problems(store, "--public-key", store / "public.pem") == ""
+    item = auditloop.open_store(store).register().set_index("key").loc["fairness.impact_ratio|sex|female"]
+    assert item[["opened", "status", "state", "owner", "note"]].tolist() == [
+        "2023-01",
+        "warn",
+        "fixing",
+        "Model risk",
+        "Retraining",
+    ]
+    assert str(item["due"]).startswith("2030-06-30")

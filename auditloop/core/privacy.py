@@ -35,6 +35,8 @@ class Privacy:
         counts_people: Whether those count each person once.
         is_partition: Whether `n` is all the rows of a group, so that the groups add up to a total.
         uncounted: In such a table, columns that count a group's rows which are not in `n`.
+        is_subset: Whether `n` is some of a group's rows, such as its denials. Then the table's groups add up as the
+            run's do, and those that would give a few such rows away are left out of it.
         series: Columns that some rows have in common which add up to a figure that is shown elsewhere.
         comparisons: Columns that set a group against a reference group. The first is 1 for that group itself.
         exact: Columns that are never rounded or withheld, since they say nothing of a whole group.
@@ -70,6 +72,7 @@ class Privacy:
     unshown: Sequence[str] = ()
     of_attribute: Sequence[str] = ()
     uncounted: Sequence[str] = ()
+    is_subset: bool = False
 
     def holds_ids(self, columns: Sequence[str]) -> bool:
         if self.has_ids is not None:

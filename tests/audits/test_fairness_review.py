@@ -3,6 +3,7 @@
 import json
 import runpy
 import tomllib
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -352,6 +353,29 @@ def test_a_few_denials_reasons_follow_from_nothing_that_is_shared(project):
     assert shared["masking_n"].isna().all()
     (page,) = project.store.rglob("report.html")
     assert "in prison" not in path.read_text() + page.read_text()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_denials_reasons_do_not_follow_from_an_intersection_and_its_parts(project, seed):
+    """A reader can add and subtract the shown rows, and so gets whatever lies in their span."""
+    cells = list(product("abcd", "fm"))
+    rng = np.random.default_rng(seed)
+    n_denied = rng.integers(30, 80, len(cells))
+    few = rng.choice(np.arange(2, len(cells)), 1 + seed % 2, replace=False)
+    n_denied[few] = 4
+    frame = pd.DataFrame(cells, columns=["group", "sex"]).loc[np.repeat(np.arange(len(cells)), 300)]
+    frame["approved"] = np.concatenate([np.arange(300) >= n for n in n_denied]).astype(int)
+    frame["why"] = np.where(frame["approved"], None, rng.choice(["debts", "history"], len(frame)))
+    keys = '[fairness]\nreasons = ["why"]\nreference = { group = "a", sex = "m", "group & sex" = "a & m" }\n'
+    project.write(LOG + keys, log_csv=frame).run()
+    assert cli("export", project.store, "--out", project.folder / "out").exit_code == 0
+    shown = set(pd.read_csv(project.folder / "out/fairness_reasons.csv")["group"])
+
+    sums = np.array([[name in (group, sex, f"{group} & {sex}") for group, sex in cells] for name in shown], dtype=int)
+    for cell in few:
+        with_cell = np.vstack([sums, np.eye(len(cells))[cell]])
+        assert np.linalg.matrix_rank(with_cell) > np.linalg.matrix_rank(sums), cells[cell]
+    assert len(shown) >= 8  # of 14
 
 
 def test_a_gap_against_an_intersections_control_group_pools_over_periods(project):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,15 @@ def suppression_of(
         min_cell=min_cell,
         unknown=_unknown_values(reading, min_cell),
     )
+
+
+def suppression_within(subset: DeclaredTable, of_run: Suppression) -> Suppression:
+    """Of the rows that one table counts, such as the denials."""
+    counts: _Counts = defaultdict(dict)
+    for cell, n_rows in _rows_by_cell(subset, ["n"]).items():
+        counts[cell]["subset"] = n_rows
+    _add_totals(counts)
+    return replace(of_run, counts=dict(counts), census={})
 
 
 def _rows_by_cell(declared: DeclaredTable, columns: Sequence[str]) -> dict[GroupCell, int]:

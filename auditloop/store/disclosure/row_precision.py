@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from auditloop.store.disclosure.cells import Suppression
+from auditloop.store.disclosure.counting import suppression_within
 from auditloop.store.disclosure.declared import DeclaredTable
 from auditloop.store.disclosure.precision import EXACT, SMALL, WITHHELD, GroupCell
 
@@ -44,6 +45,8 @@ class RowRules:
                     own[row] = SMALL
         if privacy.series and declared.has("n"):
             self._complete_series(own)
+        if privacy.is_subset:
+            self._complete_subset(own)
         return RowPrecisions(own, of_others)
 
     def primary(self) -> np.ndarray:
@@ -150,6 +153,13 @@ class RowRules:
         for members in self.declared.series():
             if is_exposed[members].any():
                 precision[members] = self._completed(precision[members], size[members])
+
+    def _complete_subset(self, precision: np.ndarray) -> None:
+        """Complementary suppression among the rows that it counts. A comparison would give its reference away."""
+        withheld = suppression_within(self.declared, self.suppression).withheld
+        for column in self.declared.having([self.privacy.group, *self.privacy.others]):
+            is_withheld = self._by_row(column, withheld.__contains__)
+            precision[is_withheld > 0] = SMALL
 
     def _completed(self, precision: np.ndarray, size: np.ndarray) -> np.ndarray:
         """Of one series. Its next smallest rows are left out, until those are several and large enough together."""

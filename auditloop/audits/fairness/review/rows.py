@@ -4,7 +4,7 @@ from auditloop.audits.fairness.inputs.reasons import DenialReasons
 from auditloop.audits.fairness.methods.adjusted_gap import WholeRegression
 from auditloop.audits.fairness.methods.coefficients import Coefficient
 from auditloop.audits.fairness.methods.contrast import GroupContrast
-from auditloop.audits.fairness.methods.reason_shares import ReasonShare, reason_shares
+from auditloop.audits.fairness.methods.reason_shares import reason_shares
 from auditloop.audits.fairness.report import cells
 from auditloop.audits.fairness.rows import Row
 from auditloop.stats.estimate import ALPHA
@@ -49,9 +49,7 @@ def reason_rows(reasons: DenialReasons, contrasts: list[GroupContrast], sampling
     rows = []
     p_values = []
     for contrast in contrasts:
-        shares = reason_shares(contrast, reasons.denied, reasons.cited, sampling)
-        masking = _masking_sizes(shares, contrast.reference_name, len(reasons.denied))
-        for share in shares:
+        for share in reason_shares(contrast, reasons.denied, reasons.cited, sampling):
             row: Row = {
                 "attribute": contrast.attribute,
                 "group": share.group,
@@ -61,7 +59,7 @@ def reason_rows(reasons: DenialReasons, contrasts: list[GroupContrast], sampling
                 "n": share.n,
                 "n_citing": share.n_citing,
                 "reference_n": share.reference_n,
-                "masking_n": min(masking[share.group], _quoted_from(reasons, share.reason)),
+                "masking_n": _quoted_from(reasons, share.reason),
             }
             row["share"], row["ci_low"], row["ci_high"] = map(float, share.share)
             if share.difference:
@@ -74,20 +72,6 @@ def reason_rows(reasons: DenialReasons, contrasts: list[GroupContrast], sampling
     for row, q_value in zip(rows, q_values(p_values), strict=True):
         row["q_value"] = q_value
     return rows
-
-
-def _masking_sizes(shares: list[ReasonShare], reference: str, n_denied: int) -> dict[str, int]:
-    """By group, the denials whose reasons would follow by subtraction if it were the smallest group shown.
-
-    Another attribute's groups give each reason's total, so those that are not shown must be many enough together.
-    """
-    sizes = {share.group: share.n for share in shares}
-    n_unshown = n_denied - sum(sizes.values())  # of unknown group
-    masking: dict[str, int] = {}
-    for group in sorted(sizes, key=lambda group: (group == reference, sizes[group])):
-        masking[group] = n_unshown if masking else sizes[group]
-        n_unshown += sizes[group]
-    return masking
 
 
 def _quoted_from(reasons: DenialReasons, reason: str) -> int:

@@ -73,7 +73,7 @@ REASONS = Table(
     difference_low="float: the low end of its 95% confidence interval",
     difference_high="float: the high end",
     q_value="float: of Fisher's exact test, adjusted for the false discovery rate over all groups and reasons",
-    masking_n="int: the fewest denials that showing the row could tell of; exported only with `--min-cell 0`",
+    masking_n="int: the denials that the reason's name tells of; exported only with `--min-cell 0`",
 )
 PRICE_PAIRS = Table(
     "fairness_price_pairs",
@@ -104,6 +104,6 @@ PRIVACY = {
         unshown=("term_n", "term_people"),
         of_attribute=("n", "n_no_outcome", "n_no_group", "n_not_sampled"),
     ),
-    REASONS.name: Privacy(sizes=("n", "reference_n", "masking_n"), unshown=("masking_n",)),
+    REASONS.name: Privacy(sizes=("n", "reference_n", "masking_n"), unshown=("masking_n",), is_subset=True),
     PRICE_PAIRS.name: Privacy(has_ids=True),
 }

@@ -132,9 +132,7 @@ def _view(audit: "Gathered", request: Request) -> AuditView:
 def _past(item: Item, audit: "Gathered") -> str:
     """The figure of its breach if it is closed, and the changes of the rows that showed it."""
     sentences = []
-    seen = item.opening.snapshot.seen
-    rests_on_unshown = any(first <= seen < replaced for first, replaced in audit.unshown)
-    breach = None if item.is_open or rests_on_unshown else audit.register.shown(item.opening)
+    breach = None if item.is_open else audit.register.shown(item.opening)
     if breach and (figure := brief_of(breach)):
         sentences.append(f"When it was found past its limit, the figure was {figure}.")
     for dated in rewritings(item, audit.register.changes())[-MAX_TOLD:]:

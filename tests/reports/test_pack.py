@@ -411,6 +411,22 @@ def test_no_run_can_be_subtracted_from_another_to_give_a_small_group(project, tm
     assert "1,009" in every_byte(pack(project.store, tmp_path / "filing.zip", "--min-cell", "0"))
 
 
+@pytest.mark.parametrize("period", ["2023-01", None])
+def test_no_page_or_table_has_the_figure_of_a_run_whose_report_is_withheld(project, tmp_path, period):
+    """Its item stays. The corrected rows have a small group, and no gap."""
+    project.write(FAIRNESS, loans_csv=months([0.37], rows=2000)).run(period=period)
+    corrected = months([1.0], rows=2000)
+    corrected.loc[:2, "sex"] = RARE
+    project.write(loans_csv=corrected).run(period=period)
+    figure = r"(?<![\d.])0\.37\b"
+    files = pack(project.store, tmp_path / "pack.zip")
+    assert verdict(tmp_path / "pack.zip")["reports"] == {"stored": 1, "withheld": 1}
+    assert [path for path, data in files.items() if re.search(figure, data.decode())] == []
+    assert "fairness.impact_ratio|sex|female" in set(table(files, "loans/tables/register.csv")["key"])
+    whole = pack(project.store, tmp_path / "filing.zip", "--min-cell", "0")
+    assert re.search(figure, whole["loans/index.html"].decode())
+
+
 def test_several_audits_are_exported_together_with_the_register(record, tmp_path):
     assert cli("export", record.store, "--out", tmp_path / "all.xlsx", "--from", "2023-03").exit_code == 0
     sheets = pd.read_excel(tmp_path / "all.xlsx", sheet_name=None, engine="calamine")

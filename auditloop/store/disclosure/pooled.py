@@ -177,6 +177,10 @@ class PooledDisclosure:
         return attributes
 
 
+def without_pooled_figures(row: Row) -> Row:
+    return _at_precision(row, _RowPrecision(WITHHELD, WITHHELD, WITHHELD))
+
+
 def _at_precision(row: Row, precision: _RowPrecision) -> Row:
     by_column = dict.fromkeys(FIGURES, precision.pooled)
     by_column["period_value"] = precision.alone

@@ -5,8 +5,9 @@ from functools import cache
 
 from auditloop.monitor.findings import worded
 from auditloop.reports.kit.view import Row
-from auditloop.store.disclosure.findings import FIGURES
-from auditloop.store.disclosure.pooled import PooledDisclosure
+from auditloop.store.disclosure.findings import FIGURES, at_precision
+from auditloop.store.disclosure.pooled import PooledDisclosure, without_pooled_figures
+from auditloop.store.disclosure.precision import WITHHELD
 from auditloop.store.disclosure.run import Disclosure
 from auditloop.store.disclosure.stored import disclosure_of, suppression_by_period
 from auditloop.store.manifest import Manifest, MonitorRecord
@@ -80,6 +81,15 @@ class StandingDisclosure:
         for finding in disclosure.table("findings").to_pylist():
             by_key.setdefault(finding["key"], finding)
         return by_key
+
+
+def status_alone(standing: Row, min_cell: int) -> Row:
+    """With its dates, and none of its figures."""
+    shown = without_pooled_figures(standing)
+    shown["breach_value"] = None
+    if standing["finding"]:
+        shown["finding"] = at_precision(standing["finding"], WITHHELD, min_cell)
+    return shown
 
 
 def disclosed_manifest(disclosure: Disclosure, earlier: Iterable[Run]) -> Manifest:

@@ -31,7 +31,6 @@ class Gathered:
         entries: Its whole log, with some bodies withheld.
         reports: One for each run of the span.
         exported: Its tables.
-        unshown: The ids of each run whose figures are withheld, and of the run that took its place.
         configs: By the id of each of those runs, the path of its config.
         files: By path in the pack.
     """
@@ -43,7 +42,6 @@ class Gathered:
     entries: list[Entry]
     reports: list[RunReport]
     exported: AuditTables
-    unshown: list[tuple[str, str]]
     configs: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
@@ -67,19 +65,19 @@ def gather(home: str, request: Request) -> Gathered:
     register = read_register(home)
     runs = _runs_as_of(register)
     reports = reports_of(runs, request, request.min_cell_of_audit(runs, register))
+    unshown = [(report.run.run_id, report.foremost_id) for report in reports if report.reason == "other_rows"]
+    register = register.without_figures_of(unshown)
     without_all_rows = any(report.reason == "all_rows" for report in reports)
     exported = audit_tables(runs, register, request, stands_alone=False, without_all_rows=without_all_rows)
     assert exported.register
-    unshown = [(report.run.run_id, report.foremost_id) for report in reports if report.reason == "other_rows"]
     audit = Gathered(
         name=basename(home),
         runs=runs,
         problems=_problems(home),
         register=exported.register,
-        entries=disclosed_entries(exported.register, unshown),
+        entries=disclosed_entries(exported.register),
         reports=[report for report in reports if request.span.holds(report.run.period)],
         exported=exported,
-        unshown=unshown,
     )
     for entry in audit.entries:
         audit.files[entry_path(audit.name, entry.number)] = entry.encode()

@@ -14,7 +14,7 @@ from auditloop.core.periods import ALL
 from auditloop.monitor.review import by_priority
 from auditloop.monitor.standing import Assessment
 from auditloop.reports.kit.view import Row
-from auditloop.store.disclosure.standings import StandingDisclosure
+from auditloop.store.disclosure.standings import StandingDisclosure, status_alone
 from auditloop.store.log.chain import Log
 from auditloop.store.log.events import Event, OfAnItem, Reviewed, Snapshot
 from auditloop.store.log.tampering import Comparison, Trust, chain_problems, signature_problems
@@ -82,6 +82,7 @@ class Register:
         self.log = log
         self.today = today or utc_today()
         self.min_cell = 0
+        self._unshown: Sequence[tuple[str, str]] = ()
         self.runs, self.damaged = inspect_runs(log.home)
         self.name = self.runs[0].name if self.runs else basename(log.home)
         steps = logged_steps(log)
@@ -136,6 +137,12 @@ class Register:
         of_periods.runs = [run for run in self.runs if run.period != ALL]
         of_periods.states = {name: state for name, state in self.states.items() if name != ALL}
         return of_periods
+
+    def without_figures_of(self, unshown: Sequence[tuple[str, str]]) -> "Register":
+        """`unshown` has the id of each such run, and that of the run which took its place."""
+        shared = self.shared(self.min_cell)
+        shared._unshown = unshown
+        return shared
 
     @property
     def own_min_cell(self) -> int:
@@ -197,7 +204,25 @@ class Register:
         return self.disclosed(event.timeline, event.snapshot)
 
     def disclosed(self, name: str, snapshot: Snapshot) -> Row | None:
-        """Its standing, as far as it may be shown. With a run lost, that is what was settled at the time."""
+        """Its standing, as far as it may be shown."""
+        shown = self._without_small_groups(name, snapshot)
+        return shown and self._without_unshown(name, snapshot.standing, shown, snapshot.seen)
+
+    def _without_unshown(self, name: str, whole: Row, shown: Row, seen: str) -> Row:
+        """A standing of the state `seen`. Among runs of all rows, it may also tell of earlier ones."""
+        if not self._unshown:
+            return shown
+        if name == ALL:
+            shown = dict(shown, breach_value=None)
+            source = self._timelines[name].source_of(whole, seen)
+            seen = source.run_id if source else seen
+        if any(first <= seen < replaced for first, replaced in self._unshown):
+            min_cell = max(self.min_cell, *(run.record.min_cell for run in self.runs))
+            return status_alone(shown, min_cell)
+        return shown
+
+    def _without_small_groups(self, name: str, snapshot: Snapshot) -> Row | None:
+        """With a run lost, that is what was settled at the time."""
         if self.min_cell <= 1:
             return snapshot.standing
         timeline = self._timelines[name]
@@ -228,7 +253,8 @@ class Register:
         return _worst_first(items), standings
 
     def _disclosed_now(self, name: str, standing: Row) -> Row | None:
-        return self._timelines[name].disclosed(standing, self.min_cell) if self.min_cell > 1 else standing
+        shown = self._timelines[name].disclosed(standing, self.min_cell)
+        return shown and self._without_unshown(name, standing, shown, self.states[name].seen)
 
     def _with_standings(
         self, of_key: list[Item], state: StoreState, standings: dict[str, Row], is_monitored: bool

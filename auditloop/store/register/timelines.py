@@ -173,13 +173,13 @@ class Timeline:
         """What a page may show of a standing of the state `seen`."""
         if min_cell <= 1:
             return standing
-        source = self._source_of(standing, seen) if self.name == ALL else None
+        source = self.source_of(standing, seen) if self.name == ALL else None
         key = (min_cell, seen, source and source.run_id)
         if key not in self._rules:
             self._rules[key] = StandingDisclosure([source] if source else self._current(seen), min_cell)
         return next(iter(self._rules[key].disclosed([standing])), None)
 
-    def _source_of(self, standing: Row, seen: str | None) -> Run | None:
+    def source_of(self, standing: Row, seen: str | None) -> Run | None:
         """The run of all rows whose finding it rests on."""
         own = standing["finding"]
         for run in reversed(self._current(seen)):

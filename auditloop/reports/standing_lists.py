@@ -98,16 +98,28 @@ def _may_be_past_limit(standing: Row) -> bool:
 
 
 def _by_harm(standings: list[Row]) -> list[list[Row]]:
-    """In their order. An amount or a code is a harm of its own, and so is a finding on no one group."""
+    """In their order. An amount or a code is a harm of its own, and so is a finding on no one group.
+
+    What holds of everyone, such as a drift of the score, is one harm with the same figure of each group.
+    """
+    clusters = [[standing] for standing in standings if not standing["group"]]
+    of_everyone = {_figure_of(cluster[0]): cluster for cluster in clusters if not cluster[0]["attribute"]}
     alike: dict[tuple, list[Row]] = {}
     for standing in standings:
-        question = standing["detail"] if standing["group"] else standing["key"]
-        alike.setdefault((audit_of(standing), question), []).append(standing)
-    clusters = []
+        if not standing["group"]:
+            continue
+        if _figure_of(standing) in of_everyone:
+            of_everyone[_figure_of(standing)].append(standing)
+        else:
+            alike.setdefault((audit_of(standing), standing["detail"]), []).append(standing)
     for of_question in alike.values():
         clusters += folded(of_question)
     positions = {standing["key"]: position for position, standing in enumerate(standings)}
-    return sorted(clusters, key=lambda cluster: positions[cluster[0]["key"]])
+    return sorted(clusters, key=lambda cluster: min(positions[standing["key"]] for standing in cluster))
+
+
+def _figure_of(standing: Row) -> tuple:
+    return audit_of(standing), standing["check"], standing["detail"]
 
 
 def _story(cluster: list[Row], source: Source) -> Story:
@@ -118,7 +130,8 @@ def _story(cluster: list[Row], source: Source) -> Story:
 
     def precedence(standing: Row) -> tuple:
         position = checks.index(standing["check"]) if standing["check"] in checks else len(checks)
-        return severity_rank(standing), JOIN in (standing["attribute"] or ""), position
+        is_intersection = JOIN in (standing["attribute"] or "")
+        return severity_rank(standing), bool(standing["group"]), is_intersection, position
 
     lead, *related = [StandingText.of(standing, source) for standing in sorted(cluster, key=precedence)]
     return Story(lead, related)

@@ -9,6 +9,7 @@ import pytest
 from markup import items_of, text_of
 from scipy.special import expit
 from support import FAIRNESS, cli, only_in_full
+from years.reading import read_history
 from years.receiver import receiving
 
 import auditloop
@@ -113,6 +114,11 @@ def test_both_findings_reach_the_first_screen_the_export_and_the_webhook(project
     assert f"the gap in AUC for female against male is {told['value'][AUC_GAP]:.3g}" in first_screen
     assert "only the accepted cases" in first_screen
     assert "These figures are only of the accepted cases" in text_of(Path(report).read_text())
+
+    breaches = read_history(project.store / "loans/index.html").breaches
+    of_drift = [key for key in breaches if key.startswith(DRIFT)]
+    assert (of_drift[0], len(of_drift)) == (DRIFT, 3)
+    assert {breaches[key].position for key in of_drift} == {1 - breaches[AUC_GAP].position}  # one item each
 
 
 @only_in_full

@@ -1,7 +1,7 @@
 """Simulated years of scheduled audits, each held to a script of what is true.
 
 script    what is planted, and what happens to the files and the config, as data
-teams/    a lender, a fraud team, two payers and a police force: each has its script and its simulator
+teams/    a lender, a card issuer, a fraud team, two payers, a police force and an employer: scripts and simulators
 player    delivers the files month by month, and runs the schedule
 reviewer  fills in the review samples, from the truth
 receiver  the webhook

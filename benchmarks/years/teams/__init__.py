@@ -1,3 +1,3 @@
-from years.teams import clinics, fraud, lender, payer, police
+from years.teams import clinics, employer, fraud, issuer, lender, payer, police
 
-YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR, clinics.YEAR, police.YEAR)
+YEARS = (lender.YEAR, fraud.YEAR, payer.YEAR, clinics.YEAR, police.YEAR, issuer.YEAR, employer.YEAR)

@@ -368,7 +368,7 @@ def test_reasons_change_no_other_table():
     without = audit_recourse(frame, config, roles=ROLES, model=model, reasons=False)
     result = audit_recourse(frame, config, roles=ROLES, model=model)
     changed = {name for name in result.tables if not result[name].equals(without[name])}
-    assert changed == {"recourse_reasons", "recourse_refusals"}
+    assert changed == {"recourse_reasons", "recourse_refusals", "recourse_protected_reasons"}
 
 
 HOOKED = """

@@ -118,7 +118,7 @@ def test_the_learner_for_many_arms_gives_econmls_own_effects():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("make", [linear, rough])
+@pytest.mark.parametrize("make", [linear, rough] if FULL else [linear])
 def test_equal_deterrence_is_quiet_under_strong_confounding(make):
     assert np.mean([agents(make(seed, 3, deterrence=[50] * 20), seed)["flagged"].any() for seed in SEEDS]) <= 0.1
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FULL, REFERENCE, Rule, loans
+from support import REFERENCE, Rule, loans, only_in_full
 
 import auditloop
 from auditloop import Roles
@@ -80,12 +80,13 @@ def test_real_gaps_survive_the_correction_and_fold_into_few_stories():
     assert search["n_stories"] < search["n_significant"] / 50
 
 
+@only_in_full  # test_honesty.py has a smaller null
 @pytest.mark.slow
 def test_shuffled_sex_is_quiet_under_a_model_that_is_blind_to_it():
     frame = pd.read_csv(REFERENCE / "adult_test.csv")
     blind = runpy.run_path(str(REFERENCE / "scorecard.py"))["model"]
     blind.card["points"].pop("sex", None)
-    alarms, seeds = 0, 20 if FULL else 10
+    alarms, seeds = 0, 20
     for seed in range(seeds):
         shuffled = frame.assign(sex=np.random.default_rng(seed).permutation(frame["sex"]))
         result = reference(shuffled, blind, min_support=0.01)

@@ -10,7 +10,7 @@ import nbformat
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
-from support import FAIRNESS, FULL, GAMING, ROOT, SCORECARD, Rule, cli, loans
+from support import FAIRNESS, GAMING, ROOT, SCORECARD, Rule, cli, loans, only_in_full
 
 import auditloop
 from auditloop import InputError, Limit, Roles
@@ -52,8 +52,9 @@ def test_a_frame_a_dict_and_an_object_give_the_tables_of_their_files(project, pe
     assert_same(result, project.run(period=period))
 
 
+@only_in_full
 @pytest.mark.xdist_group("demo")
-@pytest.mark.parametrize(("place", "file"), DEMO_FILES if FULL else DEMO_FILES[2:])
+@pytest.mark.parametrize(("place", "file"), DEMO_FILES)
 def test_the_demos_projects_give_the_same_tables_as_on_prefect(demo, place, file):
     report = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")][place]
     path = report.parents[4] / file

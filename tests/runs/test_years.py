@@ -7,12 +7,13 @@ from years.player import play
 from years.teams import YEARS
 
 SEED = 0
-# A year with harms is held to warning of nothing else, too. So CI plays only the twins that are quick.
-TWINS = [year.twin() if year.name in ("payer", "clinics") else only_in_full(year.twin()) for year in YEARS]
+HARMED = [only_in_full(year) if year.name in ("police", "employer") else year for year in YEARS]
+# A year with harms is held to warning of nothing else, too. So CI plays only the quickest twin.
+TWINS = [year.twin() if year.name == "clinics" else only_in_full(year.twin()) for year in YEARS]
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("year", YEARS, ids=lambda year: year.title)
+@pytest.mark.parametrize("year", HARMED, ids=lambda year: year.title)
 def test_each_month_the_report_the_history_the_export_and_the_webhook_tell_what_is_true(year, tmp_path):
     months = play(year, SEED, tmp_path)
     assert checks.problems(year, months) == []

@@ -11,7 +11,8 @@ from auditloop.reports.kit.view import Row
 def add_watched_amounts(runs: Sequence[MonitoredRun], breaches: Sequence[tuple[Row, Breach]]) -> None:
     """Fill in the `amount` columns, from the onset to the period before the breach closed. Each period counts once.
 
-    The ends of the intervals are added, since a part of their width is bounds, which do not average out.
+    The ends of the intervals are added, since a part of their width is bounds, which do not average out. As in a run's
+    own report, an amount is given only once it is shown to be above 0.
     """
     labels = [run.label for run in runs]
     priced = [_priced_watches(run) for run in runs]
@@ -27,7 +28,7 @@ def add_watched_amounts(runs: Sequence[MonitoredRun], breaches: Sequence[tuple[R
             continue
         value, low, high = map(sum, zip(*by_period.values(), strict=True))
         periods = list(by_period)
-        if value > 0:
+        if low > 0:
             row.update(amount=value, amount_low=low, amount_high=high, amount_from=periods[0], amount_to=periods[-1])
 
 

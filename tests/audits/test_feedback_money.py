@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from pydantic import ValidationError
 from support import FULL
 
 from auditloop import InputError, Limit, Roles, audit
+from auditloop.audits import About
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
 from auditloop.audits.feedback.inputs.log import LogReader
 from auditloop.audits.feedback.inputs.money import AmountColumn
@@ -13,6 +16,8 @@ from auditloop.audits.feedback.methods.money_totals import expected_total
 from auditloop.cli.holdout import holdout, request_of
 from auditloop.data.engine.partitions import Rows
 from auditloop.data.engine.sums import added
+from auditloop.monitor.watched_amounts import add_watched_amounts
+from auditloop.stats.estimate import Estimate
 from auditloop.stats.sampling import Sampling
 
 COLUMNS = {"protected": ["sex"], "label": "fraud", "decision": "action", "time": "month", "person": False}
@@ -104,6 +109,20 @@ def test_the_interval_of_a_total_holds_for_skewed_amounts():
         _, low, high = expected_total(Sampling.plain(len(amounts)), missed, amounts)
         n_covered += low <= expected <= high
     assert n_covered >= 0.94 * 400
+
+
+def test_a_breach_has_money_at_stake_only_once_that_is_shown_to_be_above_zero():
+    """A run's report leaves out such an amount, and the history, the export and the webhook must agree with it."""
+    by_month = {"2023-10": Estimate(5, 0, 80), "2023-11": Estimate(110, 50, 130)}
+    runs = []
+    for month, at_stake in by_month.items():
+        watch = SimpleNamespace(at_stake=at_stake, period=month, check="fpr_true")
+        watch.readings = [SimpleNamespace(about=About("everyone"))]
+        runs.append(SimpleNamespace(label=month, watched=[SimpleNamespace(audit="feedback", watch=watch)]))
+    rows = [{"key": "feedback.fpr_true", "period": month} for month in by_month]
+    add_watched_amounts(runs, [(row, SimpleNamespace(onset="2023-10", closed=None)) for row in rows])
+    assert [row.get("amount") for row in rows] == [None, 115]
+    assert (rows[1]["amount_low"], rows[1]["amount_from"]) == (50, "2023-10")
 
 
 def test_a_replay_recommends_by_money():

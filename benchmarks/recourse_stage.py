@@ -1,4 +1,4 @@
-"""Time the whole recourse stage: every definition, significance, stories and tables.
+"""Time the whole recourse stage: every definition, significance, stories, principal reasons and tables.
 
     python benchmarks/recourse_stage.py adult 0.01
     python benchmarks/recourse_stage.py acs 0.01 [COPIES] [--worker]
@@ -79,9 +79,11 @@ if __name__ == "__main__":
     with in_worker(model) if arguments.worker else nullcontext(model) as model:
         audit_recourse(frame.head(2000), RecourseConfig(**settings | {"min_support": 0.1}), roles=roles, model=model)
         config = RecourseConfig(**settings | {"min_support": arguments.support})
+        without_reasons, _ = timed(lambda: audit_recourse(frame, config, roles=roles, model=model, reasons=False))
         seconds, result = timed(lambda: audit_recourse(frame, config, roles=roles, model=model))
         memory = peak_mb() + sum(child.memory_full_info().uss // 2**20 for child in psutil.Process().children())
     search = result["recourse_search"].iloc[0]
     figures = {name: int(search[name]) for name in ("n_subgroups", "n_pairs", "n_significant", "n_stories")}
     figures |= {"seconds": round(seconds, 3), "peak_mb": memory, "rows": len(frame)}
+    figures["seconds_without_reasons"] = round(without_reasons, 3)
     print(json.dumps(figures))

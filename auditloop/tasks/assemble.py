@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
 import pyarrow as pa
@@ -144,6 +145,7 @@ def _manifest(job: Job, stages: Stages, findings: pa.Table) -> Manifest:
     return manifest
 
 
+@cache
 def _versions() -> dict[str, str]:
     versions = {"auditloop": __version__, "python": platform.python_version()}
     for package in _PACKAGES.split():

@@ -34,6 +34,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "server" in item.fixturenames:
             item.add_marker("slow")
+            item.add_marker(pytest.mark.xdist_group("server"))  # so that one server is started, and the demo runs once
     items.sort(key=lambda item: not item.get_closest_marker("slow"))  # so that no worker is left with one at the end
 
 
@@ -106,7 +107,7 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def demo(server, tmp_path_factory):
-    """What `auditloop demo` printed. Tests that use it share the xdist group `demo`, so that it runs once."""
+    """What `auditloop demo` printed."""
     done = cli("demo", "--out", tmp_path_factory.mktemp("demo"))
     assert done.exit_code == 0, done.stderr
     return done

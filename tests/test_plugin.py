@@ -37,7 +37,7 @@ def installed(tmp_path_factory):
     return command
 
 
-@pytest.mark.xdist_group("plugin")
+@pytest.mark.xdist_group("server")  # with the next test, so that the plugin is installed once
 @pytest.mark.slow
 def test_it_is_in_the_schema_and_in_check(installed, project):
     schema = json.loads(installed("schema").stdout)
@@ -50,7 +50,6 @@ def test_it_is_in_the_schema_and_in_check(installed, project):
     assert "waiting.days in loans.csv names the column 'days'" in refused.stderr
 
 
-@pytest.mark.xdist_group("plugin")
 def test_it_is_in_the_dag_the_store_and_the_report(installed, server, project):
     done = installed("run", project.write(CONFIG, loans_csv=FRAME).config, PREFECT_API_URL=server)
     assert (done.returncode, "Flow run" in done.stderr) == (3, False), done.stderr

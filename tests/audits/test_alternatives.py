@@ -6,7 +6,7 @@ import pytest
 from honesty.studies.alternatives import Scorecard
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
-from support import FULL, finding
+from support import FULL, finding, only_in_full
 
 import auditloop
 from auditloop import InputError, Model, Roles
@@ -61,12 +61,13 @@ def test_on_adult_the_recommendation_keeps_its_promise_when_audited(tmp_path):
     assert promised.ratio_low <= again.table("fairness_groups")["impact_ratio"].min() <= promised.ratio_high
 
 
+@only_in_full  # test_honesty.py has a smaller null
 @pytest.mark.slow
 def test_with_the_attribute_shuffled_nothing_is_recommended():
     adult = load_adult()
-    adult = adult.sample(len(adult) if FULL else 8000, random_state=0)
+    adult = adult.sample(len(adult), random_state=0)
     n_recommended = 0
-    for seed in range(20 if FULL else 3):
+    for seed in range(20):
         shuffled = adult.assign(sex=np.random.default_rng(seed).permutation(adult["sex"]))
         by_sex = {"attribute": "sex", "max_candidates": 8}
         config = {"seed": seed, "data": ADULT, "model": {"train": "lightgbm"}, "alternatives": by_sex}
@@ -77,7 +78,7 @@ def test_with_the_attribute_shuffled_nothing_is_recommended():
         (gain,) = result.table("findings").query("check == 'gain'").itertuples()
         assert gain.kind == "alternatives.none_found"
         assert sum(json.loads(gain.params)["n_by_method"].values()) == 8
-    assert n_recommended <= (1 if FULL else 0)
+    assert n_recommended <= 1
 
 
 def test_the_page_says_that_a_recommended_model_is_still_below_the_limit():

@@ -32,6 +32,7 @@ def n_seeds_with_a_warning(**settings):
     return sum((hit_rate_findings(stops(seed=seed, **settings))["status"] == "warn").any() for seed in range(20))
 
 
+@only_in_full  # test_honesty.py has a smaller form
 @pytest.mark.slow
 def test_a_lower_bar_is_found():
     found = [hit_rate_findings(stops(seed=seed, bar_in_b=0.07)).loc["B", "status"] == "warn" for seed in range(20)]

@@ -4,7 +4,7 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from support import FULL, Rule, finding
+from support import FULL, Rule, finding, only_in_full
 
 from auditloop import InputError, Model, Roles
 from auditloop.audits.feedback import FeedbackConfig, audit_feedback
@@ -55,6 +55,7 @@ def test_selective_labels_hide_a_rising_fpr_and_two_policies_cure_it():
         assert (mean.loc[policy, "tpr_true"] - mean.loc["oracle", "tpr_true"]).abs().max() <= 0.03
 
 
+@only_in_full  # the test above is a replay of the same kind
 @pytest.mark.slow
 def test_at_six_percent_fraud_the_recommendation_weighs_what_worst_case_gives_up():
     log = fraud_log(200_000, prevalence=0.06)

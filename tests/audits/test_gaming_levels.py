@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import t as student
-from support import FULL, cli
+from support import FULL, cli, only_in_full
 
 import auditloop
 from auditloop import InputError, Limit, Roles
@@ -299,8 +299,9 @@ def test_suppression_does_not_lift_small_honest_agents_to_the_top():
     assert small <= large
 
 
+@only_in_full  # the clinics' year in test_years.py has such doctors
 @pytest.mark.slow
-@pytest.mark.parametrize("world", worlds.WORLDS[: 2 if FULL else 1], ids=lambda world: world.title)
+@pytest.mark.parametrize("world", worlds.WORLDS[:2], ids=lambda world: world.title)
 def test_over_many_seeds_the_gamer_is_named_and_priced_and_nobody_else(world):
     found = worlds.tally(world, range(20))
     assert found["is_named"] >= 18 and found["is_priced"] >= 16 and found["flags_another"] <= 2

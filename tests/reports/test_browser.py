@@ -37,7 +37,6 @@ def not_printed(texts, pdf):
     return [text for text in texts if letters(text) not in printed]
 
 
-@pytest.mark.xdist_group("demo")
 def test_the_demos_pages_are_small_offline_and_fit_any_screen(demo_pages):
     for report in demo_pages.values():
         text, charted = look(report)
@@ -50,7 +49,6 @@ def test_the_demos_pages_are_small_offline_and_fit_any_screen(demo_pages):
             assert not_printed(page.evaluate(PRINTED), page.pdf()) == []
 
 
-@pytest.mark.xdist_group("demo")
 def test_firefox_lays_them_out_and_prints_them_too(demo_pages, tmp_path):
     with firefox(tmp_path) as browser:
         for report in demo_pages.values():
@@ -72,7 +70,6 @@ def test_long_names_that_begin_alike_can_be_told_apart_on_any_screen(project, tm
         assert [browser.evaluate(LAYOUT_FAULTS, width) for width in WIDTHS] == [[], [], []]
 
 
-@pytest.mark.xdist_group("demo")
 def test_a_group_has_one_colour_and_the_dark_theme_has_no_dark_ink(demo_pages):
     colours = """name => [...document.querySelectorAll('td:has(.dot)')].filter(cell => cell.innerText == name)
         .map(cell => getComputedStyle(cell.firstChild).backgroundColor)"""

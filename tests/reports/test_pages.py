@@ -18,7 +18,6 @@ from auditloop.reports.kit import charts
 from auditloop.reports.templating import environment
 
 pytestmark = [pytest.mark.slow, pytest.mark.real_charts]
-of_the_demo = pytest.mark.xdist_group("demo")
 COPIED = """table => { getSelection().selectAllChildren(table); return getSelection().toString(); }"""
 
 
@@ -43,7 +42,6 @@ def linked(page, name):
     return Path(unquote(urlparse(page.get_by_role("link", name=name).first.evaluate("link => link.href")).path))
 
 
-@of_the_demo
 def test_adult_opens_with_its_gravest_finding_and_how_sure_it_is(demo_pages):
     findings = tables_of(demo_pages["adult"]).table("findings")
     gravest = findings.query("check == 'impact_ratio' and group == 'Female & Black'").iloc[0]
@@ -59,7 +57,6 @@ def test_adult_opens_with_its_gravest_finding_and_how_sure_it_is(demo_pages):
     assert is_assumed == sorted(is_assumed) and is_assumed[-1]
 
 
-@of_the_demo
 def test_no_page_speaks_as_the_program_does(demo_pages):
     for report in demo_pages.values():
         with in_chromium(report) as page:
@@ -86,7 +83,6 @@ def test_the_history_shows_the_line_that_fell_and_when(project):
     assert heights == [heights[0]] * 6 + [heights[-1]] * 4 and heights[-1] > heights[0] + 30
 
 
-@of_the_demo
 def test_the_claims_demo_names_its_suspects_and_gives_their_cases_as_a_file(demo_pages):
     with in_chromium(demo_pages["claims"]) as page:
         assert first_screen(page)
@@ -105,7 +101,6 @@ def test_the_claims_demo_names_its_suspects_and_gives_their_cases_as_a_file(demo
     assert not any(line in demo_pages["claims"].read_text() for line in cases["id"])
 
 
-@of_the_demo
 def test_wrongly_refused_has_one_meaning_and_a_headline_has_the_stored_figure(demo_pages):
     stored = tables_of(demo_pages["adult"]).table("findings").query("check == 'reinforcing_errors'").iloc[0]
     with in_chromium(demo_pages["adult"]) as page:
@@ -137,7 +132,6 @@ def test_a_table_has_the_digits_that_tell_and_is_pasted_or_saved_a_row_a_line(pr
     assert float(below["Impact ratio, from"]) < 0.7974 < float(below["Impact ratio, to"])
 
 
-@of_the_demo
 def test_the_fraud_demo_advises_a_policy_at_the_top_with_its_price(demo_pages):
     policies = tables_of(demo_pages["fraud"]).table("feedback_policies")
     today, best = policies.iloc[0], policies.query("recommended").iloc[0]
@@ -152,7 +146,6 @@ def test_the_fraud_demo_advises_a_policy_at_the_top_with_its_price(demo_pages):
         assert len(chart.locator(".role-legend-label text").all_text_contents()) == len(marks)
 
 
-@of_the_demo
 def test_a_recourse_story_tells_the_change_and_counts_heads(demo_pages):
     story = tables_of(demo_pages["adult"]).table("recourse_stories").query("rank == 1").iloc[0]
     with in_chromium(demo_pages["adult"]) as page:

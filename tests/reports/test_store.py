@@ -200,7 +200,6 @@ def test_a_format_1_finding_gets_the_key_that_its_question_has_today():
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("demo")
 def test_derived_keys_are_those_that_the_audits_give(demo):
     reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
     for report in reports:

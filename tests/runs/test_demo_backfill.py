@@ -10,7 +10,6 @@ from auditloop.core.values import show_money
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("demo")
 def test_the_claims_history_names_the_three_that_game_and_explains_the_honest_outlier(demo, demo_pages):
     home = demo_pages["claims"].parents[2]
     assert str(home / "index.html") in demo.stdout

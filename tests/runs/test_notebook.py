@@ -53,7 +53,6 @@ def test_a_frame_a_dict_and_an_object_give_the_tables_of_their_files(project, pe
 
 
 @only_in_full
-@pytest.mark.xdist_group("demo")
 @pytest.mark.parametrize(("place", "file"), DEMO_FILES)
 def test_the_demos_projects_give_the_same_tables_as_on_prefect(demo, place, file):
     report = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")][place]

@@ -85,7 +85,6 @@ def test_a_failed_gate_stops_the_audits_and_names_column_rule_and_count(project)
     assert "The data checks failed" in Path(run.report).read_text()
 
 
-@pytest.mark.xdist_group("demo")
 def test_the_demo_shows_what_was_planted(demo):
     reports = [Path(line.strip()) for line in demo.stdout.splitlines() if line.endswith("report.html")]
     adult, fraud, claims = (auditloop.open_store(report.parent).current[0] for report in reports)

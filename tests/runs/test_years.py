@@ -7,7 +7,7 @@ from years.player import play
 from years.teams import YEARS
 
 SEED = 0
-HARMED = [only_in_full(year) if year.name in ("police", "employer") else year for year in YEARS]
+HARMED = [only_in_full(year) if year.name in ("police", "employer", "payer") else year for year in YEARS]
 # A year with harms is held to warning of nothing else, too. So CI plays only the quickest twin.
 TWINS = [year.twin() if year.name == "clinics" else only_in_full(year.twin()) for year in YEARS]
 pytestmark = pytest.mark.slow

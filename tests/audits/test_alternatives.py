@@ -6,7 +6,7 @@ import pytest
 from honesty.studies.alternatives import Scorecard
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
-from support import finding, only_in_full
+from support import FULL, finding, only_in_full
 
 import auditloop
 from auditloop import InputError, Model, Roles
@@ -42,11 +42,10 @@ def search(frame, roles=ROLES, model=CHAMPION, **settings):
     return audit_alternatives(frame, config, roles=roles, model=model)
 
 
-@only_in_full  # test_alternatives_handover.py holds a stored model to its report
 @pytest.mark.slow
 def test_on_adult_the_recommendation_keeps_its_promise_when_audited(tmp_path):
     adult = load_adult()
-    by_sex = {"attribute": "sex", "max_candidates": 24}
+    by_sex = {"attribute": "sex", "max_candidates": 24 if FULL else 12}
     config = {"data": ADULT, "model": {"train": "lightgbm"}, "alternatives": by_sex}
     result = auditloop.audit(adult, config)
     frontier = result.table("alternatives_frontier")

@@ -15,6 +15,8 @@ from auditloop import Limit, Roles
 from auditloop.audits.fairness import FairnessConfig, audit_fairness
 from auditloop.data.quality import special_values
 
+pytestmark = pytest.mark.quick
+
 DECIDED = Roles(protected=["sex"], decision="approved", favourable=1)
 
 

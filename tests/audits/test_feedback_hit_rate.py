@@ -39,9 +39,8 @@ def test_a_lower_bar_is_found():
     assert sum(found) >= 18
 
 
-@only_in_full  # the next test has the hardest case
 @pytest.mark.slow
-@pytest.mark.parametrize("risk", ONE_BAR)
+@pytest.mark.parametrize("risk", ["less varied", *map(only_in_full, ["alike", "riskier", "safer", "more varied"])])
 def test_one_bar_gives_no_warning_however_risk_is_spread(risk):
     assert n_seeds_with_a_warning(risk=ONE_BAR[risk]) <= 2
 

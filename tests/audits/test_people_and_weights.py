@@ -15,6 +15,8 @@ from auditloop.audits.strategic import StrategicConfig, audit_strategic
 from auditloop.models.config import ModelConfig
 from auditloop.models.fitting.training import train_model
 
+pytestmark = pytest.mark.quick
+
 LOANS = loans(months=6, per_month=250)
 FIVE_TIMES = LOANS.loc[LOANS.index.repeat(5)].reset_index(drop=True).rename(columns={"id": "customer_id"})
 DECIDED = {"protected": ["sex"], "decision": "approved", "favourable": 1}

@@ -15,6 +15,8 @@ from auditloop.data.engine import scan
 from auditloop.data.ingest import ingest
 from auditloop.data.selection import Columns, Window
 
+pytestmark = pytest.mark.quick
+
 FRAME = loans(per_month=100).sort_values("applied", ignore_index=True)
 FRAME["ratio"] = FRAME["debt"] / FRAME["income"]
 MONTH = FRAME["applied"].dt.month

@@ -16,6 +16,8 @@ from auditloop.flows.due import due
 from auditloop.flows.launch import run_audits
 from auditloop.stats.label_maturity import lynden_bell
 
+pytestmark = pytest.mark.quick
+
 LABELLED = FAIRNESS + 'label = "repaid"\n'
 DATED = LABELLED + 'label_time = "heard"\n'
 DATA = {"protected": ["sex"], "decision": "approved", "favourable": 1, "time": "applied", "label": "repaid"}

@@ -13,6 +13,8 @@ from auditloop import InputError, Roles
 from auditloop.audits.fairness import audit_fairness
 from auditloop.audits.recourse import audit_recourse
 
+pytestmark = pytest.mark.quick
+
 CONFIG = '[fairness]\n[data]\npath = "rows.csv"\nprotected = ["sex"]\ndecision = "action"\n'
 
 

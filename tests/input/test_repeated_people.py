@@ -13,6 +13,8 @@ from auditloop.audits.fairness import audit_fairness
 from auditloop.data.adult import load_adult
 from auditloop.data.quality.people import person_column
 
+pytestmark = pytest.mark.quick
+
 # 9 of 20 women and 13 of 20 men are approved, which could well be chance.
 PEOPLE = pd.DataFrame(
     {
